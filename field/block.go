@@ -1,0 +1,45 @@
+package field
+
+import "github.com/crfine/crfine/internal/vec"
+
+// BlockSize is the number of consecutive pixels that are worked on together.
+//
+// A block holds one row per channel: channel k of its pixel j is
+// block[k*BlockSize+j]. The last block of a grid is padded with zeros.
+const BlockSize = vec.Lanes
+
+// Blocks returns the number of blocks that cover so many pixels.
+func Blocks(pixels int) int { return (pixels + BlockSize - 1) / BlockSize }
+
+// BlockRange returns the pixels [start, end) of a block, without its padding.
+func BlockRange(block, pixels int) (start, end int) {
+	return block * BlockSize, min((block+1)*BlockSize, pixels)
+}
+
+// Source yields values block by block, so that they need never exist whole.
+type Source interface {
+	// Size returns the number of pixels and of channels.
+	Size() (pixels, channels int)
+	// ReadBlock fills dst, which has channels*BlockSize elements, padding
+	// included. It is called from several goroutines at once.
+	ReadBlock(dst []float32, block int)
+}
+
+// ReadBlock implements [Source].
+func (f *Field) ReadBlock(dst []float32, block int) {
+	n := f.Shape.Pixels()
+	start, end := BlockRange(block, n)
+	for k := range f.Channels {
+		row := dst[k*BlockSize : (k+1)*BlockSize]
+		clear(row[copy(row, f.Data[k*n+start:k*n+end]):])
+	}
+}
+
+// WriteBlock is the inverse of ReadBlock.
+func (f *Field) WriteBlock(src []float32, block int) {
+	n := f.Shape.Pixels()
+	start, end := BlockRange(block, n)
+	for k := range f.Channels {
+		copy(f.Data[k*n+start:k*n+end], src[k*BlockSize:])
+	}
+}

@@ -1,0 +1,55 @@
+// Package pool recycles large buffers, since first touching fresh pages costs
+// as much as a pass over them.
+package pool
+
+import (
+	"math/bits"
+	"sync"
+	"unsafe"
+)
+
+// Element is a type without pointers, so that one pool of bytes serves all.
+type Element interface {
+	~uint8 | ~uint16 | ~int32 | ~uint32 | ~int64 | ~uint64 | ~float32 | ~float64
+}
+
+// smallest is the least buffer size in bytes. The runtime aligns buffers of
+// this size and its multiples to cache lines.
+const smallest = 4096
+
+// classes holds two sizes per doubling: 2ⁿ and 1.5·2ⁿ bytes.
+var classes [128]sync.Pool
+
+// classOf returns the least class that holds so many bytes, and its size.
+func classOf(bytes int) (class, size int) {
+	last := max(bytes, smallest) - 1
+	shift := bits.Len(uint(last)) - 2
+	leading := last >> shift
+	return 2*shift + leading - 2, (leading + 1) << shift
+}
+
+// Get returns n elements with arbitrary contents.
+func Get[T Element](n int) []T {
+	element := int(unsafe.Sizeof(T(0)))
+	class, size := classOf(n * element)
+	start, ok := classes[class].Get().(*byte)
+	if !ok {
+		start = unsafe.SliceData(make([]byte, size))
+	}
+	return unsafe.Slice((*T)(unsafe.Pointer(start)), size/element)[:n]
+}
+
+// Zeros is Get with the elements cleared.
+func Zeros[T Element](n int) []T {
+	s := Get[T](n)
+	clear(s)
+	return s
+}
+
+// Put recycles a slice from Get, which must not be used again. Nil is ignored.
+func Put[T Element](s []T) {
+	bytes := cap(s) * int(unsafe.Sizeof(T(0)))
+	if class, size := classOf(bytes); size == bytes {
+		classes[class].Put((*byte)(unsafe.Pointer(unsafe.SliceData(s))))
+	}
+}
