@@ -1,0 +1,99 @@
+package decide
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/crfine/crfine/field"
+)
+
+// Greedy writes to labels a labelling of a probability map at which no single
+// pixel can raise the objective. It starts from the argmax, less the labels
+// that are not admitted.
+//
+// With ObjectOnly the result is the global maximum whatever the floor, or
+// empty if the object is not admitted.
+func (o Objective) Greedy(ctx context.Context, probs field.Source, labels []field.Label, threads int) error {
+	if labels == nil {
+		labels = []field.Label{}
+	}
+	whole, parts, err := o.survey(ctx, probs, labels, threads)
+	if err != nil {
+		return err
+	}
+	c := o.settle(whole, parts)
+	if o.ObjectOnly && o.Floor > 0 && c.admitted[1] && c.Metric.change(c.overlaps[1], 1, o.Floor) > 0 {
+		o.Floor = 0 // the best threshold lies below the floor
+		return o.Greedy(ctx, probs, labels, threads)
+	}
+	for _, part := range parts {
+		part.write(labels)
+	}
+	return nil
+}
+
+// settle climbs from the argmax of a surveyed map.
+func (o Objective) settle(whole totals, parts []*choices) *climber {
+	c := &climber{Objective: o, weights: []float64{1}, overlaps: whole.overlaps, admitted: make([]bool, len(whole.peaks))}
+	for k, peak := range whole.peaks {
+		c.admitted[k] = o.admits(k, peak)
+	}
+	for _, part := range parts {
+		c.evict(part)
+	}
+	c.climb(parts...)
+	return c
+}
+
+// evict moves each pixel of a label that is not admitted to its likeliest
+// admitted one. A pixel with no such option keeps its label.
+func (c *climber) evict(part *choices) {
+	for i := range part.nodes {
+		node := &part.nodes[i]
+		if c.admitted[part.labels[node.first+int(node.held)]] {
+			continue
+		}
+		best := -1
+		for option := node.first; option < node.first+int(node.count); option++ {
+			if c.admitted[part.labels[option]] && (best < 0 || part.probs[option] > part.probs[best]) {
+				best = option
+			}
+		}
+		if best >= 0 {
+			c.move(part, node, best)
+		}
+	}
+}
+
+// Masks decides each channel of a multi-label map alone, so masks may overlap.
+// It returns 0 or 1 for each value of probs, in the same order.
+func (o Objective) Masks(ctx context.Context, probs *field.Field, threads int) ([]uint8, error) {
+	pixels, channels := probs.Size()
+	if len(probs.Data) != pixels*channels {
+		return nil, fmt.Errorf("%d probabilities: expected %d channels of shape %v", len(probs.Data), channels, probs.Shape)
+	}
+	o.ObjectOnly = true
+	masks, labels := make([]uint8, len(probs.Data)), make([]field.Label, pixels)
+	for k := range channels {
+		if err := o.Greedy(ctx, object(probs.Plane(k)), labels, threads); err != nil {
+			return nil, fmt.Errorf("channel %d: %w", k, err)
+		}
+		for i, label := range labels {
+			masks[k*pixels+i] = uint8(label)
+		}
+	}
+	return masks, nil
+}
+
+// object presents the probabilities p of one label as the two labels 1−p and p.
+type object []float32
+
+func (o object) Size() (pixels, channels int) { return len(o), 2 }
+
+func (o object) ReadBlock(dst []float32, block int) {
+	start, end := field.BlockRange(block, len(o))
+	clear(dst)
+	for j, p := range o[start:end] {
+		dst[j], dst[field.BlockSize+j] = 1-p, p
+	}
+}

@@ -1,0 +1,278 @@
+package decide
+
+import (
+	"cmp"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/crfine/crfine/field"
+)
+
+// randomMap returns probabilities that are the more confident the higher sharpness is.
+func randomMap(rng *rand.Rand, pixels, labels int, sharpness float64) *field.Field {
+	p := field.New(field.Shape{pixels}, labels)
+	row := make([]float64, labels)
+	for i := range pixels {
+		for k := range row {
+			row[k] = math.Exp(sharpness * (rng.NormFloat64() - 0.4*float64(k)))
+		}
+		for k, share := range shares(row) {
+			p.Plane(k)[i] = float32(share)
+		}
+	}
+	return p
+}
+
+func objectMap(p ...float32) *field.Field {
+	f := field.New(field.Shape{len(p)}, 2)
+	for i, v := range p {
+		f.Plane(0)[i], f.Plane(1)[i] = 1-v, v
+	}
+	return f
+}
+
+func likeliestLabels(p *field.Field) []field.Label {
+	y := make([]field.Label, p.Shape.Pixels())
+	for i := range y {
+		for k := range p.Channels {
+			if p.Plane(k)[i] > p.Plane(int(y[i]))[i] {
+				y[i] = field.Label(k)
+			}
+		}
+	}
+	return y
+}
+
+func greedyLabels(t *testing.T, o Objective, p *field.Field, threads int) []field.Label {
+	t.Helper()
+	y := make([]field.Label, p.Shape.Pixels())
+	if err := o.Greedy(t.Context(), p, y, threads); err != nil {
+		t.Fatal(err)
+	}
+	return y
+}
+
+// bestBySorting tries every number of likeliest pixels.
+func bestBySorting(p []float32, m Metric) []uint8 {
+	order := make([]int, len(p))
+	var mass, shared, best float64
+	for i := range order {
+		order[i] = i
+		mass += float64(p[i])
+	}
+	slices.SortFunc(order, func(a, b int) int { return cmp.Compare(p[b], p[a]) })
+	count := 0
+	for rank, i := range order {
+		shared += float64(p[i])
+		score := shared / (float64(rank+1) + mass - shared)
+		if m == Dice {
+			score = 2 * shared / (float64(rank+1) + mass)
+		}
+		if score > best {
+			best, count = score, rank+1
+		}
+	}
+	mask := make([]uint8, len(p))
+	for _, i := range order[:count] {
+		mask[i] = 1
+	}
+	return mask
+}
+
+func TestOneLabelEqualsTheOptimumBySorting(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 1))
+	for trial := range 200 {
+		p := field.New(field.Shape{1 + rng.IntN(9000)}, 3)
+		// Faint maps put the best threshold below the floor.
+		scale, power := []float64{1, 0.3, 0.04}[trial%3], 1+8*rng.Float64()
+		for i := range p.Data {
+			p.Data[i] = float32(scale * math.Pow(rng.Float64(), power))
+		}
+		for k := range p.Channels {
+			p.Plane(k)[0] = 0.6
+		}
+		m := Metric(trial % 2)
+		masks, err := Guarded(m).Masks(t.Context(), p, 0)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for k, mask := range slices.Collect(slices.Chunk(masks, p.Shape.Pixels())) {
+			if !slices.Equal(mask, bestBySorting(p.Plane(k), m)) {
+				t.Fatalf("trial %d, channel %d: the mask is not the optimum", trial, k)
+			}
+		}
+	}
+}
+
+func TestExpectedAndAgreementByHand(t *testing.T) {
+	p, y := objectMap(0.75, 0.5, 0.25), []field.Label{1, 1, 0}
+	for name, c := range map[string]struct{ got, want float64 }{
+		"iou":       {Objective{}.Expected(p, y), (1.25/2.25 + 0.75/1.75) / 2},
+		"dice":      {Objective{Metric: Dice, ObjectOnly: true}.Expected(p, y), 2.5 / 3.5},
+		"areas":     {Objective{Areas: []float32{2, 0, 4}, ObjectOnly: true}.Expected(p, y), 1.5 / 3},
+		"agreement": {Objective{}.Agreement(y, []field.Label{1, 0, 0}, 3), (0.5 + 0.5 + 0) / 3},
+	} {
+		if math.Abs(c.got-c.want) > 1e-12 {
+			t.Errorf("%s: got %v, want %v", name, c.got, c.want)
+		}
+	}
+}
+
+func TestNoSweepLowersTheObjective(t *testing.T) {
+	rng := rand.New(rand.NewPCG(2, 2))
+	for trial := range 40 {
+		o := Guarded(Metric(trial % 2))
+		p := randomMap(rng, 2000, 2+trial%5, 1.5)
+		y := make([]field.Label, 2000)
+		whole, parts, err := o.survey(t.Context(), p, y, 0)
+		if err != nil {
+			t.Fatal(err)
+		}
+		c := climber{Objective: o, weights: []float64{1}, overlaps: whole.overlaps, admitted: slices.Repeat([]bool{true}, p.Channels)}
+		for sweep := range 6 {
+			before := o.Expected(p, y)
+			claimed := c.sweep(parts[0]) / float64(p.Channels)
+			parts[0].write(y)
+			if gain := o.Expected(p, y) - before; gain < 0 || math.Abs(gain-claimed) > 1e-6 || sweep == 0 && gain == 0 {
+				t.Fatalf("trial %d, sweep %d: gained %v, claimed %v", trial, sweep, gain, claimed)
+			}
+		}
+	}
+}
+
+func TestGreedyAgainstEnumeration(t *testing.T) {
+	const trials, pixels, labels = 200, 7, 3
+	rng := rand.New(rand.NewPCG(3, 3))
+	optimal, shortfall := 0, 0.0
+	for trial := range trials {
+		o := Objective{Metric: Metric(trial % 2)}
+		p := randomMap(rng, pixels, labels, 1.5)
+		best, y := 0.0, make([]field.Label, pixels)
+		for code := range int(math.Pow(labels, pixels)) {
+			for i := range y {
+				y[i], code = field.Label(code%labels), code/labels
+			}
+			best = max(best, o.Expected(p, y))
+		}
+		got := o.Expected(p, greedyLabels(t, o, p, 1))
+		if got < o.Expected(p, likeliestLabels(p)) || got > best {
+			t.Fatalf("trial %d: %v is not between the argmax and the optimum %v", trial, got, best)
+		}
+		if shortfall += (best - got) / trials; got == best {
+			optimal++
+		}
+	}
+	t.Logf("optimal in %d of %d, mean shortfall %.5f", optimal, trials, shortfall)
+	if optimal < trials*3/4 || shortfall > 0.005 {
+		t.Error("the climb stops too far from the optimum")
+	}
+}
+
+func TestClimbEndsAtAMaximumOfTheMixture(t *testing.T) {
+	rng := rand.New(rand.NewPCG(4, 4))
+	for trial := range 30 {
+		o := Objective{Metric: Metric(trial % 2), Areas: make([]float32, 20)}
+		for i := range o.Areas {
+			o.Areas[i] = 1 + 9*rng.Float32()
+		}
+		a, b := randomMap(rng, 20, 3, 2), randomMap(rng, 20, 3, 2)
+		value := func(y []field.Label) float64 { return 0.75*o.Expected(a, y) + 0.25*o.Expected(b, y) }
+		y := likeliestLabels(a)
+		o.Climb(y, []*field.Field{a, b}, []float64{3, 1})
+		for i := range y {
+			for k := range field.Label(3) {
+				other := slices.Clone(y)
+				other[i] = k
+				if value(other) > value(y)+1e-6 {
+					t.Fatalf("trial %d: node %d gains by label %d", trial, i, k)
+				}
+			}
+		}
+	}
+}
+
+func TestAbsentLabelsAreNotInvented(t *testing.T) {
+	p := objectMap(0.4, 0.45, 0.1, 0.01, 0.01)
+	if y := greedyLabels(t, Objective{}, p, 1); !slices.Contains(y, 1) {
+		t.Fatal("without guards the faint label should appear")
+	}
+	o := Guarded(IoU)
+	for _, o.ObjectOnly = range []bool{false, true} {
+		if y := greedyLabels(t, o, p, 1); slices.Contains(y, 1) {
+			t.Errorf("object only %v: got %v, want an empty mask", o.ObjectOnly, y)
+		}
+	}
+	o.Presence = 0.8
+	if y := greedyLabels(t, o, objectMap(0.7, 0.1), 1); slices.Contains(y, 1) {
+		t.Errorf("got %v, want no label whose peak is under the presence", y)
+	}
+}
+
+func TestAMapWithoutAConfidentLabelKeepsItsArgmax(t *testing.T) {
+	p := randomMap(rand.New(rand.NewPCG(5, 5)), 500, 40, 0.05)
+	if !slices.Equal(greedyLabels(t, Guarded(IoU), p, 0), likeliestLabels(p)) {
+		t.Error("the labels changed")
+	}
+}
+
+func TestGreedyIgnoresTheThreadCount(t *testing.T) {
+	p := randomMap(rand.New(rand.NewPCG(6, 6)), 40000, 4, 3)
+	if !slices.Equal(greedyLabels(t, Guarded(Dice), p, 1), greedyLabels(t, Guarded(Dice), p, 5)) {
+		t.Error("the labels differ")
+	}
+}
+
+func TestTallyByPartsMatchesTheWhole(t *testing.T) {
+	for _, partSize := range []int{3000, 150000} { // the larger is sampled
+		p := randomMap(rand.New(rand.NewPCG(7, 7)), 3*partSize, 3, 1.5)
+		tally, parts := NewTally(3, Guarded(IoU)), make([]*field.Field, 3)
+		for i := range parts {
+			parts[i] = field.New(field.Shape{partSize}, 3)
+			for k := range 3 {
+				copy(parts[i].Plane(k), p.Plane(k)[i*partSize:])
+			}
+			if err := tally.Add(t.Context(), parts[i], 0); err != nil {
+				t.Fatal(err)
+			}
+		}
+		rule, y := tally.Rule(), make([]field.Label, 3*partSize)
+		for i, part := range parts {
+			if err := rule.Apply(t.Context(), part, y[i*partSize:][:partSize], 0); err != nil {
+				t.Fatal(err)
+			}
+		}
+		differing := func(other []field.Label) (count int) {
+			for i := range y {
+				if y[i] != other[i] {
+					count++
+				}
+			}
+			return count
+		}
+		fromWhole, fromArgmax := differing(greedyLabels(t, Guarded(IoU), p, 0)), differing(likeliestLabels(p))
+		if fromWhole*50 > fromArgmax || fromArgmax == 0 {
+			t.Errorf("parts of %d: %d pixels differ from the whole's decision, %d from the argmax", partSize, fromWhole, fromArgmax)
+		}
+		if kept := len(tally.sample.nodes); kept > 5*samplesPerStride {
+			t.Errorf("parts of %d: kept %d pixels", partSize, kept)
+		}
+	}
+}
+
+func TestGreedyRefusesBadInput(t *testing.T) {
+	p, y := objectMap(0.5, 0.5), make([]field.Label, 2)
+	for want, err := range map[string]error{
+		"sum to NaN": Guarded(IoU).Greedy(t.Context(), objectMap(0.5, float32(math.NaN())), y, 1),
+		"room for 0": Guarded(IoU).Greedy(t.Context(), p, nil, 1),
+		"presence":   Objective{Presence: 2}.Greedy(t.Context(), p, y, 1),
+		"needs 2":    Objective{ObjectOnly: true}.Greedy(t.Context(), field.New(field.Shape{2}, 3), y, 1),
+		"expected 3": NewTally(3, Objective{}).Add(t.Context(), p, 1),
+	} {
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want an error with %q", err, want)
+		}
+	}
+}

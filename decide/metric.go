@@ -1,0 +1,162 @@
+package decide
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/crfine/crfine/field"
+)
+
+// Metric is the measure of overlap that a decision aims at.
+type Metric int
+
+// The metrics, for a chosen set A and a true set B.
+const (
+	IoU  Metric = iota // |A∩B| / |A∪B|
+	Dice               // 2|A∩B| / (|A| + |B|)
+)
+
+// ParseMetric returns the metric named "iou" or "dice", in any case.
+func ParseMetric(name string) (Metric, error) {
+	for _, m := range []Metric{IoU, Dice} {
+		if strings.EqualFold(name, m.String()) {
+			return m, nil
+		}
+	}
+	return 0, fmt.Errorf("unknown metric %q: expected iou or dice", name)
+}
+
+func (m Metric) String() string {
+	if m == Dice {
+		return "dice"
+	}
+	return "iou"
+}
+
+// overlap holds the areas that one label's score is made of.
+type overlap struct {
+	shared   float64 // chosen and expected to be true
+	chosen   float64
+	expected float64 // expected to be true
+}
+
+// take adds an area that has the label with probability p to the chosen set.
+// A negative area gives it back.
+func (o *overlap) take(area, p float64) {
+	o.shared += area * p
+	o.chosen += area
+}
+
+// fraction returns the two terms of a score. Both are linear in the overlap.
+func (m Metric) fraction(o overlap) (numerator, denominator float64) {
+	if m == Dice {
+		return 2 * o.shared, o.chosen + o.expected
+	}
+	return o.shared, o.chosen + o.expected - o.shared
+}
+
+func (m Metric) score(o overlap) float64 {
+	numerator, denominator := m.fraction(o)
+	if denominator <= 0 {
+		return 0
+	}
+	return numerator / denominator
+}
+
+// change returns how the score would move with o.take(area, p). It is not the
+// difference of two scores, which rounding would swamp in a large image.
+func (m Metric) change(o overlap, area, p float64) float64 {
+	numerator, denominator := m.fraction(o)
+	up, down := m.fraction(overlap{shared: area * p, chosen: area})
+	product := denominator * (denominator + down)
+	if product <= 0 {
+		return 0 // only a label without any probability has an empty union
+	}
+	return (up*denominator - down*numerator) / product
+}
+
+// Objective is the mean over labels of expected intersection over expected
+// union (EIoEU), or its analogue for Dice, with the guards on a search for its
+// maximum. The zero value is unguarded IoU; see [Guarded].
+type Objective struct {
+	Metric Metric
+	// Areas holds the size of each node. Nil gives each the size 1.
+	Areas []float32
+	// ObjectOnly scores label 1 alone, as is usual for an object on a background.
+	ObjectOnly bool
+	// Presence is the probability that a label must exceed somewhere to be
+	// admitted. Without it the maximum has a patch of every label.
+	Presence float64
+	// Floor is the least probability at which a node may be moved to a label.
+	Floor float64
+}
+
+// Guarded returns the objective for probability maps: it admits the labels
+// whose peak is above ½, and moves no pixel to a label below 0.05.
+func Guarded(m Metric) Objective { return Objective{Metric: m, Presence: 0.5, Floor: 0.05} }
+
+func (o Objective) area(node int) float64 {
+	if o.Areas == nil {
+		return 1
+	}
+	return float64(o.Areas[node])
+}
+
+func (o Objective) counts(label int) bool { return !o.ObjectOnly || label == 1 }
+
+// admits reports whether a label with this peak probability may be chosen.
+func (o Objective) admits(label int, peak float32) bool {
+	return !o.counts(label) || float64(peak) > o.Presence
+}
+
+// mean scores one overlap per label. A label with an empty union adds 0.
+func (o Objective) mean(overlaps []overlap) float64 {
+	var sum, counted float64
+	for k, each := range overlaps {
+		if o.counts(k) {
+			sum += o.Metric.score(each)
+			counted++
+		}
+	}
+	return sum / max(counted, 1)
+}
+
+// overlaps measures the labelling y against the marginals p.
+func (o Objective) overlaps(p *field.Field, y []field.Label) []overlap {
+	overlaps := make([]overlap, p.Channels)
+	for k := range overlaps {
+		overlaps[k].expected = o.mass(p.Plane(k))
+	}
+	for i, k := range y {
+		overlaps[k].take(o.area(i), float64(p.Data[int(k)*len(y)+i]))
+	}
+	return overlaps
+}
+
+func (o Objective) mass(plane []float32) (sum float64) {
+	for i, p := range plane {
+		sum += o.area(i) * float64(p)
+	}
+	return sum
+}
+
+// Expected returns the objective of the labelling y under the marginals p,
+// which must have as many nodes and cover its labels.
+func (o Objective) Expected(p *field.Field, y []field.Label) float64 {
+	return o.mean(o.overlaps(p, y))
+}
+
+// Agreement returns the score that y would have if c were the truth. Both must
+// have the same length, and values below labels.
+func (o Objective) Agreement(y, c []field.Label, labels int) float64 {
+	overlaps := make([]overlap, labels)
+	for i, k := range y {
+		area := o.area(i)
+		overlaps[k].chosen += area
+		overlaps[c[i]].expected += area
+		if k == c[i] {
+			overlaps[k].shared += area
+		}
+	}
+	return o.mean(overlaps)
+}

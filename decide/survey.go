@@ -1,0 +1,165 @@
+package decide
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/parallel"
+	"github.com/crfine/crfine/internal/pool"
+)
+
+// blocksPerTask is fixed, so that sums do not depend on the thread count.
+const blocksPerTask = 32
+
+// totals describes the argmax of a probability map, label by label.
+type totals struct {
+	overlaps []overlap
+	peaks    []float32
+}
+
+func newTotals(labels int) totals {
+	return totals{overlaps: make([]overlap, labels), peaks: make([]float32, labels)}
+}
+
+func (t totals) add(other totals) {
+	for k, o := range other.overlaps {
+		t.overlaps[k].shared += o.shared
+		t.overlaps[k].chosen += o.chosen
+		t.overlaps[k].expected += o.expected
+		t.peaks[k] = max(t.peaks[k], other.peaks[k])
+	}
+}
+
+// blockReader reads blocks of probabilities and finds what matters in them.
+// In most blocks one label is above the floor, and little is left to do.
+type blockReader struct {
+	source field.Source
+	floor  float32
+	block  []float32
+	live   []field.Label // the labels that reach the floor in this block
+	best   [field.BlockSize]float32
+	top    [field.BlockSize]field.Label
+	totals
+}
+
+// read loads a block, adds it to the totals, and returns its range of pixels.
+func (r *blockReader) read(block int) (start, end int) {
+	pixels, labels := r.source.Size()
+	start, end = field.BlockRange(block, pixels)
+	r.source.ReadBlock(r.block, block)
+	r.live = r.live[:0]
+	best, top := r.best[:end-start], r.top[:end-start]
+	clear(best)
+	clear(top)
+	for k := range labels {
+		row := r.block[k*field.BlockSize:][:len(best)]
+		var sum, peak float32
+		for j, p := range row {
+			sum += p
+			if p > peak {
+				peak = p
+			}
+			if p > best[j] {
+				best[j], top[j] = p, field.Label(k)
+			}
+		}
+		r.overlaps[k].expected += float64(sum)
+		r.peaks[k] = max(r.peaks[k], peak)
+		if peak >= r.floor {
+			r.live = append(r.live, field.Label(k))
+		}
+	}
+	for j := 0; j < len(top); {
+		var sum float32
+		first, label := j, top[j]
+		for ; j < len(top) && top[j] == label; j++ {
+			sum += best[j]
+		}
+		r.overlaps[label].shared += float64(sum)
+		r.overlaps[label].chosen += float64(j - first)
+	}
+	return start, end
+}
+
+// list appends the block's pixels that have a rival to their likeliest label,
+// which becomes their first option.
+func (r *blockReader) list(open *choices, start, end int) {
+	if len(r.live) == 0 || len(r.live) == 1 && r.floor == 0 {
+		return
+	}
+	for j, top := range r.top[:end-start] {
+		first := len(open.labels)
+		for _, k := range r.live {
+			p := r.block[int(k)*field.BlockSize+j]
+			if p < r.floor || k == top {
+				continue
+			}
+			if len(open.labels) == first {
+				open.labels, open.probs = append(open.labels, top), append(open.probs, r.best[j])
+			}
+			open.labels, open.probs = append(open.labels, k), append(open.probs, p)
+		}
+		if count := len(open.labels) - first; count > 0 {
+			open.nodes = append(open.nodes, choice{node: start + j, first: first, count: int32(count), area: 1})
+		}
+	}
+}
+
+// survey reads a probability map once. It returns its totals and its undecided
+// pixels in order, and writes its argmax to labels unless that is nil.
+func (o Objective) survey(ctx context.Context, probs field.Source, labels []field.Label, threads int) (totals, []*choices, error) {
+	pixels, channels := probs.Size()
+	if err := o.check(pixels, channels, labels); err != nil {
+		return totals{}, nil, err
+	}
+	blocks := field.Blocks(pixels)
+	tasks := (blocks + blocksPerTask - 1) / blocksPerTask
+	parts, sums := make([]*choices, tasks), make([]totals, tasks)
+	err := parallel.For(ctx, threads, tasks, func(_, task int) {
+		r := blockReader{source: probs, floor: float32(o.Floor), block: pool.Get[float32](channels * field.BlockSize), totals: newTotals(channels)}
+		defer pool.Put(r.block)
+		open := new(choices)
+		for block := task * blocksPerTask; block < min(blocks, (task+1)*blocksPerTask); block++ {
+			start, end := r.read(block)
+			r.list(open, start, end)
+			if labels != nil {
+				copy(labels[start:end], r.top[:])
+			}
+		}
+		parts[task], sums[task] = open, r.totals
+	})
+	if err != nil {
+		return totals{}, nil, err
+	}
+	whole := newTotals(channels)
+	for _, sum := range sums {
+		whole.add(sum)
+	}
+	for k, each := range whole.overlaps {
+		if math.IsNaN(each.expected) || math.IsInf(each.expected, 0) {
+			return totals{}, nil, fmt.Errorf("the probabilities of label %d sum to %v: expected values from 0 to 1", k, each.expected)
+		}
+	}
+	return whole, parts, nil
+}
+
+func (o Objective) check(pixels, channels int, labels []field.Label) error {
+	switch {
+	case channels < 1 || channels > math.MaxUint16+1:
+		return fmt.Errorf("%d labels: expected 1 to %d", channels, math.MaxUint16+1)
+	case o.ObjectOnly && channels != 2:
+		return fmt.Errorf("%d labels: scoring the object alone needs 2", channels)
+	case labels != nil && len(labels) != pixels:
+		return fmt.Errorf("room for %d labels: expected one for each of %d pixels", len(labels), pixels)
+	case o.Areas != nil:
+		return errors.New("pixels have no areas: use Climb for nodes that do")
+	case !(o.Presence >= 0 && o.Presence <= 1):
+		return fmt.Errorf("presence is %v: expected a probability from 0 to 1", o.Presence)
+	case !(o.Floor >= 0 && o.Floor <= 1):
+		return fmt.Errorf("floor is %v: expected a probability from 0 to 1", o.Floor)
+	}
+	return nil
+}
