@@ -1,0 +1,52 @@
+package field
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+)
+
+// ErrInput matches, by [errors.Is], every error that is the fault of an array.
+var ErrInput = errors.New("bad input")
+
+// Limits on what is accepted.
+const (
+	// MaxBands is the most bands that an image may have.
+	MaxBands = 16
+	// MaxLabels is the most labels that scores may have.
+	MaxLabels = math.MaxUint16 + 1
+	// MaxElements is the most elements that an array may have.
+	MaxElements = 1 << 40
+)
+
+type inputError struct{ error }
+
+func (inputError) Is(target error) bool { return target == ErrInput }
+
+func badInput(format string, args ...any) error { return inputError{fmt.Errorf(format, args...)} }
+
+// String formats a shape as NumPy does: (375, 500).
+func (s Shape) String() string {
+	parts := make([]string, len(s))
+	for axis, extent := range s {
+		parts[axis] = strconv.Itoa(extent)
+	}
+	return "(" + strings.Join(parts, ", ") + ")"
+}
+
+// position names pixel i of a grid whose first pixel is at origin, which may be nil.
+func position(grid Shape, origin []int, i int) string {
+	names := []string{"slice", "row", "column"}[3-len(grid):]
+	parts := make([]string, len(grid))
+	for axis := len(grid) - 1; axis >= 0; axis-- {
+		at := i % grid[axis]
+		if origin != nil {
+			at += origin[axis]
+		}
+		parts[axis] = fmt.Sprintf("%s %d", names[axis], at)
+		i /= grid[axis]
+	}
+	return strings.Join(parts, ", ")
+}

@@ -1,0 +1,254 @@
+package field
+
+import (
+	"cmp"
+	"slices"
+)
+
+// Layout says which axes of an image and of its scores are which.
+type Layout struct {
+	// Grid is the image's extent, (H, W) or (D, H, W).
+	Grid Shape
+	// Coarse is the scores' extent, which is at most Grid.
+	Coarse Shape
+	// Bands counts the image's bands, and Channels the scores' channels.
+	Bands, Channels int
+
+	image, scores reading
+}
+
+// Image returns a view of the image with the axes (Bands, Grid…).
+func (l Layout) Image(a Array) Array { return a.view(l.image.axes) }
+
+// Scores returns a view of the scores with the axes (Channels, Coarse…).
+func (l Layout) Scores(a Array) Array { return a.view(l.scores.axes) }
+
+// reading is one way to take an array's axes as channels and a grid.
+type reading struct {
+	place    string // of the channel axis
+	axes     []int  // for Array.view
+	channels int
+	grid     Shape
+}
+
+// readings lists the ways to see a grid of so many axes in shape. Leading axes
+// of extent 1 are a batch of one.
+func readings(shape []int, dims int, place string) []reading {
+	first := 0
+	for len(shape)-first > dims+1 && shape[first] == 1 {
+		first++
+	}
+	if len(shape)-first == dims+2 && shape[len(shape)-1] == 1 {
+		shape = shape[:len(shape)-1] // (K, H, W, 1)
+	}
+	var found []reading
+	add := func(at string, channelAxis, gridAxis int) {
+		r := reading{place: at, axes: []int{channelAxis}, channels: 1, grid: slices.Clone(shape[gridAxis : gridAxis+dims])}
+		if channelAxis != newAxis {
+			r.channels = shape[channelAxis]
+		}
+		for axis := range dims {
+			r.axes = append(r.axes, gridAxis+axis)
+		}
+		if place == axisAuto || place == at || (at == axisNone && dims == 2) {
+			found = append(found, r)
+		}
+	}
+	switch len(shape) - first {
+	case dims:
+		add(axisNone, newAxis, first)
+	case dims + 1:
+		add(axisLast, first+dims, first)
+		add(axisFirst, first, first+1)
+	}
+	return found
+}
+
+// fit grades how well a score grid suits an image's.
+type fit int
+
+const (
+	fitNone      fit = iota
+	fitStretched     // coarser, in other proportions
+	fitSwappedCoarse
+	fitCoarse // in proportion up to rounding, or square as from a network of fixed input size
+	fitSwapped
+	fitDivides // coarser by one whole factor
+	fitExact
+)
+
+func grade(coarse, grid Shape) fit {
+	switch {
+	case coarse.Equal(grid):
+		return fitExact
+	case slices.Equal(slices.Sorted(slices.Values(coarse)), slices.Sorted(slices.Values(grid))):
+		return fitSwapped
+	case divides(coarse, grid):
+		return fitDivides
+	}
+	smaller := true
+	for axis := range grid {
+		if coarse[axis] > grid[axis] {
+			smaller = false
+		}
+	}
+	last := len(grid) - 1
+	// One extent as it is and another a little short is a crop, or another image's scores.
+	shrunk := (coarse[last] < grid[last] || grid[last] == 1) && (coarse[last-1] < grid[last-1] || grid[last-1] == 1)
+	square := coarse[last] == coarse[last-1] && coarse[last] > 1
+	switch {
+	case smaller && shrunk && (square || proportional(coarse, grid)):
+		return fitCoarse
+	case proportional(slices.Sorted(slices.Values(coarse)), slices.Sorted(slices.Values(grid))) && !proportional(coarse, grid):
+		return fitSwappedCoarse
+	case smaller && shrunk:
+		return fitStretched
+	}
+	return fitNone
+}
+
+// divides reports whether coarse is grid over a power of two, rounded up, as a network's stride makes it.
+func divides(coarse, grid Shape) bool {
+	for stride := 2; stride <= 64; stride *= 2 {
+		if slices.EqualFunc(coarse, grid, func(c, g int) bool { return c == (g+stride-1)/stride }) {
+			return true
+		}
+	}
+	return false
+}
+
+// proportional reports whether one scale takes grid to within a pixel of coarse.
+func proportional(coarse, grid Shape) bool {
+	low, high := 0.0, 1.0
+	for axis, extent := range grid {
+		low = max(low, float64(coarse[axis]-1)/float64(extent))
+		high = min(high, float64(coarse[axis]+1)/float64(extent))
+	}
+	return low < high
+}
+
+type candidate struct {
+	Layout
+	fit fit
+}
+
+// usual ranks readings that fit equally well: a picture of a few bands comes
+// before a volume of a few slices, and RGB before all.
+func (c candidate) usual() int {
+	switch {
+	case len(c.Grid) == 2 && c.Bands == 3 && c.image.place == axisLast:
+		return 2
+	case len(c.Grid) == 2 && c.Bands <= 4:
+		return 1
+	}
+	return 0
+}
+
+// Match finds the one way in which scores of a shape fit an image of a shape.
+// It looks at no values.
+func Match(image, scores []int, o Options) (Layout, error) {
+	o = o.filled()
+	if err := cmp.Or(checkShape(image), checkShape(scores)); err != nil {
+		return Layout{}, err
+	}
+	var found []candidate
+	isImage := false
+	for _, dims := range o.dims() {
+		for _, im := range readings(image, dims, o.BandAxis) {
+			if im.channels > MaxBands {
+				continue
+			}
+			isImage = true
+			for _, sc := range readings(scores, dims, o.LabelAxis) {
+				if c := (candidate{Layout{im.grid, sc.grid, im.channels, sc.channels, im, sc}, grade(sc.grid, im.grid)}); c.plausible(o) {
+					found = append(found, c)
+				}
+			}
+		}
+	}
+	switch {
+	case !isImage:
+		return Layout{}, badInput("an image of shape %v cannot be read%s; expected (H, W) or (D, H, W), with an axis of 1 to %d bands before or after", Shape(image), o.constraint(), MaxBands)
+	case len(found) == 0:
+		return Layout{}, badInput("scores of shape %v do not fit an image of shape %v%s; expected one image's scores, at its size or coarser on both axes, with the labels first or last", Shape(scores), Shape(image), o.constraint())
+	}
+	return choose(found, image, scores)
+}
+
+func (o Options) dims() []int {
+	switch {
+	case o.Volume:
+		return []int{3}
+	case o.Flat:
+		return []int{2}
+	}
+	return []int{2, 3}
+}
+
+// constraint recalls, for a message, the options that ruled readings out.
+func (o Options) constraint() (text string) {
+	switch {
+	case o.Volume:
+		text = " as a volume"
+	case o.Flat:
+		text = " as a 2-D picture"
+	}
+	if o.BandAxis != axisAuto {
+		text += " with band_axis " + o.BandAxis
+	}
+	if o.LabelAxis != axisAuto {
+		text += " with label_axis " + o.LabelAxis
+	}
+	if o.Kind == Labels {
+		text += " as hard labels, which have one channel"
+	}
+	return text
+}
+
+func (c candidate) plausible(o Options) bool {
+	if c.fit == fitNone || (o.Kind == Labels && c.Channels > 1) {
+		return false
+	}
+	// A loose fit is no reason to take a picture's bands for slices, nor its
+	// height or width for labels.
+	if len(c.Grid) == 3 && !o.Volume && c.image.place == axisNone && c.scores.place == axisNone && c.fit != fitExact && min(c.Grid[0], c.Grid[2]) <= 4 {
+		return false
+	}
+	if len(c.Grid) == 3 && !o.Volume && c.fit != fitExact && c.Grid[2] <= 4 {
+		return false
+	}
+	if c.fit == fitStretched && o.LabelAxis == axisAuto {
+		return c.Channels <= slices.Min(c.Coarse) || c.Channels <= 4
+	}
+	return true
+}
+
+func choose(found []candidate, image, scores Shape) (Layout, error) {
+	better := func(a, b candidate) int { return cmp.Or(cmp.Compare(b.fit, a.fit), cmp.Compare(b.usual(), a.usual())) }
+	slices.SortStableFunc(found, better)
+	best := found[0]
+	if best.fit == fitSwapped || best.fit == fitSwappedCoarse {
+		question := "are height and width swapped?"
+		if len(best.Grid) == 3 {
+			question = "are their axes in another order?"
+		}
+		return Layout{}, badInput("scores of shape %v do not fit an image of shape %v; %s", scores, image, question)
+	}
+	for _, rival := range found[1:] {
+		// Only an exact fit is sure enough to overrule a second likely one of the same image.
+		tied := better(best, rival) == 0 || (best.fit == fitDivides && rival.fit == fitCoarse && rival.Grid.Equal(best.Grid) && rival.Channels < best.Channels)
+		switch {
+		case !tied || (rival.Grid.Pixels() == best.Grid.Pixels() && rival.Bands*best.Bands*rival.Channels*best.Channels == 1):
+		case len(rival.Grid) != len(best.Grid):
+			return Layout{}, badInput("an image of shape %v with scores of shape %v could be a volume or a picture of many bands; set band_axis (--band-axis) to none for a volume, or to first or last", image, scores)
+		case rival.image.place != best.image.place:
+			return Layout{}, badInput("an image of shape %v could have its bands first or last; set band_axis (--band-axis) to say which", image)
+		default:
+			return Layout{}, badInput("scores of shape %v fit an image of shape %v with the labels first or last; set label_axis (--label-axis) to say which", scores, image)
+		}
+	}
+	if best.Channels > MaxLabels {
+		return Layout{}, badInput("scores of shape %v have %d labels; the limit is %d", scores, best.Channels, MaxLabels)
+	}
+	return best.Layout, nil
+}
