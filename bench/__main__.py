@@ -1,0 +1,79 @@
+"""Time crfine beside its peers, and print one Markdown table."""
+
+from __future__ import annotations
+
+import argparse
+import fnmatch
+import importlib
+import json
+import os
+import pkgutil
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from bench import ROOT
+from bench.data import Data, go_build
+from bench.harness import BENCHMARKS, measure
+
+COLUMNS = {
+    "row": ("row", "{}"),
+    "cases": ("cases", "{}"),
+    "crfine_ms": ("crfine, ms", "{:,.2f}"),
+    "peer": ("peer", "{}"),
+    "peer_ms": ("peer, ms", "{:,.2f}"),
+    "ratio": ("median ratio", "{:.1f}×"),
+    "least_ratio": ("least ratio", "{:.1f}×"),
+    "least_agreement": ("least agreement", "{:.3f}%"),
+}
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="python -m bench", description=__doc__, epilog="names: " + " ".join(sorted(BENCHMARKS))
+    )
+    parser.add_argument("data", type=Path, help="folder with voc/images, voc/logits and the rest")
+    parser.add_argument("names", nargs="*", default=["*"], help="benchmarks, or patterns of them")
+    parser.add_argument("--only", default="", metavar="TEXT", help="only rows that contain this")
+    parser.add_argument("--limit", type=int, metavar="N", help="at most N inputs for each row")
+    parser.add_argument("--quick", dest="limit", action="store_const", const=3, help="--limit 3")
+    parser.add_argument("--json", action="store_true", help="print a JSON object for each row")
+    arguments = parser.parse_args()
+    if not arguments.data.is_dir():
+        parser.error(f"{arguments.data} is not a folder")
+    for pattern in arguments.names:
+        if not fnmatch.filter(BENCHMARKS, pattern):
+            parser.error(f"no benchmark matches {pattern}; see --help")
+    return arguments
+
+
+def line(summary: dict[str, Any]) -> str:
+    cells = ("" if summary[k] is None else f.format(summary[k]) for k, (_, f) in COLUMNS.items())
+    return f"| {' | '.join(cells)} |"
+
+
+def main() -> None:
+    for module in pkgutil.iter_modules([str(ROOT / "bench")]):
+        if not module.name.startswith("_"):
+            importlib.import_module(f"bench.{module.name}")
+    arguments = parse_arguments()
+    os.environ["CRFINE_BINARY"] = str(go_build())
+    if not arguments.json:
+        print(f"| {' | '.join(title for title, _ in COLUMNS.values())} |")
+        print("| --- " * len(COLUMNS) + "|")
+    chosen = (name for pattern in arguments.names for name in fnmatch.filter(BENCHMARKS, pattern))
+    for name in dict.fromkeys(chosen):
+        with tempfile.TemporaryDirectory() as scratch:
+            data = Data(arguments.data.resolve(), Path(scratch), arguments.limit)
+            try:
+                rows = measure(BENCHMARKS[name], data, arguments.only)
+            except (ModuleNotFoundError, FileNotFoundError) as missing:
+                print(f"skipped {name}: {missing}", file=sys.stderr)
+                continue
+        for row in rows:
+            print((json.dumps if arguments.json else line)(row.summary()), flush=True)
+
+
+if __name__ == "__main__":
+    main()

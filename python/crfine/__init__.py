@@ -1,0 +1,34 @@
+"""Refine segmentation masks with dense CRFs, fast.
+
+>>> result = crfine.refine(image, logits=scores)  # doctest: +SKIP
+>>> result.labels  # doctest: +SKIP
+"""
+
+from __future__ import annotations
+
+import importlib
+
+__version__ = "0.1.0"
+
+# Names load on first use: the `crfine` command needs no NumPy, and the extras are optional.
+_MODULES = ("dask", "geo", "pydensecrf", "torch")
+_HOMES = {
+    "EngineError": "_process",
+}
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from crfine._process import EngineError as EngineError
+else:
+    __all__ = sorted(_HOMES)
+
+    def __getattr__(name: str) -> object:
+        if name in _MODULES:
+            return importlib.import_module(f"crfine.{name}")
+        if name not in _HOMES:
+            raise AttributeError(f"module 'crfine' has no attribute {name!r}")
+        value = globals()[name] = getattr(importlib.import_module(f"crfine.{_HOMES[name]}"), name)
+        return value
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

@@ -1,0 +1,141 @@
+"""Calls to the engine: named arrays and JSON in, named arrays and JSON out."""
+
+from __future__ import annotations
+
+import math
+import os
+import sys
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crfine import _memory, _process
+from crfine._memory import Held, Segment
+
+__all__ = ["Held", "Key", "Reply", "as_array", "call"]
+
+
+class Key:
+    """Names an object that helpers may cache for as long as the key lives."""
+
+    def __init__(self) -> None:
+        self.id = next(_memory.ids)
+
+    def __reduce__(self) -> tuple[type[Key], tuple[()]]:
+        return Key, ()
+
+
+class Reply(NamedTuple):
+    """What a handler returned, and the arrays that it filled."""
+
+    result: Any
+    arrays: dict[str, NDArray[Any]]
+
+
+def as_array(value: Any, name: str = "array") -> NDArray[Any]:
+    """View an array, torch tensor, Pillow image or nested list as an array of numbers."""
+    torch, pillow = sys.modules.get("torch"), sys.modules.get("PIL.Image")
+    if torch and isinstance(value, torch.Tensor):
+        value = (value.float() if value.dtype == torch.bfloat16 else value).numpy(force=True)
+    elif pillow and isinstance(value, pillow.Image) and name == "image":
+        # Elsewhere a palette's indices are labels; in a photo they are not colours.
+        if value.mode in ("P", "PA", "CMYK", "YCbCr", "HSV", "RGBA", "RGBX", "RGBa"):
+            value = value.convert("RGB")
+        elif value.mode in ("1", "LA"):
+            value = value.convert("L")
+    array = np.asarray(value)
+    if array.dtype.kind not in "biuf":
+        found = type(value).__name__ if array.ndim == 0 else f"an array of {array.dtype}"
+        raise ValueError(f"{name}: found {found}, expected an array of real numbers")
+    return array
+
+
+def call(
+    name: str, arrays: Mapping[str, Any] | None = None, args: Mapping[str, Any] | None = None
+) -> Reply:
+    """Run the handler of this name.
+
+    `arrays` holds anything that `as_array` takes, or `Held` copies; None is left out. `args`
+    may hold NumPy values, paths and `Key`s. Its "threads", or that of its "settings", sets how
+    many cores the helper uses. The handler's error is raised as ValueError.
+    """
+    mentioned: list[Key | Segment] = []
+    plain = _plain(args or {}, "args", mentioned)
+    threads = plain.get("threads") or (plain.get("settings") or {}).get("threads")
+    request = {"call": name, "args": plain, "arrays": []}
+    request["threads"] = threads if type(threads) is int else _process.default_threads()
+    inline: list[bytes] = []
+    taken: dict[int, Segment] = {}
+    for array_name, value in (arrays or {}).items():
+        if value is not None:
+            request["arrays"].append(_place(array_name, value, inline, taken, mentioned))
+
+    with _process.helper() as helper:
+        helper.send({**request, "busy": _process.busy()}, mentioned, inline)
+        while size := (reply := helper.receive()).get("need"):
+            segment = _memory.take(size)
+            taken[segment.id] = segment
+            helper.send({"granted": segment.id}, [segment])
+        outputs = {a["name"]: _collect(a, helper, taken) for a in reply.get("arrays", ())}
+        if "fault" in reply:
+            raise _process.EngineError(reply["fault"])
+    for segment in taken.values():
+        _memory.recycle(segment)
+    if "error" in reply:
+        raise ValueError(reply["error"])
+    return Reply(reply["result"], outputs)
+
+
+def _place(
+    name: str,
+    value: Any,
+    inline: list[bytes],
+    taken: dict[int, Segment],
+    mentioned: list[Key | Segment],
+) -> dict[str, Any]:
+    """Put an input where the helper can read it, and describe it."""
+    array = value.borrow() if isinstance(value, Held) else as_array(value, name)
+    segment = value.segment if isinstance(value, Held) else None
+    entry = {"name": name, "shape": array.shape, "size": array.nbytes}
+    entry |= {"dtype": array.dtype.name, "big_endian": array.dtype.byteorder == ">"}
+    if array.nbytes <= _memory.INLINE_BYTES:
+        inline.append(array.tobytes())
+        return entry
+    if segment is None:
+        segment = _memory.take(array.nbytes)
+        taken[segment.id] = segment
+        array = _memory.copy_into(segment, array)
+    mentioned.append(segment)
+    strides = None if array.flags.c_contiguous else array.strides
+    return {**entry, "segment": segment.id, "strides": strides}
+
+
+def _collect(
+    entry: dict[str, Any], helper: _process.Helper, taken: dict[int, Segment]
+) -> NDArray[Any]:
+    dtype, shape, size = entry["dtype"], entry["shape"], entry["size"]
+    if entry["segment"]:
+        return _memory.claim(taken.pop(entry["segment"]), dtype, shape, size)
+    return np.frombuffer(helper.read(size), dtype).reshape(shape)
+
+
+def _plain(value: Any, name: str, mentioned: list[Key | Segment]) -> Any:
+    """Reduce a value to what JSON can carry, noting the keys in it."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Key):
+        mentioned.append(value)
+        return value.id
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item, key, mentioned) for key, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [_plain(item, name, mentioned) for item in value]
+    if isinstance(value, os.PathLike):
+        return os.path.abspath(value)  # the helper does not follow os.chdir
+    if isinstance(value, float) and not math.isfinite(value):
+        raise ValueError(f"{name}: found {value}, expected a finite number")
+    if value is None or isinstance(value, str | int | float):
+        return value
+    raise ValueError(f"{name}: found {type(value).__name__}, expected numbers or text")
