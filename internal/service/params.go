@@ -1,0 +1,47 @@
+package service
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/crfine/crfine"
+)
+
+// Choice is how Python's keywords choose the settings. Handlers embed it in
+// their arguments, and Python makes it with crfine._settings.choose.
+type Choice struct {
+	Preset string `json:"preset"`
+	// Config is the text of a parameter file, and ConfigName its path.
+	Config     *string         `json:"config"`
+	ConfigName string          `json:"config_name"`
+	Settings   json.RawMessage `json:"settings"`
+}
+
+// Params returns the preset or the parameter file, with the settings applied.
+func (c Choice) Params() (crfine.Params, error) {
+	p, err := c.base()
+	if err != nil {
+		return p, err
+	}
+	if c.Settings != nil {
+		if err := p.SetJSON(c.Settings); err != nil {
+			return p, err
+		}
+	}
+	return p, p.Validate()
+}
+
+func (c Choice) base() (crfine.Params, error) {
+	switch {
+	case c.Config == nil:
+		return crfine.Preset(c.Preset)
+	case c.Preset != "":
+		return crfine.Params{}, errors.New("found both preset and config; give one, and override it with keywords")
+	}
+	p, err := crfine.ParseTOML([]byte(*c.Config))
+	if err != nil {
+		return p, fmt.Errorf("%s: %w", c.ConfigName, err)
+	}
+	return p, nil
+}
