@@ -49,7 +49,8 @@ func twoKernels(spatialSigma, spatialWeight, bilateralSigma, colorSigma, bilater
 			LocalSigma: []float64{5}, LocalColorSigma: []float64{13},
 			Normalization: "symmetric",
 		},
-		Options: field.DefaultOptions(),
+		DecisionParams: defaultDecisionParams(),
+		Options:        field.DefaultOptions(),
 	}
 }
 
