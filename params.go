@@ -17,6 +17,7 @@ import (
 // dashes for the underscores.
 type Params struct {
 	KernelParams   `section:"Pairwise terms"`
+	SolverParams   `section:"Solver"`
 	DecisionParams `section:"Decision"`
 	field.Options  `section:"Reading the input"`
 	ResourceParams `section:"Resources"`
@@ -82,6 +83,7 @@ func badSetting(format string, args ...any) error { return settingError{fmt.Erro
 func (p Params) Validate() error {
 	err := cmp.Or(
 		p.KernelParams.validate(),
+		p.SolverParams.validate(),
 		p.DecisionParams.validate(),
 		p.Options.Validate(),
 		p.ResourceParams.validate(),

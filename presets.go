@@ -23,8 +23,10 @@ func Preset(name string) (Params, error) {
 		p = twoKernels(1, 3, 67, 3, 4)
 	case "pydensecrf":
 		p = twoKernels(3, 3, 80, 13, 10)
+		p.Iterations = 5
 	case "frank-wolfe":
 		p = twoKernels(3, 1, 80, 13, 1)
+		p.Solver = "l2fw"
 	case "mask":
 		p = twoKernels(3, 3, 50, 5, 10)
 	default:
@@ -49,6 +51,7 @@ func twoKernels(spatialSigma, spatialWeight, bilateralSigma, colorSigma, bilater
 			LocalSigma: []float64{5}, LocalColorSigma: []float64{13},
 			Normalization: "symmetric",
 		},
+		SolverParams:   defaultSolverParams(),
 		DecisionParams: defaultDecisionParams(),
 		Options:        field.DefaultOptions(),
 	}

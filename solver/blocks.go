@@ -1,0 +1,55 @@
+package solver
+
+import (
+	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/pool"
+)
+
+// blocks holds a value per pixel and label, block after block, so that a
+// sweep can work on it in place.
+type blocks struct {
+	pixels, labels int
+	data           []float32
+}
+
+// newBlocks returns storage with arbitrary contents.
+func newBlocks(pixels, labels int) *blocks {
+	return &blocks{pixels, labels, pool.Get[float32](field.Blocks(pixels) * labels * field.BlockSize)}
+}
+
+func (b *blocks) at(block int) []float32 {
+	size := b.labels * field.BlockSize
+	return b.data[block*size : (block+1)*size]
+}
+
+// index returns the place of one value in data.
+func (b *blocks) index(pixel, label int) int {
+	return (pixel/field.BlockSize*b.labels+label)*field.BlockSize + pixel%field.BlockSize
+}
+
+func (b *blocks) Size() (pixels, channels int) { return b.pixels, b.labels }
+
+func (b *blocks) ReadBlock(dst []float32, block int) { copy(dst, b.at(block)) }
+
+func (b *blocks) release() { pool.Put(b.data) }
+
+// clearPadding zeroes all but the first pixels of each row of a block.
+func clearPadding(block []float32, pixels int) {
+	if pixels == field.BlockSize {
+		return
+	}
+	for row := 0; row < len(block); row += field.BlockSize {
+		clear(block[row+pixels : row+field.BlockSize])
+	}
+}
+
+// total is a sum with one term per block, so that it comes out the same
+// however the blocks were shared among threads.
+type total []float64
+
+func (t total) sum() (sum float64) {
+	for _, term := range t {
+		sum += term
+	}
+	return sum
+}

@@ -1,0 +1,84 @@
+package solver
+
+import (
+	"context"
+
+	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/parallel"
+	"github.com/crfine/crfine/internal/pool"
+)
+
+// Model is the pairwise part of an energy: a symmetric matrix P with a row for
+// each pixel and label. A *dense.Model is one, and so are [Matrix] and [Func].
+//
+// A model may also have a method Concave() bool, which promises that the energy
+// is concave on the simplices. That makes adaptive steps, line search and cccp
+// free, and allows [Descent] rounding at any size.
+type Model interface {
+	Size() (pixels, labels int)
+	Operator(field.OperatorOptions) field.Operator
+}
+
+func isConcave(model Model) bool {
+	m, ok := model.(interface{ Concave() bool })
+	return ok && m.Concave()
+}
+
+// Func makes a [Model] of any function that multiplies by P.
+type Func struct {
+	Pixels, Labels int
+	// Product sets dst to Px. In both, label k of pixel i is at k*Pixels+i.
+	Product func(dst, x []float32) error
+}
+
+// Size implements [Model].
+func (f Func) Size() (pixels, labels int) { return f.Pixels, f.Labels }
+
+// Operator implements [Model].
+func (f Func) Operator(options field.OperatorOptions) field.Operator {
+	vector := func() *field.Field {
+		return &field.Field{Shape: field.Shape{f.Pixels}, Channels: f.Labels, Data: pool.Get[float32](f.Pixels * f.Labels)}
+	}
+	workers := parallel.Workers(options.Threads, field.Blocks(f.Pixels))
+	return &funcOperator{Func: f, workers: workers, x: vector(), product: vector(), scratch: newBlocks(workers*field.BlockSize, f.Labels)}
+}
+
+// funcOperator gathers the blocks of one sweep, and multiplies before the next.
+type funcOperator struct {
+	Func
+	workers    int
+	x, product *field.Field
+	scratch    *blocks
+	gathered   bool
+}
+
+func (o *funcOperator) Sweep(ctx context.Context, visit field.Visit) error {
+	multiplied := o.gathered
+	if multiplied {
+		if err := o.Product(o.product.Data, o.x.Data); err != nil {
+			return err
+		}
+	}
+	return parallel.For(ctx, o.workers, field.Blocks(o.Pixels), func(worker, block int) {
+		var product []float32
+		if multiplied {
+			product = o.scratch.at(worker)
+			o.product.ReadBlock(product, block)
+		}
+		next := visit(worker, block, product)
+		if next != nil {
+			o.x.WriteBlock(next, block)
+		}
+		if block == 0 {
+			o.gathered = next != nil
+		}
+	})
+}
+
+func (o *funcOperator) Workers() int { return o.workers }
+
+func (o *funcOperator) Close() {
+	pool.Put(o.x.Data)
+	pool.Put(o.product.Data)
+	o.scratch.release()
+}

@@ -1,0 +1,167 @@
+package solver
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/solver/internal/vec"
+)
+
+// Iterate describes one point x of a solver's path. All sums are over the whole
+// image, not per pixel.
+type Iterate struct {
+	Iteration int `json:"iteration"`
+	// Energy is the relaxed energy E(x).
+	Energy float64 `json:"relaxed_energy"`
+	// Objective is what the solver minimises: E(x) plus its regularizer.
+	Objective float64 `json:"objective"`
+	// Discrete is the energy of x's likeliest labels.
+	Discrete float64 `json:"discrete_energy"`
+	// Gap is the conditional gradient norm, which is 0 only at a stationary
+	// point. For pgm, admm and emd it is that of plain Frank-Wolfe.
+	Gap float64 `json:"gap"`
+	// Step is the α that led from the iterate before to this one.
+	Step float64 `json:"step"`
+}
+
+// monitor measures iterates as the sweeps pass over them. The methods that
+// algorithms call do nothing on a nil monitor.
+type monitor struct {
+	*run
+	energy, added, gap total
+	path               []Iterate
+	step               float64
+	// rounded multiplies labellings, while the run's operator is busy with x.
+	rounded field.Operator
+}
+
+func newMonitor(r *run) *monitor {
+	m := &monitor{run: r, energy: r.newTotal(), added: r.newTotal(), gap: r.newTotal()}
+	if r.Trace {
+		m.rounded = r.model.Operator(field.OperatorOptions{Threads: r.Threads, SumsToOne: true})
+	}
+	return m
+}
+
+func (m *monitor) close() {
+	if m.rounded != nil {
+		m.rounded.Close()
+	}
+}
+
+// observe is shown a block of the iterate and of ∇E there.
+func (m *monitor) observe(w *worker, x, gradient []float32) {
+	if m == nil {
+		return
+	}
+	copy(m.solution.at(w.block), x)
+	if !m.Trace && !m.Bounds {
+		return
+	}
+	m.energy[w.block] = m.energyOf(w, x, gradient)
+	m.added[w.block] = m.split.g.Value(x, w.pixels)
+	if m.split.h != nil {
+		m.added[w.block] += m.split.h.value(w, x)
+	}
+}
+
+func (m *monitor) observeGap(w *worker, gap float64) {
+	if m != nil {
+		m.gap[w.block] = gap
+	}
+}
+
+// observeUnregularized serves algorithms that have no gap of their own.
+func (m *monitor) observeUnregularized(w *worker, x, gradient []float32) {
+	if m == nil {
+		return
+	}
+	m.observe(w, x, gradient)
+	vec.Vertex(w.spare, gradient)
+	clearPadding(w.spare, w.pixels)
+	vec.Sub(w.spare, x, w.spare)
+	m.observeGap(w, float64(vec.Dot(gradient, w.spare)))
+}
+
+func (m *monitor) stepped(step float64) {
+	if m != nil {
+		m.step = step
+	}
+}
+
+// conclude adds up what the last sweep observed.
+func (m *monitor) conclude() (converged bool, err error) {
+	energy := m.energy.sum()
+	point := Iterate{Iteration: m.iteration, Energy: energy, Objective: energy + m.added.sum(), Gap: max(0, m.gap.sum()), Step: m.step}
+	if m.Trace {
+		point.Discrete, err = m.vertexEnergy(m.rounded, func(w *worker, x []float32) {
+			vec.Scale(x, m.solution.at(w.block), -1)
+			vec.Vertex(x, x)
+		})
+	}
+	if m.Trace || m.Bounds {
+		m.path = append(m.path, point)
+	}
+	// The gap says nothing about a start that may lie outside the simplex.
+	feasible := m.iteration > 0 || m.sumsToOne
+	return feasible && m.Tolerance > 0 && point.Gap <= m.Tolerance*float64(m.pixels), err
+}
+
+func (m *monitor) report(result *Result) (err error) {
+	if m.Trace {
+		result.Trace = m.path
+	}
+	if m.Bounds {
+		result.Bounds, err = m.bounds(m.path)
+	}
+	return err
+}
+
+// energyOf returns a block's share of E(x) = ½⟨x, ∇E(x) + u⟩.
+func (r *run) energyOf(w *worker, x, gradient []float32) float64 {
+	return (float64(vec.Dot(x, gradient)) + float64(vec.Dot(x, r.unaryOf(w)))) / 2
+}
+
+// vertexEnergy returns E of the labelling whose indicator blocks fill writes.
+func (r *run) vertexEnergy(op field.Operator, fill func(w *worker, x []float32)) (float64, error) {
+	indicator := func(w *worker) []float32 {
+		fill(w, w.a)
+		clearPadding(w.a, w.pixels)
+		return w.a
+	}
+	energy := r.newTotal()
+	err := r.multiply(op, indicator, func(w *worker, product []float32) {
+		energy[w.block] = r.energyOf(w, indicator(w), r.gradient(w, product))
+	})
+	return energy.sum(), err
+}
+
+// Energy returns the discrete energy of a labelling, at the cost of one product.
+func Energy(ctx context.Context, model Model, unary field.Source, labels []field.Label, threads int) (energy float64, err error) {
+	defer recoverAs(&err)
+	if err := checkProblem(model, unary); err != nil {
+		return 0, err
+	}
+	pixels, count := model.Size()
+	if len(labels) != pixels {
+		return 0, fmt.Errorf("the labelling has %d pixels, but the model has %d", len(labels), pixels)
+	}
+	for i, label := range labels {
+		if int(label) >= count {
+			return 0, fmt.Errorf("pixel %d has label %d, but the model has only %d labels", i, label, count)
+		}
+	}
+	r, err := newRun(ctx, model, unary, Options{Threads: threads}, nil)
+	if err != nil {
+		return 0, err
+	}
+	defer r.close()
+	r.infinite.Store(true)
+	return r.vertexEnergy(r.operator, func(w *worker, x []float32) {
+		clear(x)
+		for j, label := range labels[w.block*field.BlockSize:][:w.pixels] {
+			x[int(label)*field.BlockSize+j] = 1
+		}
+	})
+}

@@ -1,0 +1,152 @@
+package solver
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/crfine/crfine/field"
+)
+
+// Outputs is a set of things that [Solve] can return.
+type Outputs uint8
+
+// The outputs. Labels alone cost least.
+const (
+	WantLabels Outputs = 1 << iota
+	WantProbs
+)
+
+// MaxIterations is the most iterations that a solver accepts.
+const MaxIterations = 1_000_000
+
+// Options configures [Solve]. A method ignores the numbers it has no use for.
+type Options struct {
+	// Method defaults to MeanField.
+	Method Method
+	// Iterations is the most steps to take. With 0, the start is the result.
+	Iterations int
+	// Lambda weighs the regularizer. The default is 0.7 for efw and 1 for l2fw,
+	// lpfw and befw. In mf and cccp the weight is always 1.
+	Lambda float64
+	// Exponent is lpfw's q, above 1. The default is 1.5.
+	Exponent float64
+	// Regularizer, if set, selects Frank-Wolfe with it. Leave Method empty.
+	Regularizer Regularizer
+
+	// StepRule defaults to Constant, or to LineSearch for convex-fw.
+	StepRule StepRule
+	// Step is the α of the step rule; for admm it is 1/ρ. The default is 1.
+	Step float64
+	// Steps gives each iteration its own α, in place of StepRule and Step. The
+	// last one is repeated if there are more iterations. As training may leave
+	// them anywhere, they may exceed 1, and x then leaves the simplex.
+	Steps []float64
+	// Curvature is an upper bound on the eigenvalues of P, for cccp, Adaptive
+	// and Bounds. By default it is 0 for a concave model, and is otherwise
+	// estimated with up to 30 products.
+	Curvature float64
+	// Tolerance, if positive, stops the solver at the first iterate whose gap
+	// per pixel is no greater.
+	Tolerance float64
+
+	// Start is the first iterate, whose pixels need not sum to 1. The default
+	// is softmax(−u). It may be the same field as Probs.
+	Start field.Source
+	// Rounding defaults to Nearest.
+	Rounding Rounding
+
+	// Want names the outputs to allocate. If it is zero and no buffer is
+	// given, both are returned.
+	Want Outputs
+	// Labels and Probs are buffers for the outputs. One that is given is filled.
+	Labels []field.Label
+	Probs  *field.Field
+	// Trace asks for Result.Trace, at one more product per iteration.
+	Trace bool
+	// Bounds asks for Result.Bounds, at up to 60 more products.
+	Bounds bool
+	// Progress, if set, is called as each iteration ends, from 1 up, and with 0
+	// once the first iterate is ready.
+	Progress func(iteration int)
+
+	// KeepLabels turns off the dropping of labels that cannot matter.
+	KeepLabels bool
+	// Threads limits the cores used. The default, 0, is all of them.
+	Threads int
+
+	// record is shown the answer to each subproblem, before the step is taken.
+	// product counts the products with P from 0.
+	record func(product, block int, p []float32)
+}
+
+// Validate reports the first option that is out of range. Solve calls it.
+func (o Options) Validate() error {
+	if o.Regularizer != nil && o.Method != "" {
+		return fmt.Errorf("both the solver %q and a regularizer are given; a regularizer defines the solver, so give one only", o.Method)
+	}
+	if err := checkName("solver", o.Method, Methods()); err != nil {
+		return err
+	}
+	if err := checkName("step rule", o.StepRule, StepRules()); err != nil {
+		return err
+	}
+	if err := checkName("rounding", o.Rounding, []Rounding{Nearest, Descent}); err != nil {
+		return err
+	}
+	if o.Iterations < 0 || o.Iterations > MaxIterations {
+		return fmt.Errorf("iterations is %d; expected 0 to %d", o.Iterations, MaxIterations)
+	}
+	for _, n := range []struct {
+		name             string
+		value, low, high float64
+	}{
+		{"lambda", o.Lambda, 1e-6, 1e6},
+		{"exponent", o.Exponent, minExponent, maxExponent},
+		{"step", o.Step, 1e-9, 1e6},
+		{"curvature", o.Curvature, 0, 1e12},
+		{"tolerance", o.Tolerance, 0, math.MaxFloat64},
+	} {
+		if inRange := n.value >= n.low && n.value <= n.high; n.value != 0 && !inRange {
+			return fmt.Errorf("%s is %g; expected %g to %g, or 0 for the default", n.name, n.value, n.low, n.high)
+		}
+	}
+	return o.withDefaults().checkSteps()
+}
+
+func checkName[T ~string](what string, name T, known []T) error {
+	if name != "" && !slices.Contains(known, name) {
+		return fmt.Errorf("unknown %s %q; expected one of %v", what, name, known)
+	}
+	return nil
+}
+
+func (o Options) checkSteps() error {
+	for i, step := range o.Steps {
+		if inRange := math.Abs(step) <= 1e6; !inRange || (o.Method == ADMM && step <= 0) {
+			return fmt.Errorf("steps[%d] is %g; expected a size of at most 1e+06, and a positive one for admm", i, step)
+		}
+	}
+	frankWolfe := methods[o.Method].split != nil
+	if !frankWolfe && !o.StepRule.scheduled() {
+		return fmt.Errorf("%s has no step rule %q; use %s, %s or %s", o.Method, o.StepRule, Constant, Harmonic, InverseSqrt)
+	}
+	if frankWolfe && o.StepRule.scheduled() && o.Step > 1 {
+		return fmt.Errorf("step is %g, which would take %s outside the probabilities; expected at most 1", o.Step, o.Method)
+	}
+	return nil
+}
+
+func (o Options) withDefaults() Options {
+	o.Method = cmp.Or(o.Method, MeanField)
+	o.Lambda = cmp.Or(o.Lambda, methods[o.Method].lambda, 1)
+	o.Exponent = cmp.Or(o.Exponent, 1.5)
+	o.StepRule = cmp.Or(o.StepRule, methods[o.Method].stepRule, Constant)
+	o.Step = cmp.Or(o.Step, 1)
+	o.Rounding = cmp.Or(o.Rounding, Nearest)
+	if len(o.Steps) > 0 {
+		o.StepRule, o.Step = Constant, 1
+	}
+	return o
+}

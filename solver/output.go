@@ -1,0 +1,57 @@
+package solver
+
+import (
+	"fmt"
+
+	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/solver/internal/vec"
+)
+
+// emitter receives each block of the solution once, from any goroutine. labels
+// is nil if the rounding is to the nearest vertex.
+type emitter func(block int, x []float32, labels []field.Label)
+
+// newResult allocates the outputs that are wanted and not supplied.
+func newResult(unary field.Source, o Options) (*Result, error) {
+	pixels, labels := unary.Size()
+	r := &Result{Labels: o.Labels, Probs: o.Probs}
+	want := o.Want
+	if want == 0 && r.Labels == nil && r.Probs == nil {
+		want = WantLabels | WantProbs
+	}
+	if r.Labels == nil && want&WantLabels != 0 {
+		r.Labels = make([]field.Label, pixels)
+	}
+	if r.Probs == nil && want&WantProbs != 0 {
+		shape := field.Shape{pixels}
+		if f, ok := unary.(*field.Field); ok {
+			shape = f.Shape
+		}
+		r.Probs = field.New(shape, labels)
+	}
+	if r.Labels != nil && len(r.Labels) != pixels {
+		return nil, fmt.Errorf("the buffer for labels has %d elements; expected one for each of %d pixels", len(r.Labels), pixels)
+	}
+	if r.Probs != nil {
+		if err := checkSize("the buffer for probabilities", r.Probs, pixels, labels); err != nil {
+			return nil, err
+		}
+	}
+	return r, nil
+}
+
+// write is the emitter that fills the result's own outputs.
+func (r *Result) write(block int, x []float32, labels []field.Label) {
+	if r.Probs != nil {
+		r.Probs.WriteBlock(x, block)
+	}
+	if r.Labels == nil {
+		return
+	}
+	start, end := field.BlockRange(block, len(r.Labels))
+	if labels != nil {
+		copy(r.Labels[start:end], labels)
+	} else {
+		vec.ArgMax(r.Labels[start:end], x)
+	}
+}

@@ -1,0 +1,4 @@
+package solver
+
+// The range of lpfw's exponent.
+const minExponent, maxExponent = 1.01, 8

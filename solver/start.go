@@ -1,0 +1,119 @@
+package solver
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"sync/atomic"
+
+	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/parallel"
+	"github.com/crfine/crfine/solver/internal/vec"
+)
+
+// forbidden stands in for an infinite energy, which would make 0·u a NaN. It
+// leaves room to be divided by the least λ and multiplied by the largest step.
+const forbidden = 1e24
+
+// unaryOf returns the block's unary energies, which must not be changed.
+func (r *run) unaryOf(w *worker) []float32 {
+	if w.u != nil {
+		return w.u
+	}
+	infinite := r.infinite.Load()
+	if stored, ok := r.unary.(*blocks); ok && !infinite {
+		w.u = stored.at(w.block)
+		return w.u
+	}
+	w.u = w.unaryBuffer
+	r.unary.ReadBlock(w.u, w.block)
+	if infinite {
+		for i, u := range w.u {
+			w.u[i] = min(u, forbidden)
+		}
+	}
+	return w.u
+}
+
+// begin is the sweep that makes the first iterate, and checks the energies.
+func (r *run) begin(a algorithm) error {
+	r.iteration = -1
+	faults := make([]error, field.Blocks(r.pixels))
+	err := r.sweep(func(w *worker, _ []float32) []float32 {
+		faults[w.block] = r.checkUnary(w)
+		x := w.a
+		if r.Start != nil {
+			r.Start.ReadBlock(x, w.block)
+		} else {
+			vec.Softmax(x, r.unaryOf(w), -1)
+		}
+		clearPadding(x, w.pixels)
+		a.start(w, x)
+		return r.deliver(w, x)
+	})
+	return firstError(err, faults)
+}
+
+func firstError(err error, faults []error) error {
+	if i := slices.IndexFunc(faults, func(e error) bool { return e != nil }); err == nil && i >= 0 {
+		return faults[i]
+	}
+	return err
+}
+
+func finite(v float64) bool { return !math.IsNaN(v) && !math.IsInf(v, 0) }
+
+// checkUnary refuses NaN and −Inf, and turns on clamping if it is needed.
+func (r *run) checkUnary(w *worker) error {
+	u := r.unaryOf(w)
+	if finite(float64(vec.Dot(u, u))) {
+		return nil
+	}
+	for i, value := range u {
+		if acceptable := value >= -forbidden; !acceptable {
+			return fmt.Errorf("the unary energy of label %d at pixel %d is %g; expected a number above %g, or +Inf to forbid the label",
+				i/field.BlockSize, w.block*field.BlockSize+i%field.BlockSize, value, -forbidden)
+		}
+	}
+	r.infinite.Store(true)
+	w.u = nil
+	return nil
+}
+
+// checkStart reports whether every iterate will sum to 1 at each pixel, which
+// lets the operator save work.
+func (r *run) checkStart() (sumsToOne bool, err error) {
+	if r.Start == nil {
+		return true, nil
+	}
+	if err := checkSize("the start", r.Start, r.pixels, r.labels); err != nil {
+		return false, err
+	}
+	count := field.Blocks(r.pixels)
+	scratch := newBlocks(parallel.Workers(r.Threads, count)*field.BlockSize, r.labels)
+	defer scratch.release()
+	faults := make([]error, count)
+	var unnormalized atomic.Bool
+	err = parallel.For(r.ctx, r.Threads, count, func(number, block int) {
+		x := scratch.at(number)
+		r.Start.ReadBlock(x, block)
+		sums := x[:field.BlockSize]
+		for row := range slices.Chunk(x[field.BlockSize:], field.BlockSize) {
+			vec.Add(sums, sums, row)
+		}
+		start, end := field.BlockRange(block, r.pixels)
+		for j, sum := range sums[:end-start] {
+			if sum > 1-1e-5 && sum < 1+1e-5 {
+				continue
+			}
+			if !finite(float64(sum)) {
+				faults[block] = fmt.Errorf("the start sums to %g at pixel %d; expected finite probabilities", sum, start+j)
+				return
+			}
+			if !unnormalized.Load() {
+				unnormalized.Store(true)
+			}
+		}
+	})
+	return !unnormalized.Load(), firstError(err, faults)
+}
