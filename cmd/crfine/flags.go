@@ -1,0 +1,124 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/crfine/crfine"
+)
+
+const (
+	sectionAnnotation = "section"
+	helpWidth         = 110
+)
+
+func init() { cobra.AddTemplateFunc("flagsBySection", flagsBySection) }
+
+// paramFlags turns --preset, --config and one flag for each setting into Params.
+type paramFlags struct {
+	preset, config string
+	flags          *pflag.FlagSet
+	settings       []crfine.Setting
+}
+
+// addParamFlags gives cmd a flag for every setting but those named in except.
+func addParamFlags(cmd *cobra.Command, except ...string) *paramFlags {
+	f := &paramFlags{flags: cmd.Flags()}
+	f.flags.SortFlags = false
+	f.flags.StringVar(&f.preset, "preset", "", "`name` of the settings to start from: "+strings.Join(crfine.PresetNames(), ", "))
+	f.flags.StringVar(&f.config, "config", "", "TOML `file` of settings to start from, such as tune writes")
+	cmd.MarkFlagsMutuallyExclusive("preset", "config")
+	complete(cmd, "preset", crfine.PresetNames()...)
+	cobra.CheckErr(cmd.MarkFlagFilename("config", "toml"))
+
+	for _, setting := range crfine.Settings() {
+		if slices.Contains(except, setting.Name) {
+			continue
+		}
+		f.settings = append(f.settings, setting)
+		help := setting.Help
+		if len(setting.Choices) > 0 {
+			help += " (" + strings.Join(setting.Choices, ", ") + ")"
+		}
+		flag := f.flags.VarPF(&settingValue{kind: setting.Type}, setting.Flag(), "", help)
+		flag.Annotations = map[string][]string{sectionAnnotation: {setting.Section}}
+		if setting.Type == "bool" {
+			flag.NoOptDefVal = "true"
+		}
+		complete(cmd, setting.Flag(), setting.Choices...)
+	}
+	return f
+}
+
+// Params returns the preset or the file, overridden by the flags and validated.
+func (f *paramFlags) Params() (crfine.Params, error) {
+	params, err := f.base()
+	if err != nil {
+		return params, err
+	}
+	for _, setting := range f.settings {
+		if flag := f.flags.Lookup(setting.Flag()); flag.Changed {
+			if err := params.Set(setting.Name, flag.Value.String()); err != nil {
+				return params, err
+			}
+		}
+	}
+	return params, params.Validate()
+}
+
+func (f *paramFlags) base() (crfine.Params, error) {
+	if f.config == "" {
+		return crfine.Preset(f.preset)
+	}
+	text, err := os.ReadFile(f.config)
+	if err != nil {
+		return crfine.Params{}, wrongCall("--config: %w", err)
+	}
+	params, err := crfine.ParseTOML(text)
+	if err != nil {
+		return params, fmt.Errorf("%s: %w", f.config, err)
+	}
+	return params, nil
+}
+
+// settingValue keeps a flag's text for Params.Set, which is the one parser.
+type settingValue struct{ kind, text string }
+
+func (v *settingValue) Type() string   { return v.kind }
+func (v *settingValue) String() string { return v.text }
+
+func (v *settingValue) Set(text string) error {
+	v.text = text
+	return nil
+}
+
+// complete has the shell offer choices, and no file names, for a flag.
+func complete(cmd *cobra.Command, flag string, choices ...string) {
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)))
+}
+
+// flagsBySection lists a command's own flags, then the settings under headings.
+func flagsBySection(flags *pflag.FlagSet) string {
+	headings := []string{""}
+	sections := map[string]*pflag.FlagSet{"": {}}
+	flags.VisitAll(func(flag *pflag.Flag) {
+		heading := strings.Join(flag.Annotations[sectionAnnotation], "")
+		if sections[heading] == nil {
+			headings, sections[heading] = append(headings, heading), &pflag.FlagSet{}
+		}
+		sections[heading].AddFlag(flag)
+	})
+	var help strings.Builder
+	for _, heading := range headings {
+		if heading != "" {
+			fmt.Fprintf(&help, "\n%s:\n", heading)
+		}
+		help.WriteString(sections[heading].FlagUsagesWrapped(helpWidth))
+	}
+	return help.String()
+}
