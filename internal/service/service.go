@@ -15,6 +15,9 @@ import (
 	"runtime/debug"
 )
 
+// Version is the release, which the Python package must match.
+const Version = "0.1.0"
+
 // Handler answers one call. What it returns is sent as JSON, along with the
 // call's outputs. An error becomes a ValueError with the same text.
 type Handler func(ctx context.Context, call *Call) (result any, err error)
@@ -44,25 +47,30 @@ type segment struct {
 	unmap func() error
 }
 
-// Serve answers calls until Python closes the link. It then returns at once,
-// even in the middle of a call, so the caller should exit.
-func Serve(ctx context.Context, conn Conn, version string) error {
+// Serve answers calls until Python closes the link or ctx ends. It then returns
+// at once, even in the middle of a call, so the caller should exit.
+func Serve(ctx context.Context, conn Conn) error {
 	s := &server{stream: newStream(conn), segments: map[int]segment{}, cores: runtime.GOMAXPROCS(0)}
-	ended := make(chan error, 2)
+	ended := make(chan error, 3)
 	go func() { ended <- s.stream.listen() }()
-	go func() { ended <- s.answerAll(ctx, version) }()
+	go func() { ended <- s.answerAll(ctx) }()
+	defer context.AfterFunc(ctx, func() { ended <- ctx.Err() })()
 	if err := <-ended; !hungUp(err) {
 		return err
 	}
 	return nil
 }
 
-func (s *server) answerAll(ctx context.Context, version string) error {
-	if err := s.stream.send(reply{Result: version}); err != nil {
+func (s *server) answerAll(ctx context.Context) error {
+	if err := s.stream.send(reply{Result: Version}); err != nil {
 		return err
 	}
 	for {
-		if err := s.stream.send(s.answer(ctx, s.receive())); err != nil {
+		answer := s.answer(ctx, s.receive())
+		if ctx.Err() != nil {
+			return ctx.Err() // no fault of the input, so not an answer
+		}
+		if err := s.stream.send(answer); err != nil {
 			return err
 		}
 	}
