@@ -1,0 +1,267 @@
+package field
+
+import (
+	"context"
+	"math"
+
+	"github.com/crfine/crfine/internal/pool"
+)
+
+const (
+	// Impossible is the energy of a label that is ruled out, and the bound on all others.
+	Impossible = 1e6
+	// MinProb is the least that a probability counts as.
+	MinProb = 1e-10
+)
+
+// Scores is a [Source] of unary energies on an image's grid. They are worked
+// out block by block from the array that the user gave, which must stay as it
+// is until Release.
+type Scores struct {
+	Meaning
+	// Shape is the extent of the grid, or of the window that is served.
+	Shape Shape
+
+	// One of these holds the input: on the grid, coarser, or as label numbers.
+	values    *Field
+	resampler *resampler
+	hard      []float32
+
+	pins             []float32 // label numbers, or -1
+	coldness         float32   // 1 / temperature
+	chosen, unchosen float32   // the energies of hard labels
+	pooled           [][]float32
+}
+
+// Part is the input for a window of an image, or for all of it.
+type Part struct {
+	// Grid and Coarse are the extents of the whole image and of its whole scores.
+	Grid, Coarse Shape
+	Window       Window
+	// Scores has the axes (channels, grid…), and covers Window.Under(Grid, Coarse).
+	Scores Array
+	// Pins, from [OnGrid], and Valid cover the window. Either may be nil.
+	Pins  *Array
+	Valid []bool
+}
+
+// ReadScores reads scores that come without an image, on their own grid. Unless
+// o.LabelAxis says otherwise, an array of two axes is one channel, and any other
+// has its labels first.
+func ReadScores(ctx context.Context, scores Array, o Options) (*Scores, error) {
+	o = o.filled()
+	if err := o.Validate(); err != nil {
+		return nil, err
+	}
+	if err := scores.Check(); err != nil {
+		return nil, err
+	}
+	place := o.LabelAxis
+	if o.Kind == Labels {
+		place = axisNone
+	} else if place == axisAuto {
+		place = axisFirst
+	}
+	for _, dims := range o.dims() {
+		for _, r := range readings(scores.Shape, dims, place) {
+			if r.channels > MaxLabels {
+				continue
+			}
+			scores = scores.view(r.axes)
+			m, err := Interpret(ctx, scores, nil, o)
+			if err != nil {
+				return nil, err
+			}
+			return NewScores(ctx, Part{Grid: r.grid, Coarse: r.grid, Window: r.grid.All(), Scores: scores}, m, o)
+		}
+	}
+	return nil, badInput("scores of shape %v cannot be read%s; expected (H, W), (K, H, W) or (K, D, H, W), with at most %d labels", Shape(scores.Shape), o.constraint(), MaxLabels)
+}
+
+// NewScores checks a part's scores and returns their energies. Native float32
+// in C order on the image's grid is not copied.
+func NewScores(ctx context.Context, part Part, m Meaning, o Options) (*Scores, error) {
+	o = o.filled()
+	s := &Scores{Meaning: m, Shape: part.Window.Shape, coldness: float32(1 / o.Temperature)}
+	var values *Field
+	var err error
+	if m.Kind == Labels {
+		values, err = s.loadLabels(ctx, part, o)
+	} else {
+		values, err = s.loadValues(ctx, part, o.Threads)
+	}
+	switch {
+	case err != nil:
+	case part.Coarse.Equal(part.Grid):
+		s.values = values
+	default:
+		s.resampler, err = newResampler(ctx, values, part.Window, part.Grid, part.Coarse, o.Threads)
+		s.Release()
+		s.hard, s.pooled = nil, [][]float32{s.resampler.wide.Data}
+	}
+	if err == nil && part.Pins != nil {
+		s.pins, err = s.loadIDs(ctx, *part.Pins, "pins", part.Window, func(int) bool { return true }, o.Threads)
+	}
+	if err != nil {
+		s.Release()
+		return nil, err
+	}
+	return s, nil
+}
+
+// Release recycles the memory of the scores. They must not be used again.
+func (s *Scores) Release() {
+	for _, buffer := range s.pooled {
+		pool.Put(buffer)
+	}
+	s.pooled = nil
+}
+
+// Size implements [Source].
+func (s *Scores) Size() (pixels, channels int) { return s.Shape.Pixels(), s.Labels }
+
+// ReadBlock implements [Source].
+func (s *Scores) ReadBlock(dst []float32, block int) {
+	start, end := BlockRange(block, s.Shape.Pixels())
+	dst = dst[:s.Labels*BlockSize]
+	if end-start < BlockSize {
+		clear(dst)
+	}
+	given := dst
+	if s.OneChannel {
+		clear(dst[:BlockSize])
+		given = dst[BlockSize:]
+	}
+	switch {
+	case s.hard != nil:
+		s.fillLabels(dst, s.hard[start:end])
+	case s.Kind == Probs:
+		s.read(given, start, end, 1/s.Certain)
+		s.toEnergies(dst, end-start)
+	case s.Kind == Logits:
+		s.read(given, start, end, -s.coldness)
+	default:
+		s.read(given, start, end, s.coldness)
+	}
+	if s.pins != nil {
+		s.pin(dst, s.pins[start:end])
+	}
+}
+
+func (s *Scores) read(dst []float32, start, end int, gain float32) {
+	if s.resampler != nil {
+		s.resampler.read(dst, start, end, gain)
+		return
+	}
+	n := s.Shape.Pixels()
+	for k := range s.values.Channels {
+		scale(dst[k*BlockSize:][:end-start], s.values.Data[k*n+start:k*n+end], gain)
+	}
+}
+
+// toEnergies converts a block of probabilities that has so many pixels.
+func (s *Scores) toEnergies(block []float32, pixels int) {
+	switch {
+	case s.OneChannel:
+		for j, p := range block[BlockSize:] {
+			block[j] = 1 - p
+		}
+	case !s.Normalized:
+		var sums [BlockSize]float32
+		for k := range s.Labels {
+			blend(sums[:], sums[:], block[k*BlockSize:][:BlockSize], 1, 1)
+		}
+		for j, sum := range sums {
+			sums[j] = 1 / max(sum, 1e-30)
+		}
+		for k := range s.Labels {
+			row := (*[BlockSize]float32)(block[k*BlockSize:])
+			for j := range row {
+				row[j] *= sums[j]
+			}
+		}
+	}
+	scaledLog(block, MinProb, -s.coldness)
+	clearPadding(block, pixels)
+}
+
+func clearPadding(block []float32, pixels int) {
+	for row := 0; row < len(block) && pixels < BlockSize; row += BlockSize {
+		clear(block[row+pixels : row+BlockSize])
+	}
+}
+
+func (s *Scores) pin(block, pins []float32) {
+	for j, label := range pins {
+		if label < 0 {
+			continue
+		}
+		for k := range s.Labels {
+			block[k*BlockSize+j] = Impossible
+		}
+		block[int(label)*BlockSize+j] = 0
+	}
+}
+
+// Pinned returns the label that pixel i is pinned to, if it is.
+func (s *Scores) Pinned(i int) (label Label, ok bool) {
+	if s.pins == nil || s.pins[i] < 0 {
+		return 0, false
+	}
+	return Label(s.pins[i]), true
+}
+
+// Probabilities returns the softmax of the negated energies.
+func (s *Scores) Probabilities() Source { return probabilities{s} }
+
+type probabilities struct{ *Scores }
+
+func (p probabilities) ReadBlock(dst []float32, block int) {
+	p.Scores.ReadBlock(dst, block)
+	dst = dst[:p.Labels*BlockSize]
+	softmin(dst)
+	start, end := BlockRange(block, p.Shape.Pixels())
+	clearPadding(dst, end-start)
+}
+
+// loadLabels reads hard labels. If they are coarse it returns their energies, to be interpolated.
+func (s *Scores) loadLabels(ctx context.Context, part Part, o Options) (*Field, error) {
+	if s.Labels > 1 {
+		if o.Confidence*float64(s.Labels) <= 1 {
+			return nil, badInput("confidence is %g, which is no better than chance among %d labels; raise it", o.Confidence, s.Labels)
+		}
+		s.chosen, s.unchosen = float32(-math.Log(o.Confidence)), float32(-math.Log((1-o.Confidence)/float64(s.Labels-1)))
+	}
+	under := part.Window.Under(part.Grid, part.Coarse)
+	var err error
+	if s.hard, err = s.loadIDs(ctx, part.Scores, "labels", under, part.blank, o.Threads); err != nil || part.Coarse.Equal(part.Grid) {
+		return nil, err
+	}
+	energies := &Field{under.Shape, s.Labels, pool.Get[float32](s.Labels * len(s.hard))}
+	s.pooled = append(s.pooled, energies.Data)
+	for k := range s.Labels {
+		for i, label := range s.hard {
+			if energies.Data[k*len(s.hard)+i] = s.unchosen; int(label) == k {
+				energies.Data[k*len(s.hard)+i] = s.chosen
+			}
+		}
+	}
+	return energies, nil
+}
+
+func (s *Scores) fillLabels(block, labels []float32) {
+	first := block[:len(labels)]
+	for j, label := range labels {
+		if first[j] = s.coldness * s.unchosen; label < 0 {
+			first[j] = s.coldness * float32(math.Log(float64(s.Labels)))
+		}
+	}
+	for k := 1; k < s.Labels; k++ {
+		copy(block[k*BlockSize:], first)
+	}
+	for j, label := range labels {
+		if label >= 0 {
+			block[int(label)*BlockSize+j] = s.coldness * s.chosen
+		}
+	}
+}

@@ -1,0 +1,143 @@
+package field
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/crfine/crfine/internal/pool"
+)
+
+// blank reports whether pixel i of the part's scores lies over a pixel without data.
+func (p Part) blank(i int) bool {
+	if p.Valid == nil || p.Coarse.Equal(p.Grid) {
+		return p.Valid != nil && !p.Valid[i]
+	}
+	under, fine, step := p.Window.Under(p.Grid, p.Coarse), 0, 1
+	for axis := len(p.Grid) - 1; axis >= 0; axis-- {
+		at := under.Origin[axis] + i%under.Shape[axis]
+		centre := (2*at+1)*p.Grid[axis]/(2*p.Coarse[axis]) - p.Window.Origin[axis]
+		if centre < 0 || centre >= p.Window.Shape[axis] {
+			return true // for the neighbouring window to judge
+		}
+		fine, step, i = fine+centre*step, step*p.Window.Shape[axis], i/under.Shape[axis]
+	}
+	return !p.Valid[fine]
+}
+
+// loadValues returns a part's scores as finite float32, sharing their memory if it can.
+func (s *Scores) loadValues(ctx context.Context, part Part, threads int) (*Field, error) {
+	f := &Field{Shape: part.Scores.Shape[1:], Channels: part.Scores.Shape[0], Data: part.Scores.native()}
+	if f.Data == nil {
+		var err error
+		f.Data, err = part.Scores.decoded(ctx, threads)
+		if s.pooled = append(s.pooled, f.Data); err != nil {
+			return nil, err
+		}
+	}
+	b, err := measure(ctx, f.Data, threads)
+	if err != nil {
+		return nil, err
+	}
+	origin := part.Window.Under(part.Grid, part.Coarse).Origin
+	if b.nan || !b.within(-Impossible, Impossible) || (s.Kind == Probs && b.low < 0) {
+		if s.pooled == nil {
+			s.pooled = append(s.pooled, pool.Get[float32](len(f.Data)))
+			f.Data = s.pooled[0][:copy(s.pooled[0], f.Data)]
+		}
+		if err := s.repair(f, part, origin); err != nil {
+			return nil, err
+		}
+		if b, err = measure(ctx, f.Data, threads); err != nil {
+			return nil, err
+		}
+	}
+	if s.OneChannel && s.Kind == Probs && b.high > s.Certain*(1+ringing) {
+		i := slices.Index(f.Data, b.high)
+		return nil, badInput("the probabilities hold %g at %s; expected 0 to %g (are they logits?)", b.high, position(f.Shape, origin, i), s.Certain)
+	}
+	return f, s.checkPossible(f, b, part, origin)
+}
+
+// repair bounds infinities, and makes the scores of pixels without data uniform if they hold NaN.
+func (s *Scores) repair(f *Field, part Part, origin []int) error {
+	n := f.Shape.Pixels()
+	floor, uniform := float32(-Impossible), float32(0)
+	if s.Kind == Probs {
+		floor, uniform = 0, s.Certain/float32(s.Labels)
+	}
+	for i, v := range f.Data {
+		switch {
+		case v >= floor && v <= Impossible:
+		case v == v && (s.Kind != Probs || (v >= -ringing*s.Certain && isFinite(v))):
+			f.Data[i] = min(max(v, floor), Impossible)
+		case part.blank(i % n):
+			for k := range f.Channels {
+				f.Data[k*n+i%n] = uniform
+			}
+		case v != v:
+			return badInput("the scores hold NaN in channel %d at %s; expected numbers", i/n, position(f.Shape, origin, i%n))
+		default:
+			return badInput("the probabilities hold %g in channel %d at %s; expected finite values of 0 or more (are they logits?)", v, i/n, position(f.Shape, origin, i%n))
+		}
+	}
+	return nil
+}
+
+// checkPossible finds a pixel whose every label is ruled out. Activation maps
+// are often 0 everywhere at a pixel, and mean no more by it than indifference.
+func (s *Scores) checkPossible(f *Field, b bounds, part Part, origin []int) error {
+	ruledOut := float32(-Impossible)
+	switch {
+	case s.OneChannel, s.Kind == Probs && !s.Normalized:
+		return nil
+	case s.Kind == Probs:
+		ruledOut = 0
+	case s.Kind == Energies:
+		ruledOut = Impossible
+	}
+	if b.low != ruledOut && b.high != ruledOut {
+		return nil
+	}
+	n := f.Shape.Pixels()
+	for i := range n {
+		k := 0
+		for k < f.Channels && f.Data[k*n+i] == ruledOut {
+			k++
+		}
+		if k == f.Channels && !part.blank(i) {
+			return badInput("the scores make every label impossible at %s; expected at least one that is possible", position(f.Shape, origin, i))
+		}
+	}
+	return nil
+}
+
+// loadIDs reads a map of ids that covers a window, and returns label numbers,
+// with -1 for unknown. NaN is unknown at the pixels where blank allows it.
+func (s *Scores) loadIDs(ctx context.Context, a Array, name string, w Window, blank func(int) bool, threads int) ([]float32, error) {
+	ids, err := a.decoded(ctx, threads)
+	if s.pooled = append(s.pooled, ids); err != nil {
+		return nil, err
+	}
+	// Neighbours mostly share an id, so the last answer is nearly always the next.
+	last, number := float32(math.NaN()), 0
+	for i, id := range ids {
+		if id != last {
+			known := id >= 0 && id < MaxLabels && id == float32(int(id))
+			switch {
+			case id < 0 || id == float32(s.Unknown) || (id != id && blank(i)):
+				number, known = -1, true
+			case known && s.IDs != nil:
+				number, known = slices.BinarySearch(s.IDs, Label(id))
+			case known:
+				number, known = int(id), int(id) < s.Labels
+			}
+			if !known {
+				return nil, badInput("the %s hold %v at %s; expected one of the %d labels, or a negative number for none", name, id, position(w.Shape, w.Origin, i), s.Labels)
+			}
+			last = id
+		}
+		ids[i] = float32(number)
+	}
+	return ids, nil
+}
