@@ -10,6 +10,8 @@ import (
 	"image/jpeg"
 	"io"
 	"math"
+	"strings"
+	"text/tabwriter"
 )
 
 // Page is an HTML page that needs no other file and runs no script. All its
@@ -77,6 +79,20 @@ func (t Table) MarkBest(column int, direction Direction) {
 	for _, row := range t.Rows {
 		row[column].Best = best.numeric && row[column].Text == best.Text
 	}
+}
+
+// WriteText prints the table in aligned columns, for a terminal.
+func (t Table) WriteText(w io.Writer) error {
+	columns := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(columns, strings.Join(t.Header, "\t"))
+	for _, row := range t.Rows {
+		texts := make([]string, len(row))
+		for i, cell := range row {
+			texts[i] = cell.Text
+		}
+		fmt.Fprintln(columns, strings.Join(texts, "\t"))
+	}
+	return columns.Flush()
 }
 
 // Gallery is a row of pictures.

@@ -1,0 +1,68 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/crfine/crfine/internal/fileio"
+	"github.com/crfine/crfine/internal/report"
+)
+
+func init() { register(newCompare) }
+
+func newCompare() *cobra.Command {
+	return &cobra.Command{
+		Use:   "compare",
+		Short: "Compare solvers or predictors on your own data",
+		Args:  cobra.NoArgs,
+		RunE:  func(*cobra.Command, []string) error { return wrongCall("say what to compare: solvers or predictors") },
+	}
+}
+
+// comparisonFlags says where a comparison's results go.
+type comparisonFlags struct {
+	folder string
+	json   bool
+}
+
+func addComparisonFlags(cmd *cobra.Command) *comparisonFlags {
+	f := new(comparisonFlags)
+	cmd.Flags().StringVarP(&f.folder, "output", "o", "", "`folder` for "+cmd.Name()+".html and "+cmd.Name()+".json")
+	cmd.Flags().BoolVar(&f.json, "json", false, "print the results as JSON, in place of a table")
+	cobra.CheckErr(cmd.MarkFlagRequired("output"))
+	cobra.CheckErr(cmd.MarkFlagDirname("output"))
+	return f
+}
+
+// prepare makes the folder, so that a bad path fails before the work is done.
+func (f *comparisonFlags) prepare() error {
+	if f.folder == "" {
+		return wrongCall("--output is empty; expected a folder")
+	}
+	return os.MkdirAll(f.folder, 0o777)
+}
+
+// publish saves the page and the results under the command's name, and prints
+// either the summary or the results.
+func (f *comparisonFlags) publish(cmd *cobra.Command, page report.Page, summary report.Table, results any) error {
+	stem := filepath.Join(f.folder, cmd.Name())
+	text, err := json.MarshalIndent(results, "", "  ")
+	if err != nil {
+		return err
+	}
+	if err := fileio.WriteBytes(stem+".json", append(text, '\n')); err != nil {
+		return err
+	}
+	if err := fileio.Write(stem+".html", func(file *os.File) error { return page.Write(file) }); err != nil {
+		return err
+	}
+	fmt.Fprintf(cmd.ErrOrStderr(), "wrote %s.html\n", stem)
+	if f.json {
+		return printJSON(cmd, results)
+	}
+	return summary.WriteText(cmd.OutOrStdout())
+}
