@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"sync/atomic"
 
 	"github.com/crfine/crfine/field"
 )
@@ -107,7 +108,8 @@ type Model struct {
 	// attractive is set if every edge is Potts with a weight of 0 or more.
 	attractive bool
 	// sway bounds, for each node, how far its edges can favour one of its labels over another.
-	sway []float64
+	sway    []float64
+	coupled atomic.Pointer[couplings]
 }
 
 // New validates and indexes a graph. The model shares the graph's slices,

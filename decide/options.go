@@ -1,0 +1,116 @@
+package decide
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/crfine/crfine/field"
+)
+
+// Predictor is a rule for choosing one labelling from a model.
+type Predictor string
+
+// The predictors. Below, c runs over the candidates, and Z(c) is the mass of
+// the Hamming ball around c.
+const (
+	MAP        Predictor = "map"         // the labelling of lowest energy
+	CRFGreedy  Predictor = "crf-greedy"  // a labelling climbed to on EIoEU under the model's marginals
+	CRFEnum    Predictor = "crf-enum"    // the candidate with the best such EIoEU
+	DeltaEnum  Predictor = "delta-enum"  // the candidate y with the best Σ exp(−energy(c)/T)·IoU(y, c)
+	MassEnum   Predictor = "mass-enum"   // the candidate y with the best Σ Z(c)·IoU(y, c)
+	C3RFEnum   Predictor = "c3rf-enum"   // the candidate y with the best Σ Z(c)·EIoEU(marginals in c's ball, y)
+	C3RFGreedy Predictor = "c3rf-greedy" // a labelling climbed to on that sum, from C3RFEnum's
+)
+
+// Predictors returns all the predictors.
+func Predictors() []Predictor {
+	return []Predictor{MAP, CRFGreedy, CRFEnum, DeltaEnum, MassEnum, C3RFEnum, C3RFGreedy}
+}
+
+func (p Predictor) usesCandidates() bool { return p != MAP && p != CRFGreedy }
+
+func (p Predictor) usesBalls() bool { return p == MassEnum || p == C3RFEnum || p == C3RFGreedy }
+
+// MaxCandidates limits the candidates and their pool: scoring takes time in
+// proportion to the square of their number.
+const MaxCandidates = 1000
+
+// Options holds the settings of one prediction. A field left at 0 takes its default.
+type Options struct {
+	// Predictor defaults to DeltaEnum.
+	Predictor Predictor
+	// Objective is what the predictors maximize. Its areas are the model's.
+	Objective Objective
+
+	// Candidates is their number, M. The default is all of Given, or 10.
+	Candidates int
+	// Pool, if above Candidates, is how many solutions may be searched for
+	// distinct ones. If too few are, the first repeats fill the rest.
+	Pool int
+	// Lambda is the DivMBest penalty: the energy that each solution adds to
+	// its own labels before the next is found. The default is 0.1.
+	Lambda float64
+	// Boundary penalizes only nodes that have a differently labelled neighbour.
+	Boundary bool
+	// Given, unless empty, stands in for the solutions of DivMBest.
+	Given [][]field.Label
+
+	// Temperature is T. The default is 1.
+	Temperature float64
+	// WeightTemperature weighs each candidate by Z^(T/WeightTemperature), so
+	// that weights can be flat while marginals are sharp. The default is T.
+	WeightTemperature float64
+	// Radius is the share of the nodes that may differ in a ball, from 0 to 1.
+	Radius float64
+	// Disjoint shrinks each ball to less than half the distance to the nearest
+	// other candidate, so that no two overlap.
+	Disjoint bool
+
+	// Threads limits how many balls are computed at once. The default is all cores.
+	Threads int
+}
+
+// Validate returns an error that names the first bad setting, if any.
+func (o Options) Validate() error {
+	switch {
+	case o.Predictor != "" && !slices.Contains(Predictors(), o.Predictor):
+		return fmt.Errorf("unknown predictor %q; expected one of %v", o.Predictor, Predictors())
+	case min(o.Candidates, o.Pool) < 0 || max(cmp.Or(o.Candidates, len(o.Given)), o.Pool) > MaxCandidates:
+		return fmt.Errorf("%d candidates from a pool of %d; expected at most %d of each, and no negative number", cmp.Or(o.Candidates, len(o.Given)), o.Pool, MaxCandidates)
+	case !(o.Lambda >= 0 && o.Lambda <= math.MaxFloat32):
+		return fmt.Errorf("the diversity penalty is %v; expected a finite positive number", o.Lambda)
+	case !(o.Radius >= 0 && o.Radius <= 1):
+		return fmt.Errorf("the radius is %v; expected a share of the nodes, from 0 to 1", o.Radius)
+	}
+	for _, t := range []float64{o.Temperature, o.WeightTemperature} {
+		if t != 0 && !(t >= 1e-30 && t <= 1e30) {
+			return fmt.Errorf("a temperature is %v; expected a positive number, from 1e-30 to 1e30", t)
+		}
+	}
+	return nil
+}
+
+// Effective returns the settings that take effect: defaults are filled in, and
+// what the predictor does not read is 0. Options with the same effective
+// settings give the same labels.
+func (o Options) Effective() Options {
+	o.Predictor, o.Lambda, o.Temperature = cmp.Or(o.Predictor, DeltaEnum), cmp.Or(o.Lambda, 0.1), cmp.Or(o.Temperature, 1)
+	o.Candidates, o.WeightTemperature = cmp.Or(o.Candidates, len(o.Given), 10), cmp.Or(o.WeightTemperature, o.Temperature)
+	if !o.Predictor.usesBalls() || o.Radius == 0 {
+		o.Radius, o.Disjoint = 0, false
+	}
+	switch {
+	case o.Predictor == MAP:
+		o.Temperature, o.WeightTemperature = 0, 0
+	case o.Predictor == CRFGreedy || o.Predictor == CRFEnum:
+		o.WeightTemperature = o.Temperature
+	case o.Radius == 0:
+		o.Temperature = o.WeightTemperature
+	}
+	if !o.Predictor.usesCandidates() {
+		o.Candidates, o.Pool, o.Lambda, o.Boundary, o.Given = 0, 0, 0, false, nil
+	}
+	return o
+}
