@@ -161,3 +161,13 @@ func (a Array) Every(step []int) Array {
 	}
 	return a
 }
+
+// Clone returns an array that does not share Data. File is still shared.
+func (a Array) Clone() Array {
+	a.Shape, a.Strides = slices.Clone(a.Shape), slices.Clone(a.Strides)
+	if !a.InFile() && a.Check() == nil {
+		low, high := a.span()
+		a.Data, a.Offset = slices.Clone(a.Data[low:high]), a.Offset-low
+	}
+	return a
+}

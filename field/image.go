@@ -50,7 +50,7 @@ func FindScaling(ctx context.Context, image Array, mask *Array, o Options) (Scal
 	var sample *Field
 	if maybeAlpha || (!eightBit && o.IntensityRange == nil) {
 		var err error
-		if sample, err = image.sample(ctx, SamplePixels, o.Threads); err != nil {
+		if sample, err = image.sample(ctx, SamplePixels, o.Cores); err != nil {
 			return Scaling{}, err
 		}
 	}
@@ -169,7 +169,7 @@ func findValid(ctx context.Context, image *Field, mask *Array, o Options) ([]boo
 		}
 	}
 	if mask != nil {
-		marks, err := mask.decoded(ctx, o.Threads)
+		marks, err := mask.decoded(ctx, o.Cores)
 		defer pool.Put(marks)
 		if err != nil {
 			return nil, err
@@ -192,7 +192,7 @@ func NewImage(ctx context.Context, image Array, mask *Array, origin []int, s Sca
 	}
 	image.Shape, image.Strides = slices.Clone(image.Shape), image.strides()
 	image.Shape[0] = len(s.Low)
-	data, err := image.decoded(ctx, o.Threads)
+	data, err := image.decoded(ctx, o.Cores)
 	if err != nil {
 		return nil, err
 	}
@@ -203,7 +203,7 @@ func NewImage(ctx context.Context, image Array, mask *Array, origin []int, s Sca
 	if image.DType == Uint8 && !image.scaled() && slices.Max(s.Low) == 0 && slices.Min(s.Low) == 0 && slices.Min(s.High) == 255 && slices.Max(s.High) == 255 {
 		return im, nil
 	}
-	return im, im.rescale(ctx, origin, s, o.Threads)
+	return im, im.rescale(ctx, origin, s, o.Cores)
 }
 
 func (im *Image) rescale(ctx context.Context, origin []int, s Scaling, threads int) error {

@@ -8,20 +8,36 @@ import (
 // Layout says which axes of an image and of its scores are which.
 type Layout struct {
 	// Grid is the image's extent, (H, W) or (D, H, W).
-	Grid Shape
+	Grid Shape `json:"grid"`
 	// Coarse is the scores' extent, which is at most Grid.
-	Coarse Shape
+	Coarse Shape `json:"coarse"`
 	// Bands counts the image's bands, and Channels the scores' channels.
-	Bands, Channels int
-
-	image, scores reading
+	Bands    int `json:"bands"`
+	Channels int `json:"channels"`
+	// ImageAxes and ScoreAxes list an array's channel axis, or -1 if it has
+	// none, and then its axes along the grid.
+	ImageAxes []int `json:"image_axes"`
+	ScoreAxes []int `json:"score_axes"`
 }
 
-// Image returns a view of the image with the axes (Bands, Grid…).
-func (l Layout) Image(a Array) Array { return a.view(l.image.axes) }
+// Views returns an image and its scores, or crops or samples of them, with the
+// axes (channels, grid…).
+func (l Layout) Views(image, scores Array) (imageView, scoresView Array, err error) {
+	if imageView, err = arrange(image, l.ImageAxes, l.Bands, "image"); err == nil {
+		scoresView, err = arrange(scores, l.ScoreAxes, l.Channels, "scores")
+	}
+	return imageView, scoresView, err
+}
 
-// Scores returns a view of the scores with the axes (Channels, Coarse…).
-func (l Layout) Scores(a Array) Array { return a.view(l.scores.axes) }
+func arrange(a Array, axes []int, channels int, name string) (Array, error) {
+	if err := a.Check(); err != nil {
+		return a, badInput("%s: %w", name, err)
+	}
+	if len(axes) < 3 || slices.Min(axes) < newAxis || slices.Max(axes) >= len(a.Shape) || a.view(axes).Shape[0] != channels {
+		return a, badInput("a part of the %s has shape %v; expected the axes of the whole, and its %d channels", name, Shape(a.Shape), channels)
+	}
+	return a.view(axes), nil
+}
 
 // reading is one way to take an array's axes as channels and a grid.
 type reading struct {
@@ -129,7 +145,8 @@ func proportional(coarse, grid Shape) bool {
 
 type candidate struct {
 	Layout
-	fit fit
+	image, scores reading
+	fit           fit
 }
 
 // usual ranks readings that fit equally well: a picture of a few bands comes
@@ -160,7 +177,7 @@ func Match(image, scores []int, o Options) (Layout, error) {
 			}
 			isImage = true
 			for _, sc := range readings(scores, dims, o.LabelAxis) {
-				if c := (candidate{Layout{im.grid, sc.grid, im.channels, sc.channels, im, sc}, grade(sc.grid, im.grid)}); c.plausible(o) {
+				if c := (candidate{Layout{im.grid, sc.grid, im.channels, sc.channels, im.axes, sc.axes}, im, sc, grade(sc.grid, im.grid)}); c.plausible(o) {
 					found = append(found, c)
 				}
 			}

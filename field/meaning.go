@@ -91,7 +91,7 @@ func (m *Meaning) ofChannels(ctx context.Context, scores Array, o Options) error
 
 // ofUnitChannels settles scores whose sample lies in 0–1 and tells nothing more, by looking at all of them.
 func (m *Meaning) ofUnitChannels(ctx context.Context, scores Array, o Options) error {
-	all, err := takeCensus(ctx, scores, o.Threads)
+	all, err := takeCensus(ctx, scores, o.Cores)
 	if err != nil || !all.within(0, 1) || all.high <= 0 {
 		return err // zeros everywhere, as in a blank window, are uniform logits
 	}
@@ -124,7 +124,7 @@ func (m *Meaning) ofMap(ctx context.Context, scores Array, pins *Array, o Option
 		m.Labels, m.OneChannel = 2, true
 		return nil
 	}
-	c, err := takeCensus(ctx, scores, o.Threads)
+	c, err := takeCensus(ctx, scores, o.Cores)
 	if err != nil {
 		return err
 	}
@@ -167,7 +167,7 @@ func (m *Meaning) findIDs(ctx context.Context, c *census, pins *Array, o Options
 		return badInput("the labels reach id %.0f; the limit is %d, so renumber them", c.high, MaxLabels-1)
 	}
 	if pins != nil {
-		pinned, err := takeCensus(ctx, *pins, o.Threads)
+		pinned, err := takeCensus(ctx, *pins, o.Cores)
 		if err != nil {
 			return err
 		}

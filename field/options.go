@@ -36,8 +36,8 @@ type Options struct {
 
 	// Volume says that the grid has three axes, and Flat that it has two.
 	Volume, Flat bool `toml:"-"`
-	// Threads limits the cores used.
-	Threads int `toml:"-"`
+	// Cores limits the cores used; 0 is all of them.
+	Cores int `toml:"-"`
 }
 
 // DefaultOptions returns the defaults, spelled out.

@@ -66,15 +66,6 @@ func measure(ctx context.Context, values []float32, threads int) (bounds, error)
 	return joinAll(parts), err
 }
 
-// Window is a box within a grid.
-type Window struct {
-	Origin []int `json:"origin"`
-	Shape  Shape `json:"shape"`
-}
-
-// All returns the window that is the whole grid.
-func (s Shape) All() Window { return Window{make([]int, len(s)), s} }
-
 // OnGrid returns a per-pixel map, such as pins, with the axes (1, grid…). Its
 // name is for the error if it has another shape.
 func OnGrid(a Array, grid Shape, name string) (Array, error) {

@@ -88,19 +88,19 @@ func NewScores(ctx context.Context, part Part, m Meaning, o Options) (*Scores, e
 	if m.Kind == Labels {
 		values, err = s.loadLabels(ctx, part, o)
 	} else {
-		values, err = s.loadValues(ctx, part, o.Threads)
+		values, err = s.loadValues(ctx, part, o.Cores)
 	}
 	switch {
 	case err != nil:
 	case part.Coarse.Equal(part.Grid):
 		s.values = values
 	default:
-		s.resampler, err = newResampler(ctx, values, part.Window, part.Grid, part.Coarse, o.Threads)
+		s.resampler, err = newResampler(ctx, values, part.Window, part.Grid, part.Coarse, o.Cores)
 		s.Release()
 		s.hard, s.pooled = nil, [][]float32{s.resampler.wide.Data}
 	}
 	if err == nil && part.Pins != nil {
-		s.pins, err = s.loadIDs(ctx, *part.Pins, "pins", part.Window, func(int) bool { return true }, o.Threads)
+		s.pins, err = s.loadIDs(ctx, *part.Pins, "pins", part.Window, func(int) bool { return true }, o.Cores)
 	}
 	if err != nil {
 		s.Release()
@@ -203,13 +203,14 @@ func (s *Scores) pin(block, pins []float32) {
 	}
 }
 
-// Pinned returns the label that pixel i is pinned to, if it is.
-func (s *Scores) Pinned(i int) (label Label, ok bool) {
-	if s.pins == nil || s.pins[i] < 0 {
-		return 0, false
-	}
-	return Label(s.pins[i]), true
-}
+// HasPins reports whether the scores came with pins.
+func (s *Scores) HasPins() bool { return s.pins != nil }
+
+// Pinned reports whether pixel i is pinned.
+func (s *Scores) Pinned(i int) bool { return s.pins != nil && s.pins[i] >= 0 }
+
+// Unlabelled reports whether pixel i is unknown in hard labels on the image's grid.
+func (s *Scores) Unlabelled(i int) bool { return s.hard != nil && s.hard[i] < 0 }
 
 // Probabilities returns the softmax of the negated energies.
 func (s *Scores) Probabilities() Source { return probabilities{s} }
@@ -234,7 +235,7 @@ func (s *Scores) loadLabels(ctx context.Context, part Part, o Options) (*Field, 
 	}
 	under := part.Window.Under(part.Grid, part.Coarse)
 	var err error
-	if s.hard, err = s.loadIDs(ctx, part.Scores, "labels", under, part.blank, o.Threads); err != nil || part.Coarse.Equal(part.Grid) {
+	if s.hard, err = s.loadIDs(ctx, part.Scores, "labels", under, part.blank, o.Cores); err != nil || part.Coarse.Equal(part.Grid) {
 		return nil, err
 	}
 	energies := &Field{under.Shape, s.Labels, pool.Get[float32](s.Labels * len(s.hard))}

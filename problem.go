@@ -1,0 +1,170 @@
+package crfine
+
+import (
+	"context"
+
+	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/pool"
+	"github.com/crfine/crfine/solver"
+)
+
+// Problem is an input turned into a CRF, ready for any solver.
+type Problem struct {
+	// Params are the settings in force. Those of the solver and of the decision
+	// may be changed between calls to Solve.
+	Params Params
+	Image  *field.Image
+	// Scores yields the unary energies.
+	Scores *field.Scores
+	Model  solver.Model
+
+	// kernels is nil if they belong to a Prepared.
+	kernels *kernelCache
+}
+
+// NewProblem builds the CRF for a whole input, whatever memory that takes. The
+// scores must stay as they are until Close.
+func NewProblem(ctx context.Context, in Input, p Params) (problem *Problem, err error) {
+	defer recoverError(&err)
+	plan, err := Inspect(ctx, in, p)
+	if err != nil {
+		return nil, err
+	}
+	v, err := plan.viewsOf(in, plan.whole())
+	if err != nil {
+		return nil, err
+	}
+	return plan.problem(ctx, v, plan.whole(), in.kernels)
+}
+
+// load reads the image and scores of a tile.
+func (plan *Plan) load(ctx context.Context, v views, t Tile) (pr *Problem, err error) {
+	pr = &Problem{Params: plan.Params}
+	o := plan.Params.reading()
+	if pr.Image, err = field.NewImage(ctx, v.image, v.valid, t.Padded.Origin, plan.Scaling, o); err != nil {
+		return nil, err
+	}
+	part := field.Part{Grid: plan.Layout.Grid, Coarse: plan.Layout.Coarse, Window: t.Padded, Scores: v.scores, Pins: v.pins, Valid: pr.Image.Valid}
+	if pr.Scores, err = field.NewScores(ctx, part, plan.Meaning, o); err != nil {
+		return nil, err
+	}
+	return pr, nil
+}
+
+// problem builds a tile's CRF, with kernels from the cache if there is one.
+func (plan *Plan) problem(ctx context.Context, v views, t Tile, cache *kernelCache) (*Problem, error) {
+	pr, err := plan.load(ctx, v, t)
+	if err != nil {
+		return nil, err
+	}
+	if cache == nil {
+		pr.kernels = new(kernelCache)
+		cache = pr.kernels
+	}
+	if pr.Model, err = cache.model(ctx, plan, pr.Image, t.Padded.Origin); err != nil {
+		pr.Close()
+		return nil, err
+	}
+	return pr, nil
+}
+
+// Close recycles the problem's memory. It must not be used again.
+func (pr *Problem) Close() {
+	pr.Image.Release()
+	pr.Scores.Release()
+	if pr.kernels != nil {
+		pr.kernels.release()
+	}
+}
+
+// Solve runs the solver and the decision. It ignores want.Sink and want.Progress.
+func (pr *Problem) Solve(ctx context.Context, want Outputs) (result *Result, err error) {
+	defer recoverError(&err)
+	if err := pr.Params.Validate(); err != nil {
+		return nil, err
+	}
+	want.Sink = nil
+	return pr.solve(ctx, want, nil, pr.Scores.Shape.All())
+}
+
+// solve decides by the rule, if there is one, and counts the pixels in core.
+func (pr *Problem) solve(ctx context.Context, want Outputs, rule decisionRule, core field.Window) (*Result, error) {
+	p := pr.Params
+	r := &Result{Shape: pr.Scores.Shape, Meaning: pr.Scores.Meaning, Tiles: 1}
+	if err := r.allocate(want); err != nil {
+		return nil, err
+	}
+	options, err := p.SolverOptions()
+	if err != nil {
+		return nil, settingError{err}
+	}
+	options.Threads, options.Trace, options.Bounds, options.Probs = p.Threads, want.Trace, want.Bounds, r.Probs
+	if !p.needsMarginals() {
+		options.Labels = r.Labels
+	} else if r.Probs == nil {
+		options.Probs = &field.Field{Shape: r.Shape, Channels: r.Meaning.Labels, Data: pool.Get[float32](r.Meaning.Labels * r.Shape.Pixels())}
+		defer pool.Put(options.Probs.Data)
+	}
+	input := newWitness(pr.Scores)
+	defer input.release()
+	solved, err := solver.Solve(ctx, pr.Model, input, options)
+	if err != nil {
+		return nil, err
+	}
+	r.Trace, r.Bounds, r.Iterations, r.Reason = solved.Trace, solved.Bounds, solved.Iterations, solved.Reason
+	if p.needsMarginals() {
+		if err := pr.decide(ctx, r, options.Probs, rule); err != nil {
+			return nil, err
+		}
+	}
+	if err := pr.keepFixed(ctx, r, input); err != nil {
+		return nil, err
+	}
+	if want.Energy {
+		if r.Energy, err = solver.Energy(ctx, pr.Model, pr.Scores, r.Labels, p.Threads); err != nil {
+			return nil, err
+		}
+	}
+	r.count(input.likeliest, core)
+	pr.restoreIDs(r)
+	return r, nil
+}
+
+// decisionRule labels pixels by totals that were taken over a whole image.
+type decisionRule interface {
+	Apply(ctx context.Context, probs field.Source, labels []field.Label, threads int) error
+}
+
+// decide chooses labels from the marginals, and leaves in r.Probs what it chose from.
+func (pr *Problem) decide(ctx context.Context, r *Result, marginals *field.Field, rule decisionRule) error {
+	p := pr.Params
+	beliefs := p.beliefs(pr.Scores.Probabilities(), marginals)
+	if r.Probs != nil && p.NetworkShare() > 0 {
+		err := eachBlock(ctx, p.Threads, r.Shape.Pixels(), r.Meaning.Labels, func(block int, scratch []float32) {
+			beliefs.ReadBlock(scratch, block)
+			r.Probs.WriteBlock(scratch, block)
+		})
+		if beliefs = r.Probs; err != nil {
+			return err
+		}
+	}
+	if rule != nil {
+		return rule.Apply(ctx, beliefs, r.Labels, p.Threads)
+	}
+	objective := p.objective(pr.Scores.OneChannel)
+	if pr.Image.Valid == nil {
+		return objective.Greedy(ctx, beliefs, r.Labels, p.Threads)
+	}
+	// Pixels without data must not count towards the totals.
+	some := selectPixels(beliefs, pr.Image.Valid)
+	if len(some.pixels) == 0 {
+		return nil
+	}
+	if err := objective.Greedy(ctx, some, r.Labels[:len(some.pixels)], p.Threads); err != nil {
+		return err
+	}
+	for j := len(some.pixels) - 1; j >= 0; j-- {
+		r.Labels[some.pixels[j]] = r.Labels[j]
+	}
+	return nil
+}

@@ -1,0 +1,259 @@
+package crfine
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/crfine/crfine/decide"
+	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/pool"
+)
+
+// Tile is a part of an image that is refined on its own.
+type Tile struct {
+	// Core is the part whose result is kept.
+	Core field.Window `json:"core"`
+	// Padded is the core with its margins: the part of the image, pins and mask that is read.
+	Padded field.Window `json:"padded"`
+	// Scores is the part of the scores that is read, on their own grid.
+	Scores field.Window `json:"scores"`
+}
+
+const (
+	// marginSigmas is a margin's width in units of the widest kernel's σ.
+	marginSigmas = 2
+	// narrowMarginSigmas applies up to narrowMargin pixels. Under narrow kernels
+	// labels spread by several σ over the iterations, and room is cheap.
+	narrowMarginSigmas, narrowMargin = 8, 32
+)
+
+// Margin returns how many pixels beyond its core a tile sees, along each axis.
+func (plan *Plan) Margin() []int {
+	margin := make([]int, len(plan.Layout.Grid))
+	for _, t := range plan.Params.activeTerms() {
+		for axis, sigma := range plan.Params.inPixels(t.sigma, len(margin)) {
+			width := max(marginSigmas*sigma, min(narrowMarginSigmas*sigma, narrowMargin))
+			margin[axis] = max(margin[axis], int(math.Ceil(min(width, float64(plan.Layout.Grid[axis])))))
+		}
+	}
+	return margin
+}
+
+// inPixels returns a kernel's width along each of so many axes.
+func (k KernelParams) inPixels(sigma []float64, axes int) []float64 {
+	widths := make([]float64, axes)
+	for axis := range widths {
+		if widths[axis] = sigma[axis%len(sigma)]; len(k.Spacing) > 0 {
+			widths[axis] /= k.Spacing[axis%len(k.Spacing)]
+		}
+	}
+	return widths
+}
+
+// Tile returns the tile with a core, which may be any box within the grid.
+func (plan *Plan) Tile(core field.Window) (Tile, error) {
+	if !core.Within(plan.Layout.Grid) {
+		return Tile{}, badInput("a window of %v at %v does not lie within the image's grid, %v", core.Shape, field.Shape(core.Origin), plan.Layout.Grid)
+	}
+	return plan.pad(core, plan.Margin()), nil
+}
+
+func (plan *Plan) pad(core field.Window, margin []int) Tile {
+	grid := plan.Layout.Grid
+	padded := field.Window{Origin: make([]int, len(grid)), Shape: make(field.Shape, len(grid))}
+	for axis, width := range margin {
+		padded.Origin[axis] = max(0, core.Origin[axis]-width)
+		padded.Shape[axis] = min(grid[axis], core.Origin[axis]+core.Shape[axis]+width) - padded.Origin[axis]
+	}
+	return Tile{core, padded, padded.Under(grid, plan.Layout.Coarse)}
+}
+
+func (plan *Plan) whole() Tile {
+	return Tile{plan.Layout.Grid.All(), plan.Layout.Grid.All(), plan.Layout.Coarse.All()}
+}
+
+// Refine is [Refine] for the whole input that the plan was made from.
+func (plan *Plan) Refine(ctx context.Context, in Input, want Outputs) (result *Result, err error) {
+	defer recoverError(&err)
+	v, err := plan.viewsOf(in, plan.whole())
+	if err != nil {
+		return nil, err
+	}
+	tiles, err := plan.Tiles(ctx, in, want)
+	if err != nil {
+		return nil, err
+	}
+	if len(tiles) == 1 && want.Sink == nil {
+		if result, err = plan.refineTile(ctx, v, tiles[0], in.kernels, want); err == nil && want.Progress != nil {
+			want.Progress(1, 1)
+		}
+		return result, err
+	}
+	settled := *plan
+	if len(tiles) > 1 {
+		in.kernels = nil
+		if settled.Rule, err = plan.tally(ctx, v, tiles); err != nil {
+			return nil, err
+		}
+	}
+	return settled.refineTiles(ctx, v, tiles, in.kernels, want)
+}
+
+func (plan *Plan) refineTiles(ctx context.Context, v views, tiles []Tile, cache *kernelCache, want Outputs) (*Result, error) {
+	whole := &Result{Shape: plan.Layout.Grid, Meaning: plan.Meaning, Tiles: len(tiles)}
+	if err := whole.allocate(want); err != nil {
+		return nil, err
+	}
+	for i, t := range tiles {
+		each := want.pooledFor(t, plan.Meaning.Labels)
+		r, err := plan.refineTile(ctx, v.crop(t), t, cache, each)
+		if err == nil && want.Sink != nil {
+			err = want.Sink(t, r)
+		}
+		if err != nil {
+			return nil, err
+		}
+		whole.add(r, t.Core)
+		pool.Put(each.LabelBuffer)
+		pool.Put(each.ProbBuffer)
+		if want.Progress != nil {
+			want.Progress(i+1, len(tiles))
+		}
+	}
+	whole.findVanished()
+	return whole, nil
+}
+
+// pooledFor returns the same wishes, with buffers from the pool for a padded tile.
+func (o Outputs) pooledFor(t Tile, labels int) Outputs {
+	if o.wantsProbs() {
+		o.ProbBuffer = pool.Get[float32](labels * t.Padded.Shape.Pixels())
+	}
+	o.LabelBuffer, o.Sink = pool.Get[field.Label](t.Padded.Shape.Pixels()), nil
+	return o
+}
+
+// RefineTile returns the result for a tile's core. The input covers just the
+// tile, with the axes of the whole. Buffers in want must have room for the
+// padded tile. With the iou or dice decision, call [Plan.Settle] first.
+func (plan *Plan) RefineTile(ctx context.Context, t Tile, in Input, want Outputs) (result *Result, err error) {
+	defer recoverError(&err)
+	if plan.Rule == nil && !plan.Params.byArgmax() && !t.Padded.Shape.Equal(plan.Layout.Grid) {
+		return nil, badSetting("decide is %s, which needs totals over the whole image; call Settle before RefineTile", plan.Params.Decide)
+	}
+	v, err := plan.viewsOf(in, t)
+	if err != nil {
+		return nil, err
+	}
+	want.Sink = nil
+	return plan.refineTile(ctx, v, t, nil, want)
+}
+
+func (plan *Plan) refineTile(ctx context.Context, v views, t Tile, cache *kernelCache, want Outputs) (*Result, error) {
+	problem, err := plan.problem(ctx, v, t, cache)
+	if err != nil {
+		return nil, err
+	}
+	defer problem.Close()
+	core := field.Window{Origin: slices.Clone(t.Core.Origin), Shape: t.Core.Shape}
+	for axis, start := range t.Padded.Origin {
+		core.Origin[axis] -= start
+	}
+	var rule decisionRule
+	if plan.Rule != nil && !t.Padded.Shape.Equal(plan.Layout.Grid) {
+		rule = plan.Rule
+	}
+	r, err := problem.solve(ctx, want, rule, core)
+	if err == nil && !core.Shape.Equal(r.Shape) {
+		r.trim(core)
+	}
+	return r, err
+}
+
+// trim cuts a result down to a window, in place.
+func (r *Result) trim(w field.Window) {
+	r.Labels = keepWindow(r.Labels[:0], r.Labels, r.Shape, w)
+	if r.Probs != nil {
+		kept := r.Probs.Data[:0]
+		for k := range r.Probs.Channels {
+			kept = keepWindow(kept, r.Probs.Plane(k), r.Shape, w)
+		}
+		r.Probs = &field.Field{Shape: w.Shape, Channels: r.Probs.Channels, Data: kept}
+	}
+	r.Shape = w.Shape
+}
+
+func keepWindow[T any](kept, plane []T, grid field.Shape, w field.Window) []T {
+	for start, end := range w.Rows(grid) {
+		kept = append(kept, plane[start:end]...)
+	}
+	return kept
+}
+
+func paste[T any](plane, part []T, grid field.Shape, w field.Window) {
+	for start, end := range w.Rows(grid) {
+		part = part[copy(plane[start:end], part):]
+	}
+}
+
+// add takes in the result for one window.
+func (r *Result) add(part *Result, w field.Window) {
+	if r.Labels != nil {
+		paste(r.Labels, part.Labels, r.Shape, w)
+	}
+	for k := range r.Before {
+		if r.Probs != nil {
+			paste(r.Probs.Plane(k), part.Probs.Plane(k), r.Shape, w)
+		}
+		r.Before[k] += part.Before[k]
+		r.After[k] += part.After[k]
+	}
+	r.Changed += part.Changed
+	if part.Iterations >= r.Iterations {
+		r.Iterations, r.Reason = part.Iterations, part.Reason
+	}
+	r.Energy, r.Trace, r.Bounds = part.Energy, part.Trace, part.Bounds // set only if there is one tile
+}
+
+// tally takes the decision's totals over the tiles' cores. They come from the
+// scores alone: the CRF moves them little, and would have to be run twice.
+func (plan *Plan) tally(ctx context.Context, v views, tiles []Tile) (*decide.Rule, error) {
+	if plan.Params.byArgmax() {
+		return nil, nil
+	}
+	tally := decide.NewTally(plan.Meaning.Labels, plan.Params.objective(plan.Meaning.OneChannel))
+	for _, t := range tiles {
+		t = plan.pad(t.Core, make([]int, len(t.Core.Shape)))
+		pr, err := plan.load(ctx, v.crop(t), t)
+		if err != nil {
+			return nil, err
+		}
+		probs := pr.Scores.Probabilities()
+		if pr.Image.Valid != nil {
+			probs = selectPixels(probs, pr.Image.Valid)
+		}
+		if pixels, _ := probs.Size(); pixels > 0 {
+			err = tally.Add(ctx, probs, plan.Params.Threads)
+		}
+		if pr.Close(); err != nil {
+			return nil, err
+		}
+	}
+	return tally.Rule(), nil
+}
+
+// Settle sets plan.Rule, if the decision needs one, from a regular sample of
+// the whole input: a million pixels are plenty. The sampled scores may again be
+// coarser than the sampled image. [Plan.Refine] needs no such call.
+func (plan *Plan) Settle(ctx context.Context, sample Input) (err error) {
+	defer recoverError(&err)
+	v, err := newViews(plan.Layout, sample)
+	if err != nil {
+		return err
+	}
+	small := *plan
+	small.Layout.Grid, small.Layout.Coarse = v.image.Shape[1:], v.scores.Shape[1:]
+	plan.Rule, err = small.tally(ctx, v, []Tile{small.whole()})
+	return err
+}
