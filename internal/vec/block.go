@@ -1,4 +1,145 @@
 package vec
 
-// Lanes is the length of a row of a block.
+import "math"
+
+// Lanes is the length of a block's row: element j of row k is block[k*Lanes+j].
+// A lane is a pixel, and its column holds one value for each label.
+//
+// A few rows of this length fit the first-level cache beside their lattice
+// tables. It is no power of two, so that rows fall in different cache sets.
 const Lanes = 192
+
+// Row returns row k of a block.
+func Row[T any](block []T, k int) []T { return block[k*Lanes : (k+1)*Lanes : (k+1)*Lanes] }
+
+// rows returns x if it is a block of at least one row, and panics otherwise.
+func rows(x []float32) []float32 {
+	if len(x) == 0 || len(x)%Lanes != 0 {
+		panic("vec: not a whole number of rows")
+	}
+	return x
+}
+
+// Softmax sets each column of dst to the softmax of scale·x.
+func Softmax(dst, x []float32, scale float32) { softmax(dst[:len(x)], rows(x), scale) }
+
+// ProjectSimplex sets each column of dst to the point of the simplex that is
+// nearest to scale·x.
+func ProjectSimplex(dst, x []float32, scale float32) { projectSimplex(dst[:len(x)], rows(x), scale) }
+
+// Vertex sets each column of dst to 1 in the first row where x is least, and to
+// 0 in the others.
+func Vertex(dst, x []float32) { vertex(dst[:len(x)], rows(x), -1) }
+
+// ArgMax sets labels, which may be shorter than a row, to the first row where
+// each column is greatest.
+func ArgMax(labels []uint16, x []float32) { bestRows(labels, x, 1) }
+
+// ArgMin is ArgMax for the least.
+func ArgMin(labels []uint16, x []float32) { bestRows(labels, x, -1) }
+
+func bestRows(labels []uint16, x []float32, scale float32) {
+	var row [Lanes]uint16
+	argMax(row[:], rows(x), scale)
+	copy(labels, row[:])
+}
+
+// SumRows sets the row dst to the sum of x's rows.
+func SumRows(dst, x []float32) { sumRows(dst[:Lanes], rows(x)) }
+
+// MinRows sets the row dst to the least value of each column.
+func MinRows(dst, x []float32) { minRows(dst[:Lanes], rows(x)) }
+
+// MaxRows sets the row dst to the greatest value of each column.
+func MaxRows(dst, x []float32) { maxRows(dst[:Lanes], rows(x)) }
+
+// CombineRows adds weights[k] times row k of x to the row dst, for every k.
+func CombineRows(dst, x, weights []float32) {
+	combineRows(dst[:Lanes], x[:len(weights)*Lanes], weights)
+}
+
+// top returns the first row where scale·x is greatest in column j, and that value.
+func top(x []float32, j int, scale float32) (row int, best float32) {
+	best = float32(math.Inf(-1))
+	for i := j; i < len(x); i += Lanes {
+		if value := scale * x[i]; value > best {
+			row, best = i/Lanes, value
+		}
+	}
+	return row, best
+}
+
+func softmaxGo(dst, x []float32, scale float32) {
+	scale *= math.Log2E
+	for j := range Lanes {
+		_, best := top(x, j, scale)
+		var total float32
+		for i := j; i < len(x); i += Lanes {
+			dst[i] = exp2(float32(scale*x[i]) - best)
+			total += dst[i]
+		}
+		for i := j; i < len(x); i += Lanes {
+			dst[i] /= total
+		}
+	}
+}
+
+func projectSimplexGo(dst, x []float32, scale float32) {
+	for j := range Lanes {
+		_, best := top(x, j, scale)
+		for i := j; i < len(x); i += Lanes {
+			dst[i] = max(0, float32(scale*x[i])-best+1)
+		}
+		var threshold float32
+		for rising := true; rising; {
+			var total, count float32 = -1, 0
+			for i := j; i < len(x); i += Lanes {
+				if dst[i] > threshold {
+					total, count = total+dst[i], count+1
+				}
+			}
+			if rising = total/count > threshold; rising {
+				threshold = total / count
+			}
+		}
+		for i := j; i < len(x); i += Lanes {
+			dst[i] = max(0, dst[i]-threshold)
+		}
+	}
+}
+
+func vertexGo(dst, x []float32, scale float32) {
+	for j := range Lanes {
+		row, _ := top(x, j, scale)
+		for i := j; i < len(x); i += Lanes {
+			dst[i] = 0
+		}
+		dst[row*Lanes+j] = 1
+	}
+}
+
+func argMaxGo(labels []uint16, x []float32, scale float32) {
+	for j := range labels {
+		row, _ := top(x, j, scale)
+		labels[j] = uint16(row)
+	}
+}
+
+func foldRowsGo(dst, x []float32, combine func(dst, x, y []float32)) {
+	var total [Lanes]float32
+	copy(total[:], x)
+	for k := 1; k < len(x)/Lanes; k++ {
+		combine(total[:], total[:], Row(x, k))
+	}
+	copy(dst, total[:])
+}
+
+func sumRowsGo(dst, x []float32) { foldRowsGo(dst, x, addGo) }
+func minRowsGo(dst, x []float32) { foldRowsGo(dst, x, minimumGo) }
+func maxRowsGo(dst, x []float32) { foldRowsGo(dst, x, maximumGo) }
+
+func combineRowsGo(dst, x, weights []float32) {
+	for k, w := range weights {
+		axpbyGo(dst, Row(x, k), dst, w, 1)
+	}
+}

@@ -1,0 +1,132 @@
+package main
+
+import "math"
+
+// Kernels on blocks, which work down the rows of one vector of pixels at a time.
+func init() {
+	define("softmax", "(dst, x []float32, scale float32)", softmax)
+	define("projectSimplex", "(dst, x []float32, scale float32)", projectSimplex)
+	define("argMax", "(labels []uint16, x []float32, scale float32)", func(e emitter) {
+		labels, x, size, scale := e.Data("labels"), e.Data("x"), e.Bytes("x"), e.Float("scale")
+		e.Columns(func(column Int) {
+			e.StoreUint16(Mem{Base: labels}, e.Unary(opToInt, bestRow(e, e.Sum(x, column), size, scale)))
+			e.Advance(labels, 2*e.Width())
+		})
+	})
+	define("vertex", "(dst, x []float32, scale float32)", func(e emitter) {
+		dst, x, size, scale := e.Data("dst"), e.Data("x"), e.Bytes("x"), e.Float("scale")
+		zero, one := e.Const(0), e.Const(1)
+		e.Columns(func(column Int) {
+			distance, to := bestRow(e, e.Sum(x, column), size, scale), e.Sum(dst, column)
+			e.Rows(size, func(row Int) {
+				e.Store(at(to, row), e.Max(zero, e.Sub(one, e.Abs(distance))))
+				e.Set(distance, e.Sub(distance, one))
+			})
+		})
+	})
+	foldRows("sumRows", opAdd)
+	foldRows("minRows", opMin)
+	foldRows("maxRows", opMax)
+	define("combineRows", "(dst, x, weights []float32)", func(e emitter) {
+		dst, x, size := e.Data("dst"), e.Data("x"), e.Bytes("x")
+		// Several sums at once hide the latency of each.
+		var sums [6]Vector
+		e.Walk(e.Integer(rowBytes), len(sums)*4*e.Width(), func(column Int) {
+			from, weight := e.Sum(x, column), e.Data("weights")
+			for i := range sums {
+				sums[i] = e.Load(Mem{dst, column, 4 * e.Width() * i})
+			}
+			e.Rows(size, func(row Int) {
+				w := e.Broadcast(Mem{Base: weight})
+				e.Advance(weight, 4)
+				for i, sum := range sums {
+					e.Set(sum, e.MulAdd(w, e.Load(Mem{from, row, 4 * e.Width() * i}), sum))
+				}
+			})
+			for i, sum := range sums {
+				e.Store(Mem{dst, column, 4 * e.Width() * i}, sum)
+			}
+		})
+	})
+}
+
+func foldRows(name string, op Op) {
+	define(name, "(dst, x []float32)", func(e emitter) {
+		dst, x, rest := e.Data("dst"), e.Data("x"), e.Bytes("x")
+		e.Advance(rest, -rowBytes)
+		e.Columns(func(column Int) {
+			from := e.Sum(x, column)
+			total := e.Load(Mem{Base: from})
+			e.Rows(rest, func(row Int) { e.Set(total, e.Binary(op, total, e.Load(Mem{from, row, rowBytes}))) })
+			e.Store(at(dst, column), total)
+		})
+	})
+}
+
+// top returns the greatest of scale·x down the rows.
+func top(e emitter, x, size Int, scale Vector) Vector {
+	best := e.Const(-math.MaxFloat32)
+	e.Rows(size, func(row Int) { e.Set(best, e.Max(best, e.Mul(scale, e.Load(at(x, row))))) })
+	return best
+}
+
+// bestRow returns, as a float, the first row where scale·x is greatest.
+func bestRow(e emitter, x, size Int, scale Vector) Vector {
+	best, where, here, one := e.Const(float32(math.Inf(-1))), e.Const(0), e.Const(0), e.Const(1)
+	e.Rows(size, func(row Int) {
+		value := e.Mul(scale, e.Load(at(x, row)))
+		e.Set(where, e.Select(e.Less(best, value), here, where))
+		e.Set(best, e.Max(best, value))
+		e.Set(here, e.Add(here, one))
+	})
+	return where
+}
+
+func softmax(e emitter) {
+	dst, x, size := e.Data("dst"), e.Data("x"), e.Bytes("x")
+	exp2, scale := e.Exp2(), e.Mul(e.Float("scale"), e.Const(math.Log2E))
+	e.Columns(func(column Int) {
+		from, to := e.Sum(x, column), e.Sum(dst, column)
+		best, sum := top(e, from, size, scale), e.Const(0)
+		e.Rows(size, func(row Int) {
+			power := exp2(e.Sub(e.Mul(scale, e.Load(at(from, row))), best))
+			e.Store(at(to, row), power)
+			e.Set(sum, e.Add(sum, power))
+		})
+		share := e.Div(e.Const(1), sum)
+		e.Rows(size, func(row Int) { e.Store(at(to, row), e.Mul(share, e.Load(at(to, row)))) })
+	})
+}
+
+// projectSimplex finds the threshold by Michelot's method, starting from the
+// bound that the greatest value gives. That is exact for a settled pixel.
+func projectSimplex(e emitter) {
+	dst, x, size := e.Data("dst"), e.Data("x"), e.Bytes("x")
+	scale, zero, one := e.Float("scale"), e.Const(0), e.Const(1)
+	e.Columns(func(column Int) {
+		from, to := e.Sum(x, column), e.Sum(dst, column)
+		best, mass := top(e, from, size, scale), e.Const(0)
+		e.Rows(size, func(row Int) {
+			p := e.Max(zero, e.Add(one, e.Sub(e.Mul(scale, e.Load(at(from, row))), best)))
+			e.Store(at(to, row), p)
+			e.Set(mass, e.Add(mass, p))
+		})
+		e.IfAny(e.Less(one, mass), func() {
+			threshold := e.Const(0)
+			e.Repeat(func() Mask {
+				sum, count := e.Const(-1), e.Const(0)
+				e.Rows(size, func(row Int) {
+					p := e.Load(at(to, row))
+					above := e.Select(e.Less(threshold, p), one, zero)
+					e.Set(sum, e.MulAdd(above, p, sum))
+					e.Set(count, e.Add(count, above))
+				})
+				next := e.Div(sum, count)
+				rising := e.Less(threshold, next)
+				e.Set(threshold, e.Select(rising, next, threshold))
+				return rising
+			})
+			e.Rows(size, func(row Int) { e.Store(at(to, row), e.Max(zero, e.Sub(e.Load(at(to, row)), threshold))) })
+		})
+	})
+}

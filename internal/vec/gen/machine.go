@@ -1,0 +1,99 @@
+package main
+
+// lanes is the length of a block's row, and rowBytes its size.
+const (
+	lanes    = 192
+	rowBytes = 4 * lanes
+)
+
+// Virtual registers, whose contents only the machine that made them knows.
+type (
+	Vector any // Width 32-bit lanes
+	Mask   any // one truth value per lane
+	Int    any // an integer or an address
+)
+
+// Mem is the address Base + Index + Offset, in bytes. Index may be nil.
+type Mem struct {
+	Base, Index Int
+	Offset      int
+}
+
+// Op is an operation on the lanes of one or two vectors.
+type Op int
+
+// The operations. Those named Int treat lanes as integers.
+const (
+	opAdd Op = iota
+	opSub
+	opMul
+	opDiv
+	opMin
+	opMax
+	opAnd
+	opOr
+	opAddInt
+	opMulInt
+	opFloor
+	opSqrt
+	opToInt // of a whole number
+	opToFloat
+)
+
+// isa is what an instruction set supplies. A quad is four neighbouring lanes.
+type isa interface {
+	// Width is the number of lanes in a vector: 4, 8 or 16.
+	Width() int
+
+	// Data and Len give a slice parameter's address and length. Number gives an
+	// int parameter, and Float a float32 one in every lane.
+	Data(param string) Int
+	Len(param string) Int
+	Number(param string) Int
+	Float(param string) Vector
+	// ReturnInt sets the result. ReturnFolded sets it to the lanes combined by op.
+	ReturnInt(value Int)
+	ReturnFolded(op Op, v Vector)
+
+	Integer(value int) Int
+	// Sum and Scaled return new registers. Advance changes one.
+	Sum(a, b Int) Int
+	Scaled(a Int, factor int) Int
+	Advance(a Int, by int)
+	// Walk runs body for offset = 0, step, … while offset < limit.
+	Walk(limit Int, step int, body func(offset Int))
+	// IfAny runs body if a lane of the mask is true. Repeat runs body until no
+	// lane of the mask that it returns is true.
+	IfAny(mask Mask, body func())
+	Repeat(body func() Mask)
+
+	Bits(pattern uint32) Vector
+	Load(from Mem) Vector
+	Broadcast(from Mem) Vector
+	Store(to Mem, v Vector)
+	// StoreUint16 narrows integer lanes. StoreInt stores 32 bits.
+	StoreUint16(to Mem, v Vector)
+	StoreInt(to Mem, value Int)
+	LoadInt(from Mem) Int
+	// Set overwrites dst, which is how a value is carried around a loop.
+	Set(dst, src Vector)
+
+	Unary(op Op, a Vector) Vector
+	Binary(op Op, a, b Vector) Vector
+	// MulAdd is a·b + c.
+	MulAdd(a, b, c Vector) Vector
+	ShiftLeft(a Vector, bits int) Vector
+	ShiftRight(a Vector, bits int) Vector
+	Less(a, b Vector) Mask
+	Select(mask Mask, yes, no Vector) Vector
+
+	// SpreadLane fills each quad with its own lane j.
+	SpreadLane(v Vector, j int) Vector
+	// Transpose transposes, in each quad, the 4 × 4 matrix whose rows are v.
+	Transpose(v [4]Vector) [4]Vector
+	// GatherQuads loads quad q from the float32s at base, at the uint32 index
+	// that is stored q·step bytes after indices. AddToQuads adds to those
+	// places, one after another.
+	GatherQuads(base Int, indices Mem, step int) Vector
+	AddToQuads(base Int, indices Mem, step int, v Vector)
+}

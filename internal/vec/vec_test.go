@@ -1,0 +1,187 @@
+package vec
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+)
+
+const sentinel = 12345
+
+// guarded hands out random slices at odd alignments, between sentinels.
+type guarded struct {
+	*rand.Rand
+	buffers [][]float32
+}
+
+func (g *guarded) floats(n int, low, high float32) []float32 {
+	buffer := slices.Repeat([]float32{sentinel}, 2*(1+g.IntN(20))+n)
+	margin := (len(buffer) - n) / 2
+	x := buffer[margin : margin+n : margin+n]
+	for i := range x {
+		x[i] = low + (high-low)*g.Float32()
+	}
+	g.buffers = append(g.buffers, buffer[:margin], buffer[margin+n:])
+	return x
+}
+
+func (g *guarded) block(low, high float32) []float32 { return g.floats(Lanes*(1+g.IntN(24)), low, high) }
+
+// checkSets runs a kernel on the same random inputs under every instruction set,
+// and compares what it returns with the portable version's.
+func checkSets(t *testing.T, name string, tolerance float64, run func(g *guarded) []float32) {
+	t.Run(name, func(t *testing.T) {
+		defer func(set instructionSet) { active = set }(active)
+		for seed := range uint64(25) {
+			var want []float32
+			for _, active = range slices.Backward(available()) {
+				g := &guarded{Rand: rand.New(rand.NewPCG(seed, 0))}
+				got := run(g)
+				if slices.ContainsFunc(slices.Concat(g.buffers...), func(v float32) bool { return v != sentinel }) {
+					t.Fatalf("%s wrote outside its slices", active)
+				}
+				if active == setGo {
+					want = got
+				}
+				if len(got) != len(want) {
+					t.Fatalf("%s gave %d values, want %d", active, len(got), len(want))
+				}
+				for i := range want {
+					if got[i] != want[i] && !(math.Abs(float64(got[i]-want[i])) <= tolerance*max(1, math.Abs(float64(want[i])))) {
+						t.Fatalf("%s, seed %d: element %d is %v, want %v", active, seed, i, got[i], want[i])
+					}
+				}
+			}
+		}
+	})
+}
+
+func floatsOf[T uint16 | uint32](x []T) (out []float32) {
+	for _, v := range x {
+		out = append(out, float32(uint32(v)>>16), float32(v&0xffff))
+	}
+	return out
+}
+
+func TestSliceKernelsEqualPortable(t *testing.T) {
+	for name, kernel := range map[string]func(dst, x, y []float32){
+		"Add": Add, "Sub": Sub, "Mul": Mul, "Div": Div, "Minimum": Minimum, "Maximum": Maximum,
+		"Axpby":  func(dst, x, y []float32) { Axpby(dst, 0.3, x, -2, y) },
+		"Affine": func(dst, x, _ []float32) { Affine(dst, 0.3, x, 7) },
+		"Clamp":  func(dst, x, _ []float32) { Clamp(dst, x, -1, 2) },
+		"Exp":    func(dst, x, _ []float32) { Scale(dst, 30, x); Exp(dst, dst) },
+		"Log":    func(dst, x, _ []float32) { Log(dst, x) },
+		"Sqrt":   func(dst, _, y []float32) { Sqrt(dst, y) },
+		"totals": func(dst, x, y []float32) { copy(dst, []float32{Sum(y), Dot(y, y), XLogX(x), Min(x), Max(x)}) },
+	} {
+		checkSets(t, name, 2e-6, func(g *guarded) []float32 {
+			n := g.IntN(200)
+			dst := g.floats(n, 0, 0)
+			kernel(dst, g.floats(n, -5, 5), g.floats(n, 0.1, 3))
+			return dst
+		})
+	}
+}
+
+func TestBlockKernelsEqualPortable(t *testing.T) {
+	for name, kernel := range map[string]func(x []float32){
+		"Softmax":        func(x []float32) { Softmax(x, x, -3) },
+		"sharp Softmax":  func(x []float32) { Softmax(x, x, 1e4) },
+		"ProjectSimplex": func(x []float32) { ProjectSimplex(x, x, -0.3) },
+		"Vertex":         func(x []float32) { Clamp(x, x, -4, 4); Vertex(x, x) },
+		"SumRows":        func(x []float32) { SumRows(x, x) },
+		"MinRows":        func(x []float32) { MinRows(x, x) },
+		"MaxRows":        func(x []float32) { MaxRows(x, x) },
+		"CombineRows":    func(x []float32) { CombineRows(x, x[Lanes:], slices.Repeat([]float32{0.1}, len(x)/Lanes-1)) },
+		"ArgMax": func(x []float32) {
+			labels := make([]uint16, 90)
+			ArgMax(labels, x)
+			copy(x, floatsOf(labels))
+		},
+	} {
+		checkSets(t, name, 4e-6, func(g *guarded) []float32 {
+			x := g.block(-5, 5)
+			kernel(x)
+			return x
+		})
+	}
+}
+
+func TestLatticeKernelsEqualPortable(t *testing.T) {
+	const vertices = 40
+	offsets := func(g *guarded, n int) []uint32 {
+		out := make([]uint32, n)
+		for i := range out {
+			out[i] = Quad * g.Uint32N(vertices)
+		}
+		return out
+	}
+	checkSets(t, "Embed", 0, func(g *guarded) []float32 {
+		points := g.block(-3, 300)
+		copy(points[len(points)-Lanes:], points[:20]) // ties
+		clear(points[30:40])
+		d := len(points) / Lanes
+		weights, low, high := g.floats(len(points)+Lanes, 0, 0), make([]uint32, (d+1)*Lanes), make([]uint32, (d+1)*Lanes)
+		NewEmbedding(offsets(g, d), offsets(g, d)).Embed(weights, low, high, points)
+		return slices.Concat(weights, floatsOf(low), floatsOf(high))
+	})
+	checkSets(t, "Pack and Splat", 1e-5, func(g *guarded) []float32 {
+		var panel Panel
+		for c := range panel {
+			panel[c] = g.floats(Lanes, -1, 1)
+		}
+		var packed Packed
+		var peaks Peaks
+		packed.Pack(&panel, 0.99, &peaks)
+		values, weights := g.floats(Quad*vertices, 0, 1), g.block(0, 1)
+		packed.Splat(values, offsets(g, len(weights)), weights)
+		return append(values, peaks.Of(0), peaks.Of(3))
+	})
+	checkSets(t, "Slice", 1e-5, func(g *guarded) []float32 {
+		x, weights := g.floats(Quad*Lanes, 0, 1), g.block(0, 1)
+		panel := Panel{Row(x, 2), Row(x, 0), Row(x, 3), Row(x, 1)}
+		Slice(&panel, &[Quad]float32{1, -2, 3, 0}, g.floats(Quad*vertices, -1, 1), offsets(g, len(weights)), weights)
+		return x
+	})
+	checkSets(t, "Blur", 1e-6, func(g *guarded) []float32 {
+		n := 4 * g.IntN(vertices/4)
+		dst, values := g.floats(Quad*n, 0, 0), g.floats(Quad*vertices, -1, 1)
+		Blur(dst, values[Quad:], values, offsets(g, n), offsets(g, n))
+		return dst
+	})
+}
+
+func TestProjectionIsNearestPointOfSimplex(t *testing.T) {
+	g := &guarded{Rand: rand.New(rand.NewPCG(1, 1))}
+	for range 20 {
+		x := g.block(-1, 1)
+		p := make([]float32, len(x))
+		ProjectSimplex(p, x, 1)
+		for j := range Lanes {
+			// p is optimal if x − p is the same wherever p > 0, and no greater elsewhere.
+			row, best := top(x, j, 1)
+			threshold, total := best-p[row*Lanes+j], float32(0)
+			for i := j; i < len(x); i += Lanes {
+				total += p[i]
+				if want := max(0, x[i]-threshold); math.Abs(float64(p[i]-want)) > 1e-6 {
+					t.Fatalf("p = %v, want %v", p[i], want)
+				}
+			}
+			if math.Abs(float64(total-1)) > 1e-5 {
+				t.Fatalf("a column sums to %v", total)
+			}
+		}
+	}
+}
+
+func TestSoftmaxMatchesFloat64(t *testing.T) {
+	x := (&guarded{Rand: rand.New(rand.NewPCG(2, 2))}).floats(2*Lanes, -20, 20)
+	p := make([]float32, len(x))
+	Softmax(p, x, -1)
+	for j := range Lanes {
+		if want := 1 / (1 + math.Exp(float64(x[j]-x[Lanes+j]))); math.Abs(float64(p[j])/want-1) > 1e-5 {
+			t.Fatalf("p = %v, want %v", p[j], want)
+		}
+	}
+}
