@@ -1,0 +1,70 @@
+package dense
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/crfine/crfine/internal/lattice"
+)
+
+// Normalization says how a kernel K is divided by its row sums, D = diag(K·1).
+type Normalization int
+
+// The normalisations, which mean what they do in pydensecrf.
+const (
+	NormalizeSymmetric = Normalization(lattice.Both)    // D^−½ K D^−½, the default
+	NormalizeBefore    = Normalization(lattice.Input)   // K D^−1
+	NormalizeAfter     = Normalization(lattice.Output)  // D^−1 K
+	NormalizeNone      = Normalization(lattice.Neither) // K
+)
+
+// KernelOptions are the settings of [NewKernel]. The zero value is the default.
+type KernelOptions struct {
+	Normalization Normalization
+	// Threads limits the cores used. The default, 0, is all of them.
+	Threads int
+}
+
+// Kernel is a Gaussian between every pair of pixels, each with itself included.
+// It does not change once built, so any number of models, with any labels, may
+// use it at once.
+type Kernel struct {
+	lattice *lattice.Lattice
+	pixels  int
+	// reach is about the greatest row sum: 1, unless the kernel is not normalised.
+	reach float64
+}
+
+// NewKernel builds the kernel exp(−‖fᵢ − fⱼ‖²/2), on a permutohedral lattice.
+func NewKernel(ctx context.Context, features Features, options KernelOptions) (*Kernel, error) {
+	if options.Normalization < NormalizeSymmetric || options.Normalization > NormalizeNone {
+		return nil, fmt.Errorf("%d is not a normalisation", options.Normalization)
+	}
+	points, err := features.points()
+	if err != nil {
+		return nil, err
+	}
+	l, err := lattice.Build(ctx, points, options.Threads)
+	if err != nil {
+		return nil, err
+	}
+	rowSum, err := l.Normalize(ctx, lattice.Side(options.Normalization), options.Threads)
+	if err != nil {
+		return nil, err
+	}
+	kernel := &Kernel{lattice: l, pixels: points.Count, reach: 1}
+	if options.Normalization == NormalizeNone {
+		kernel.reach = float64(rowSum)
+	}
+	return kernel, nil
+}
+
+// Vertices returns the size of the lattice, which time and memory follow.
+func (k *Kernel) Vertices() int { return k.lattice.Slots() }
+
+// Release offers the kernel's memory to the next one, which saves time in a
+// loop over images. It is optional. Nothing may use the kernel afterwards.
+func (k *Kernel) Release() {
+	k.lattice.Release()
+	k.pixels = 0
+}

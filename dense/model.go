@@ -1,0 +1,151 @@
+// Package dense is the fully connected CRF of Krähenbühl and Koltun (2011).
+//
+// With one point x of the simplex for each pixel, the energy is ½xᵀPx + uᵀx.
+// A [Model] is the pairwise part, P = Σ K ⊗ M over its terms, where K is a
+// [Kernel] between pixels and M a [Compatibility] between labels. Package solver
+// minimises the energy, given a model and the unary energies u.
+package dense
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/vec"
+)
+
+// Term is one summand of P.
+type Term struct {
+	Kernel        *Kernel
+	Compatibility Compatibility
+}
+
+// Model is the pairwise part of a dense CRF. It is cheap to make, and safe for
+// concurrent use.
+type Model struct {
+	pixels, labels int
+	terms          []Term
+}
+
+// NewModel returns the sum of the terms, of which there may be none.
+func NewModel(pixels, labels int, terms ...Term) (*Model, error) {
+	if pixels < 1 || labels < 1 || labels > math.MaxUint16 {
+		return nil, fmt.Errorf("a model needs a pixel and 1 to %d labels, but has %d and %d", math.MaxUint16, pixels, labels)
+	}
+	for _, term := range terms {
+		if term.Kernel == nil || term.Kernel.pixels == 0 {
+			return nil, errors.New("a term's kernel is missing, or was released")
+		}
+		if term.Kernel.pixels != pixels {
+			return nil, fmt.Errorf("a kernel has %d pixels, but the model has %d", term.Kernel.pixels, pixels)
+		}
+		if err := term.Compatibility.check(labels); err != nil {
+			return nil, err
+		}
+	}
+	return &Model{pixels: pixels, labels: labels, terms: slices.Clone(terms)}, nil
+}
+
+// Size returns the number of pixels and of labels.
+func (m *Model) Size() (pixels, labels int) { return m.pixels, m.labels }
+
+// Concave reports whether the energy is concave on the simplices, up to the
+// lattice's error. It is with Potts weights of 0 or more.
+func (m *Model) Concave() bool {
+	return !slices.ContainsFunc(m.terms, func(t Term) bool { return !t.Compatibility.concave(m.labels) })
+}
+
+// Abs returns the model with the magnitudes of each compatibility's entries.
+func (m *Model) Abs() *Model {
+	abs := &Model{pixels: m.pixels, labels: m.labels}
+	for _, term := range m.terms {
+		abs.terms = append(abs.terms, Term{term.Kernel, term.Compatibility.abs(m.labels)})
+	}
+	return abs
+}
+
+// Attraction returns about the most by which other pixels can favour a label.
+// It is known only if every term is Potts, with a weight of 0 or more.
+func (m *Model) Attraction() (weight float64, known bool) {
+	return m.strength(), m.allPotts() && m.Concave()
+}
+
+// WithLabels returns a Potts model's terms over another number of labels.
+func (m *Model) WithLabels(labels int) (*Model, error) { return NewModel(m.pixels, labels, m.terms...) }
+
+func (m *Model) allPotts() bool {
+	return !slices.ContainsFunc(m.terms, func(t Term) bool { return t.Compatibility.form != pottsForm })
+}
+
+// strength returns about the greatest magnitude in Px, for x on the simplices.
+func (m *Model) strength() (total float64) {
+	for _, term := range m.terms {
+		total += term.Compatibility.largest() * term.Kernel.reach
+	}
+	return total
+}
+
+// Product sets dst = Px, or Pᵀx if the options ask for it. dst may be x.
+func (m *Model) Product(ctx context.Context, dst, x *field.Field, options field.OperatorOptions) error {
+	if err := m.checkSize(dst); err != nil {
+		return err
+	}
+	return m.eachProduct(ctx, x, options, func(block int, product, _ []float32) { dst.WriteBlock(product, block) })
+}
+
+// Energy returns ½xᵀPx + uᵀx, on so many threads; 0 is all cores.
+func (m *Model) Energy(ctx context.Context, unary, x field.Source, threads int) (float64, error) {
+	if err := m.checkSize(unary); err != nil {
+		return 0, err
+	}
+	shares := make([]float32, field.Blocks(m.pixels))
+	err := m.eachProduct(ctx, x, field.OperatorOptions{Threads: threads}, func(block int, product, scratch []float32) {
+		unary.ReadBlock(scratch, block)
+		vec.Axpby(product, 0.5, product, 1, scratch)
+		x.ReadBlock(scratch, block)
+		shares[block] = vec.Dot(product, scratch)
+	})
+	var energy float64
+	for _, share := range shares {
+		energy += float64(share)
+	}
+	return energy, err
+}
+
+// eachProduct hands use each block of Px, with a block of scratch space.
+func (m *Model) eachProduct(ctx context.Context, x field.Source, options field.OperatorOptions, use func(block int, product, scratch []float32)) error {
+	if err := m.checkSize(x); err != nil {
+		return err
+	}
+	operator := m.Operator(options)
+	defer operator.Close()
+	scratch := make([][]float32, operator.Workers())
+	for w := range scratch {
+		scratch[w] = make([]float32, m.labels*field.BlockSize)
+	}
+	visit := func(worker, block int, product []float32) []float32 {
+		if product != nil {
+			use(block, product, scratch[worker])
+			return nil
+		}
+		x.ReadBlock(scratch[worker], block)
+		return scratch[worker]
+	}
+	if err := operator.Sweep(ctx, visit); err != nil {
+		return err
+	}
+	return operator.Sweep(ctx, visit)
+}
+
+func (m *Model) checkSize(values field.Source) error {
+	if f, isField := values.(*field.Field); values == nil || isField && f == nil {
+		return errors.New("the values are missing")
+	}
+	if pixels, labels := values.Size(); pixels != m.pixels || labels != m.labels {
+		return fmt.Errorf("values for %d pixels and %d labels do not fit a model of %d and %d", pixels, labels, m.pixels, m.labels)
+	}
+	return nil
+}

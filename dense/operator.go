@@ -1,0 +1,203 @@
+package dense
+
+import (
+	"context"
+
+	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/lattice"
+	"github.com/crfine/crfine/internal/parallel"
+	"github.com/crfine/crfine/internal/pool"
+	"github.com/crfine/crfine/internal/vec"
+)
+
+// tolerance is about the most that passing over a label's small values may
+// change an entry of Px. A probability moves by a quarter of that at worst.
+const tolerance = 1e-3
+
+// operator is the fused pass: for each block it slices every kernel, lets the
+// caller update, and splats the result while it is still in cache.
+type operator struct {
+	*Model
+	threads int
+	filters []*lattice.Filter
+	tables  [][]float32 // each term's compatibility, if it is a matrix
+	workers []*workspace
+	floor   float32 // values no larger are not splatted
+
+	// sliced is how the last sweep's labels lie in panels, and is nil before a
+	// first sweep. splatted is the same for the sweep under way.
+	sliced, splatted *layout
+	usage            []usage // by stripe
+
+	// With Potts terms and values that sum to 1, a pixel's products sum to a
+	// constant. Once that is in totals, it gives one label's product for free.
+	infers bool
+	totals []float32
+
+	// observe, if set, sees each term's filtered block before its compatibility
+	// is applied.
+	observe func(worker, block, term int, filtered []float32)
+}
+
+// workspace is one worker's memory.
+type workspace struct {
+	packed            vec.Packed
+	product, filtered []float32
+	sum, unused       [field.BlockSize]float32
+	sent              bool
+}
+
+var zeros [field.BlockSize]float32
+
+// Operator returns the fused form of the model's products.
+func (m *Model) Operator(options field.OperatorOptions) field.Operator { return m.newOperator(options) }
+
+func (m *Model) newOperator(options field.OperatorOptions) *operator {
+	stripes := lattice.Stripes(field.Blocks(m.pixels))
+	o := &operator{
+		Model: m, threads: parallel.Workers(options.Threads, stripes), splatted: fullLayout(m.labels),
+		infers: options.SumsToOne && m.allPotts() && len(m.terms) > 0, usage: make([]usage, stripes),
+	}
+	if options.SumsToOne {
+		o.floor = float32(tolerance / max(1, m.strength()))
+	}
+	for _, term := range m.terms {
+		o.filters = append(o.filters, term.Kernel.lattice.NewFilter(o.splatted.panels(), o.threads, options.Transpose))
+		var table []float32
+		if term.Compatibility.form == matrixForm {
+			table = term.Compatibility.table(m.labels)
+		}
+		o.tables = append(o.tables, table)
+	}
+	for range o.threads {
+		size := m.labels * field.BlockSize
+		o.workers = append(o.workers, &workspace{product: pool.Get[float32](size), filtered: pool.Get[float32](size)})
+	}
+	for s := range o.usage {
+		o.usage[s] = newUsage(o.splatted)
+	}
+	return o
+}
+
+func (o *operator) Workers() int { return len(o.workers) }
+
+func (o *operator) Close() {
+	for _, filter := range o.filters {
+		filter.Release()
+	}
+	for _, w := range o.workers {
+		pool.Put(w.product)
+		pool.Put(w.filtered)
+	}
+	pool.Put(o.totals)
+	o.filters, o.workers, o.totals = nil, nil, nil
+}
+
+func (o *operator) Sweep(ctx context.Context, visit field.Visit) error {
+	blocks := field.Blocks(o.pixels)
+	if o.infers && o.sliced != nil && o.totals == nil {
+		o.totals = pool.Get[float32](blocks * field.BlockSize)
+	}
+	err := parallel.For(ctx, o.threads, len(o.usage), func(worker, stripe int) {
+		for block, end := lattice.StripeBlocks(stripe, blocks); block < end; block++ {
+			if next := visit(worker, block, o.slice(worker, stripe, block)); next != nil {
+				o.splat(worker, stripe, block, next)
+			}
+		}
+		for _, filter := range o.filters {
+			filter.Finish(worker, stripe)
+		}
+	})
+	for _, filter := range o.filters {
+		if err == nil {
+			err = filter.Blur(ctx)
+		}
+	}
+	o.sliced = nil
+	if o.takeSent() {
+		o.sliced, o.splatted = o.splatted, o.splatted.next(o.usage, o.infers)
+	}
+	return err
+}
+
+// takeSent reports whether the sweep's visits returned a vector.
+func (o *operator) takeSent() (sent bool) {
+	for _, w := range o.workers {
+		sent, w.sent = sent || w.sent, false
+	}
+	return sent
+}
+
+// slice returns a block of the product with the last sweep's vector.
+func (o *operator) slice(worker, stripe, block int) []float32 {
+	if o.sliced == nil {
+		return nil
+	}
+	w := o.workers[worker]
+	clear(w.product)
+	for t, term := range o.terms {
+		own := func(label int) float32 { return float32(term.Compatibility.at(label, label, o.labels)) }
+		if o.tables[t] == nil && o.observe == nil {
+			o.sliceTerm(w, w.product, t, stripe, block, own)
+			continue
+		}
+		clear(w.filtered)
+		o.sliceTerm(w, w.filtered, t, stripe, block, func(int) float32 { return 1 })
+		if o.observe != nil {
+			o.observe(worker, block, t, w.filtered)
+		}
+		for label := range o.labels {
+			if row := vec.Row(w.product, label); o.tables[t] == nil {
+				vec.Axpy(row, own(label), vec.Row(w.filtered, label))
+			} else {
+				vec.CombineRows(row, w.filtered, o.tables[t][label*o.labels:][:o.labels])
+			}
+		}
+	}
+	if o.infers {
+		if total := vec.Row(o.totals, block); o.sliced.inferred == none {
+			vec.SumRows(total, w.product)
+		} else {
+			vec.SumRows(w.sum[:], w.product)
+			vec.Sub(vec.Row(w.product, o.sliced.inferred), total, w.sum[:])
+		}
+	}
+	return w.product
+}
+
+// sliceTerm adds each label's filtered values, times its scale, to its row of dst.
+func (o *operator) sliceTerm(w *workspace, dst []float32, term, stripe, block int, scale func(label int) float32) {
+	for p := range o.sliced.panels() {
+		if o.filters[term].Live(p) {
+			var scales [vec.Quad]float32
+			for c, label := range o.sliced.labelsOf(p) {
+				scales[c] = scale(label)
+			}
+			rows := o.sliced.rows(p, dst, w.unused[:])
+			o.filters[term].Slice(p, stripe, block, &rows, scales)
+		}
+	}
+}
+
+func (o *operator) splat(worker, stripe, block int, values []float32) {
+	w, usage := o.workers[worker], &o.usage[stripe]
+	w.sent = true
+	if start, end := field.BlockRange(block, o.pixels); end-start < field.BlockSize {
+		// Whatever is in the padding would keep labels alive.
+		copy(w.filtered, values)
+		values = w.filtered
+		for label := range o.labels {
+			clear(vec.Row(values, label)[end-start:])
+		}
+	}
+	if o.infers && o.splatted.inferred == none {
+		usage.sample(values)
+	}
+	for p := range o.splatted.panels() {
+		if rows := o.splatted.rows(p, values, zeros[:]); w.packed.Pack(&rows, o.floor, &usage.peaks[p]) {
+			for _, filter := range o.filters {
+				filter.Splat(worker, p, stripe, block, &w.packed)
+			}
+		}
+	}
+}
