@@ -1,0 +1,85 @@
+// Package learn chooses settings from examples with known answers, and
+// estimates by cross-validation how well that choice will do on new ones.
+package learn
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"gonum.org/v1/gonum/stat"
+)
+
+// Validation says how examples are split for cross-validation. The zero value
+// leaves one out at a time.
+type Validation struct {
+	// Folds is the number of parts. 0, or as many as there are examples, is leave one out.
+	Folds int `json:"folds"`
+	// Repeats is the number of shuffles, each split anew. Leave one out needs only one.
+	Repeats int `json:"repeats"`
+	// Seed fixes the shuffles.
+	Seed uint64 `json:"seed"`
+}
+
+// Partition is one split: for each fold, the examples that it holds out, in order.
+type Partition [][]int
+
+// maxRepeats is far more shuffles than can still change an estimate.
+const maxRepeats = 1000
+
+// Partitions splits so many examples, once for each repeat. The sizes of a
+// partition's folds differ by 1 at most.
+func (v Validation) Partitions(examples int) ([]Partition, error) {
+	switch {
+	case examples < 2:
+		return nil, fmt.Errorf("cross-validation needs 2 or more examples; found %d", examples)
+	case v.Folds < 0 || v.Folds == 1 || v.Repeats < 0 || v.Repeats > maxRepeats:
+		return nil, fmt.Errorf("%d folds and %d repeats; expected 2 or more folds, or 0 to leave one out, and at most %d repeats", v.Folds, v.Repeats, maxRepeats)
+	}
+	if v.Folds == 0 || v.Folds >= examples {
+		single := make(Partition, examples)
+		for i := range single {
+			single[i] = []int{i}
+		}
+		return []Partition{single}, nil
+	}
+	random := rand.New(rand.NewPCG(v.Seed, 0))
+	partitions := make([]Partition, max(v.Repeats, 1))
+	for r := range partitions {
+		partitions[r] = make(Partition, v.Folds)
+		for example, place := range random.Perm(examples) {
+			partitions[r][place%v.Folds] = append(partitions[r][place%v.Folds], example)
+		}
+	}
+	return partitions, nil
+}
+
+// Training returns the examples that a fold does not hold out, in order.
+func (p Partition) Training(fold int) []int {
+	var examples []int
+	for other, held := range p {
+		if other != fold {
+			examples = append(examples, held...)
+		}
+	}
+	slices.Sort(examples)
+	return examples
+}
+
+// Jackknife returns the standard error of a statistic of so many examples, from
+// its value without each in turn. For a mean that is the usual deviation over
+// √n, and it also serves scores such as dataset mIoU, which are no means.
+// Values that are NaN are passed over.
+func Jackknife(examples int, without func(example int) float64) float64 {
+	values := make([]float64, 0, max(examples, 0))
+	for i := range examples {
+		if value := without(i); !math.IsNaN(value) {
+			values = append(values, value)
+		}
+	}
+	if len(values) < 2 {
+		return 0
+	}
+	return math.Sqrt(float64(len(values)-1) * max(0, stat.PopVariance(values, nil)))
+}
