@@ -8,7 +8,7 @@ type SolverParams struct {
 	Solver     string    `toml:"solver" choices:"mf|fw|l2fw|efw|lpfw|befw|cccp|convex-fw|pgd|pgm|admm|emd" help:"how the energy is minimised"`
 	Iterations int       `toml:"iterations" help:"the most steps the solver takes"`
 	Lambda     float64   `toml:"lambda" help:"weight of the regularizer in l2fw, efw, lpfw and befw; 0 is 0.7 for efw and 1 for the others"`
-	Exponent   float64   `toml:"exponent" help:"exponent of lpfw's regularizer, above 1; 0 is 1.5"`
+	Exponent   float64   `toml:"exponent" help:"exponent of lpfw's regularizer, from 1.01 to 4; 0 is 1.5"`
 	StepRule   string    `toml:"step_rule" choices:"auto|constant|harmonic|inverse-sqrt|length|adaptive|line-search" help:"how far each iteration moves; auto is constant, or line-search for convex-fw"`
 	Step       float64   `toml:"step" help:"size of a step; below 1 it damps the solver; 0 is 1"`
 	Steps      []float64 `toml:"steps" help:"a size for each iteration's step, in place of step_rule and step; the last is repeated"`

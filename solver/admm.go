@@ -1,6 +1,6 @@
 package solver
 
-import "github.com/crfine/crfine/solver/internal/vec"
+import "github.com/crfine/crfine/internal/vec"
 
 func init() {
 	methods[ADMM] = definition{algorithm: func(r *run) algorithm {
@@ -46,7 +46,7 @@ func (a *admm) complete() (float64, error) {
 		z := a.half(w, 2*a.iteration+1, a.gradient(w, product), -1)
 		x, y := a.latest.at(w.block), a.y.at(w.block)
 		vec.Sub(x, x, z)
-		vec.Axpby(y, 1, y, float32(1/step), x)
+		vec.Axpy(y, float32(1/step), x)
 		copy(x, z)
 		return a.deliver(w, z)
 	})

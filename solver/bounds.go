@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/solver/internal/vec"
+	"github.com/crfine/crfine/internal/vec"
 )
 
 // Bounds is what the theory of regularized Frank-Wolfe guarantees for a run.
@@ -45,7 +45,7 @@ func (r *run) bounds(path []Iterate) (*Bounds, error) {
 		steps = append(steps, point.Step)
 	}
 	if methods[r.Method].split != nil && r.sumsToOne && len(steps) > 0 && slices.Min(steps) >= 0 && slices.Max(steps) <= 1 {
-		if gap := b.rate(r.StepRule, r.Step, steps); finite(gap) {
+		if gap := b.rate(r.StepRule, r.Step, steps, path); finite(gap) {
 			b.Gap = &gap
 		}
 	}
@@ -58,7 +58,7 @@ func (r *run) bounds(path []Iterate) (*Bounds, error) {
 
 // rate looks up the table of rates. The row for concave f is the row for convex
 // g with L = 0.
-func (b *Bounds) rate(rule StepRule, alpha float64, steps []float64) float64 {
+func (b *Bounds) rate(rule StepRule, alpha float64, steps []float64, path []Iterate) float64 {
 	delta, l, sigma, diameter := b.Decrease, b.Smoothness, b.Convexity, b.Diameter
 	count, omega := float64(len(steps)), sigma/(l+sigma)
 	// The entries for constant and diminishing steps are cases of these sums.
@@ -72,6 +72,14 @@ func (b *Bounds) rate(rule StepRule, alpha float64, steps []float64) float64 {
 	bound := (delta + diameter*diameter/2*min(l*squares, excess)) / sum
 	if sigma > 0 && slices.Max(steps) < 2*omega {
 		bound = min(bound, delta/weight)
+	}
+	// Once the steps are below ω, each brings its whole share of the gap.
+	from := len(steps)
+	for tail := 0.0; from > 0 && steps[from-1] <= omega; from-- {
+		tail += steps[from-1]
+		if tail > 0 {
+			bound = min(bound, max(0, path[from-1].Objective-path[len(steps)].Objective)/tail)
+		}
 	}
 	switch rule {
 	case Length:
@@ -123,7 +131,7 @@ func (r *run) nearestRoundingCost() (float64, error) {
 	squares := r.newTotal()
 	err = r.each(func(w *worker) {
 		// Scaled, so that the squares of forbidding energies do not overflow.
-		vec.Scale(w.a, r.unaryOf(w), 0x1p-30)
+		vec.Scale(w.a, 0x1p-30, r.unaryOf(w))
 		squares[w.block] = float64(vec.Dot(w.a, w.a)) * 0x1p60
 	})
 	n := float64(r.pixels)

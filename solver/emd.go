@@ -1,6 +1,6 @@
 package solver
 
-import "github.com/crfine/crfine/solver/internal/vec"
+import "github.com/crfine/crfine/internal/vec"
 
 func init() {
 	methods[EMD] = definition{algorithm: func(r *run) algorithm { return &emd{r, r.newBlocks()} }}
@@ -15,7 +15,7 @@ type emd struct {
 
 func (e *emd) start(w *worker, x []float32) {
 	if e.Start == nil {
-		vec.Scale(e.logits.at(w.block), e.unaryOf(w), -1)
+		vec.Scale(e.logits.at(w.block), -1, e.unaryOf(w))
 	} else {
 		vec.Log(e.logits.at(w.block), x)
 	}
@@ -26,7 +26,7 @@ func (e *emd) update(w *worker, product []float32) []float32 {
 	if e.monitor != nil {
 		e.monitor.observeUnregularized(w, e.normalize(w, w.a, logits), c)
 	}
-	vec.Axpby(logits, 1, logits, -float32(e.stepAt(e.iteration)), c)
+	vec.Axpy(logits, -float32(e.stepAt(e.iteration)), c)
 	return e.deliver(w, e.normalize(w, c, logits))
 }
 

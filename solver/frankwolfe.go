@@ -3,7 +3,7 @@ package solver
 import (
 	"math"
 
-	"github.com/crfine/crfine/solver/internal/vec"
+	"github.com/crfine/crfine/internal/vec"
 )
 
 // split divides the objective F into a smooth f = E + h and a convex g.
@@ -138,6 +138,6 @@ func (f *frankWolfe) complete() (float64, error) {
 // move adds step·d to a block of x.
 func (f *frankWolfe) move(w *worker, step float32) []float32 {
 	x := f.x.at(w.block)
-	vec.Axpby(x, 1, x, step, f.d.at(w.block))
+	vec.Axpy(x, step, f.d.at(w.block))
 	return x
 }

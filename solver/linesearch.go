@@ -3,7 +3,7 @@ package solver
 import (
 	"math"
 
-	"github.com/crfine/crfine/solver/internal/vec"
+	"github.com/crfine/crfine/internal/vec"
 )
 
 // catchUp takes the step that line search chose last, and returns Px. Only the
@@ -15,7 +15,7 @@ func (f *frankWolfe) catchUp(w *worker, product []float32) []float32 {
 		return product
 	}
 	f.move(w, f.pending)
-	vec.Axpby(px, 1, px, f.pending, f.pd.at(w.block))
+	vec.Axpy(px, f.pending, f.pd.at(w.block))
 	copy(w.a, px)
 	return w.a
 }
@@ -39,7 +39,7 @@ func (f *frankWolfe) lineSearch(gap, length2 float64) (float64, error) {
 	// curves more than its convexity says.
 	curvature := curvatures.sum()
 	step := adaptiveStep(gap, curvature, f.split.g.Convexity()*length2)
-	if _, exact := f.split.g.(interface{ isQuadratic() }); !exact && curvature > 0 {
+	if curvature > 0 && !isQuadratic(f.split.g) {
 		if step, err = f.searchNumerically(gap, curvature, step); err != nil {
 			return 0, err
 		}
@@ -49,6 +49,14 @@ func (f *frankWolfe) lineSearch(gap, length2 float64) (float64, error) {
 		err = f.each(func(w *worker) { f.deliver(w, f.move(w, f.pending)) })
 	}
 	return step, err
+}
+
+func isQuadratic(g Regularizer) bool {
+	switch g.(type) {
+	case None, Euclidean:
+		return true
+	}
+	return false
 }
 
 func (f *frankWolfe) searchNumerically(gap, curvature, guess float64) (step float64, err error) {

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/solver/internal/vec"
+	"github.com/crfine/crfine/internal/vec"
 )
 
 // Iterate describes one point x of a solver's path. All sums are over the whole
@@ -96,7 +96,7 @@ func (m *monitor) conclude() (converged bool, err error) {
 	point := Iterate{Iteration: m.iteration, Energy: energy, Objective: energy + m.added.sum(), Gap: max(0, m.gap.sum()), Step: m.step}
 	if m.Trace {
 		point.Discrete, err = m.vertexEnergy(m.rounded, func(w *worker, x []float32) {
-			vec.Scale(x, m.solution.at(w.block), -1)
+			vec.Scale(x, -1, m.solution.at(w.block))
 			vec.Vertex(x, x)
 		})
 	}

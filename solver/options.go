@@ -21,6 +21,8 @@ const (
 // MaxIterations is the most iterations that a solver accepts.
 const MaxIterations = 1_000_000
 
+const minLambda, maxLambda = 1e-6, 1e6
+
 // Options configures [Solve]. A method ignores the numbers it has no use for.
 type Options struct {
 	// Method defaults to MeanField.
@@ -30,7 +32,7 @@ type Options struct {
 	// Lambda weighs the regularizer. The default is 0.7 for efw and 1 for l2fw,
 	// lpfw and befw. In mf and cccp the weight is always 1.
 	Lambda float64
-	// Exponent is lpfw's q, above 1. The default is 1.5.
+	// Exponent is lpfw's q, from 1.01 to 4. The default is 1.5.
 	Exponent float64
 	// Regularizer, if set, selects Frank-Wolfe with it. Leave Method empty.
 	Regularizer Regularizer
@@ -102,17 +104,43 @@ func (o Options) Validate() error {
 		name             string
 		value, low, high float64
 	}{
-		{"lambda", o.Lambda, 1e-6, 1e6},
+		{"lambda", o.Lambda, minLambda, maxLambda},
 		{"exponent", o.Exponent, minExponent, maxExponent},
 		{"step", o.Step, 1e-9, 1e6},
 		{"curvature", o.Curvature, 0, 1e12},
-		{"tolerance", o.Tolerance, 0, math.MaxFloat64},
+		{"tolerance", o.Tolerance, 0, 1e12},
 	} {
-		if inRange := n.value >= n.low && n.value <= n.high; n.value != 0 && !inRange {
-			return fmt.Errorf("%s is %g; expected %g to %g, or 0 for the default", n.name, n.value, n.low, n.high)
+		if err := checkRange(n.name, n.value, n.low, n.high); n.value != 0 && err != nil {
+			return fmt.Errorf("%w, or 0 for the default", err)
 		}
 	}
-	return o.withDefaults().checkSteps()
+	return cmp.Or(checkRegularizer(o.Regularizer), o.withDefaults().checkSteps())
+}
+
+// checkRegularizer checks the numbers of this package's own regularizers.
+func checkRegularizer(r Regularizer) error {
+	lambda, exponent := 1.0, 2.0
+	switch r := r.(type) {
+	case Euclidean:
+		lambda = r.Lambda
+	case Entropy:
+		lambda = r.Lambda
+	case BinaryEntropy:
+		lambda = r.Lambda
+	case Power:
+		lambda, exponent = r.Lambda, r.Exponent
+	}
+	return cmp.Or(
+		checkRange("the regularizer's lambda", lambda, minLambda, maxLambda),
+		checkRange("the regularizer's exponent", exponent, minExponent, maxExponent),
+	)
+}
+
+func checkRange(name string, value, low, high float64) error {
+	if value >= low && value <= high {
+		return nil
+	}
+	return fmt.Errorf("%s is %g; expected %g to %g", name, value, low, high)
 }
 
 func checkName[T ~string](what string, name T, known []T) error {

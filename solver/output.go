@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/solver/internal/vec"
+	"github.com/crfine/crfine/internal/vec"
 )
 
 // emitter receives each block of the solution once, from any goroutine. labels

@@ -1,6 +1,6 @@
 package solver
 
-import "github.com/crfine/crfine/solver/internal/vec"
+import "github.com/crfine/crfine/internal/vec"
 
 // Projected gradient descent, p = Π(x − ∇E(x)), is Frank-Wolfe with
 // f = E − ½‖x‖² and g = ½‖x‖². It so gets every step rule and guarantee.
@@ -13,7 +13,7 @@ func init() {
 // spherical is h = (s/2)‖x‖².
 type spherical float64
 
-func (s spherical) addGradient(_ *worker, c, x []float32) { vec.Axpby(c, 1, c, float32(s), x) }
+func (s spherical) addGradient(_ *worker, c, x []float32) { vec.Axpy(c, float32(s), x) }
 
 func (s spherical) value(w *worker, x []float32) float64 { return s.curvature(w, x) / 2 }
 

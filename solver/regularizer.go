@@ -1,7 +1,7 @@
 package solver
 
 import (
-	"github.com/crfine/crfine/solver/internal/vec"
+	"github.com/crfine/crfine/internal/vec"
 )
 
 // Regularizer is a convex function r of one pixel's probabilities, which
@@ -42,13 +42,11 @@ func (None) Value([]float32, int) float64 { return 0 }
 // Convexity implements [Regularizer].
 func (None) Convexity() float64 { return 0 }
 
-func (None) isQuadratic() {}
-
 // Euclidean is r = (λ/2)‖x‖². Its solutions have exact zeros.
 type Euclidean struct{ Lambda float64 }
 
 // Minimize projects −c/λ on the simplex.
-func (e Euclidean) Minimize(block []float32) { vec.Project(block, block, float32(-1/e.Lambda)) }
+func (e Euclidean) Minimize(block []float32) { vec.ProjectSimplex(block, block, float32(-1/e.Lambda)) }
 
 // Value implements [Regularizer].
 func (e Euclidean) Value(block []float32, _ int) float64 {
@@ -57,8 +55,6 @@ func (e Euclidean) Value(block []float32, _ int) float64 {
 
 // Convexity implements [Regularizer].
 func (e Euclidean) Convexity() float64 { return e.Lambda }
-
-func (Euclidean) isQuadratic() {}
 
 // Entropy is r = λ Σ x log x. With λ = 1 it gives mean field.
 type Entropy struct{ Lambda float64 }

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/solver/internal/vec"
+	"github.com/crfine/crfine/internal/vec"
 )
 
 // Rounding says how probabilities become labels.
@@ -60,8 +60,7 @@ func (r *run) finish(round rounder) error {
 func (r *run) roundInParallel(labels []field.Label) error {
 	read := func(w *worker) []float32 { return r.solution.at(w.block) }
 	return r.multiply(r.operator, read, func(w *worker, product []float32) {
-		vec.Scale(product, r.gradient(w, product), -1)
-		vec.ArgMax(labels[w.block*field.BlockSize:][:w.pixels], product)
+		vec.ArgMin(labels[w.block*field.BlockSize:][:w.pixels], r.gradient(w, product))
 	})
 }
 

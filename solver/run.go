@@ -8,7 +8,7 @@ import (
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/parallel"
 	"github.com/crfine/crfine/internal/pool"
-	"github.com/crfine/crfine/solver/internal/vec"
+	"github.com/crfine/crfine/internal/vec"
 )
 
 // run is the state of one call to Solve that all algorithms share.

@@ -42,7 +42,7 @@ type Result struct {
 // Solve minimises ½xᵀPx + uᵀx, where model gives P and unary gives u. A unary
 // energy of +Inf forbids a label. The result does not depend on the number of
 // threads, and a model may serve several calls at once.
-func Solve(ctx context.Context, model Model, unary field.Source, options Options) (result *Result, err error) {
+func Solve(ctx context.Context, model Model, unary field.Source, options Options) (_ *Result, err error) {
 	defer recoverAs(&err)
 	if err := checkProblem(model, unary); err != nil {
 		return nil, err
@@ -50,7 +50,7 @@ func Solve(ctx context.Context, model Model, unary field.Source, options Options
 	if err := options.Validate(); err != nil {
 		return nil, err
 	}
-	result, err = newResult(unary, options)
+	result, err := newResult(unary, options)
 	if err != nil {
 		return nil, err
 	}

@@ -9,7 +9,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/solver/internal/vec"
+	"github.com/crfine/crfine/internal/vec"
 )
 
 // lanczosSteps is the most products spent on an estimate of P's spectrum.
@@ -65,7 +65,7 @@ func (r *run) spectrum(tangent bool) (low, high float64, err error) {
 	length, scale := math.Sqrt(dots.sum()), 0.0
 	for err == nil && len(diagonal) < lanczosSteps && length > 1e-5*scale {
 		normalize := func(w *worker) []float32 {
-			vec.Scale(v.at(w.block), v.at(w.block), float32(1/length))
+			vec.Scale(v.at(w.block), float32(1/length), v.at(w.block))
 			return v.at(w.block)
 		}
 		err = r.multiply(op, normalize, func(w *worker, product []float32) {
@@ -76,7 +76,7 @@ func (r *run) spectrum(tangent bool) (low, high float64, err error) {
 		along := dots.sum()
 		v, previous = previous, v
 		err = errors.Join(err, r.each(func(w *worker) {
-			vec.Axpby(v.at(w.block), 1, v.at(w.block), float32(-along), previous.at(w.block))
+			vec.Axpy(v.at(w.block), float32(-along), previous.at(w.block))
 			measure(w)
 		}))
 		length = math.Sqrt(dots.sum())
@@ -91,12 +91,9 @@ func (r *run) spectrum(tangent bool) (low, high float64, err error) {
 
 // center subtracts each pixel's mean over the labels.
 func center(block, sums []float32) {
-	clear(sums)
+	vec.SumRows(sums, block)
 	for row := range slices.Chunk(block, field.BlockSize) {
-		vec.Add(sums, sums, row)
-	}
-	for row := range slices.Chunk(block, field.BlockSize) {
-		vec.Axpby(row, 1, row, -field.BlockSize/float32(len(block)), sums)
+		vec.Axpy(row, -field.BlockSize/float32(len(block)), sums)
 	}
 }
 

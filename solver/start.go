@@ -8,7 +8,7 @@ import (
 
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/parallel"
-	"github.com/crfine/crfine/solver/internal/vec"
+	"github.com/crfine/crfine/internal/vec"
 )
 
 // forbidden stands in for an infinite energy, which would make 0·u a NaN. It
@@ -20,17 +20,18 @@ func (r *run) unaryOf(w *worker) []float32 {
 	if w.u != nil {
 		return w.u
 	}
-	infinite := r.infinite.Load()
-	if stored, ok := r.unary.(*blocks); ok && !infinite {
+	return r.readUnary(w, r.infinite.Load())
+}
+
+func (r *run) readUnary(w *worker, clamp bool) []float32 {
+	if stored, ok := r.unary.(*blocks); ok && !clamp {
 		w.u = stored.at(w.block)
 		return w.u
 	}
 	w.u = w.unaryBuffer
 	r.unary.ReadBlock(w.u, w.block)
-	if infinite {
-		for i, u := range w.u {
-			w.u[i] = min(u, forbidden)
-		}
+	if clamp {
+		vec.Clamp(w.u, w.u, -forbidden, forbidden)
 	}
 	return w.u
 }
@@ -65,7 +66,7 @@ func finite(v float64) bool { return !math.IsNaN(v) && !math.IsInf(v, 0) }
 
 // checkUnary refuses NaN and −Inf, and turns on clamping if it is needed.
 func (r *run) checkUnary(w *worker) error {
-	u := r.unaryOf(w)
+	u := r.readUnary(w, false)
 	if finite(float64(vec.Dot(u, u))) {
 		return nil
 	}
@@ -98,21 +99,15 @@ func (r *run) checkStart() (sumsToOne bool, err error) {
 		x := scratch.at(number)
 		r.Start.ReadBlock(x, block)
 		sums := x[:field.BlockSize]
-		for row := range slices.Chunk(x[field.BlockSize:], field.BlockSize) {
-			vec.Add(sums, sums, row)
-		}
+		vec.SumRows(sums, x)
 		start, end := field.BlockRange(block, r.pixels)
-		for j, sum := range sums[:end-start] {
-			if sum > 1-1e-5 && sum < 1+1e-5 {
-				continue
-			}
-			if !finite(float64(sum)) {
-				faults[block] = fmt.Errorf("the start sums to %g at pixel %d; expected finite probabilities", sum, start+j)
-				return
-			}
-			if !unnormalized.Load() {
-				unnormalized.Store(true)
-			}
+		sums = sums[:end-start]
+		if vec.Min(sums) > 1-1e-5 && vec.Max(sums) < 1+1e-5 && finite(float64(vec.Sum(sums))) {
+			return
+		}
+		unnormalized.Store(true)
+		if j := slices.IndexFunc(sums, func(sum float32) bool { return !finite(float64(sum)) }); j >= 0 {
+			faults[block] = fmt.Errorf("the start sums to %g at pixel %d; expected finite probabilities", sums[j], start+j)
 		}
 	})
 	return !unnormalized.Load(), firstError(err, faults)

@@ -225,6 +225,57 @@ func blurAVX512(dst, own, values []float32, before, after []uint32)
 //go:noescape
 func blurAVX2(dst, own, values []float32, before, after []uint32)
 
+func powerSimplex(dst, x []float32, scale, power float32) {
+	switch active {
+	case setAVX512:
+		powerSimplexAVX512(dst, x, scale, power)
+	case setAVX2:
+		powerSimplexAVX2(dst, x, scale, power)
+	default:
+		powerSimplexGo(dst, x, scale, power)
+	}
+}
+
+//go:noescape
+func powerSimplexAVX512(dst, x []float32, scale, power float32)
+
+//go:noescape
+func powerSimplexAVX2(dst, x []float32, scale, power float32)
+
+func sigmoidSimplex(dst, x []float32, scale float32) {
+	switch active {
+	case setAVX512:
+		sigmoidSimplexAVX512(dst, x, scale)
+	case setAVX2:
+		sigmoidSimplexAVX2(dst, x, scale)
+	default:
+		sigmoidSimplexGo(dst, x, scale)
+	}
+}
+
+//go:noescape
+func sigmoidSimplexAVX512(dst, x []float32, scale float32)
+
+//go:noescape
+func sigmoidSimplexAVX2(dst, x []float32, scale float32)
+
+func omegaSimplex(dst, x, scratch []float32, scale, rho float32) {
+	switch active {
+	case setAVX512:
+		omegaSimplexAVX512(dst, x, scratch, scale, rho)
+	case setAVX2:
+		omegaSimplexAVX2(dst, x, scratch, scale, rho)
+	default:
+		omegaSimplexGo(dst, x, scratch, scale, rho)
+	}
+}
+
+//go:noescape
+func omegaSimplexAVX512(dst, x, scratch []float32, scale, rho float32)
+
+//go:noescape
+func omegaSimplexAVX2(dst, x, scratch []float32, scale, rho float32)
+
 func add(dst, x, y []float32) {
 	switch active {
 	case setAVX512:

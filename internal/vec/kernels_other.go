@@ -95,6 +95,27 @@ func blur(dst, own, values []float32, before, after []uint32) {
 	}
 }
 
+func powerSimplex(dst, x []float32, scale, power float32) {
+	switch active {
+	default:
+		powerSimplexGo(dst, x, scale, power)
+	}
+}
+
+func sigmoidSimplex(dst, x []float32, scale float32) {
+	switch active {
+	default:
+		sigmoidSimplexGo(dst, x, scale)
+	}
+}
+
+func omegaSimplex(dst, x, scratch []float32, scale, rho float32) {
+	switch active {
+	default:
+		omegaSimplexGo(dst, x, scratch, scale, rho)
+	}
+}
+
 func add(dst, x, y []float32) {
 	switch active {
 	default:

@@ -1,0 +1,29 @@
+package solver
+
+import (
+	"github.com/crfine/crfine/internal/pool"
+	"github.com/crfine/crfine/internal/vec"
+)
+
+func init() {
+	methods[BinaryEntropyFW] = regularized(func(o Options) Regularizer { return BinaryEntropy{o.Lambda} })
+}
+
+// BinaryEntropy is r = λ Σ x log x + (1 − x) log(1 − x).
+type BinaryEntropy struct{ Lambda float64 }
+
+// Minimize is sigmoid((τ − c)/λ).
+func (b BinaryEntropy) Minimize(block []float32) {
+	vec.SigmoidSimplex(block, block, float32(-1/b.Lambda))
+}
+
+// Value implements [Regularizer].
+func (b BinaryEntropy) Value(block []float32, _ int) float64 {
+	complement := pool.Get[float32](len(block))
+	defer pool.Put(complement)
+	vec.Affine(complement, -1, block, 1)
+	return b.Lambda * (float64(vec.XLogX(block)) + float64(vec.XLogX(complement)))
+}
+
+// Convexity is the least of r″ = λ/(x(1 − x)).
+func (b BinaryEntropy) Convexity() float64 { return 4 * b.Lambda }
