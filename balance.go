@@ -1,0 +1,80 @@
+package crfine
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/parallel"
+	"github.com/crfine/crfine/internal/pool"
+	"github.com/crfine/crfine/internal/vec"
+)
+
+const (
+	// leastShare bounds the help that balance gives: labels that are rarer than
+	// this, against the commonest, all get the same.
+	leastShare = 0.02
+	// peakRamp is the range of peaks, centred on min_peak, over which a label's
+	// support grows from none to all. Results thus change smoothly with the scores.
+	peakRamp = 0.2
+)
+
+// LabelStats holds, for each label, the sum and the peak of its probability
+// over a whole image. The zero value has seen no pixel.
+type LabelStats struct {
+	Mass, Peak []float64
+}
+
+// Add counts the pixels of an image, or of a part of one.
+func (s *LabelStats) Add(ctx context.Context, probs field.Source, threads int) error {
+	const blocksPerTask = 8
+	pixels, labels := probs.Size()
+	blocks := field.Blocks(pixels)
+	parts := make([]LabelStats, (blocks+blocksPerTask-1)/blocksPerTask)
+	err := parallel.For(ctx, threads, len(parts), func(_, task int) {
+		p := pool.Get[float32](labels * field.BlockSize)
+		defer pool.Put(p)
+		for block := task * blocksPerTask; block < min(blocks, (task+1)*blocksPerTask); block++ {
+			probs.ReadBlock(p, block)
+			for k := range labels {
+				parts[task].add(k, float64(vec.Sum(vec.Row(p, k))), float64(vec.Max(vec.Row(p, k))))
+			}
+		}
+	})
+	for _, part := range parts {
+		for k := range part.Mass {
+			s.add(k, part.Mass[k], part.Peak[k])
+		}
+	}
+	return err
+}
+
+func (s *LabelStats) add(label int, mass, peak float64) {
+	if label == len(s.Mass) {
+		s.Mass, s.Peak = append(s.Mass, 0), append(s.Peak, 0)
+	}
+	s.Mass[label] += mass
+	s.Peak[label] = max(s.Peak[label], peak)
+}
+
+// labelWeights returns how strongly each label's pixels support one another, or
+// nil if all do so equally.
+//
+// A Potts kernel is a vote, which small and thin objects lose. Balance gives
+// rare labels stronger votes. That would also keep alive every label that the
+// network merely hesitated over, so those that are nowhere likely get no vote.
+func (s LabelStats) labelWeights(balance, minPeak float64) []float64 {
+	if (balance == 0 && minPeak == 0) || len(s.Mass) == 0 || slices.Max(s.Mass) == 0 {
+		return nil
+	}
+	commonest, surest := slices.Max(s.Mass), slices.Max(s.Peak)
+	weights := make([]float64, len(s.Mass))
+	for k := range weights {
+		weights[k] = math.Pow(max(s.Mass[k]/commonest, leastShare), -balance)
+		if minPeak > 0 {
+			weights[k] *= min(1, max(0, 0.5+(s.Peak[k]/surest-minPeak)/peakRamp))
+		}
+	}
+	return weights
+}
