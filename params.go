@@ -132,6 +132,7 @@ func (k KernelParams) activeTerms() []term {
 	return slices.DeleteFunc(k.terms(), func(t term) bool { return t.weight == 0 })
 }
 
+// normalizations is in the order of the constants of package dense.
 var normalizations = []string{"symmetric", "before", "after", "none"}
 
 func (k KernelParams) validate() error {

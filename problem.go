@@ -3,6 +3,7 @@ package crfine
 import (
 	"context"
 
+	"github.com/crfine/crfine/dense"
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/pool"
 	"github.com/crfine/crfine/solver"
@@ -16,7 +17,7 @@ type Problem struct {
 	Image  *field.Image
 	// Scores yields the unary energies.
 	Scores *field.Scores
-	Model  solver.Model
+	Model  *dense.Model
 
 	// kernels is nil if they belong to a Prepared.
 	kernels *kernelCache

@@ -8,6 +8,7 @@ import (
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/parallel"
 	"github.com/crfine/crfine/internal/pool"
+	"github.com/crfine/crfine/internal/vec"
 )
 
 // witness notes each pixel's likeliest label as the solver reads the scores,
@@ -35,22 +36,11 @@ func (w *witness) ReadBlock(dst []float32, block int) {
 	}
 	start, end := field.BlockRange(block, len(w.likeliest))
 	var least [field.BlockSize]field.Label
-	argmin(&least, dst[:w.Labels*field.BlockSize])
+	vec.ArgMin(least[:], dst[:w.Labels*field.BlockSize])
 	last := dst[(w.Labels-1)*field.BlockSize:]
 	for j, label := range least[:end-start] {
 		if w.likeliest[start+j] = int32(label); label == 0 && dst[j] == last[j] && w.Labels > 1 {
 			w.likeliest[start+j] = noLabel
-		}
-	}
-}
-
-func argmin(labels *[field.BlockSize]field.Label, block []float32) {
-	least := [field.BlockSize]float32(block)
-	for k := 1; k < len(block)/field.BlockSize; k++ {
-		for j, u := range (*[field.BlockSize]float32)(block[k*field.BlockSize:]) {
-			if u < least[j] {
-				least[j], labels[j] = u, field.Label(k)
-			}
 		}
 	}
 }

@@ -144,8 +144,6 @@ func scalingOf(sample *Field, valid []bool) Scaling {
 	return s
 }
 
-func isFinite(v float32) bool { return v-v == 0 }
-
 // findValid returns the pixels that have data, or nil if all do. A pixel has
 // none if the mask is 0, if all its bands equal o.NoData, or if that is NaN and
 // any band is.
@@ -162,7 +160,7 @@ func findValid(ctx context.Context, image *Field, mask *Array, o Options) ([]boo
 		missing := float32(*o.NoData)
 		for i, v := range image.Plane(band) {
 			if anyMissing {
-				valid[i] = valid[i] && v == v
+				valid[i] = valid[i] && !isNaN(v)
 			} else {
 				valid[i] = valid[i] || v != missing
 			}

@@ -123,11 +123,13 @@ func grade(coarse, grid Shape) fit {
 	return fitNone
 }
 
-// divides reports whether coarse is grid over a power of two, rounded up, as a network's stride makes it.
+// divides reports whether coarse is grid over a power of two, rounded, as a network's stride makes it.
 func divides(coarse, grid Shape) bool {
 	for stride := 2; stride <= 64; stride *= 2 {
-		if slices.EqualFunc(coarse, grid, func(c, g int) bool { return c == (g+stride-1)/stride }) {
-			return true
+		for _, rounding := range []int{stride - 1, 0} {
+			if slices.EqualFunc(coarse, grid, func(c, g int) bool { return c == (g+rounding)/stride }) {
+				return true
+			}
 		}
 	}
 	return false
@@ -187,7 +189,7 @@ func Match(image, scores []int, o Options) (Layout, error) {
 	case !isImage:
 		return Layout{}, badInput("an image of shape %v cannot be read%s; expected (H, W) or (D, H, W), with an axis of 1 to %d bands before or after", Shape(image), o.constraint(), MaxBands)
 	case len(found) == 0:
-		return Layout{}, badInput("scores of shape %v do not fit an image of shape %v%s; expected one image's scores, at its size or coarser on both axes, with the labels first or last", Shape(scores), Shape(image), o.constraint())
+		return Layout{}, badInput("scores of shape %v do not fit an image of shape %v%s; expected one image's scores, at its size or coarser on both axes, with the labels first or last, and an image of at most %d bands", Shape(scores), Shape(image), o.constraint(), MaxBands)
 	}
 	return choose(found, image, scores)
 }
@@ -255,7 +257,8 @@ func choose(found []candidate, image, scores Shape) (Layout, error) {
 		// Only an exact fit is sure enough to overrule a second likely one of the same image.
 		tied := better(best, rival) == 0 || (best.fit == fitDivides && rival.fit == fitCoarse && rival.Grid.Equal(best.Grid) && rival.Channels < best.Channels)
 		switch {
-		case !tied || (rival.Grid.Pixels() == best.Grid.Pixels() && rival.Bands*best.Bands*rival.Channels*best.Channels == 1):
+		case !tied, rival.Grid.Pixels() == best.Grid.Pixels() && rival.Channels*best.Channels == 1 && (rival.Bands*best.Bands == 1 || rival.image.place == best.image.place):
+			// A lone channel reads the same wherever its axis is.
 		case len(rival.Grid) != len(best.Grid):
 			return Layout{}, badInput("an image of shape %v with scores of shape %v could be a volume or a picture of many bands; set band_axis (--band-axis) to none for a volume, or to first or last", image, scores)
 		case rival.image.place != best.image.place:

@@ -222,7 +222,7 @@ func (c *census) count(values []float32) {
 	for _, v := range values {
 		if id := Label(int32(v)); float32(id) == v {
 			c.seen[id] = true
-		} else if v == v && (!isFinite(v) || float64(v) != math.Trunc(float64(v))) {
+		} else if !isNaN(v) && (!isFinite(v) || float64(v) != math.Trunc(float64(v))) {
 			c.fractions = true
 			return
 		}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/crfine/crfine/internal/parallel"
 	"github.com/crfine/crfine/internal/pool"
+	"github.com/crfine/crfine/internal/vec"
 )
 
 // tap says where a fine pixel lies between two coarse ones along an axis.
@@ -84,10 +85,10 @@ func (r *resampler) read(dst []float32, start, end int, gain float32) {
 		nextAbove, nextBelow := at(z.after, y.before), at(z.after, y.after)
 		for k := range r.wide.Channels {
 			out, from, to := dst[k*BlockSize+i-start:][:run], k*plane, k*plane+run
-			blend(out, above[from:to], below[from:to], gain*(1-y.share), gain*y.share)
+			vec.Axpby(out, gain*(1-y.share), above[from:to], gain*y.share, below[from:to])
 			if z.share != 0 {
-				blend(spare[:run], nextAbove[from:to], nextBelow[from:to], gain*(1-y.share), gain*y.share)
-				blend(out, out, spare[:run], 1-z.share, z.share)
+				vec.Axpby(spare[:run], gain*(1-y.share), nextAbove[from:to], gain*y.share, nextBelow[from:to])
+				vec.Axpby(out, 1-z.share, out, z.share, spare[:run])
 			}
 		}
 		i += run

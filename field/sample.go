@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/crfine/crfine/internal/parallel"
+	"github.com/crfine/crfine/internal/vec"
 )
 
 // SamplePixels bounds the regular sample from which an image's range is judged.
@@ -38,10 +39,27 @@ type bounds struct {
 
 func noBounds() bounds { return bounds{low: float32(math.Inf(1)), high: float32(math.Inf(-1))} }
 
-func boundsOf(values []float32) (b bounds) {
-	b.low, b.high, b.nan = extremes(values)
+func boundsOf(values []float32) bounds {
+	b := noBounds()
+	for chunk := range slices.Chunk(values, 4096) { // read thrice, from the first-level cache
+		if isFinite(vec.Sum(chunk)) {
+			b.low, b.high = min(b.low, vec.Min(chunk)), max(b.high, vec.Max(chunk))
+			continue
+		}
+		for _, v := range chunk {
+			if isNaN(v) {
+				b.nan = true
+			} else {
+				b.low, b.high = min(b.low, v), max(b.high, v)
+			}
+		}
+	}
 	return b
 }
+
+func isFinite(v float32) bool { return v >= -math.MaxFloat32 && v <= math.MaxFloat32 }
+
+func isNaN(v float32) bool { return math.IsNaN(float64(v)) }
 
 func (b bounds) join(other bounds) bounds {
 	return bounds{min(b.low, other.low), max(b.high, other.high), b.nan || other.nan}

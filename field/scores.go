@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/crfine/crfine/internal/pool"
+	"github.com/crfine/crfine/internal/vec"
 )
 
 const (
@@ -155,7 +156,7 @@ func (s *Scores) read(dst []float32, start, end int, gain float32) {
 	}
 	n := s.Shape.Pixels()
 	for k := range s.values.Channels {
-		scale(dst[k*BlockSize:][:end-start], s.values.Data[k*n+start:k*n+end], gain)
+		vec.Scale(dst[k*BlockSize:][:end-start], gain, s.values.Data[k*n+start:k*n+end])
 	}
 }
 
@@ -163,25 +164,18 @@ func (s *Scores) read(dst []float32, start, end int, gain float32) {
 func (s *Scores) toEnergies(block []float32, pixels int) {
 	switch {
 	case s.OneChannel:
-		for j, p := range block[BlockSize:] {
-			block[j] = 1 - p
-		}
+		vec.Affine(vec.Row(block, 0), -1, vec.Row(block, 1), 1)
 	case !s.Normalized:
 		var sums [BlockSize]float32
+		vec.SumRows(sums[:], block)
+		vec.Clamp(sums[:], sums[:], 1e-30, math.MaxFloat32)
 		for k := range s.Labels {
-			blend(sums[:], sums[:], block[k*BlockSize:][:BlockSize], 1, 1)
-		}
-		for j, sum := range sums {
-			sums[j] = 1 / max(sum, 1e-30)
-		}
-		for k := range s.Labels {
-			row := (*[BlockSize]float32)(block[k*BlockSize:])
-			for j := range row {
-				row[j] *= sums[j]
-			}
+			vec.Div(vec.Row(block, k), vec.Row(block, k), sums[:])
 		}
 	}
-	scaledLog(block, MinProb, -s.coldness)
+	vec.Clamp(block, block, MinProb, Impossible)
+	vec.Log(block, block)
+	vec.Scale(block, -s.coldness, block)
 	clearPadding(block, pixels)
 }
 
@@ -220,7 +214,7 @@ type probabilities struct{ *Scores }
 func (p probabilities) ReadBlock(dst []float32, block int) {
 	p.Scores.ReadBlock(dst, block)
 	dst = dst[:p.Labels*BlockSize]
-	softmin(dst)
+	vec.Softmax(dst, dst, -1)
 	start, end := BlockRange(block, p.Shape.Pixels())
 	clearPadding(dst, end-start)
 }

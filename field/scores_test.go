@@ -192,7 +192,7 @@ func TestBadHardLabels(t *testing.T) {
 }
 
 func TestPins(t *testing.T) {
-	logits, line := FromSlice([]float32{1e4, 1e4, 1e4, 0, 0, 0}, 2, 1, 3), Shape{1, 3}
+	logits, line := FromSlice([]float32{1e4, 1e4, 1e4, -1, -1, -1}, 2, 1, 3), Shape{1, 3}
 	s, err := scoresOn(t, line, logits, new(FromSlice([]int16{1, 255, -1}, 1, 3)), Options{})
 	if err != nil {
 		t.Fatal(err)

@@ -69,13 +69,13 @@ func (s *Scores) repair(f *Field, part Part, origin []int) error {
 	for i, v := range f.Data {
 		switch {
 		case v >= floor && v <= Impossible:
-		case v == v && (s.Kind != Probs || (v >= -ringing*s.Certain && isFinite(v))):
+		case !isNaN(v) && (s.Kind != Probs || (v >= -ringing*s.Certain && isFinite(v))):
 			f.Data[i] = min(max(v, floor), Impossible)
 		case part.blank(i % n):
 			for k := range f.Channels {
 				f.Data[k*n+i%n] = uniform
 			}
-		case v != v:
+		case isNaN(v):
 			return badInput("the scores hold NaN in channel %d at %s; expected numbers", i/n, position(f.Shape, origin, i%n))
 		default:
 			return badInput("the probabilities hold %g in channel %d at %s; expected finite values of 0 or more (are they logits?)", v, i/n, position(f.Shape, origin, i%n))
@@ -125,7 +125,7 @@ func (s *Scores) loadIDs(ctx context.Context, a Array, name string, w Window, bl
 		if id != last {
 			known := id >= 0 && id < MaxLabels && id == float32(int(id))
 			switch {
-			case id < 0 || id == float32(s.Unknown) || (id != id && blank(i)):
+			case id < 0 || id == float32(s.Unknown) || (isNaN(id) && blank(i)):
 				number, known = -1, true
 			case known && s.IDs != nil:
 				number, known = slices.BinarySearch(s.IDs, Label(id))
