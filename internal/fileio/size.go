@@ -5,6 +5,8 @@ import (
 	"math"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/crfine/crfine/field"
 )
 
 // MaxInflation bounds how many bytes one byte of a deflate stream can stand
@@ -54,3 +56,6 @@ func Truncated(claimed, held int64) error {
 	return fmt.Errorf("the header promises %s of data (%d bytes) but the file has only %d; it is truncated or damaged, so copy or save it again",
 		Size(claimed), claimed, max(held, 0))
 }
+
+// Strides returns a copy of an array's strides, spelled out.
+func Strides(a field.Array) []int { return a.Crop(nil, nil).Strides }
