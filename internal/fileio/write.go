@@ -58,7 +58,21 @@ func (d *Draft) Finish(err error) error {
 	if err == nil {
 		return nil
 	}
-	_ = os.Remove(d.Name()) // the first error is the one to report
+	d.Discard()
+	return d.Explain(err)
+}
+
+// Path returns the name that the file is to have.
+func (d *Draft) Path() string { return d.path }
+
+// Discard deletes the draft.
+func (d *Draft) Discard() {
+	_ = d.Close() // nothing more can be done about either
+	_ = os.Remove(d.Name())
+}
+
+// Explain makes an error about the draft name the file that it is for.
+func (d *Draft) Explain(err error) error {
 	if own := (*fs.PathError)(nil); errors.As(err, &own) && own.Path == d.Name() {
 		return writeError(d.path, own)
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -104,10 +105,18 @@ func fortranStrides(shape []int, stride int) []int {
 	return strides
 }
 
-// Header returns what precedes the data of a little-endian array in C order.
-func Header(dtype field.DType, shape []int) []byte { return header("<", dtype, shape) }
+// Header returns what precedes the data of a little-endian array in C order. If
+// reversed, NumPy will see the same data with its axes in reverse order.
+func Header(dtype field.DType, shape []int, reversed bool) []byte {
+	if !reversed {
+		return header("<", dtype, shape, "False")
+	}
+	shape = slices.Clone(shape)
+	slices.Reverse(shape)
+	return header("<", dtype, shape, "True")
+}
 
-func header(byteOrder string, dtype field.DType, shape []int) []byte {
+func header(byteOrder string, dtype field.DType, shape []int, fortranOrder string) []byte {
 	var code string
 	for name, candidate := range dtypes {
 		if candidate == dtype {
@@ -121,7 +130,7 @@ func header(byteOrder string, dtype field.DType, shape []int) []byte {
 	for _, extent := range shape {
 		fmt.Fprintf(&extents, "%d, ", extent)
 	}
-	text := fmt.Sprintf("{'descr': '%s%s', 'fortran_order': False, 'shape': (%s), }", byteOrder, code, extents.String())
+	text := fmt.Sprintf("{'descr': '%s%s', 'fortran_order': %s, 'shape': (%s), }", byteOrder, code, fortranOrder, extents.String())
 	// The data starts at a multiple of 64 bytes, after a newline.
 	text += strings.Repeat(" ", 63-(len(Magic)+4+len(text))%64) + "\n"
 	return append(binary.LittleEndian.AppendUint16([]byte(Magic+"\x01\x00"), uint16(len(text))), text...)

@@ -73,7 +73,7 @@ func Encode(w io.Writer, array field.Array) error {
 	if array.BigEndian {
 		byteOrder = ">"
 	}
-	if _, err := w.Write(header(byteOrder, array.DType, array.Shape)); err != nil {
+	if _, err := w.Write(header(byteOrder, array.DType, array.Shape, "False")); err != nil {
 		return err
 	}
 	_, err := w.Write(array.Data[array.Offset:][:size])

@@ -44,17 +44,6 @@ func (p Palette) IsGrey() bool {
 	return !slices.ContainsFunc(p, func(c RGB) bool { return c[0] != c[1] || c[1] != c[2] })
 }
 
-// IsRamp reports whether each of 256 ids is its own grey level, which is how BMP
-// and GIF store a grey picture.
-func (p Palette) IsRamp() bool {
-	for id, c := range p {
-		if level := uint8(id); c != (RGB{level, level, level}) {
-			return false
-		}
-	}
-	return len(p) == 256
-}
-
 func paletteOf(colors color.Palette) Palette {
 	palette := make(Palette, len(colors))
 	for id, entry := range colors {

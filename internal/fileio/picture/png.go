@@ -28,56 +28,38 @@ const (
 	filterUp = 2
 )
 
-// MaskStyle says how ids are stored.
-type MaskStyle struct {
-	// Palette colours the ids. If it is nil, they are grey levels.
+// PNG describes a file to write.
+type PNG struct {
+	Height, Width int
+	// PixelBytes is 1 for grey levels or indices, 2 for big-endian grey levels
+	// and 3 for RGB.
+	PixelBytes int
+	// Palette, unless nil, makes pixels of one byte indices.
 	Palette Palette
-	// Wide asks for 16-bit grey, which ids above 255 need.
-	Wide bool
 }
 
-// EncodeMask writes a PNG of ids, asking for its rows in order.
-func EncodeMask(w io.Writer, height, width int, style MaskStyle, row func(y int) ([]field.Label, error)) error {
-	layout := pngLayout{height: height, width: width, depth: 8, colorType: pngGrey, rowBytes: width}
+// lead returns what precedes the pixels.
+func (p PNG) lead() []byte {
+	var depth, colorType byte = 8, pngGrey
+	var colors []byte
 	switch {
-	case style.Wide:
-		layout.depth, layout.rowBytes = 16, 2*width
-	case style.Palette != nil:
-		layout.colorType = pngIndexed
+	case p.PixelBytes == 2:
+		depth = 16
+	case p.PixelBytes == 3:
+		colorType = pngRGB
+	case p.Palette != nil:
+		colorType = pngIndexed
 		for id := range field.Label(256) {
-			c := style.Palette.Color(id)
-			layout.palette = append(layout.palette, c[:]...)
+			c := p.Palette.Color(id)
+			colors = append(colors, c[:]...)
 		}
 	}
-	return layout.encode(w, func(dst []byte, y int) error {
-		ids, err := row(y)
-		if style.Wide {
-			for x, id := range ids {
-				binary.BigEndian.PutUint16(dst[2*x:], id)
-			}
-			return err
-		}
-		for x, id := range ids {
-			dst[x] = uint8(id)
-		}
-		return err
-	})
-}
-
-// EncodeRGB writes a PNG whose rows, of 3 bytes a pixel, are filled in order.
-func EncodeRGB(w io.Writer, height, width int, fill func(dst []uint8, y int) error) error {
-	return pngLayout{height: height, width: width, depth: 8, colorType: pngRGB, rowBytes: 3 * width}.encode(w, fill)
-}
-
-// EncodeGrey16 writes a PNG whose rows, of big-endian levels, are filled in order.
-func EncodeGrey16(w io.Writer, height, width int, fill func(dst []uint8, y int) error) error {
-	return pngLayout{height: height, width: width, depth: 16, colorType: pngGrey, rowBytes: 2 * width}.encode(w, fill)
-}
-
-type pngLayout struct {
-	height, width, rowBytes int
-	depth, colorType        byte
-	palette                 []byte
+	size := binary.BigEndian.AppendUint64(nil, uint64(p.Width)<<32|uint64(p.Height))
+	lead := appendChunk([]byte(pngMagic), "IHDR", append(size, depth, colorType, 0, 0, 0))
+	if colors != nil {
+		lead = appendChunk(lead, "PLTE", colors)
+	}
+	return lead
 }
 
 // deflater is pooled because its tables take longer to make than a mask to write.
@@ -91,22 +73,19 @@ var deflaters = sync.Pool{New: func() any {
 	return &deflater{compressor, bufio.NewWriterSize(nil, 1<<16)}
 }}
 
-func (l pngLayout) encode(w io.Writer, fill func(dst []byte, y int) error) error {
-	size := binary.BigEndian.AppendUint64(nil, uint64(l.width)<<32|uint64(l.height))
-	lead := appendChunk([]byte(pngMagic), "IHDR", append(size, l.depth, l.colorType, 0, 0, 0))
-	if l.palette != nil {
-		lead = appendChunk(lead, "PLTE", l.palette)
-	}
-	out := &chunkWriter{w: w, pending: lead}
+// Encode writes the file, reading its pixels row by row.
+func (p PNG) Encode(w io.Writer, pixels io.Reader) error {
+	out := &chunkWriter{w: w, pending: p.lead()}
 	z, _ := deflaters.Get().(*deflater)
 	defer deflaters.Put(z)
 	z.chunks.Reset(out)
 	z.Reset(z.chunks)
 
-	row, above, filtered := make([]byte, l.rowBytes), make([]byte, l.rowBytes), make([]byte, 1+l.rowBytes)
+	rowBytes := p.Width * p.PixelBytes
+	row, above, filtered := make([]byte, rowBytes), make([]byte, rowBytes), make([]byte, 1+rowBytes)
 	filtered[0] = filterUp
-	for y := range l.height {
-		if err := fill(row, y); err != nil {
+	for range p.Height {
+		if _, err := io.ReadFull(pixels, row); err != nil {
 			return err
 		}
 		subtract(filtered[1:], row, above)
