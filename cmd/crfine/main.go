@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/crfine/crfine"
+	"github.com/crfine/crfine/internal/batch"
 )
 
 // Exit statuses.
@@ -44,7 +45,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	case ctx.Err() != nil:
 		fmt.Fprintln(stderr, "crfine: interrupted")
 		return exitInterrupted
-	case !started || errors.Is(err, crfine.ErrSetting) || errors.As(err, new(wrongCallError)):
+	case !started || errors.Is(err, crfine.ErrSetting) || errors.Is(err, batch.ErrCall):
 		fmt.Fprintf(stderr, "crfine: %v\nSee '%s --help'.\n", err, cmd.CommandPath())
 		return exitWrongCall
 	default:
@@ -67,7 +68,5 @@ func onStart(cmd *cobra.Command, notify func()) {
 	}
 }
 
-type wrongCallError struct{ error }
-
 // wrongCall returns an error for a mistake in the command line itself.
-func wrongCall(format string, args ...any) error { return wrongCallError{fmt.Errorf(format, args...)} }
+func wrongCall(format string, args ...any) error { return batch.WrongCall(format, args...) }

@@ -6,10 +6,9 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-)
 
-// version must equal the Python package's, which checks it.
-const version = "0.1.0"
+	"github.com/crfine/crfine/internal/service"
+)
 
 // commands holds the constructors of each command's subcommands, by its name.
 var commands = map[string][]func() *cobra.Command{}
@@ -34,7 +33,7 @@ status is 0 for success, 1 for a failure and 2 for a wrong call.`,
   crfine refine photo.jpg logits.npy -o mask.png
   crfine refine images/ logits/ -o masks/
   crfine eval masks/ truth/`,
-		Version:       version,
+		Version:       service.Version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}

@@ -24,7 +24,8 @@ type callError struct{ error }
 
 func (callError) Is(target error) bool { return target == ErrCall }
 
-func wrongCall(format string, args ...any) error { return callError{fmt.Errorf(format, args...)} }
+// WrongCall returns an error that matches [ErrCall].
+func WrongCall(format string, args ...any) error { return callError{fmt.Errorf(format, args...)} }
 
 // Set is the files that belong together.
 type Set struct {
@@ -49,6 +50,9 @@ type Pairing struct {
 	Unpaired []string
 	// Files lists every readable file that was seen, paired or not.
 	Files []string
+
+	// subfolders lists those within the operands that hold readable files.
+	subfolders []os.FileInfo
 }
 
 // Pair matches the files of several folders, or makes one set of several files.
@@ -64,7 +68,7 @@ func PairExcept(except []string, operands ...string) (*Pairing, error) {
 			return nil, fmt.Errorf("%s: %w", operand, errors.Unwrap(err))
 		}
 		if infos[i].IsDir() != infos[0].IsDir() {
-			return nil, wrongCall("one of %s and %s is a folder and the other a file; give only files or only folders", operands[0], operand)
+			return nil, WrongCall("one of %s and %s is a folder and the other a file; give only files or only folders", operands[0], operand)
 		}
 	}
 	if !infos[0].IsDir() {
@@ -135,7 +139,7 @@ func (l listing) takeModalities(partner listing) map[string][]string {
 }
 
 func (p *Pairing) match(operands []string, listings []listing) {
-	modalities := listings[0].takeModalities(listings[len(listings)-1])
+	modalities := listings[0].takeModalities(listings[min(1, len(listings)-1)])
 	for i, own := range listings {
 		for _, name := range own.names() {
 			if lacking := slices.IndexFunc(listings, func(l listing) bool { return l[name] == nil }); lacking >= 0 {
@@ -215,8 +219,12 @@ func (w walker) descend(path, name string, info os.FileInfo, ancestors []os.File
 	if among(info, w.except) || among(info, ancestors) {
 		return
 	}
-	if err := w.walk(path, name, append(ancestors[:len(ancestors):len(ancestors)], info)); err != nil {
+	before := len(w.pairing.Files)
+	if err := w.walk(path, name, append(slices.Clip(ancestors), info)); err != nil {
 		w.pairing.Unpaired = append(w.pairing.Unpaired, err.Error())
+	}
+	if len(w.pairing.Files) > before {
+		w.pairing.subfolders = append(w.pairing.subfolders, info)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"io"
 	"sync"
 
+	"github.com/vbauerster/cupwriter"
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
 )
@@ -21,11 +22,15 @@ type Progress struct {
 // NewProgress starts a bar of so many steps. End it with Close.
 func NewProgress(w io.Writer, label string, steps int) *Progress {
 	p := &Progress{container: mpb.New(mpb.WithOutput(w), mpb.WithWidth(40)), messages: w}
-	p.bar = p.container.AddBar(int64(steps),
-		mpb.BarRemoveOnComplete(),
+	if cupwriter.New(w, false).IsTerminal() {
+		p.messages = p.container
+	}
+	p.bar = p.container.AddBar(0,
 		mpb.PrependDecorators(decor.Name(label+" "), decor.CountersNoUnit("%d/%d")),
 		mpb.AppendDecorators(decor.AverageETA(decor.ET_STYLE_GO), decor.Name(" left")),
 	)
+	// A bar that completes by itself could not be removed, nor written above.
+	p.bar.SetTotal(int64(steps), false)
 	return p
 }
 
@@ -36,9 +41,7 @@ func (p *Progress) Step() { p.bar.Increment() }
 func (p *Progress) Printf(format string, args ...any) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	if _, err := fmt.Fprintf(p.container, format+"\n", args...); err != nil {
-		fmt.Fprintf(p.messages, format+"\n", args...) // no bar is being drawn
-	}
+	fmt.Fprintf(p.messages, format+"\n", args...)
 }
 
 // Close removes the bar.

@@ -89,7 +89,7 @@ func decodeJPEG(source Source, reserve fileio.Reserve) (*Picture, error) {
 	}
 	pixels := field.FromSlice(photo.Pix, photo.Height, photo.Width, photo.Channels)
 	if photo.Channels == 1 {
-		pixels = greyBand(pixels)
+		pixels = GreyBand(pixels)
 	}
 	return &Picture{Pixels: pixels, Orientation: jpegOrientation(bytes.NewReader(data)), Lossy: true}, nil
 }
@@ -101,14 +101,14 @@ func decodePNG(source Source, colorType byte, reserve fileio.Reserve) (*Picture,
 	}
 	// The library widens grey with any transparency to RGBA.
 	if colorType&pngRGB == 0 && len(p.Pixels.Shape) == 3 {
-		p.Pixels = greyBand(p.Pixels)
+		p.Pixels = GreyBand(p.Pixels)
 	}
 	p.Orientation = pngOrientation(rewound(source))
 	return p, nil
 }
 
-// greyBand returns the first band of an (H, W, C) array.
-func greyBand(a field.Array) field.Array {
+// GreyBand returns the first band of an (H, W, C) array.
+func GreyBand(a field.Array) field.Array {
 	a.Shape, a.Strides, a.Grey = a.Shape[:2], fileio.Strides(a)[:2], true
 	return a
 }

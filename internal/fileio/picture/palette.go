@@ -67,7 +67,7 @@ func (p Palette) Paint(indices field.Array) field.Array {
 	}
 	colors := field.FromSlice(rgb, height, width, 3)
 	if p.IsGrey() {
-		return greyBand(colors)
+		return GreyBand(colors)
 	}
 	return colors
 }

@@ -1,0 +1,73 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/crfine/crfine/internal/batch"
+	"github.com/crfine/crfine/internal/fileio/raster"
+)
+
+// readingFlags turns the flags about files into a batch.Reading.
+type readingFlags struct {
+	reading batch.Reading
+	palette string
+}
+
+// addReadingFlags gives cmd the flags for reading images, scores and masks.
+func addReadingFlags(cmd *cobra.Command) *readingFlags {
+	f := addMaskFlags(cmd)
+	addChoice(cmd, &f.reading.Exif, "exif", "whether the scores follow a photo's EXIF rotation, if their shape does not tell", "apply", "ignore")
+	cmd.Flags().StringVar(&f.reading.Key, "key", "", "`name` of the scores in a .npz archive of several arrays")
+	underFiles(cmd, "exif", "key")
+	return f
+}
+
+// addMaskFlags gives cmd the flags for reading masks.
+func addMaskFlags(cmd *cobra.Command) *readingFlags {
+	f := &readingFlags{}
+	cmd.Flags().StringVar(&f.palette, "palette", "", "voc, or a palette PNG `file`: the colours of RGB masks that are read, and of masks that are written")
+	addChoice(cmd, &f.reading.Axes, "axes", "order of a NumPy array that goes with a NIfTI volume, if its shape does not tell", "xyz", "zyx")
+	cmd.Flags().BoolVar(&f.reading.SameGrid, "same-grid", false, "take NIfTI volumes to lie on one grid, whatever their affines say")
+	underFiles(cmd, "palette", "axes", "same-grid")
+	return f
+}
+
+func underFiles(cmd *cobra.Command, flags ...string) {
+	for _, flag := range flags {
+		cobra.CheckErr(cmd.Flags().SetAnnotation(flag, sectionAnnotation, []string{"Reading files"}))
+	}
+}
+
+// Reading returns what the flags say.
+func (f *readingFlags) Reading() (_ batch.Reading, err error) {
+	if f.reading.Palette, err = raster.ReadPalette(f.palette); err != nil {
+		return f.reading, wrongCall("--palette: %w", err)
+	}
+	return f.reading, nil
+}
+
+// addChoice adds a flag that takes one of a few words.
+func addChoice(cmd *cobra.Command, value *string, name, help string, choices ...string) {
+	cmd.Flags().Var(choiceValue{value, choices}, name, help)
+	complete(cmd, name, choices...)
+}
+
+type choiceValue struct {
+	value   *string
+	choices []string
+}
+
+func (c choiceValue) Type() string   { return strings.Join(c.choices, "|") }
+func (c choiceValue) String() string { return *c.value }
+
+func (c choiceValue) Set(text string) error {
+	if !slices.Contains(c.choices, text) {
+		return fmt.Errorf("expected %s", strings.Join(c.choices, " or "))
+	}
+	*c.value = text
+	return nil
+}

@@ -1,0 +1,93 @@
+package batch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/crfine/crfine"
+	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/fileio"
+)
+
+// Example is a case with its ground truth.
+type Example struct {
+	*Case
+	Name string
+	// Truth has a label for each pixel, or metric.Void. It is nil if no truth was given.
+	Truth []field.Label
+}
+
+// Dataset is images, their scores and perhaps their truth, read on demand.
+type Dataset struct {
+	*Pairing
+	reading       Reading
+	params        crfine.Params
+	truth, scores Masks
+}
+
+// OpenDataset pairs IMAGES, SCORES and, if given, TRUTH, and tells messages about
+// the files that are left over.
+func (r Reading) OpenDataset(ctx context.Context, operands []string, p crfine.Params, messages io.Writer) (*Dataset, error) {
+	pairing, err := Pair(operands...)
+	if err != nil {
+		return nil, err
+	}
+	PrintList(messages, "unpaired", pairing.Unpaired)
+	d := &Dataset{Pairing: pairing, reading: r, params: p}
+	if len(operands) > 2 {
+		limit := fileio.Limit(int64(p.Budget()))
+		if d.truth = r.Survey(ctx, pairing.Column(2), p.Ignore, limit); d.truth.Object != 0 {
+			d.scores = r.Survey(ctx, pairing.Column(1), p.Ignore, limit)
+		}
+	}
+	return d, nil
+}
+
+// Example reads set i into memory. It is safe for concurrent use.
+func (d *Dataset) Example(ctx context.Context, i int) (*Example, error) {
+	set := d.Sets[i]
+	if set.Err != nil {
+		return nil, set.Err
+	}
+	c, err := d.reading.Load(ctx, set.Files(), d.params, fileio.Limit(int64(d.params.Budget())), 0)
+	if err != nil {
+		return nil, err
+	}
+	example := &Example{Case: c, Name: set.Name}
+	if len(set.Paths) < 3 {
+		return example, nil
+	}
+	if err := d.truth.Suits(c.Input.Scores.Shape[0] - 1); err != nil {
+		return nil, fmt.Errorf("%s: %w", set.Paths[2], err)
+	}
+	if example.Truth, err = d.truth.ReadOn(ctx, set.Paths[2], c.Style, set.Paths[0]); err != nil {
+		return nil, err
+	}
+	// Results keep the ids of hard labels, so black and white must stay so in the truth.
+	if white := d.scores.Object; white != 0 && c.Input.Scores.Shape[0] == 1 && (c.kind == field.Auto || c.kind == field.Labels) {
+		for j, label := range example.Truth {
+			example.Truth[j] = pick(label == 1, white, label)
+		}
+	}
+	return example, nil
+}
+
+// Examples reads all sets, or fails with the errors of all that cannot be read.
+func (d *Dataset) Examples(ctx context.Context, messages io.Writer) ([]*Example, error) {
+	examples, failures := make([]*Example, len(d.Sets)), make([]error, len(d.Sets))
+	progress := NewProgress(messages, "reading", len(d.Sets))
+	defer progress.Close()
+	each(ctx, d.params.Threads, len(d.Sets), func(i int) {
+		failures[i] = safely(d.Sets[i].Paths[0], func() (err error) {
+			examples[i], err = d.Example(ctx, i)
+			return err
+		})
+		progress.Step()
+	})
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	return examples, errors.Join(failures...)
+}

@@ -1,0 +1,146 @@
+package batch
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/fileio"
+	"github.com/crfine/crfine/internal/fileio/picture"
+	"github.com/crfine/crfine/internal/fileio/raster"
+	"github.com/crfine/crfine/metric"
+)
+
+const usualVoid = 255
+
+// marksVoid reports whether a palette gives id 255 the colour of VOC's void.
+func marksVoid(palette picture.Palette) bool {
+	return len(palette) > usualVoid && palette[usualVoid] == picture.VOC[usualVoid]
+}
+
+// Masks reads the masks of one dataset. What 255 means cannot be told from one
+// mask, so it is settled for all of them together.
+type Masks struct {
+	Reading
+	// Object is the value that stands for label 1 if the masks are black and
+	// white, and otherwise 0.
+	Object field.Label
+	// Ignore is the value of pixels that have no label.
+	Ignore field.Label
+
+	reserve fileio.Reserve
+}
+
+// Survey finds how a dataset's masks are to be read; it seldom needs more than the
+// first. Unless ignore says otherwise, 255 is void, but it is label 1 if the masks
+// hold only 0 and 255, and an ordinary id if they hold higher ones. Unreadable
+// files are left for [Masks.Read] to report.
+func (r Reading) Survey(ctx context.Context, paths []string, ignore *int, reserve fileio.Reserve) Masks {
+	m := Masks{Reading: r, Ignore: usualVoid, reserve: reserve}
+	if ignore != nil {
+		m.Ignore = field.Label(pick(*ignore >= 0 && *ignore < math.MaxUint16, *ignore, int(metric.Void)))
+	}
+	var white field.Label
+	twoTone := true
+	for _, path := range paths {
+		f, mask, err := m.open(ctx, path, nil)
+		if err != nil {
+			continue
+		}
+		if twoTone = twoTone && !marksVoid(f.Palette()) && !(f.IsRGB() && marksVoid(r.Palette)); twoTone {
+			white, twoTone = findWhite(mask.IDs, white, f.Picture != nil)
+		}
+		if ignore == nil && slices.ContainsFunc(mask.IDs, func(id field.Label) bool { return id > usualVoid && id != metric.Void }) {
+			m.Ignore = metric.Void
+		}
+		if !twoTone && (ignore != nil || f.Array.DType.Size() == 1 || m.Ignore == metric.Void) {
+			break
+		}
+	}
+	if twoTone && white != 0 && (ignore == nil || *ignore != int(white)) {
+		m.Object = white
+	}
+	return m
+}
+
+// findWhite reports whether all ids are 0 or one white, which it returns.
+func findWhite(ids []field.Label, white field.Label, isPicture bool) (_ field.Label, twoTone bool) {
+	for _, id := range ids {
+		if id == 0 || id == white {
+			continue
+		}
+		if white != 0 || id != math.MaxUint8 && !(id == math.MaxUint16 && isPicture) {
+			return 0, false
+		}
+		white = id
+	}
+	return white, true
+}
+
+func (m Masks) open(ctx context.Context, path string, align func(*raster.File) error) (*raster.File, *raster.Mask, error) {
+	f, err := raster.Open(path, raster.Options{Reserve: m.reserve, LeaveAbove: 1 << 26})
+	if err != nil {
+		return nil, nil, err
+	}
+	defer f.Close()
+	if align != nil {
+		if err := align(f); err != nil {
+			return nil, nil, err
+		}
+	}
+	if err := m.reserve.Check(fileio.Bytes(2, gridOf(f, f.Array.Shape)...)); err != nil {
+		return nil, nil, fmt.Errorf("%s: %w", path, err)
+	}
+	mask, err := f.Mask(ctx, m.Palette)
+	return f, mask, err
+}
+
+// Read returns a mask's labels, with [metric.Void] for pixels that have none, and
+// its grid.
+func (m Masks) Read(ctx context.Context, path string) ([]field.Label, raster.Style, error) {
+	f, mask, err := m.open(ctx, path, nil)
+	if err != nil {
+		return nil, raster.Style{}, err
+	}
+	return m.relabel(mask.IDs), raster.Style{Shape: mask.Shape, Grid: f.Grid, Palette: f.Palette()}, nil
+}
+
+// ReadOn is [Masks.Read] for a mask that must lie on the grid of the named image.
+func (m Masks) ReadOn(ctx context.Context, path string, on raster.Style, image string) ([]field.Label, error) {
+	_, mask, err := m.open(ctx, path, func(f *raster.File) error { return m.Align(f, on, image) })
+	if err != nil {
+		return nil, err
+	}
+	return m.relabel(mask.IDs), nil
+}
+
+func (m Masks) relabel(ids []field.Label) []field.Label {
+	for i, id := range ids {
+		if id == m.Object && id != 0 {
+			ids[i] = 1
+		} else if id == m.Ignore {
+			ids[i] = metric.Void
+		}
+	}
+	return ids
+}
+
+// Suits returns an error if the masks, being the truth, cannot be compared with
+// predictions whose labels go up to highest.
+func (m Masks) Suits(highest int) error {
+	if m.Object != 0 && highest > 1 {
+		return fmt.Errorf("the truth holds only 0 and %d, as for one object, but there are labels up to %d; if %d marks void pixels, pass --ignore %[1]d", m.Object, highest, m.Object)
+	}
+	return nil
+}
+
+// Column returns one operand's file of each set.
+func (p *Pairing) Column(operand int) []string {
+	paths := make([]string, len(p.Sets))
+	for i, set := range p.Sets {
+		paths[i] = set.Paths[operand]
+	}
+	return paths
+}
