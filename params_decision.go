@@ -7,6 +7,7 @@ import (
 	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/pool"
+	"github.com/crfine/crfine/internal/vec"
 )
 
 // DecisionParams says how labels are chosen from the CRF's marginals.
@@ -98,7 +99,5 @@ func (m mixture) ReadBlock(dst []float32, block int) {
 	defer pool.Put(other)
 	m.Source.ReadBlock(dst, block)
 	m.other.ReadBlock(other, block)
-	for i, p := range other {
-		dst[i] += m.share * (p - dst[i])
-	}
+	vec.Axpby(dst, 1-m.share, dst, m.share, other)
 }

@@ -2,7 +2,6 @@ package decide
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/crfine/crfine/field"
 )
@@ -62,38 +61,5 @@ func (c *climber) evict(part *choices) {
 		if best >= 0 {
 			c.move(part, node, best)
 		}
-	}
-}
-
-// Masks decides each channel of a multi-label map alone, so masks may overlap.
-// It returns 0 or 1 for each value of probs, in the same order.
-func (o Objective) Masks(ctx context.Context, probs *field.Field, threads int) ([]uint8, error) {
-	pixels, channels := probs.Size()
-	if len(probs.Data) != pixels*channels {
-		return nil, fmt.Errorf("%d probabilities: expected %d channels of shape %v", len(probs.Data), channels, probs.Shape)
-	}
-	o.ObjectOnly = true
-	masks, labels := make([]uint8, len(probs.Data)), make([]field.Label, pixels)
-	for k := range channels {
-		if err := o.Greedy(ctx, object(probs.Plane(k)), labels, threads); err != nil {
-			return nil, fmt.Errorf("channel %d: %w", k, err)
-		}
-		for i, label := range labels {
-			masks[k*pixels+i] = uint8(label)
-		}
-	}
-	return masks, nil
-}
-
-// object presents the probabilities p of one label as the two labels 1−p and p.
-type object []float32
-
-func (o object) Size() (pixels, channels int) { return len(o), 2 }
-
-func (o object) ReadBlock(dst []float32, block int) {
-	start, end := field.BlockRange(block, len(o))
-	clear(dst)
-	for j, p := range o[start:end] {
-		dst[j], dst[field.BlockSize+j] = 1-p, p
 	}
 }

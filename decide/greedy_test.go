@@ -2,6 +2,7 @@ package decide
 
 import (
 	"cmp"
+	"encoding/json"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -56,7 +57,7 @@ func greedyLabels(t *testing.T, o Objective, p *field.Field, threads int) []fiel
 }
 
 // bestBySorting tries every number of likeliest pixels.
-func bestBySorting(p []float32, m Metric) []uint8 {
+func bestBySorting(p []float32, m Metric) []field.Label {
 	order := make([]int, len(p))
 	var mass, shared, best float64
 	for i := range order {
@@ -75,7 +76,7 @@ func bestBySorting(p []float32, m Metric) []uint8 {
 			best, count = score, rank+1
 		}
 	}
-	mask := make([]uint8, len(p))
+	mask := make([]field.Label, len(p))
 	for _, i := range order[:count] {
 		mask[i] = 1
 	}
@@ -85,24 +86,17 @@ func bestBySorting(p []float32, m Metric) []uint8 {
 func TestOneLabelEqualsTheOptimumBySorting(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 1))
 	for trial := range 200 {
-		p := field.New(field.Shape{1 + rng.IntN(9000)}, 3)
+		p := make([]float32, 1+rng.IntN(9000))
 		// Faint maps put the best threshold below the floor.
 		scale, power := []float64{1, 0.3, 0.04}[trial%3], 1+8*rng.Float64()
-		for i := range p.Data {
-			p.Data[i] = float32(scale * math.Pow(rng.Float64(), power))
+		for i := range p {
+			p[i] = float32(scale * math.Pow(rng.Float64(), power))
 		}
-		for k := range p.Channels {
-			p.Plane(k)[0] = 0.6
-		}
-		m := Metric(trial % 2)
-		masks, err := Guarded(m).Masks(t.Context(), p, 0)
-		if err != nil {
-			t.Fatal(err)
-		}
-		for k, mask := range slices.Collect(slices.Chunk(masks, p.Shape.Pixels())) {
-			if !slices.Equal(mask, bestBySorting(p.Plane(k), m)) {
-				t.Fatalf("trial %d, channel %d: the mask is not the optimum", trial, k)
-			}
+		p[0] = 0.6
+		o := Guarded(Metric(trial % 2))
+		o.ObjectOnly = true
+		if !slices.Equal(greedyLabels(t, o, objectMap(p...), 0), bestBySorting(p, o.Metric)) {
+			t.Fatalf("trial %d: the mask is not the optimum", trial)
 		}
 	}
 }
@@ -113,6 +107,7 @@ func TestExpectedAndAgreementByHand(t *testing.T) {
 		"iou":       {Objective{}.Expected(p, y), (1.25/2.25 + 0.75/1.75) / 2},
 		"dice":      {Objective{Metric: Dice, ObjectOnly: true}.Expected(p, y), 2.5 / 3.5},
 		"areas":     {Objective{Areas: []float32{2, 0, 4}, ObjectOnly: true}.Expected(p, y), 1.5 / 3},
+		"present":   {Objective{PresentOnly: true}.Agreement(y, []field.Label{1, 0, 0}, 3), 0.5},
 		"agreement": {Objective{}.Agreement(y, []field.Label{1, 0, 0}, 3), (0.5 + 0.5 + 0) / 3},
 	} {
 		if math.Abs(c.got-c.want) > 1e-12 {
@@ -194,6 +189,47 @@ func TestClimbEndsAtAMaximumOfTheMixture(t *testing.T) {
 	}
 }
 
+func TestGreedyWithAreasEqualsClimb(t *testing.T) {
+	rng := rand.New(rand.NewPCG(8, 8))
+	o, p := Objective{Areas: make([]float32, 500)}, randomMap(rng, 500, 4, 1.5)
+	for i := range o.Areas {
+		o.Areas[i] = float32(1 + rng.IntN(300))
+	}
+	y := likeliestLabels(p)
+	o.Climb(y, []*field.Field{p}, []float64{1})
+	if !slices.Equal(greedyLabels(t, o, p, 0), y) {
+		t.Error("the labels differ")
+	}
+}
+
+func TestRunsScoreAsNodesDo(t *testing.T) {
+	rng := rand.New(rand.NewPCG(9, 9))
+	runs := func() (y []field.Label) {
+		for len(y) < 3000 {
+			y = append(y, slices.Repeat([]field.Label{field.Label(rng.IntN(3))}, 1+rng.IntN(1<<rng.IntN(9)))...)
+		}
+		return y[:3000]
+	}
+	y, c, p := runs(), runs(), randomMap(rng, 3000, 3, 1)
+	fast, slow := Objective{}, Objective{Areas: slices.Repeat([]float32{1}, 3000)}
+	if got, want := fast.Agreement(y, c, 3), slow.Agreement(y, c, 3); got != want {
+		t.Errorf("agreement is %v, want %v", got, want)
+	}
+	if got, want := fast.Expected(p, y), slow.Expected(p, y); math.Abs(got-want) > 1e-6 {
+		t.Errorf("expected score is %v, want %v", got, want)
+	}
+}
+
+func TestRuleKeepsALabelThatTheTallyMissed(t *testing.T) {
+	tally, y := NewTally(2, Guarded(IoU)), make([]field.Label, 2)
+	if err := cmp.Or(tally.Add(t.Context(), objectMap(0.1, 0.2), 1), tally.Rule().Apply(t.Context(), objectMap(0.8, 0.4), y, 1)); err != nil {
+		t.Fatal(err)
+	}
+	if !slices.Equal(y, []field.Label{1, 0}) {
+		t.Errorf("got %v", y)
+	}
+}
+
 func TestAbsentLabelsAreNotInvented(t *testing.T) {
 	p := objectMap(0.4, 0.45, 0.1, 0.01, 0.01)
 	if y := greedyLabels(t, Objective{}, p, 1); !slices.Contains(y, 1) {
@@ -238,7 +274,11 @@ func TestTallyByPartsMatchesTheWhole(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		rule, y := tally.Rule(), make([]field.Label, 3*partSize)
+		rule, y := new(Rule), make([]field.Label, 3*partSize)
+		text, err := json.Marshal(tally.Rule())
+		if err = cmp.Or(err, json.Unmarshal(text, rule)); err != nil {
+			t.Fatal(err)
+		}
 		for i, part := range parts {
 			if err := rule.Apply(t.Context(), part, y[i*partSize:][:partSize], 0); err != nil {
 				t.Fatal(err)

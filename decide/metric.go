@@ -2,9 +2,11 @@ package decide
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/vec"
 )
 
 // Metric is the measure of overlap that a decision aims at.
@@ -84,6 +86,9 @@ type Objective struct {
 	Areas []float32
 	// ObjectOnly scores label 1 alone, as is usual for an object on a background.
 	ObjectOnly bool
+	// PresentOnly averages over the labels that are chosen or admitted, as the
+	// score of one image does. Otherwise an absent label adds 0 to the mean.
+	PresentOnly bool
 	// Presence is the probability that a label must exceed somewhere to be
 	// admitted. Without it the maximum has a patch of every label.
 	Presence float64
@@ -113,7 +118,7 @@ func (o Objective) admits(label int, peak float32) bool {
 func (o Objective) mean(overlaps []overlap) float64 {
 	var sum, counted float64
 	for k, each := range overlaps {
-		if o.counts(k) {
+		if o.counts(k) && (!o.PresentOnly || each.chosen > 0 || each.expected > 0) {
 			sum += o.Metric.score(each)
 			counted++
 		}
@@ -127,36 +132,79 @@ func (o Objective) overlaps(p *field.Field, y []field.Label) []overlap {
 	for k := range overlaps {
 		overlaps[k].expected = o.mass(p.Plane(k))
 	}
-	for i, k := range y {
-		overlaps[k].take(o.area(i), float64(p.Data[int(k)*len(y)+i]))
+	if o.Areas != nil {
+		for i, k := range y {
+			overlaps[k].take(o.area(i), float64(p.Data[int(k)*len(y)+i]))
+		}
+		return overlaps
+	}
+	for start := 0; start < len(y); {
+		k, length := y[start], runLength(y[start:])
+		overlaps[k].shared += o.mass(p.Plane(int(k))[start : start+length])
+		overlaps[k].chosen += float64(length)
+		start += length
 	}
 	return overlaps
 }
 
 func (o Objective) mass(plane []float32) (sum float64) {
+	if o.Areas == nil && len(plane) >= field.BlockSize/4 {
+		for part := range slices.Chunk(plane, field.BlockSize) {
+			sum += float64(vec.Sum(part))
+		}
+		return sum
+	}
 	for i, p := range plane {
 		sum += o.area(i) * float64(p)
 	}
 	return sum
 }
 
+// runLength returns how many labels at the start equal the first. Masks are
+// mostly long runs, so it compares four at a time.
+func runLength(labels []field.Label) int {
+	first, n := labels[0], 1
+	four := [4]field.Label{first, first, first, first}
+	for n+4 <= len(labels) && [4]field.Label(labels[n:]) == four {
+		n += 4
+	}
+	for n < len(labels) && labels[n] == first {
+		n++
+	}
+	return n
+}
+
 // Expected returns the objective of the labelling y under the marginals p,
 // which must have as many nodes and cover its labels.
 func (o Objective) Expected(p *field.Field, y []field.Label) float64 {
-	return o.mean(o.overlaps(p, y))
+	overlaps := o.overlaps(p, y)
+	for k := range overlaps {
+		if o.PresentOnly && overlaps[k].chosen == 0 && !o.admits(k, vec.Max(p.Plane(k))) {
+			overlaps[k].expected = 0
+		}
+	}
+	return o.mean(overlaps)
 }
 
 // Agreement returns the score that y would have if c were the truth. Both must
 // have the same length, and values below labels.
 func (o Objective) Agreement(y, c []field.Label, labels int) float64 {
 	overlaps := make([]overlap, labels)
-	for i, k := range y {
-		area := o.area(i)
-		overlaps[k].chosen += area
-		overlaps[c[i]].expected += area
-		if k == c[i] {
-			overlaps[k].shared += area
+	for i, end := 0, 0; i < len(y); {
+		length, area := 1, o.area(i)
+		if o.Areas == nil {
+			if i == end {
+				end += runLength(y[i:])
+			}
+			length = runLength(c[i:end])
+			area = float64(length)
 		}
+		overlaps[y[i]].chosen += area
+		overlaps[c[i]].expected += area
+		if y[i] == c[i] {
+			overlaps[y[i]].shared += area
+		}
+		i += length
 	}
 	return o.mean(overlaps)
 }

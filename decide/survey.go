@@ -2,13 +2,13 @@ package decide
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
 
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/parallel"
 	"github.com/crfine/crfine/internal/pool"
+	"github.com/crfine/crfine/internal/vec"
 )
 
 // blocksPerTask is fixed, so that sums do not depend on the thread count.
@@ -38,6 +38,7 @@ func (t totals) add(other totals) {
 type blockReader struct {
 	source field.Source
 	floor  float32
+	areas  []float32 // or nil
 	block  []float32
 	live   []field.Label // the labels that reach the floor in this block
 	best   [field.BlockSize]float32
@@ -51,43 +52,46 @@ func (r *blockReader) read(block int) (start, end int) {
 	start, end = field.BlockRange(block, pixels)
 	r.source.ReadBlock(r.block, block)
 	r.live = r.live[:0]
-	best, top := r.best[:end-start], r.top[:end-start]
-	clear(best)
-	clear(top)
 	for k := range labels {
-		row := r.block[k*field.BlockSize:][:len(best)]
-		var sum, peak float32
-		for j, p := range row {
-			sum += p
-			if p > peak {
-				peak = p
-			}
-			if p > best[j] {
-				best[j], top[j] = p, field.Label(k)
-			}
-		}
-		r.overlaps[k].expected += float64(sum)
+		row := vec.Row(r.block, k)
+		peak := vec.Max(row)
+		r.overlaps[k].expected += r.mass(row[:end-start], start)
 		r.peaks[k] = max(r.peaks[k], peak)
 		if peak >= r.floor {
 			r.live = append(r.live, field.Label(k))
 		}
 	}
+	best, top := r.best[:end-start], r.top[:end-start]
+	vec.MaxRows(r.best[:], r.block)
+	vec.ArgMax(top, r.block)
 	for j := 0; j < len(top); {
-		var sum float32
-		first, label := j, top[j]
-		for ; j < len(top) && top[j] == label; j++ {
-			sum += best[j]
-		}
-		r.overlaps[label].shared += float64(sum)
-		r.overlaps[label].chosen += float64(j - first)
+		length := runLength(top[j:])
+		r.overlaps[top[j]].shared += r.mass(best[j:j+length], start+j)
+		r.overlaps[top[j]].chosen += r.area(start+j, length)
+		j += length
 	}
 	return start, end
+}
+
+// mass returns the expected area of the pixels from start, given their probabilities.
+func (r *blockReader) mass(probs []float32, start int) float64 {
+	if r.areas == nil {
+		return float64(vec.Sum(probs))
+	}
+	return float64(vec.Dot(probs, r.areas[start:start+len(probs)]))
+}
+
+func (r *blockReader) area(start, pixels int) float64 {
+	if r.areas == nil {
+		return float64(pixels)
+	}
+	return float64(vec.Sum(r.areas[start : start+pixels]))
 }
 
 // list appends the block's pixels that have a rival to their likeliest label,
 // which becomes their first option.
 func (r *blockReader) list(open *choices, start, end int) {
-	if len(r.live) == 0 || len(r.live) == 1 && r.floor == 0 {
+	if len(r.live) < 2 {
 		return
 	}
 	for j, top := range r.top[:end-start] {
@@ -103,7 +107,7 @@ func (r *blockReader) list(open *choices, start, end int) {
 			open.labels, open.probs = append(open.labels, k), append(open.probs, p)
 		}
 		if count := len(open.labels) - first; count > 0 {
-			open.nodes = append(open.nodes, choice{node: start + j, first: first, count: int32(count), area: 1})
+			open.nodes = append(open.nodes, choice{node: start + j, first: first, count: int32(count), area: r.area(start+j, 1)})
 		}
 	}
 }
@@ -119,7 +123,7 @@ func (o Objective) survey(ctx context.Context, probs field.Source, labels []fiel
 	tasks := (blocks + blocksPerTask - 1) / blocksPerTask
 	parts, sums := make([]*choices, tasks), make([]totals, tasks)
 	err := parallel.For(ctx, threads, tasks, func(_, task int) {
-		r := blockReader{source: probs, floor: float32(o.Floor), block: pool.Get[float32](channels * field.BlockSize), totals: newTotals(channels)}
+		r := blockReader{source: probs, floor: float32(o.Floor), areas: o.Areas, block: pool.Get[float32](channels * field.BlockSize), totals: newTotals(channels)}
 		defer pool.Put(r.block)
 		open := new(choices)
 		for block := task * blocksPerTask; block < min(blocks, (task+1)*blocksPerTask); block++ {
@@ -154,8 +158,8 @@ func (o Objective) check(pixels, channels int, labels []field.Label) error {
 		return fmt.Errorf("%d labels: scoring the object alone needs 2", channels)
 	case labels != nil && len(labels) != pixels:
 		return fmt.Errorf("room for %d labels: expected one for each of %d pixels", len(labels), pixels)
-	case o.Areas != nil:
-		return errors.New("pixels have no areas: use Climb for nodes that do")
+	case o.Areas != nil && len(o.Areas) != pixels:
+		return fmt.Errorf("%d areas: expected one for each of %d nodes", len(o.Areas), pixels)
 	case !(o.Presence >= 0 && o.Presence <= 1):
 		return fmt.Errorf("presence is %v: expected a probability from 0 to 1", o.Presence)
 	case !(o.Floor >= 0 && o.Floor <= 1):

@@ -2,6 +2,8 @@ package decide
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -23,9 +25,10 @@ type Tally struct {
 	skipped   []int
 }
 
-// NewTally returns an empty tally for maps with so many labels.
+// NewTally returns an empty tally for maps with so many labels. Every pixel
+// counts alike, whatever o.Areas.
 func NewTally(labels int, o Objective) *Tally {
-	labels = max(labels, 0)
+	labels, o.Areas = max(labels, 0), nil
 	return &Tally{objective: o, whole: newTotals(labels), kept: make([]int, labels), skipped: make([]int, labels)}
 }
 
@@ -70,9 +73,13 @@ func (t *Tally) Rule() *Rule {
 // safe for concurrent use.
 type Rule struct{ settled *climber }
 
-// Apply writes the labels of one part of the map.
+// Apply writes the labels of one part of the map. The tally may have been of a
+// sample that missed a label, so a pixel above Presence keeps such a label.
 func (r *Rule) Apply(ctx context.Context, probs field.Source, labels []field.Label, threads int) error {
 	c := r.settled
+	if c == nil {
+		return errors.New("the rule is empty: get one from a Tally")
+	}
 	if _, channels := probs.Size(); channels != len(c.admitted) {
 		return fmt.Errorf("a part has %d labels: expected %d", channels, len(c.admitted))
 	}
@@ -82,6 +89,9 @@ func (r *Rule) Apply(ctx context.Context, probs field.Source, labels []field.Lab
 	_, parts, err := c.survey(ctx, probs, labels, threads)
 	for _, part := range parts {
 		for _, node := range part.nodes {
+			if top := part.labels[node.first]; !c.admitted[top] && c.admits(int(top), part.probs[node.first]) {
+				continue
+			}
 			found, bestGain := false, 0.0
 			for option := node.first; option < node.first+int(node.count); option++ {
 				label := part.labels[option]
@@ -92,4 +102,39 @@ func (r *Rule) Apply(ctx context.Context, probs field.Source, labels []field.Lab
 		}
 	}
 	return err
+}
+
+// ruleJSON is a rule on its way to another process of the same release.
+type ruleJSON struct {
+	Objective Objective    `json:"objective"`
+	Overlaps  [][3]float64 `json:"overlaps"`
+	Admitted  []bool       `json:"admitted"`
+}
+
+// MarshalJSON lets other machines decide parts of the same map.
+func (r *Rule) MarshalJSON() ([]byte, error) {
+	if r.settled == nil {
+		return []byte("null"), nil
+	}
+	encoded := ruleJSON{Objective: r.settled.Objective, Admitted: r.settled.admitted}
+	for _, o := range r.settled.overlaps {
+		encoded.Overlaps = append(encoded.Overlaps, [3]float64{o.shared, o.chosen, o.expected})
+	}
+	return json.Marshal(encoded)
+}
+
+// UnmarshalJSON is the inverse of MarshalJSON.
+func (r *Rule) UnmarshalJSON(data []byte) error {
+	var encoded ruleJSON
+	if err := json.Unmarshal(data, &encoded); err != nil {
+		return err
+	}
+	if len(encoded.Overlaps) != len(encoded.Admitted) {
+		return fmt.Errorf("a rule has totals for %d labels: expected %d", len(encoded.Overlaps), len(encoded.Admitted))
+	}
+	r.settled = &climber{Objective: encoded.Objective, weights: []float64{1}, admitted: encoded.Admitted}
+	for _, o := range encoded.Overlaps {
+		r.settled.overlaps = append(r.settled.overlaps, overlap{shared: o[0], chosen: o[1], expected: o[2]})
+	}
+	return nil
 }

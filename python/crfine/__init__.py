@@ -14,11 +14,19 @@ __version__ = "0.1.0"
 _MODULES = ("dask", "geo", "pydensecrf", "torch")
 _HOMES = {
     "EngineError": "_process",
+    "decide": "_decide",
+    "segment": "_segment",
+    "Segmentation": "_segment",
+    "Candidate": "_candidates",
 }
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from crfine._candidates import Candidate as Candidate
+    from crfine._decide import decide as decide
     from crfine._process import EngineError as EngineError
+    from crfine._segment import Segmentation as Segmentation
+    from crfine._segment import segment as segment
 else:
     __all__ = sorted(_HOMES)
 

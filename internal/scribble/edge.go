@@ -1,0 +1,105 @@
+package scribble
+
+import (
+	"context"
+
+	"github.com/crfine/crfine/dense"
+	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/solver"
+)
+
+// The dense CRF along the edge. Widths in space are in superpixels, so they
+// follow the size of the image.
+const (
+	edgeSigma      = 1.0
+	edgeColorSigma = 5.0 // CIELAB
+	edgeWeight     = 6.0
+	// edgeTrust is what a pixel pays to leave the label of its superpixel, and
+	// edgeColorWeight how much its own colour counts against that.
+	edgeTrust       = 1.0
+	edgeColorWeight = 0.5
+	edgeIterations  = 5
+)
+
+// refineEdge paints a labelling of the regions, and lets the pixels of those
+// on a border between labels choose again in a fully connected CRF. Only they
+// are in it, so the work grows with the length of the border.
+func (s *scene) refineEdge(ctx context.Context, regions []field.Label) ([]field.Label, error) {
+	labels := s.Paint(regions)
+	// allowed says, at region*labels+k, whether a region on a border has or touches label k.
+	allowed, onBorder := make([]bool, len(regions)*s.labels), make([]bool, len(regions))
+	for _, b := range s.Borders {
+		if ka, kb := int(regions[b.A]), int(regions[b.B]); ka != kb {
+			for _, i := range [2]int{int(b.A), int(b.B)} {
+				onBorder[i], allowed[i*s.labels+ka], allowed[i*s.labels+kb] = true, true, true
+			}
+		}
+	}
+	var band []int32
+	for i, region := range s.Of {
+		if k := s.marks[i]; k != Unmarked {
+			labels[i] = k
+		}
+		if onBorder[region] {
+			band = append(band, int32(i))
+		}
+	}
+	if len(band) == 0 {
+		return labels, nil
+	}
+
+	features := field.New(field.Shape{len(band)}, 5)
+	width, perPixel := int32(s.Shape[1]), float32(1/(edgeSigma*s.Width()))
+	for j, i := range band {
+		features.Data[j], features.Data[len(band)+j] = float32(i/width)*perPixel, float32(i%width)*perPixel
+		for c, v := range s.Colors[i] {
+			features.Data[(2+c)*len(band)+j] = v / edgeColorSigma
+		}
+	}
+	kernel, err := dense.NewKernel(ctx, dense.Points(features), dense.KernelOptions{Threads: s.Threads})
+	if err != nil {
+		return nil, err
+	}
+	defer kernel.Release()
+	model, err := dense.NewModel(len(band), s.labels, dense.Term{Kernel: kernel, Compatibility: dense.Potts(edgeWeight)})
+	if err != nil {
+		return nil, err
+	}
+	result, err := solver.Solve(ctx, model, edgeUnary{s, band, labels, allowed}, solver.Options{Iterations: edgeIterations, Want: solver.WantLabels, Threads: s.Threads})
+	if err != nil {
+		return nil, err
+	}
+	for j, i := range band {
+		labels[i] = result.Labels[j]
+	}
+	return labels, nil
+}
+
+// edgeUnary is the unary energy of the pixels in the band.
+type edgeUnary struct {
+	*scene
+	band    []int32
+	painted []field.Label
+	allowed []bool
+}
+
+func (u edgeUnary) Size() (pixels, channels int) { return len(u.band), u.labels }
+
+func (u edgeUnary) ReadBlock(dst []float32, block int) {
+	clear(dst)
+	start, end := field.BlockRange(block, len(u.band))
+	for j, i := range u.band[start:end] {
+		allowed := u.allowed[int(u.Of[i])*u.labels:][:u.labels]
+		for k, color := range u.colorEnergies[int(u.palette.binOf[i])*u.labels:][:u.labels] {
+			energy := edgeColorWeight * color
+			switch {
+			case k == int(u.painted[i]):
+			case u.marks[i] != Unmarked || !allowed[k]:
+				energy = field.Impossible
+			default:
+				energy += edgeTrust
+			}
+			dst[k*field.BlockSize+j] = energy
+		}
+	}
+}
