@@ -92,6 +92,21 @@ func (c Compatibility) abs(labels int) Compatibility {
 	return result
 }
 
+func (c Compatibility) restrict(kept []int, labels int) Compatibility {
+	result := Compatibility{form: c.form, weight: c.weight}
+	for _, k := range kept {
+		for _, l := range kept {
+			if c.form == matrixForm {
+				result.entries = append(result.entries, c.at(k, l, labels))
+			}
+		}
+		if c.form == diagonalForm {
+			result.entries = append(result.entries, c.entries[k])
+		}
+	}
+	return result
+}
+
 // concave reports whether vᵀMv ≤ 0 for every v that sums to 0, as each step
 // within a simplex does.
 func (c Compatibility) concave(labels int) bool {

@@ -73,8 +73,17 @@ func (m *Model) Attraction() (weight float64, known bool) {
 	return m.strength(), m.allPotts() && m.Concave()
 }
 
-// WithLabels returns a Potts model's terms over another number of labels.
-func (m *Model) WithLabels(labels int) (*Model, error) { return NewModel(m.pixels, labels, m.terms...) }
+// Restrict returns the model over some of its labels, in the order given.
+func (m *Model) Restrict(labels []int) (*Model, error) {
+	if slices.ContainsFunc(labels, func(label int) bool { return label < 0 || label >= m.labels }) {
+		return nil, fmt.Errorf("labels %v are not all among the model's %d", labels, m.labels)
+	}
+	terms := slices.Clone(m.terms)
+	for t, term := range terms {
+		terms[t].Compatibility = term.Compatibility.restrict(labels, m.labels)
+	}
+	return NewModel(m.pixels, len(labels), terms...)
+}
 
 func (m *Model) allPotts() bool {
 	return !slices.ContainsFunc(m.terms, func(t Term) bool { return t.Compatibility.form != pottsForm })

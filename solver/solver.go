@@ -54,7 +54,7 @@ func Solve(ctx context.Context, model Model, unary field.Source, options Options
 	if err != nil {
 		return nil, err
 	}
-	if err := solve(ctx, model, unary, options, result, result.write); err != nil {
+	if err := solvePruned(ctx, model, unary, options, result); err != nil {
 		return nil, err
 	}
 	return result, nil

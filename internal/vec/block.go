@@ -1,6 +1,9 @@
 package vec
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // Lanes is the length of a block's row: element j of row k is block[k*Lanes+j].
 // A lane is a pixel, and its column holds one value for each label.
@@ -142,4 +145,40 @@ func combineRowsGo(dst, x, weights []float32) {
 	for k, w := range weights {
 		axpbyGo(dst, Row(x, k), dst, w, 1)
 	}
+}
+
+// SoftMinRows sets the row dst to −log Σ exp(−x), down each column.
+func SoftMinRows(dst, x []float32) { softMinRows(dst[:Lanes], rows(x)) }
+
+func softMinRowsGo(dst, x []float32) {
+	for j := range Lanes {
+		_, best := top(x, j, -1)
+		var total float32
+		for i := j; i < len(x); i += Lanes {
+			total += exp2((x[i] + best) * -math.Log2E)
+		}
+		dst[j] = -best - ln(total)
+	}
+}
+
+// Gaps keeps, for each row, the least by which it has exceeded its column's minimum.
+type Gaps []float32
+
+// NewGaps returns the gaps of so many rows, before any block.
+func NewGaps(rows int) Gaps { return slices.Repeat([]float32{math.MaxFloat32}, rows*group) }
+
+// Of returns one row's gap.
+func (g Gaps) Of(row int) float32 { return Min(g[row*group : (row+1)*group]) }
+
+// Add takes in a block. It returns a sum of the block, to show a NaN or an infinity.
+func (g Gaps) Add(x []float32) float32 { return leastGaps(g[:len(x)/Lanes*group], rows(x)) }
+
+func leastGapsGo(gaps, x []float32) float32 {
+	var least, above [Lanes]float32
+	minRowsGo(least[:], x)
+	for k := range len(x) / Lanes {
+		subGo(above[:], Row(x, k), least[:])
+		gaps[k*group] = min(gaps[k*group], leastGo(above[:]))
+	}
+	return sumGo(x)
 }

@@ -72,6 +72,40 @@ func vertexAVX512(dst, x []float32, scale float32)
 //go:noescape
 func vertexAVX2(dst, x []float32, scale float32)
 
+func softMinRows(dst, x []float32) {
+	switch active {
+	case setAVX512:
+		softMinRowsAVX512(dst, x)
+	case setAVX2:
+		softMinRowsAVX2(dst, x)
+	default:
+		softMinRowsGo(dst, x)
+	}
+}
+
+//go:noescape
+func softMinRowsAVX512(dst, x []float32)
+
+//go:noescape
+func softMinRowsAVX2(dst, x []float32)
+
+func leastGaps(gaps, x []float32) float32 {
+	switch active {
+	case setAVX512:
+		return leastGapsAVX512(gaps, x)
+	case setAVX2:
+		return leastGapsAVX2(gaps, x)
+	default:
+		return leastGapsGo(gaps, x)
+	}
+}
+
+//go:noescape
+func leastGapsAVX512(gaps, x []float32) float32
+
+//go:noescape
+func leastGapsAVX2(gaps, x []float32) float32
+
 func sumRows(dst, x []float32) {
 	switch active {
 	case setAVX512:

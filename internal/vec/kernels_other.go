@@ -32,6 +32,20 @@ func vertex(dst, x []float32, scale float32) {
 	}
 }
 
+func softMinRows(dst, x []float32) {
+	switch active {
+	default:
+		softMinRowsGo(dst, x)
+	}
+}
+
+func leastGaps(gaps, x []float32) float32 {
+	switch active {
+	default:
+		return leastGapsGo(gaps, x)
+	}
+}
+
 func sumRows(dst, x []float32) {
 	switch active {
 	default:

@@ -26,7 +26,9 @@ func (g *guarded) floats(n int, low, high float32) []float32 {
 	return x
 }
 
-func (g *guarded) block(low, high float32) []float32 { return g.floats(Lanes*(1+g.IntN(24)), low, high) }
+func (g *guarded) block(low, high float32) []float32 {
+	return g.floats(Lanes*(1+g.IntN(24)), low, high)
+}
 
 // checkSets runs a kernel on the same random inputs under every instruction set,
 // and compares what it returns with the portable version's.
@@ -91,9 +93,15 @@ func TestBlockKernelsEqualPortable(t *testing.T) {
 		"ProjectSimplex": func(x []float32) { ProjectSimplex(x, x, -0.3) },
 		"Vertex":         func(x []float32) { Clamp(x, x, -4, 4); Vertex(x, x) },
 		"SumRows":        func(x []float32) { SumRows(x, x) },
-		"MinRows":        func(x []float32) { MinRows(x, x) },
-		"MaxRows":        func(x []float32) { MaxRows(x, x) },
-		"CombineRows":    func(x []float32) { CombineRows(x, x[Lanes:], slices.Repeat([]float32{0.1}, len(x)/Lanes-1)) },
+		"SoftMinRows":    func(x []float32) { SoftMinRows(x, x) },
+		"Gaps": func(x []float32) {
+			gaps := NewGaps(len(x) / Lanes)
+			Scale(x[:Lanes], 0.01, x)
+			x[0], x[1] = gaps.Add(x)/1000, gaps.Of(0)
+		},
+		"MinRows":     func(x []float32) { MinRows(x, x) },
+		"MaxRows":     func(x []float32) { MaxRows(x, x) },
+		"CombineRows": func(x []float32) { CombineRows(x, x[Lanes:], slices.Repeat([]float32{0.1}, len(x)/Lanes-1)) },
 		"ArgMax": func(x []float32) {
 			labels := make([]uint16, 90)
 			ArgMax(labels, x)

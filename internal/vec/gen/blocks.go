@@ -24,6 +24,8 @@ func init() {
 			})
 		})
 	})
+	define("softMinRows", "(dst, x []float32)", softMinRows)
+	define("leastGaps", "(gaps, x []float32) float32", leastGaps)
 	foldRows("sumRows", opAdd)
 	foldRows("minRows", opMin)
 	foldRows("maxRows", opMax)
@@ -129,4 +131,34 @@ func projectSimplex(e emitter) {
 			e.Rows(size, func(row Int) { e.Store(at(to, row), e.Max(zero, e.Sub(e.Load(at(to, row)), threshold))) })
 		})
 	})
+}
+
+func softMinRows(e emitter) {
+	dst, x, size := e.Data("dst"), e.Data("x"), e.Bytes("x")
+	e.Columns(func(column Int) {
+		from := e.Sum(x, column)
+		best, sum := top(e, from, size, e.Const(-1)), e.Const(0)
+		exp2, scale := e.Exp2(), e.Const(-math.Log2E)
+		e.Rows(size, func(row Int) { e.Set(sum, e.Add(sum, exp2(e.Mul(scale, e.Add(e.Load(at(from, row)), best))))) })
+		e.Store(at(dst, column), e.Sub(e.Sub(e.Const(0), best), e.Log(sum)))
+	})
+}
+
+func leastGaps(e emitter) {
+	x, size, total := e.Data("x"), e.Bytes("x"), e.Const(0)
+	e.Columns(func(column Int) {
+		from, gap := e.Sum(x, column), e.Data("gaps")
+		least, sum := e.Const(math.MaxFloat32), e.Const(0)
+		e.Rows(size, func(row Int) {
+			value := e.Load(at(from, row))
+			e.Set(least, e.Min(least, value))
+			e.Set(sum, e.Add(sum, value))
+		})
+		e.Set(total, e.Add(total, sum))
+		e.Rows(size, func(row Int) {
+			e.Store(Mem{Base: gap}, e.Min(e.Load(Mem{Base: gap}), e.Sub(e.Load(at(from, row)), least)))
+			e.Advance(gap, 4*group)
+		})
+	})
+	e.ReturnFolded(opAdd, total)
 }

@@ -1,0 +1,205 @@
+package solver
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+
+	"github.com/crfine/crfine/dense"
+	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/parallel"
+	"github.com/crfine/crfine/internal/pool"
+	"github.com/crfine/crfine/internal/vec"
+)
+
+// In a Potts model with attraction W, a label whose probability nowhere exceeds p
+// gathers at most pW from its own votes, and others' votes only lower it. So going
+// without its votes changes it by about p²W at most. Such labels are lumped into
+// one row that receives no votes, and take their shares of it again at the end.
+const (
+	lumpError = 5e-3 // the most that p²W may be
+	lumpPeak  = 0.03 // the most that p may be
+	// lumpMass limits the sum of the lumped labels' p. Mean field needs no limit,
+	// since a softmax treats the lump exactly as it does its members.
+	lumpMass = 0.1
+)
+
+// solvePruned is solve, on only the labels that can matter.
+func solvePruned(ctx context.Context, model Model, unary field.Source, options Options, result *Result) error {
+	l, err := lumpLabels(ctx, model, unary, options.withDefaults())
+	if err != nil {
+		return err
+	}
+	if l == nil {
+		return solve(ctx, model, unary, options, result, result.write)
+	}
+	defer l.unary.release()
+	return solve(ctx, l, l.unary, options, result, func(block int, x []float32, _ []field.Label) { l.expand(result, block, x) })
+}
+
+// prunable reports whether the argument above holds for a method, and nothing
+// is asked for that counts every label.
+func (o Options) prunable() bool {
+	return !o.KeepLabels && !o.Trace && !o.Bounds && o.record == nil && o.Rounding == Nearest && o.Iterations > 1 &&
+		o.Start == nil && o.Regularizer == nil && o.Lambda <= 1 && len(o.Steps) == 0 && o.Method != ConvexFW
+}
+
+// lumped is a model over the kept labels and, last, the lump.
+type lumped struct {
+	*dense.Model
+	kept     []int
+	unary    *blocks
+	original field.Source
+}
+
+// lumpLabels returns nil if there is too little to gain.
+func lumpLabels(ctx context.Context, model Model, unary field.Source, o Options) (*lumped, error) {
+	full, isDense := model.(*dense.Model)
+	pixels, labels := model.Size()
+	if !isDense || labels <= vec.Quad || !o.prunable() {
+		return nil, nil
+	}
+	attraction, known := full.Attraction()
+	if !known {
+		return nil, nil
+	}
+	gaps, err := leastGaps(ctx, unary, o.Threads)
+	if gaps == nil {
+		return nil, err
+	}
+	kept := keptLabels(gaps, attraction, o.Method)
+	if 4*(len(kept)+1) > 3*labels { // a copy of the energies would cost more than it saves
+		return nil, nil
+	}
+	l := &lumped{kept: kept, unary: newBlocks(pixels, len(kept)+1), original: unary}
+	if l.Model, err = full.Restrict(append(slices.Clone(kept), 0)); err != nil {
+		return nil, err
+	}
+	return l, eachUnaryBlock(ctx, unary, o.Threads, func(_, block int, u []float32) {
+		compact := l.unary.at(block)
+		for i, label := range kept {
+			copy(vec.Row(compact, i), vec.Row(u, label))
+		}
+		vec.SoftMinRows(vec.Row(compact, len(kept)), l.withoutKept(u))
+	})
+}
+
+func eachUnaryBlock(ctx context.Context, unary field.Source, threads int, visit func(worker, block int, u []float32)) error {
+	pixels, labels := unary.Size()
+	scratch := newBlocks(parallel.Workers(threads, field.Blocks(pixels))*field.BlockSize, labels)
+	defer scratch.release()
+	const run = 16 // blocks to a task
+	return parallel.For(ctx, threads, (field.Blocks(pixels)+run-1)/run, func(worker, task int) {
+		for block := task * run; block < min((task+1)*run, field.Blocks(pixels)); block++ {
+			unary.ReadBlock(scratch.at(worker), block)
+			visit(worker, block, scratch.at(worker))
+		}
+	})
+}
+
+// leastGaps returns how near each label comes to being some pixel's best. It
+// returns nil if the energies have a fault, which the solver then reports.
+func leastGaps(ctx context.Context, unary field.Source, threads int) ([]float64, error) {
+	pixels, labels := unary.Size()
+	seen := make([]vec.Gaps, parallel.Workers(threads, field.Blocks(pixels)))
+	for worker := range seen {
+		seen[worker] = vec.NewGaps(labels)
+	}
+	faulty := make([]bool, len(seen))
+	err := eachUnaryBlock(ctx, unary, threads, func(worker, block int, u []float32) {
+		start, end := field.BlockRange(block, pixels)
+		for label := 0; label < labels && end-start < field.BlockSize; label++ {
+			row := vec.Row(u, label)
+			for j := end - start; j < len(row); j++ {
+				row[j] = row[0] // zeros would make every label a best one
+			}
+		}
+		if acceptable := seen[worker].Add(u) > -forbidden; !acceptable {
+			faulty[worker] = true
+		}
+	})
+	if err != nil || slices.Contains(faulty, true) {
+		return nil, err
+	}
+	gaps := make([]float64, labels)
+	for label := range gaps {
+		gaps[label] = math.Inf(1)
+		for _, g := range seen {
+			gaps[label] = min(gaps[label], float64(g.Of(label)))
+		}
+	}
+	return gaps, nil
+}
+
+// keptLabels lumps labels from the faintest up, and returns the others in order.
+func keptLabels(gaps []float64, attraction float64, method Method) []int {
+	labels := make([]int, len(gaps))
+	for label := range labels {
+		labels[label] = label
+	}
+	slices.SortStableFunc(labels, func(a, b int) int { return cmp.Compare(gaps[b], gaps[a]) })
+	limit, mass := min(lumpPeak, math.Sqrt(lumpError/attraction)), 0.0
+	for len(labels) > 1 {
+		peak := math.Exp(-gaps[labels[0]])
+		if method == BinaryEntropyFW { // whose tails fall half as fast
+			peak = math.Sqrt(peak)
+		}
+		if mass += peak; !(peak <= limit) || mass > lumpMass && method != MeanField {
+			break
+		}
+		labels = labels[1:]
+	}
+	slices.Sort(labels)
+	return labels
+}
+
+var forbiddenRow = slices.Repeat([]float32{forbidden}, field.BlockSize)
+
+// withoutKept forbids the kept labels in a block of energies.
+func (l *lumped) withoutKept(u []float32) []float32 {
+	for _, label := range l.kept {
+		copy(vec.Row(u, label), forbiddenRow)
+	}
+	return u
+}
+
+// expand writes a block of the lumped solution to the result.
+func (l *lumped) expand(result *Result, block int, x []float32) {
+	if result.Labels != nil {
+		start, end := field.BlockRange(block, len(result.Labels))
+		labels := result.Labels[start:end]
+		vec.ArgMax(labels, x[:len(l.kept)*field.BlockSize])
+		for j, row := range labels {
+			labels[j] = field.Label(l.kept[row])
+		}
+	}
+	if result.Probs == nil {
+		return
+	}
+	shares := pool.Get[float32](result.Probs.Channels * field.BlockSize)
+	defer pool.Put(shares)
+	l.original.ReadBlock(shares, block)
+	vec.Softmax(shares, l.withoutKept(shares), -1)
+	for row := range slices.Chunk(shares, field.BlockSize) {
+		vec.Mul(row, row, vec.Row(x, len(l.kept)))
+	}
+	for i, label := range l.kept {
+		copy(vec.Row(shares, label), vec.Row(x, i))
+	}
+	result.Probs.WriteBlock(shares, block)
+}
+
+// Operator withholds the lump's votes, which are for many different labels.
+func (l *lumped) Operator(options field.OperatorOptions) field.Operator {
+	return silentLastRow{l.Model.Operator(options)}
+}
+
+type silentLastRow struct{ field.Operator }
+
+func (s silentLastRow) Sweep(ctx context.Context, visit field.Visit) error {
+	return s.Operator.Sweep(ctx, func(worker, block int, product []float32) []float32 {
+		clear(product[max(0, len(product)-field.BlockSize):])
+		return visit(worker, block, product)
+	})
+}
