@@ -2837,36 +2837,6 @@ test2:
 	VZEROUPPER
 	RET
 
-DATA bits00800000<>+0(SB)/4, $0x00800000
-GLOBL bits00800000<>(SB), RODATA|NOPTR, $4
-
-DATA bits004afb0d<>+0(SB)/4, $0x004afb0d
-GLOBL bits004afb0d<>(SB), RODATA|NOPTR, $4
-
-DATA bits42fe0000<>+0(SB)/4, $0x42fe0000
-GLOBL bits42fe0000<>(SB), RODATA|NOPTR, $4
-
-DATA bits007fffff<>+0(SB)/4, $0x007fffff
-GLOBL bits007fffff<>(SB), RODATA|NOPTR, $4
-
-DATA bits3f3504f3<>+0(SB)/4, $0x3f3504f3
-GLOBL bits3f3504f3<>(SB), RODATA|NOPTR, $4
-
-DATA bits3e638e39<>+0(SB)/4, $0x3e638e39
-GLOBL bits3e638e39<>(SB), RODATA|NOPTR, $4
-
-DATA bits3e924925<>+0(SB)/4, $0x3e924925
-GLOBL bits3e924925<>(SB), RODATA|NOPTR, $4
-
-DATA bits3ecccccd<>+0(SB)/4, $0x3ecccccd
-GLOBL bits3ecccccd<>(SB), RODATA|NOPTR, $4
-
-DATA bits3f2aaaab<>+0(SB)/4, $0x3f2aaaab
-GLOBL bits3f2aaaab<>(SB), RODATA|NOPTR, $4
-
-DATA bits3f317218<>+0(SB)/4, $0x3f317218
-GLOBL bits3f317218<>(SB), RODATA|NOPTR, $4
-
 DATA bits21800000<>+0(SB)/4, $0x21800000
 GLOBL bits21800000<>(SB), RODATA|NOPTR, $4
 
