@@ -20,8 +20,8 @@ const (
 	maxTilePixels = 1 << 26
 	// maxOverlap is the most that margins may multiply the work by.
 	maxOverlap = 12
-	// fixedBytes covers the program itself, and scratch space.
-	fixedBytes = 32 << 20
+	// leastCore is the fewest pixels that a core is cut down to, along an axis.
+	leastCore = 16
 )
 
 // Budget returns Memory, or if that is 0, half of what the container or else the machine has.
@@ -43,43 +43,61 @@ var installedMemory = sync.OnceValue(func() Bytes {
 	return Bytes(installed)
 })
 
-// Memory estimates what refining the whole image at once takes, beyond the input.
+// Memory bounds what refining the whole image at once takes, beyond the input.
+// Photos take about a third of it, and noise all.
 func (plan *Plan) Memory(want Outputs) Bytes {
-	return fixedBytes + Bytes(plan.bytesPerPixel(want)*float64(plan.Layout.Grid.Pixels()))
-}
-
-func (plan *Plan) bytesPerPixel(want Outputs) float64 {
-	return float64(400 + 24*plan.Meaning.Labels)
+	return fixedBytes + Bytes(plan.footprint(want, plan.worstDensities())*float64(plan.Layout.Grid.Pixels()))
 }
 
 // Tiles cuts the image into as few tiles as fit the budget, in row-major order.
-// Of the input only Held is needed. The error for work that cannot fit matches
-// [ErrMemory], and gives the size needed.
-func (plan *Plan) Tiles(_ context.Context, in Input, want Outputs) ([]Tile, error) {
+// The input's arrays may be left out, and the tiles then fit any image. The
+// error for work that cannot fit matches [ErrMemory], and gives the size needed.
+func (plan *Plan) Tiles(ctx context.Context, in Input, want Outputs) (tiles []Tile, err error) {
+	defer recoverError(&err)
 	grid, budget := plan.Layout.Grid, plan.Params.Budget()
-	if in.Held+plan.Memory(want) <= budget && grid.Pixels() <= maxTilePixels {
+	densities := plan.worstDensities()
+	if in.Held+plan.Memory(want) > budget && in.Image.Shape != nil {
+		v, err := plan.viewsOf(in, plan.whole())
+		if err != nil {
+			return nil, err
+		}
+		if densities, err = plan.likelyDensities(ctx, v); err != nil {
+			return nil, err
+		}
+	}
+	perPixel := plan.footprint(want, densities)
+	atOnce := fixedBytes + in.Held + Bytes(perPixel*float64(grid.Pixels()))
+	switch {
+	case atOnce <= budget && grid.Pixels() <= maxTilePixels:
 		return []Tile{plan.whole()}, nil
+	case want.needsWhole() && atOnce <= budget:
+		return nil, badInput("energy, trace and candidates need the whole image at once, and a grid of %v is past the limit of %d pixels", grid, maxTilePixels)
+	case want.needsWhole():
+		return nil, tooLarge("for energy, trace or candidates, the whole image at once", atOnce, budget)
 	}
-	if want.Energy || want.Trace || want.Bounds || want.Candidates {
-		return nil, tooLarge("energy, trace and candidates need the whole image at once, which", in.Held+plan.Memory(want), budget)
-	}
-	reserved, perPixel := fixedBytes+in.Held+plan.outputBytes(want), plan.bytesPerPixel(want)
-	margin := plan.Margin()
+	reserved, margin := plan.reserved(in, want), plan.Margin()
 	counts, pixels := cut(grid, margin, min(maxTilePixels, int(float64(budget-reserved)/perPixel)))
-	if needed := reserved + Bytes(perPixel*float64(pixels)); needed > budget || pixels > maxTilePixels {
-		return nil, tooLarge(fmt.Sprintf("even in tiles, with margins of %v, a grid of %v with %d labels", field.Shape(margin), grid, plan.Meaning.Labels), needed, budget)
+	if pixels > maxTilePixels {
+		return nil, badInput("with margins of %v a tile has %d pixels, past the limit of %d; narrow the kernels", field.Shape(margin), pixels, maxTilePixels)
 	}
-	tiles := make([]Tile, counts.Pixels())
+	if needed := reserved + Bytes(perPixel*float64(pixels)); needed > budget {
+		return nil, tooLarge(fmt.Sprintf("even in tiles, with margins of %v, a grid of %v with %d labels", field.Shape(margin), grid, plan.Meaning.Labels), min(needed, atOnce), budget)
+	}
+	return plan.divide(grid.All(), counts), nil
+}
+
+// divide returns tiles whose cores cover a window, with so many along each axis.
+func (plan *Plan) divide(w field.Window, counts field.Shape) []Tile {
+	tiles, margin := make([]Tile, counts.Pixels()), plan.Margin()
 	for i := range tiles {
-		core, rest := field.Window{Origin: make([]int, len(grid)), Shape: make(field.Shape, len(grid))}, i
+		core, rest := field.Window{Origin: slices.Clone(w.Origin), Shape: slices.Clone(w.Shape)}, i
 		for axis, count := range slices.Backward(counts) {
-			core.Origin[axis] = rest % count * grid[axis] / count
-			core.Shape[axis] = (rest%count+1)*grid[axis]/count - core.Origin[axis]
-			rest /= count
+			start, end := rest%count*w.Shape[axis]/count, (rest%count+1)*w.Shape[axis]/count
+			core.Origin[axis], core.Shape[axis], rest = w.Origin[axis]+start, end-start, rest/count
 		}
 		tiles[i] = plan.pad(core, margin)
 	}
-	return tiles, nil
+	return tiles
 }
 
 func tooLarge(what string, needed, budget Bytes) error {
@@ -87,8 +105,9 @@ func tooLarge(what string, needed, budget Bytes) error {
 	return fmt.Errorf("%w: %s needs %d MiB, and the budget is %v; raise memory (--memory), or narrow the kernels", ErrMemory, what, (needed+mebibyte-1)/mebibyte, budget)
 }
 
-// outputBytes is the size of the whole result, unless the caller has taken care of it.
-func (plan *Plan) outputBytes(want Outputs) Bytes {
+// reserved is the memory that tiles cannot use: the program's, the caller's, and
+// the whole result's unless the caller has taken care of that.
+func (plan *Plan) reserved(in Input, want Outputs) Bytes {
 	perPixel := 0
 	if want.Sink == nil && want.LabelBuffer == nil {
 		perPixel += 2
@@ -96,13 +115,12 @@ func (plan *Plan) outputBytes(want Outputs) Bytes {
 	if want.Sink == nil && want.ProbBuffer == nil && want.Probs {
 		perPixel += 4 * plan.Meaning.Labels
 	}
-	return Bytes(perPixel) * Bytes(plan.Layout.Grid.Pixels())
+	return fixedBytes + in.Held + Bytes(perPixel)*Bytes(plan.Layout.Grid.Pixels())
 }
 
 // cut returns the number of tiles along each axis, and the most pixels in a
 // padded tile. Those exceed capacity if smaller tiles would be nearly all margin.
 func cut(grid field.Shape, margin []int, capacity int) (counts field.Shape, pixels int) {
-	const leastCore = 32
 	padded := func(axis, count int) int {
 		return min(grid[axis], (grid[axis]+count-1)/count+min(count-1, 2)*margin[axis])
 	}

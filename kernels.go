@@ -3,6 +3,7 @@ package crfine
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"sync"
 
@@ -37,32 +38,45 @@ func (p Params) kernelOptions() dense.KernelOptions {
 	return dense.KernelOptions{Normalization: dense.Normalization(slices.Index(normalizations, p.Normalization)), Threads: p.Threads}
 }
 
-// model returns the pairwise terms for an image, or for a part of it that starts at origin.
-func (c *kernelCache) model(ctx context.Context, plan *Plan, image *field.Image, origin []int) (*dense.Model, error) {
-	p := plan.Params
+// buildModel makes the pairwise terms for an image, or for a part of it that starts at origin.
+func (pr *Problem) buildModel(ctx context.Context, plan *Plan, cache *kernelCache, origin []int) (err error) {
+	p, pixels := plan.Params, pr.Image.Shape.Pixels()
+	pr.LabelWeights = plan.Stats.labelWeights(p.Balance, p.MinPeak)
 	var terms []dense.Term
 	for _, t := range p.activeTerms() {
-		f := p.features(t, image, origin)
+		f := p.features(t, pr.Image, origin)
 		key := fmt.Sprint(f.AxisSigma, f.ValueSigma, p.Normalization, p.Get("nodata"), plan.Scaling, plan.Layout.ImageAxes)
-		kernel, err := c.get(key, func() (*dense.Kernel, error) { return dense.NewKernel(ctx, f, p.kernelOptions()) })
+		kernel, err := cache.get(key, func() (*dense.Kernel, error) { return dense.NewKernel(ctx, f, p.kernelOptions()) })
 		if err != nil {
-			return nil, fmt.Errorf("%s kernel: %w", t.name, err)
+			return fmt.Errorf("%s kernel: %w", t.name, err)
 		}
-		terms = append(terms, dense.Term{Kernel: kernel, Compatibility: t.weighted()})
+		terms = append(terms, dense.Term{Kernel: kernel, Compatibility: t.weighted(pr.LabelWeights)})
+		pr.densities = append(pr.densities, float64(kernel.Vertices())/float64(pixels))
 	}
-	return dense.NewModel(image.Shape.Pixels(), plan.Meaning.Labels, terms...)
+	pr.Model, err = dense.NewModel(pixels, plan.Meaning.Labels, terms...)
+	return err
 }
 
-// weighted returns the term's compatibility times its weight.
-func (t term) weighted() dense.Compatibility {
-	values := slices.Concat(t.compatibility...)
-	for i := range values {
-		values[i] *= t.weight
+// weighted returns the term's compatibility times its weight, and times each
+// label's weight unless those are nil.
+func (t term) weighted(labelWeights []float64) dense.Compatibility {
+	rows, values := len(t.compatibility), slices.Concat(t.compatibility...)
+	if rows == 0 {
+		if labelWeights == nil {
+			return dense.Potts(t.weight)
+		}
+		values = slices.Repeat([]float64{-1}, len(labelWeights))
 	}
-	switch len(t.compatibility) {
-	case 0:
-		return dense.Potts(t.weight)
-	case 1:
+	for i := range values {
+		switch values[i] *= t.weight; {
+		case labelWeights == nil:
+		case rows <= 1:
+			values[i] *= labelWeights[i]
+		default:
+			values[i] *= math.Sqrt(labelWeights[i/rows] * labelWeights[i%rows])
+		}
+	}
+	if rows <= 1 {
 		return dense.Diagonal(values)
 	}
 	return dense.Matrix(values)

@@ -17,6 +17,8 @@ type Plan struct {
 	Scaling field.Scaling `json:"scaling"`
 	// Params are the settings in force, with the default preset's adapted to the input.
 	Params Params `json:"params"`
+	// Stats is empty unless Params.Balance or Params.MinPeak needs it.
+	Stats LabelStats `json:"stats"`
 	// Rule makes the iou or dice decision in tiles. See [Plan.Settle].
 	Rule *decide.Rule `json:"rule,omitempty"`
 }
@@ -93,7 +95,38 @@ func NewPlan(ctx context.Context, layout field.Layout, in Input, p Params) (plan
 	}
 	plan.Params = p.For(Traits{plan.Meaning.Kind, plan.Meaning.Labels, layout.Grid, layout.Coarse, len(plan.Scaling.Low), spacing})
 	plan.Params.Spacing = spacing
-	return plan, plan.Params.suit(len(layout.Grid), len(plan.Scaling.Low), plan.Meaning.Labels)
+	if err := plan.Params.suit(len(layout.Grid), len(plan.Scaling.Low), plan.Meaning.Labels); err != nil {
+		return nil, err
+	}
+	if plan.Params.Balance > 0 || plan.Params.MinPeak > 0 {
+		err = plan.takeStats(ctx, v)
+	}
+	return plan, err
+}
+
+// takeStats measures the labels on the scores' own grid, or on a regular sample of a large one.
+func (plan *Plan) takeStats(ctx context.Context, v views) error {
+	const mostValues = 1 << 22
+	o := plan.Params.reading()
+	step := field.SampleStep(v.scores.Shape[1:], mostValues/max(plan.Meaning.Labels, plan.Layout.Bands))
+	sample := v.scores.Every(step)
+	grid := field.Shape(sample.Shape[1:])
+	// Faults are left for the refinement to find, which can say where they are.
+	part := field.Part{Grid: grid, Coarse: grid, Window: grid.All(), Scores: sample, Valid: make([]bool, grid.Pixels())}
+	scores, err := field.NewScores(ctx, part, plan.Meaning, o)
+	if err != nil {
+		return err
+	}
+	defer scores.Release()
+	probs := scores.Probabilities()
+	valid, err := field.ValidUnder(ctx, v.image, v.valid, grid, plan.Scaling, o)
+	if err != nil {
+		return err
+	}
+	if valid != nil {
+		probs = selectPixels(probs, valid)
+	}
+	return plan.Stats.Add(ctx, probs, o.Cores)
 }
 
 // reading returns the options for package field.

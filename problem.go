@@ -3,6 +3,7 @@ package crfine
 import (
 	"context"
 
+	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/dense"
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/pool"
@@ -17,8 +18,13 @@ type Problem struct {
 	Image  *field.Image
 	// Scores yields the unary energies.
 	Scores *field.Scores
-	Model  *dense.Model
+	// Model has the active terms, in the order spatial, bilateral, local.
+	Model *dense.Model
+	// LabelWeights is what balance and min_peak multiply each label's compatibility by, or nil.
+	LabelWeights []float64
 
+	// densities holds each term's lattice vertices per pixel.
+	densities []float64
 	// kernels is nil if they belong to a Prepared.
 	kernels *kernelCache
 }
@@ -62,7 +68,7 @@ func (plan *Plan) problem(ctx context.Context, v views, t Tile, cache *kernelCac
 		pr.kernels = new(kernelCache)
 		cache = pr.kernels
 	}
-	if pr.Model, err = cache.model(ctx, plan, pr.Image, t.Padded.Origin); err != nil {
+	if err := pr.buildModel(ctx, plan, cache, t.Padded.Origin); err != nil {
 		pr.Close()
 		return nil, err
 	}
@@ -89,7 +95,7 @@ func (pr *Problem) Solve(ctx context.Context, want Outputs) (result *Result, err
 }
 
 // solve decides by the rule, if there is one, and counts the pixels in core.
-func (pr *Problem) solve(ctx context.Context, want Outputs, rule decisionRule, core field.Window) (*Result, error) {
+func (pr *Problem) solve(ctx context.Context, want Outputs, rule *decide.Rule, core field.Window) (*Result, error) {
 	p := pr.Params
 	r := &Result{Shape: pr.Scores.Shape, Meaning: pr.Scores.Meaning, Tiles: 1}
 	if err := r.allocate(want); err != nil {
@@ -131,13 +137,8 @@ func (pr *Problem) solve(ctx context.Context, want Outputs, rule decisionRule, c
 	return r, nil
 }
 
-// decisionRule labels pixels by totals that were taken over a whole image.
-type decisionRule interface {
-	Apply(ctx context.Context, probs field.Source, labels []field.Label, threads int) error
-}
-
 // decide chooses labels from the marginals, and leaves in r.Probs what it chose from.
-func (pr *Problem) decide(ctx context.Context, r *Result, marginals *field.Field, rule decisionRule) error {
+func (pr *Problem) decide(ctx context.Context, r *Result, marginals *field.Field, rule *decide.Rule) error {
 	p := pr.Params
 	beliefs := p.beliefs(pr.Scores.Probabilities(), marginals)
 	if r.Probs != nil && p.NetworkShare() > 0 {

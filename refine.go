@@ -45,6 +45,8 @@ type Outputs struct {
 
 func (o Outputs) wantsProbs() bool { return o.Probs || o.ProbBuffer != nil }
 
+func (o Outputs) needsWhole() bool { return o.Energy || o.Trace || o.Bounds || o.Candidates }
+
 // Result is a refined mask.
 type Result struct {
 	Shape field.Shape

@@ -2,7 +2,9 @@ package crfine
 
 import (
 	"context"
+	"fmt"
 	"math"
+	"runtime"
 	"slices"
 
 	"github.com/crfine/crfine/decide"
@@ -84,37 +86,52 @@ func (plan *Plan) Refine(ctx context.Context, in Input, want Outputs) (result *R
 	if err != nil {
 		return nil, err
 	}
-	if len(tiles) == 1 && want.Sink == nil {
-		if result, err = plan.refineTile(ctx, v, tiles[0], in.kernels, want); err == nil && want.Progress != nil {
-			want.Progress(1, 1)
-		}
-		return result, err
+	t := &tiler{Plan: *plan, input: v, room: plan.Params.Budget() - plan.reserved(in, want)}
+	t.Rule = nil
+	if len(tiles) == 1 {
+		t.kernels, t.room = in.kernels, plan.Params.Budget()-fixedBytes-in.Held
 	}
-	settled := *plan
-	if len(tiles) > 1 {
-		in.kernels = nil
-		if settled.Rule, err = plan.tally(ctx, v, tiles); err != nil {
-			return nil, err
-		}
+	if len(tiles) > 1 || want.Sink != nil {
+		return t.refineAll(ctx, plan.Layout.Grid.All(), tiles, want)
 	}
-	return settled.refineTiles(ctx, v, tiles, in.kernels, want)
+	if result, err = t.refine(ctx, tiles[0], want); err == nil && want.Progress != nil {
+		want.Progress(1, 1)
+	}
+	return result, err
 }
 
-func (plan *Plan) refineTiles(ctx context.Context, v views, tiles []Tile, cache *kernelCache, want Outputs) (*Result, error) {
-	whole := &Result{Shape: plan.Layout.Grid, Meaning: plan.Meaning, Tiles: len(tiles)}
+// tiler refines the tiles of an input that is at hand.
+type tiler struct {
+	Plan
+	input   views
+	room    Bytes        // for one tile
+	kernels *kernelCache // of the whole image, or nil
+}
+
+// refineAll refines tiles whose cores cover a window.
+func (t *tiler) refineAll(ctx context.Context, w field.Window, tiles []Tile, want Outputs) (_ *Result, err error) {
+	whole := &Result{Shape: w.Shape, Meaning: t.Meaning}
 	if err := whole.allocate(want); err != nil {
 		return nil, err
 	}
-	for i, t := range tiles {
-		each := want.pooledFor(t, plan.Meaning.Labels)
-		r, err := plan.refineTile(ctx, v.crop(t), t, cache, each)
+	if len(tiles) > 1 && t.Rule == nil {
+		if t.Rule, err = t.tally(ctx, t.input, tiles); err != nil {
+			return nil, err
+		}
+	}
+	for i, tile := range tiles {
+		if len(tiles) > 1 {
+			dropBuffers()
+		}
+		each := want.pooledFor(tile, t.Meaning.Labels)
+		r, err := t.refine(ctx, tile, each)
 		if err == nil && want.Sink != nil {
-			err = want.Sink(t, r)
+			err = want.Sink(tile, r)
 		}
 		if err != nil {
 			return nil, err
 		}
-		whole.add(r, t.Core)
+		whole.add(r, relative(tile.Core, w))
 		pool.Put(each.LabelBuffer)
 		pool.Put(each.ProbBuffer)
 		if want.Progress != nil {
@@ -123,6 +140,44 @@ func (plan *Plan) refineTiles(ctx context.Context, v views, tiles []Tile, cache 
 	}
 	whole.findVanished()
 	return whole, nil
+}
+
+// dropBuffers empties the buffer pool, which takes two collections. Tiles differ
+// in size, so one tile's buffers would otherwise lie idle beside the next's.
+func dropBuffers() {
+	runtime.GC()
+	runtime.GC()
+}
+
+// refine returns the result for a tile's core. A tile whose lattices turn out
+// larger than planned, as noise makes them, is halved before they are filled.
+func (t *tiler) refine(ctx context.Context, tile Tile, want Outputs) (*Result, error) {
+	problem, err := t.problem(ctx, t.input.crop(tile), tile, t.kernels)
+	if err != nil {
+		return nil, err
+	}
+	needed := Bytes(t.footprint(want, problem.densities) * float64(tile.Padded.Shape.Pixels()))
+	if needed <= t.room {
+		return t.solveTile(ctx, problem, tile, want)
+	}
+	problem.Close()
+	counts, _ := cut(tile.Core.Shape, make([]int, len(tile.Core.Shape)), tile.Core.Shape.Pixels()-1)
+	if want.needsWhole() || counts.Pixels() == 1 || tile.Padded.Shape.Pixels() > 2*maxOverlap*tile.Core.Shape.Pixels() {
+		budget := t.Params.Budget()
+		return nil, tooLarge(fmt.Sprintf("the part of the image at %v", field.Shape(tile.Core.Origin)), budget-t.room+needed, budget)
+	}
+	// The halves are put together in the buffers that were meant for the tile.
+	pixels, held := tile.Core.Shape.Pixels(), 2*len(want.LabelBuffer)+4*len(want.ProbBuffer)
+	if want.LabelBuffer != nil {
+		want.LabelBuffer = want.LabelBuffer[:pixels]
+	}
+	if want.ProbBuffer != nil {
+		want.ProbBuffer = want.ProbBuffer[:pixels*t.Meaning.Labels]
+	}
+	want.Progress = nil
+	halves := *t
+	halves.kernels, halves.room = nil, t.room-Bytes(held)-(t.reserved(Input{}, want)-fixedBytes)
+	return halves.refineAll(ctx, tile.Core, t.divide(tile.Core, counts), want)
 }
 
 // pooledFor returns the same wishes, with buffers from the pool for a padded tile.
@@ -135,8 +190,8 @@ func (o Outputs) pooledFor(t Tile, labels int) Outputs {
 }
 
 // RefineTile returns the result for a tile's core. The input covers just the
-// tile, with the axes of the whole. Buffers in want must have room for the
-// padded tile. With the iou or dice decision, call [Plan.Settle] first.
+// padded tile, with the axes of the whole, and buffers in want must have room
+// for that. With the iou or dice decision, call [Plan.Settle] first.
 func (plan *Plan) RefineTile(ctx context.Context, t Tile, in Input, want Outputs) (result *Result, err error) {
 	defer recoverError(&err)
 	if plan.Rule == nil && !plan.Params.byArgmax() && !t.Padded.Shape.Equal(plan.Layout.Grid) {
@@ -146,29 +201,40 @@ func (plan *Plan) RefineTile(ctx context.Context, t Tile, in Input, want Outputs
 	if err != nil {
 		return nil, err
 	}
-	want.Sink = nil
-	return plan.refineTile(ctx, v, t, nil, want)
-}
-
-func (plan *Plan) refineTile(ctx context.Context, v views, t Tile, cache *kernelCache, want Outputs) (*Result, error) {
-	problem, err := plan.problem(ctx, v, t, cache)
+	problem, err := plan.problem(ctx, v, t, nil)
 	if err != nil {
 		return nil, err
 	}
+	want.Sink = nil
+	return plan.solveTile(ctx, problem, t, want)
+}
+
+// solveTile closes the problem, and returns the result for the tile's core.
+func (plan *Plan) solveTile(ctx context.Context, problem *Problem, t Tile, want Outputs) (*Result, error) {
 	defer problem.Close()
-	core := field.Window{Origin: slices.Clone(t.Core.Origin), Shape: t.Core.Shape}
-	for axis, start := range t.Padded.Origin {
-		core.Origin[axis] -= start
-	}
-	var rule decisionRule
-	if plan.Rule != nil && !t.Padded.Shape.Equal(plan.Layout.Grid) {
-		rule = plan.Rule
-	}
-	r, err := problem.solve(ctx, want, rule, core)
+	core := relative(t.Core, t.Padded)
+	r, err := problem.solve(ctx, want, plan.ruleFor(t), core)
 	if err == nil && !core.Shape.Equal(r.Shape) {
 		r.trim(core)
 	}
 	return r, err
+}
+
+// ruleFor returns nil for a tile that sees everything, and so can decide for itself.
+func (plan *Plan) ruleFor(t Tile) *decide.Rule {
+	if t.Padded.Shape.Equal(plan.Layout.Grid) {
+		return nil
+	}
+	return plan.Rule
+}
+
+// relative returns a window's place within another.
+func relative(inner, outer field.Window) field.Window {
+	inner.Origin = slices.Clone(inner.Origin)
+	for axis, start := range outer.Origin {
+		inner.Origin[axis] -= start
+	}
+	return inner
 }
 
 // trim cuts a result down to a window, in place.
@@ -209,7 +275,7 @@ func (r *Result) add(part *Result, w field.Window) {
 		r.Before[k] += part.Before[k]
 		r.After[k] += part.After[k]
 	}
-	r.Changed += part.Changed
+	r.Changed, r.Tiles = r.Changed+part.Changed, r.Tiles+part.Tiles
 	if part.Iterations >= r.Iterations {
 		r.Iterations, r.Reason = part.Iterations, part.Reason
 	}

@@ -111,9 +111,8 @@ func grade(coarse, grid Shape) fit {
 	last := len(grid) - 1
 	// One extent as it is and another a little short is a crop, or another image's scores.
 	shrunk := (coarse[last] < grid[last] || grid[last] == 1) && (coarse[last-1] < grid[last-1] || grid[last-1] == 1)
-	square := coarse[last] == coarse[last-1] && coarse[last] > 1
 	switch {
-	case smaller && shrunk && (square || proportional(coarse, grid)):
+	case smaller && shrunk && (isSquare(coarse) || proportional(coarse, grid)):
 		return fitCoarse
 	case proportional(slices.Sorted(slices.Values(coarse)), slices.Sorted(slices.Values(grid))) && !proportional(coarse, grid):
 		return fitSwappedCoarse
@@ -122,6 +121,8 @@ func grade(coarse, grid Shape) fit {
 	}
 	return fitNone
 }
+
+func isSquare(s Shape) bool { return s[len(s)-1] == s[len(s)-2] && s[len(s)-1] > 1 }
 
 // divides reports whether coarse is grid over a power of two, rounded, as a network's stride makes it.
 func divides(coarse, grid Shape) bool {
@@ -254,8 +255,8 @@ func choose(found []candidate, image, scores Shape) (Layout, error) {
 		return Layout{}, badInput("scores of shape %v do not fit an image of shape %v; %s", scores, image, question)
 	}
 	for _, rival := range found[1:] {
-		// Only an exact fit is sure enough to overrule a second likely one of the same image.
-		tied := better(best, rival) == 0 || (best.fit == fitDivides && rival.fit == fitCoarse && rival.Grid.Equal(best.Grid) && rival.Channels < best.Channels)
+		// The labels of square scores can match a stride by chance.
+		tied := better(best, rival) == 0 || (best.fit == fitDivides && rival.fit == fitCoarse && isSquare(rival.Coarse) && rival.Channels < best.Channels)
 		switch {
 		case !tied, rival.Grid.Pixels() == best.Grid.Pixels() && rival.Channels*best.Channels == 1 && (rival.Bands*best.Bands == 1 || rival.image.place == best.image.place):
 			// A lone channel reads the same wherever its axis is.

@@ -26,7 +26,11 @@ func SampleStep(grid Shape, pixels int) []int {
 
 // sample returns a regular sample of an array with the axes (channels, grid…).
 func (a Array) sample(ctx context.Context, pixels, threads int) (*Field, error) {
-	a = a.Every(SampleStep(a.Shape[1:], pixels))
+	return a.sampleEvery(ctx, SampleStep(a.Shape[1:], pixels), threads)
+}
+
+func (a Array) sampleEvery(ctx context.Context, step []int, threads int) (*Field, error) {
+	a = a.Every(step)
 	f := New(a.Shape[1:], a.Shape[0])
 	return f, a.decode(ctx, f.Data, threads)
 }
