@@ -2,7 +2,6 @@ package batch
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 
@@ -62,7 +61,7 @@ func (d *Dataset) Example(ctx context.Context, i int) (*Example, error) {
 	if err := d.truth.Suits(c.Input.Scores.Shape[0] - 1); err != nil {
 		return nil, fmt.Errorf("%s: %w", set.Paths[2], err)
 	}
-	if example.Truth, err = d.truth.ReadOn(ctx, set.Paths[2], c.Style, set.Paths[0]); err != nil {
+	if example.Truth, _, err = d.truth.ReadOn(ctx, set.Paths[2], c.Style, set.Paths[0]); err != nil {
 		return nil, err
 	}
 	// Results keep the ids of hard labels, so black and white must stay so in the truth.
@@ -89,5 +88,5 @@ func (d *Dataset) Examples(ctx context.Context, messages io.Writer) ([]*Example,
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	return examples, errors.Join(failures...)
+	return examples, firstFew(failures)
 }

@@ -85,6 +85,9 @@ func (m Masks) open(ctx context.Context, path string, align func(*raster.File) e
 		return nil, nil, err
 	}
 	defer f.Close()
+	if f.Palette() != nil && m.Palette != nil && !f.Palette().IsGrey() {
+		f.Array, f.Picture.Palette = f.Colors(), nil
+	}
 	if align != nil {
 		if err := align(f); err != nil {
 			return nil, nil, err
@@ -108,12 +111,12 @@ func (m Masks) Read(ctx context.Context, path string) ([]field.Label, raster.Sty
 }
 
 // ReadOn is [Masks.Read] for a mask that must lie on the grid of the named image.
-func (m Masks) ReadOn(ctx context.Context, path string, on raster.Style, image string) ([]field.Label, error) {
-	_, mask, err := m.open(ctx, path, func(f *raster.File) error { return m.Align(f, on, image) })
+func (m Masks) ReadOn(ctx context.Context, path string, on raster.Style, image string) ([]field.Label, picture.Palette, error) {
+	f, mask, err := m.open(ctx, path, func(f *raster.File) error { return m.Align(f, on, image) })
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return m.relabel(mask.IDs), nil
+	return m.relabel(mask.IDs), f.Palette(), nil
 }
 
 func (m Masks) relabel(ids []field.Label) []field.Label {

@@ -76,6 +76,18 @@ type Task struct {
 
 	run     *runner
 	written map[string]string
+	tiles   *Progress
+}
+
+// ShowTiles draws a bar for a single file that is done in several tiles.
+func (t *Task) ShowTiles(_, tiles int) {
+	if t.run.pairing.Folders || tiles == 1 {
+		return
+	}
+	if t.tiles == nil {
+		t.tiles = NewProgress(t.run.Messages, "tiles", tiles)
+	}
+	t.tiles.Step()
 }
 
 // Output returns the path to write for a role, or "" if that was not asked for.

@@ -179,7 +179,11 @@ func (r *runner) findPending(ctx context.Context, sets []Set, outcomes []outcome
 
 func (r *runner) work(ctx context.Context, set Set, share *Share) outcome {
 	task := &Task{Set: set, Share: share, run: r, written: map[string]string{}}
-	if err := safely(set.Paths[0], func() error { return r.Work(ctx, task) }); err != nil {
+	err := safely(set.Paths[0], func() error { return r.Work(ctx, task) })
+	if task.tiles != nil {
+		task.tiles.Close()
+	}
+	if err != nil {
 		return failure(err)
 	}
 	return outcome{state: done, notes: task.Notes, written: task.written}

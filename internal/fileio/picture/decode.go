@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"image"
 	"image/color"
+	"image/draw"
 	"image/gif"
 	"image/png"
 	"io"
@@ -29,6 +30,19 @@ type Picture struct {
 	Orientation Orientation
 	// Lossy says that compression has altered the values.
 	Lossy bool
+
+	decoded image.Image
+}
+
+// RGBA returns the colours and their alpha as (H, W, 4) bytes, not premultiplied,
+// unless the picture is opaque.
+func (p *Picture) RGBA() (_ field.Array, transparent bool) {
+	if known, ok := p.decoded.(interface{ Opaque() bool }); !ok || known.Opaque() {
+		return field.Array{}, false
+	}
+	rgba := image.NewNRGBA(p.decoded.Bounds())
+	draw.Draw(rgba, rgba.Rect, p.decoded, rgba.Rect.Min, draw.Src)
+	return field.FromSlice(rgba.Pix, rgba.Rect.Dy(), rgba.Rect.Dx(), 4), true
 }
 
 // Source is a file's contents.
@@ -132,9 +146,9 @@ func (f format) read(source Source, reserve fileio.Reserve) (*Picture, error) {
 	if indexed, ok := decoded.(*image.Paletted); ok {
 		indices := field.FromSlice(indexed.Pix, indexed.Rect.Dy(), indexed.Rect.Dx())
 		indices.Strides = []int{indexed.Stride, 1}
-		return &Picture{Pixels: indices, Palette: paletteOf(indexed.Palette)}, nil
+		return &Picture{Pixels: indices, Palette: paletteOf(indexed.Palette), decoded: decoded}, nil
 	}
-	return &Picture{Pixels: field.FromImage(decoded)}, nil
+	return &Picture{Pixels: field.FromImage(decoded), decoded: decoded}, nil
 }
 
 func bytesPerPixel(model color.Model) int64 {

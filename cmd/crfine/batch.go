@@ -1,0 +1,44 @@
+package main
+
+import (
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"github.com/crfine/crfine/internal/batch"
+)
+
+// batchFlags holds the flags of a command that makes masks from files or folders.
+type batchFlags struct {
+	shard         batch.Shard
+	force, asJSON bool
+}
+
+func addBatchFlags(cmd *cobra.Command) *batchFlags {
+	f := &batchFlags{}
+	cmd.Flags().Var(&f.shard, "shard", "do only part I of N of the folders; I may count from 0 or from 1")
+	cmd.Flags().BoolVar(&f.force, "force", false, "redo the outputs that are up to date")
+	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print the whole summary to stdout as JSON")
+	complete(cmd, "shard")
+	return f
+}
+
+// run does a job and prints its summary, which a failure does not withhold.
+func (f *batchFlags) run(cmd *cobra.Command, job *batch.Job) error {
+	job.Shard, job.Force = f.shard, f.force
+	// The collector must work harder before garbage takes the process past its
+	// budget. The rest is for the program itself and the runtime's slack.
+	defer debug.SetMemoryLimit(debug.SetMemoryLimit(job.Budget / 8 * 7))
+
+	summary, err := job.Run(cmd.Context())
+	if summary == nil {
+		return err
+	}
+	summary.Print(cmd.ErrOrStderr())
+	if f.asJSON {
+		if printing := printJSON(cmd, summary); err == nil {
+			return printing
+		}
+	}
+	return err
+}

@@ -1,0 +1,96 @@
+package main
+
+import (
+	"context"
+	"embed"
+	"fmt"
+	"image/png"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/crfine/crfine"
+	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/batch"
+	"github.com/crfine/crfine/internal/fileio"
+	"github.com/crfine/crfine/internal/fileio/raster"
+	"github.com/crfine/crfine/internal/report"
+)
+
+//go:embed sample
+var sample embed.FS
+
+func init() { register(newDemo) }
+
+func newDemo() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "demo",
+		Short: "Refine the built-in sample and draw it before and after",
+		Long: `Refine the built-in sample, a NASA photo (public domain) with DeepLabv3's logits
+for it, and draw it before and after. The sample's files are written too, to try
+the other commands on.`,
+		Args: cobra.NoArgs,
+	}
+	folder := cmd.Flags().StringP("output", "o", "crfine-demo", "`folder` to write to")
+	cobra.CheckErr(cmd.MarkFlagDirname("output"))
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		in := func(suffix string) string { return filepath.Join(*folder, "astronaut"+suffix) }
+		files := batch.Files{Image: []string{in(".jpg")}, Scores: in(".npy")}
+		for name, path := range map[string]string{"astronaut.jpg": files.Image[0], "astronaut.npy": files.Scores, "CREDITS.txt": in("-credits.txt")} {
+			contents, err := sample.ReadFile("sample/" + name)
+			if err == nil {
+				err = fileio.WriteBytes(path, contents)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		took, err := demonstrate(cmd.Context(), files, in("-mask.png"), in("-before-after.png"))
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(cmd.ErrOrStderr(), "Refined the sample in %d ms. This makes the same mask:\n  crfine refine %s %s -o %s\nBefore and after:\n",
+			took.Milliseconds(), files.Image[0], files.Scores, in("-mask.png"))
+		_, err = fmt.Fprintln(cmd.OutOrStdout(), in("-before-after.png"))
+		return err
+	}
+	return cmd
+}
+
+// demonstrate returns how long the refinement itself took.
+func demonstrate(ctx context.Context, files batch.Files, maskPath, picturePath string) (time.Duration, error) {
+	c, err := batch.Reading{}.Load(ctx, files, crfine.Default(), nil, 0)
+	if err != nil {
+		return 0, err
+	}
+	started := time.Now()
+	after, err := crfine.Refine(ctx, c.Input, c.Adapt(crfine.Default()), crfine.Outputs{})
+	if err != nil {
+		return 0, err
+	}
+	took := time.Since(started)
+	if err := raster.WriteMask(maskPath, c.MaskStyle(after.Meaning), after.Labels, after.Meaning.Labels-1); err != nil {
+		return 0, err
+	}
+
+	unrefined := c.Adapt(crfine.Default()).Fixed()
+	unrefined.SpatialWeight, unrefined.BilateralWeight, unrefined.LocalWeight, unrefined.Decide = 0, 0, 0, "argmax"
+	before, err := crfine.Refine(ctx, c.Input, unrefined, crfine.Outputs{})
+	if err != nil {
+		return 0, err
+	}
+	photo := &field.Field{Shape: after.Shape, Channels: 3}
+	if photo.Data, err = c.Input.Image.Float32(ctx, 0); err != nil {
+		return 0, err
+	}
+	sheet, err := report.SideBySide(after.Shape,
+		report.Panel{Caption: "before: the network's mask", Pixels: report.Overlay(photo, before.Labels, nil)},
+		report.Panel{Caption: "after: refined by crfine", Pixels: report.Overlay(photo, after.Labels, nil)})
+	if err != nil {
+		return 0, err
+	}
+	return took, fileio.Write(picturePath, func(file *os.File) error { return png.Encode(file, sheet) })
+}

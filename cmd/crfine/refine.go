@@ -1,0 +1,62 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/crfine/crfine/internal/batch"
+	"github.com/crfine/crfine/internal/service"
+)
+
+func init() { register(newRefine) }
+
+func newRefine() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "refine IMAGE SCORES -o OUT",
+		Short: "Refine a network's scores into a mask",
+		Long: `Refine a network's scores into a mask that follows the image's edges.
+
+IMAGE is a PNG, JPEG, BMP or plain TIFF picture, a .npy array or a NIfTI volume.
+SCORES holds logits, probabilities, energies or hard labels, at the image's size
+or coarser, as .npy, .npz, PNG or NIfTI.
+
+Given folders, files are paired by relative path and stem, and the masks are
+OUT/STEM.png (volumes keep their format). Running the same command again does
+only what is missing or out of date.
+
+Flags override the preset or the config file.`,
+		Example: `  crfine refine photo.jpg logits.npy -o mask.png --overlay overlay.png
+  crfine refine images/ logits/ -o masks/ --preset deeplab
+  crfine refine photo.jpg rough.png -o mask.png --preset mask
+  crfine refine t1.nii.gz probs.nii.gz --modality t2.nii.gz -o mask.nii.gz`,
+		Args: operands("IMAGE", "SCORES"),
+	}
+	var r batch.Refinement
+	var modalities []string
+	flags := cmd.Flags()
+	flags.StringVarP(&r.Mask, "output", "o", "", "`path` of the mask (.png, .npy, .npz, .nii or .nii.gz), or a folder")
+	flags.StringVar(&r.Probs, "probs", "", "also write the probabilities to this `path` (.npy, .npz, .nii or .nii.gz), or folder")
+	flags.StringVar(&r.Overlay, "overlay", "", "also draw the mask on the image, at this `path` (.png), or in this folder")
+	flags.StringVar(&r.Trace, "trace", "", "also write each iteration's energies to this `path` (.json or .csv), or folder")
+	flags.StringVar(&r.Pins, "pins", "", "`path` of a mask of labels that must be kept; 255 or a negative id leaves a pixel free")
+	flags.StringVar(&r.Valid, "valid", "", "`path` of a mask that is 0 where pixels have no data, and neither vote nor change")
+	flags.StringArrayVar(&modalities, "modality", nil, "`path` of a further NIfTI volume on IMAGE's grid; may be repeated")
+	cobra.CheckErr(cmd.MarkFlagRequired("output"))
+	batching, reading, params := addBatchFlags(cmd), addReadingFlags(cmd), addParamFlags(cmd)
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		r.Image, r.Scores = append([]string{args[0]}, modalities...), args[1]
+		if r.Params, err = params.Params(); err != nil {
+			return err
+		}
+		if r.Reading, err = reading.Reading(); err != nil {
+			return err
+		}
+		job, err := r.Job(service.Version, cmd.ErrOrStderr())
+		if err != nil {
+			return err
+		}
+		job.Protected = []string{params.config, reading.palette}
+		return batching.run(cmd, job)
+	}
+	return cmd
+}

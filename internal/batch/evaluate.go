@@ -1,0 +1,153 @@
+package batch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/crfine/crfine/internal/fileio"
+	"github.com/crfine/crfine/internal/fileio/picture"
+	"github.com/crfine/crfine/metric"
+)
+
+// Evaluation describes a call of `crfine eval`.
+type Evaluation struct {
+	Predictions, Truth string
+	Reading            Reading
+	// Ignore is the truth's void value. If it is nil, [Reading.Survey] finds it.
+	Ignore *int
+	// BoundaryWidth is in pixels; 0 is 2% of each image's diagonal.
+	BoundaryWidth int
+	Threads       int
+	Budget        int64
+}
+
+// Tally holds the counts of each image, over all pixels and near boundaries.
+type Tally struct {
+	*Pairing
+	Regions, Boundaries []metric.Counts
+}
+
+// Run counts all pairs. If any fails there is no tally, since a score of the
+// rest would pass for the dataset's.
+func (e Evaluation) Run(ctx context.Context, messages io.Writer) (*Tally, error) {
+	pairing, err := Pair(e.Predictions, e.Truth)
+	if err != nil {
+		return nil, err
+	}
+	PrintList(messages, "unpaired, and not scored", pairing.Unpaired)
+	limit := fileio.Limit(e.Budget)
+	truth := e.Reading.Survey(ctx, pairing.Column(1), e.Ignore, limit)
+	predictions := e.Reading.Survey(ctx, pairing.Column(0), nil, limit)
+	if predictions.Ignore = truth.Ignore; truth.Object != 0 {
+		fmt.Fprintf(messages, "the truth holds only 0 and %d, so %[1]d is read as label 1; pass --ignore %[1]d if it marks void pixels\n", truth.Object)
+	}
+
+	n := len(pairing.Sets)
+	tally := &Tally{Pairing: pairing, Regions: make([]metric.Counts, n), Boundaries: make([]metric.Counts, n)}
+	palettes, failures := make([][2]picture.Palette, n), make([]error, n)
+	progress := NewProgress(messages, "scoring", n)
+	each(ctx, e.Threads, n, func(i int) {
+		defer progress.Step()
+		if failures[i] = pairing.Sets[i].Err; failures[i] != nil {
+			return
+		}
+		failures[i] = safely(pairing.Sets[i].Paths[0], func() (err error) {
+			palettes[i], err = e.count(ctx, tally, i, predictions, truth)
+			return err
+		})
+	})
+	progress.Close()
+	if err := errors.Join(ctx.Err(), firstFew(failures)); err != nil {
+		return nil, err
+	}
+	if err := tally.checkPalettes(palettes); err != nil {
+		return nil, err
+	}
+	return tally, tally.checkLabels(truth, messages)
+}
+
+func (e Evaluation) count(ctx context.Context, t *Tally, i int, predictions, truth Masks) (palettes [2]picture.Palette, err error) {
+	paths := t.Sets[i].Paths
+	predicted, style, err := predictions.Read(ctx, paths[0])
+	if err != nil {
+		return palettes, err
+	}
+	actual, truePalette, err := truth.ReadOn(ctx, paths[1], style, paths[0])
+	if err != nil {
+		return palettes, err
+	}
+	if t.Regions[i], err = metric.Count(predicted, actual, metric.Void); err != nil {
+		return palettes, err
+	}
+	width := pick(e.BoundaryWidth > 0, e.BoundaryWidth, metric.BoundaryWidth(style.Shape))
+	t.Boundaries[i], err = metric.CountBoundary(predicted, actual, style.Shape, metric.Void, width)
+	return [2]picture.Palette{style.Palette, truePalette}, err
+}
+
+// checkPalettes catches masks whose palettes were renumbered file by file, as
+// PNG optimisers and Pillow's convert("P") do, which leaves only colours meaningful.
+func (t *Tally) checkPalettes(palettes [][2]picture.Palette) error {
+	type use struct{ id, set int }
+	for operand := range 2 {
+		first := map[picture.RGB]use{}
+		for i, counts := range t.Regions {
+			palette := palettes[i][operand]
+			for id, class := range counts[:min(len(counts), len(palette))] {
+				if pick(operand == 0, class.Predicted, class.True) == 0 {
+					continue
+				}
+				earlier, seen := first[palette[id]]
+				if !seen {
+					first[palette[id]] = use{id, i}
+				} else if earlier.id != id && palettes[earlier.set][operand].Color(uint16(id)) != palette[id] {
+					return fmt.Errorf("the colour %v is id %d in %s and id %d in %s, so their palettes were reordered; pass --palette voc or --palette SOME_PALETTE.png to read them by colour",
+						palette[id], earlier.id, t.Sets[earlier.set].Paths[operand], id, t.Sets[i].Paths[operand])
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// checkLabels catches predictions and truth that number their classes differently.
+func (t *Tally) checkLabels(truth Masks, messages io.Writer) error {
+	var predicted, actual []int
+	shared := false
+	for k, class := range metric.Sum(t.Regions) {
+		if class.Predicted > 0 {
+			predicted = append(predicted, k)
+		}
+		if class.True > 0 {
+			actual = append(actual, k)
+		}
+		shared = shared || k > 0 && class.Predicted > 0 && class.True > 0
+	}
+	if len(actual) == 0 {
+		return errors.New("every pixel of the truth is void, so there is nothing to score; set --ignore to the void value")
+	}
+	topPredicted, topActual := slices.Max(append(predicted, 0)), slices.Max(actual)
+	found := fmt.Sprintf("the predictions have the labels %v and the truth has %v", predicted[:min(12, len(predicted))], actual[:min(12, len(actual))])
+	const manyLevels, highLevel = 32, 100
+	switch {
+	case topPredicted == 1 && topActual >= highLevel && (!shared || len(actual) > manyLevels):
+		return fmt.Errorf("%s, which look like grey levels; threshold the truth to 0 and 1, with 255 for void", found)
+	case topActual == 1 && topPredicted >= highLevel && (!shared || len(predicted) > manyLevels):
+		return fmt.Errorf("%s; the predictions look like probabilities, so threshold or refine them first", found)
+	case topPredicted > 0 && topActual > 0 && !shared:
+		fmt.Fprintf(messages, "%s; do they number their classes alike?\n", found)
+	}
+	return truth.Suits(topPredicted)
+}
+
+// firstFew joins the first errors of many.
+func firstFew(failures []error) error {
+	const most = 10
+	failures = slices.DeleteFunc(failures, func(err error) bool { return err == nil })
+	if len(failures) > most {
+		failures = append(failures[:most], fmt.Errorf("and %d more files failed", len(failures)-most))
+	}
+	return errors.Join(failures...)
+}
