@@ -130,6 +130,9 @@ func (p *Params) SetJSON(object []byte) error {
 
 func (p *Params) setAll(values map[string]any) error {
 	for _, name := range slices.Sorted(maps.Keys(values)) {
+		if other := strings.ReplaceAll(name, "-", "_"); other != name && values[other] != nil {
+			return badSetting("%s is given twice, once with dashes", other)
+		}
 		if err := p.Set(name, values[name]); err != nil {
 			return err
 		}
