@@ -149,7 +149,7 @@ func TestRefusalsGiveASizeThatIsEnough(t *testing.T) {
 		Image:  field.Array{DType: field.Uint8, Shape: []int{300000, 300000}, Strides: []int{0, 0}, Data: []byte{0}},
 		Scores: field.FromSlice([]float32{-1, 2, 3, 4, 5, 6, 7, 8, 1, 2, 3, 4}, 3, 2, 2),
 	}
-	_, err := Refine(t.Context(), huge, with(t, "deeplab", "memory", "2GiB"), Outputs{})
+	_, err := Refine(t.Context(), huge, with(t, "deeplab", "label_axis", "first", "memory", "2GiB"), Outputs{})
 	wantError(t, err, ErrMemory, "needs 17")
 }
 
