@@ -1,0 +1,162 @@
+"""Peak memory beside pydensecrf, growth with size, and the cost of tiles (Linux only).
+
+python -m bench.memory DATA [peak] [growth] [tiles]
+
+Each figure is that of a whole process, reading its files included. Large inputs are mosaics
+of the VOC photos.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from bench.data import Data, go_build, resize
+
+MIB = 1 << 20
+STRIDE = 8
+CELL = (368, 496)
+
+# A child's peak starts from its parent's size, so a small process launches each one.
+LAUNCHER = """
+import json, resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, stdout=sys.stderr)
+peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024
+print(json.dumps([time.perf_counter() - start, peak]))
+"""
+
+PEER = """
+import sys, numpy as np, pydensecrf.densecrf as dcrf
+image, unary = np.load(sys.argv[1]), np.load(sys.argv[2])
+labels, height, width = unary.shape
+crf = dcrf.DenseCRF2D(width, height, labels)
+crf.setUnaryEnergy(np.negative(unary, out=unary).reshape(labels, -1))
+crf.addPairwiseGaussian(sxy=1, compat=3)
+crf.addPairwiseBilateral(sxy=67, srgb=3, rgbim=image, compat=4)
+np.save(sys.argv[3], np.argmax(crf.inference(10), 0).reshape(height, width))
+"""
+
+
+class Cost(NamedTuple):
+    """What one process took."""
+
+    seconds: float
+    peak: int
+
+    def __str__(self) -> str:
+        return f"{self.peak / MIB:.0f} MiB, {self.seconds:.2f} s"
+
+
+def cost(*command: object) -> Cost:
+    """Run a command, and show its messages only if it fails."""
+    launcher = [sys.executable, "-S", "-c", LAUNCHER, *map(str, command)]
+    done = subprocess.run(launcher, capture_output=True, text=True, check=False)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return Cost(*json.loads(done.stdout))
+
+
+def refine(data: Data, *options: str) -> tuple[Cost, NDArray[Any]]:
+    """Run the command line on what `save` wrote."""
+    image, scores, mask = (data.scratch / f"{name}.npy" for name in ("image", "scores", "mask"))
+    taken = cost(go_build(), "refine", image, scores, "-o", mask, *options)
+    labels = np.load(mask)
+    mask.unlink()
+    return taken, labels
+
+
+def save(data: Data, image: NDArray[Any], scores: NDArray[Any]) -> None:
+    """Write the input of the next runs."""
+    np.save(data.scratch / "image.npy", image)
+    np.save(data.scratch / "scores.npy", scores)
+
+
+def cells(data: Data, most: int) -> list[tuple[NDArray[Any], NDArray[Any]]]:
+    """Return photos and their coarse logits, cropped to one size."""
+    found = []
+    for photo in data.photos():
+        width, height = Image.open(photo.image_path).size
+        if height >= CELL[0] and width >= CELL[1] and len(found) < most:
+            logits = np.load(photo.logits_path)[:, : CELL[0] // STRIDE, : CELL[1] // STRIDE]
+            found.append((photo.image[: CELL[0], : CELL[1]], logits))
+    return found
+
+
+def mosaic(data: Data, height: int, width: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Return an image of many photos, and its coarse logits."""
+    rows, columns = -(-height // CELL[0]), -(-width // CELL[1])
+    parts = cells(data, rows * columns)
+    grid = [[parts[(y * columns + x) % len(parts)] for x in range(columns)] for y in range(rows)]
+    image = np.vstack([np.hstack([photo for photo, _ in row]) for row in grid])
+    logits = np.block([[scores for _, scores in row] for row in grid])
+    return image[:height, :width], logits[:, : height // STRIDE, : width // STRIDE]
+
+
+def peak(data: Data) -> None:
+    """Compare with pydensecrf at 2048 x 1024 with 19 labels."""
+    image, logits = mosaic(data, 1024, 2048)
+    save(data, image, resize(logits[:19], (1024, 2048)))
+    ours, labels = refine(data, "--preset", "deeplab")
+    files = [data.scratch / f"{name}.npy" for name in ("image", "scores", "peer")]
+    peer = cost(sys.executable, "-c", PEER, *files)
+    same = np.mean(labels == np.load(files[2]))
+    print(f"peak: crfine {ours}; pydensecrf {peer}")
+    print(f"peak: {ours.peak / peer.peak:.2f} of its memory; {same:.3%} of pixels agree")
+
+
+def growth(data: Data) -> None:
+    """Compare a photo with ten copies of it side by side, less the cost of starting."""
+
+    def least(image: NDArray[Any], logits: NDArray[Any]) -> Cost:
+        save(data, image, logits)
+        return min(refine(data, "--preset", "deeplab")[0] for _ in range(3))
+
+    times, peaks = [], []
+    for image, coarse in cells(data, 5):
+        logits = resize(coarse, CELL)
+        start = least(image[:8, :9], logits[:, :8, :9])
+        one = least(image, logits)
+        ten = least(np.tile(image, (5, 2, 1)), np.tile(logits, (1, 5, 2)))
+        times.append((ten.seconds - start.seconds) / (one.seconds - start.seconds) / 10)
+        peaks.append((ten.peak - start.peak) / (one.peak - start.peak) / 10)
+    print(f"growth: per pixel at ten times the size, time is {statistics.median(times):.2f}x")
+    print(f"growth: and memory is {statistics.median(peaks):.2f}x")
+
+
+def tiles(data: Data) -> None:
+    """Compare tiles with the whole at 4800 x 4800 with 21 labels."""
+    save(data, *mosaic(data, 4800, 4800))
+    for preset in ("deeplab", "default"):
+        whole, expected = refine(data, "--preset", preset, "--memory", "1TiB")
+        print(f"tiles: {preset}, whole: {whole}")
+        for budget in ("2GiB", "512MiB"):
+            tiled, labels = refine(data, "--preset", preset, "--memory", budget)
+            ratio, same = tiled.seconds / whole.seconds, np.mean(labels == expected)
+            print(f"tiles: {preset}, {budget}: {tiled} ({ratio:.2f}x); {same:.3%} of pixels agree")
+
+
+def main() -> None:
+    """Run the measurements that are named, or all."""
+    measurements = {measure.__name__: measure for measure in (peak, growth, tiles)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("names", nargs="*", help=", ".join(measurements))
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in args.names or measurements:
+            measurements[name](Data(args.data, Path(scratch)))
+
+
+if __name__ == "__main__":
+    main()
