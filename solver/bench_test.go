@@ -60,16 +60,17 @@ func BenchmarkProduct(b *testing.B) {
 				mustSolve(b, p.Model, p.Scores, o)
 				return time.Since(start)
 			}
-			timed(problems[0], o)
 			for b.Loop() {
 				for _, p := range problems {
+					timed(p, o) // brings the lattices into cache for both
 					meanField += timed(p, solver.Options{KeepLabels: o.KeepLabels})
-					own += timed(p, o)
+					own += timed(p, o) + timed(p, o)
+					meanField += timed(p, solver.Options{KeepLabels: o.KeepLabels})
 				}
 			}
 			count := iterations + products[o.Method]
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(own.Seconds()*1000/count/float64(b.N*len(problems)), "ms/product")
+			b.ReportMetric(own.Seconds()*1000/count/float64(2*b.N*len(problems)), "ms/product")
 			b.ReportMetric(own.Seconds()/count/(meanField.Seconds()/iterations), "×mf")
 		})
 	}

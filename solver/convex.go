@@ -2,7 +2,9 @@ package solver
 
 import (
 	"math"
+	"slices"
 
+	"github.com/crfine/crfine/dense"
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/vec"
 )
@@ -18,7 +20,7 @@ func init() {
 	}}
 }
 
-// diagonal is h = ½ Σ d(x² − x).
+// diagonal is h = ½ Σ d(x² − x). If d has one row, that serves every label.
 type diagonal struct{ d *blocks }
 
 // weigh returns d·(x + shift).
@@ -27,7 +29,10 @@ func (h diagonal) weigh(w *worker, x []float32, shift float32) []float32 {
 		vec.Affine(w.spare, 1, x, shift)
 		x = w.spare
 	}
-	vec.Mul(w.spare, x, h.d.at(w.block))
+	d := h.d.at(w.block)
+	for i := 0; i < len(x); i += len(d) {
+		vec.Mul(w.spare[i:i+len(d)], x[i:], d)
+	}
 	return w.spare
 }
 
@@ -43,15 +48,23 @@ func (h diagonal) curvature(w *worker, d []float32) float64 {
 
 func (h diagonal) top() float64 { return float64(vec.Max(h.d.data)) }
 
-// absoluteRowSums returns |P|·1.
+// absoluteRowSums returns |P|·1. For a dense model it adds the terms' magnitudes,
+// which is no less.
 func (r *run) absoluteRowSums() (*blocks, error) {
-	sums := r.newBlocks()
-	clear(sums.data)
-	if r.hasEntries() {
-		m, err := r.entries()
-		if err != nil {
-			return nil, err
+	switch m := r.model.(type) {
+	case interface{ Abs() *dense.Model }:
+		abs := m.Abs()
+		if _, potts := abs.Attraction(); potts {
+			one, err := abs.Restrict([]int{0})
+			if err != nil {
+				return nil, err
+			}
+			abs = one
 		}
+		_, labels := abs.Size()
+		return r.sumAbsoluteProducts(abs, labels)
+	case *Matrix:
+		sums := r.newZeros(r.labels)
 		for i, row := range m.rows {
 			for _, c := range row {
 				sums.data[sums.index(i%r.pixels, i/r.pixels)] += float32(math.Abs(c.value))
@@ -59,29 +72,38 @@ func (r *run) absoluteRowSums() (*blocks, error) {
 		}
 		return sums, nil
 	}
-	// One product per label is exact if, for each two labels, P has one sign.
-	for label := range r.labels {
-		err := r.addAbsoluteProduct(sums, r.operator, func(x []float32) {
-			clear(x)
-			vec.Affine(vec.Row(x, label), 0, vec.Row(x, label), 1)
+	// This is exact if, for each two labels, P's entries have one sign. Otherwise
+	// f may not be convex, but line search still descends.
+	return r.sumAbsoluteProducts(r.model, 1)
+}
+
+// sumAbsoluteProducts returns Σ|Px|, where each x is 1 for a group of so many
+// labels and 0 for the rest.
+func (r *run) sumAbsoluteProducts(model Model, group int) (*blocks, error) {
+	_, labels := model.Size()
+	sums, op := r.newZeros(labels), model.Operator(field.OperatorOptions{Threads: r.Threads})
+	defer op.Close()
+	x := make([]float32, labels*field.BlockSize)
+	for ones := range slices.Chunk(x, group*field.BlockSize) {
+		vec.Affine(ones, 0, ones, 1)
+		err := r.multiply(op, func(*worker) []float32 { return x }, func(w *worker, product []float32) {
+			clearPadding(product, w.pixels)
+			negated, sum := w.a[:len(product)], sums.at(w.block)
+			vec.Scale(negated, -1, product)
+			vec.Maximum(product, product, negated)
+			vec.Add(sum, sum, product)
 		})
 		if err != nil {
 			return nil, err
 		}
+		clear(ones)
 	}
 	return sums, nil
 }
 
-// addAbsoluteProduct adds |Px| to sums, where fill writes any block of x.
-func (r *run) addAbsoluteProduct(sums *blocks, op field.Operator, fill func(x []float32)) error {
-	read := func(w *worker) []float32 {
-		fill(w.a)
-		return w.a
-	}
-	return r.multiply(op, read, func(w *worker, product []float32) {
-		vec.Scale(w.b, -1, product)
-		vec.Maximum(product, product, w.b)
-		clearPadding(product, w.pixels)
-		vec.Add(sums.at(w.block), sums.at(w.block), product)
-	})
+func (r *run) newZeros(labels int) *blocks {
+	b := newBlocks(r.pixels, labels)
+	clear(b.data)
+	r.storage = append(r.storage, b)
+	return b
 }

@@ -39,10 +39,8 @@ type frankWolfe struct {
 	gap, length2 total
 	// smoothness is L, for adaptive steps.
 	smoothness float64
-	// px and pd are Px and Pd, kept by line search so that it needs no second
-	// product. pending is the α of the step that x and px have yet to take.
-	px, pd  *blocks
-	pending float32
+	// search is nil unless the step rule is line search.
+	search *search
 }
 
 func newFrankWolfe(r *run, s split) (algorithm, error) {
@@ -64,7 +62,7 @@ func newFrankWolfe(r *run, s split) (algorithm, error) {
 		f.d, f.gap, f.length2 = r.newBlocks(), r.newTotal(), r.newTotal()
 	}
 	if r.StepRule == LineSearch {
-		f.px, f.pd = r.newBlocks(), r.newBlocks()
+		f.search = &search{px: r.newBlocks(), pp: r.newBlocks(), curvature: r.newTotal()}
 	}
 	return f, nil
 }
@@ -79,11 +77,12 @@ func (f *frankWolfe) update(w *worker, product []float32) []float32 {
 	if f.x == nil {
 		return f.deliver(w, f.minimizeWith(f.split.g, w, f.iteration, f.gradient(w, product)))
 	}
-	x := f.x.at(w.block)
-	if f.px != nil {
-		product = f.catchUp(w, product)
+	x, c := f.x.at(w.block), w.a
+	if f.search == nil {
+		c = f.gradient(w, product)
+	} else {
+		vec.Add(c, f.catchUp(w, product), f.unaryOf(w))
 	}
-	c := f.gradient(w, product)
 	f.monitor.observe(w, x, c)
 	if f.split.h != nil {
 		f.split.h.addGradient(w, c, x)
@@ -102,10 +101,11 @@ func (f *frankWolfe) update(w *worker, product []float32) []float32 {
 	vec.Sub(d, p, x)
 	f.gap[w.block], f.length2[w.block] = f.gapOf(w, c, x, p, d), float64(vec.Dot(d, d))
 	f.monitor.observeGap(w, f.gap[w.block])
-	if f.px != nil {
-		return p
+	if f.search == nil {
+		return nil
 	}
-	return nil
+	f.beginCurvature(w, d)
+	return p
 }
 
 // gapOf returns the block's share of S(x) = ⟨∇f(x), x − p⟩ + g(x) − g(p).

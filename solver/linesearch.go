@@ -6,30 +6,43 @@ import (
 	"github.com/crfine/crfine/internal/vec"
 )
 
+// search is what line search keeps so that it needs only one product, Pp, in
+// each iteration.
+type search struct {
+	px, pp *blocks
+	// curvature is dᵀ(∇²f)d.
+	curvature total
+	// pending is the α of the step that x and px have yet to take.
+	pending float32
+}
+
 // catchUp takes the step that line search chose last, and returns Px. Only the
-// first iteration is given a product: later ones follow from Px + αPd.
+// first iteration is given a product.
 func (f *frankWolfe) catchUp(w *worker, product []float32) []float32 {
-	px := f.px.at(w.block)
+	px, step := f.search.px.at(w.block), f.search.pending
 	if product != nil {
 		copy(px, product)
-		return product
+	} else {
+		f.move(w, step)
+		vec.Axpby(px, 1-step, px, step, f.search.pp.at(w.block))
 	}
-	f.move(w, f.pending)
-	vec.Axpy(px, f.pending, f.pd.at(w.block))
-	copy(w.a, px)
-	return w.a
+	return px
+}
+
+// beginCurvature adds up all of it but ⟨d, Pp⟩, while the block is in cache.
+func (f *frankWolfe) beginCurvature(w *worker, d []float32) {
+	curvature := -float64(vec.Dot(d, f.search.px.at(w.block)))
+	if f.split.h != nil {
+		curvature += f.split.h.curvature(w, d)
+	}
+	f.search.curvature[w.block] = curvature
 }
 
 // lineSearch receives Pp, and returns the α for which F(x + αd) is least.
 func (f *frankWolfe) lineSearch(gap, length2 float64) (float64, error) {
-	curvatures := f.newTotal()
 	err := f.sweep(func(w *worker, product []float32) []float32 {
-		d, pd := f.d.at(w.block), f.pd.at(w.block)
-		vec.Sub(pd, product, f.px.at(w.block))
-		curvatures[w.block] = float64(vec.Dot(d, pd))
-		if f.split.h != nil {
-			curvatures[w.block] += f.split.h.curvature(w, d)
-		}
+		copy(f.search.pp.at(w.block), product)
+		f.search.curvature[w.block] += float64(vec.Dot(f.d.at(w.block), product))
 		return nil
 	})
 	if err != nil {
@@ -37,16 +50,16 @@ func (f *frankWolfe) lineSearch(gap, length2 float64) (float64, error) {
 	}
 	// With f's true curvature along d, the adaptive step is exact unless g
 	// curves more than its convexity says.
-	curvature := curvatures.sum()
+	curvature := f.search.curvature.sum()
 	step := adaptiveStep(gap, curvature, f.split.g.Convexity()*length2)
 	if curvature > 0 && !isQuadratic(f.split.g) {
 		if step, err = f.searchNumerically(gap, curvature, step); err != nil {
 			return 0, err
 		}
 	}
-	f.pending = float32(step)
+	f.search.pending = float32(step)
 	if f.last() {
-		err = f.each(func(w *worker) { f.deliver(w, f.move(w, f.pending)) })
+		err = f.each(func(w *worker) { f.deliver(w, f.move(w, f.search.pending)) })
 	}
 	return step, err
 }

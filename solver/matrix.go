@@ -109,8 +109,7 @@ func (r *run) entries() (*Matrix, error) {
 	}
 	op := r.model.Operator(field.OperatorOptions{Threads: 1})
 	defer op.Close()
-	unit := r.newBlocks()
-	clear(unit.data)
+	unit := r.newZeros(r.labels)
 	var entries []Entry
 	for column := range r.pixels * r.labels {
 		one := &unit.data[unit.index(column%r.pixels, column/r.pixels)]

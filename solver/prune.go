@@ -42,7 +42,7 @@ func solvePruned(ctx context.Context, model Model, unary field.Source, options O
 // is asked for that counts every label.
 func (o Options) prunable() bool {
 	return !o.KeepLabels && !o.Trace && !o.Bounds && o.record == nil && o.Rounding == Nearest && o.Iterations > 1 &&
-		o.Start == nil && o.Regularizer == nil && o.Lambda <= 1 && len(o.Steps) == 0 && o.Method != ConvexFW
+		o.Start == nil && o.Regularizer == nil && o.Lambda <= 1 && len(o.Steps) == 0
 }
 
 // lumped is a model over the kept labels and, last, the lump.
@@ -140,12 +140,16 @@ func keptLabels(gaps []float64, attraction float64, method Method) []int {
 	}
 	slices.SortStableFunc(labels, func(a, b int) int { return cmp.Compare(gaps[b], gaps[a]) })
 	limit, mass := min(lumpPeak, math.Sqrt(lumpError/attraction)), 0.0
+	massLimit := lumpMass
+	if method == ConvexFW { // whose added term favours faint labels, by up to W
+		massLimit = min(lumpMass, math.Exp(-(1+lumpMass)*attraction))
+	}
 	for len(labels) > 1 {
 		peak := math.Exp(-gaps[labels[0]])
 		if method == BinaryEntropyFW { // whose tails fall half as fast
 			peak = math.Sqrt(peak)
 		}
-		if mass += peak; !(peak <= limit) || mass > lumpMass && method != MeanField {
+		if mass += peak; !(peak <= limit) || mass > massLimit && method != MeanField {
 			break
 		}
 		labels = labels[1:]

@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 
@@ -49,6 +50,11 @@ func (f *comparisonFlags) prepare() error {
 // publish saves the page and the results under the command's name, and prints
 // either the summary or the results.
 func (f *comparisonFlags) publish(cmd *cobra.Command, page report.Page, summary report.Table, results any) error {
+	return f.publishWith(cmd, page.Write, summary.WriteText, results)
+}
+
+// publishWith is publish for a comparison that writes its own page and summary.
+func (f *comparisonFlags) publishWith(cmd *cobra.Command, page, summary func(io.Writer) error, results any) error {
 	stem := filepath.Join(f.folder, cmd.Name())
 	text, err := json.MarshalIndent(results, "", "  ")
 	if err != nil {
@@ -57,12 +63,12 @@ func (f *comparisonFlags) publish(cmd *cobra.Command, page report.Page, summary 
 	if err := fileio.WriteBytes(stem+".json", append(text, '\n')); err != nil {
 		return err
 	}
-	if err := fileio.Write(stem+".html", func(file *os.File) error { return page.Write(file) }); err != nil {
+	if err := fileio.Write(stem+".html", func(file *os.File) error { return page(file) }); err != nil {
 		return err
 	}
 	fmt.Fprintf(cmd.ErrOrStderr(), "wrote %s.html\n", stem)
 	if f.json {
 		return printJSON(cmd, results)
 	}
-	return summary.WriteText(cmd.OutOrStdout())
+	return summary(cmd.OutOrStdout())
 }

@@ -14,6 +14,7 @@ __version__ = "0.1.0"
 _MODULES = ("dask", "geo", "pydensecrf", "torch")
 _HOMES = {
     "EngineError": "_process",
+    "compare_solvers": "_compare",
     "decide": "_decide",
     "segment": "_segment",
     "Segmentation": "_segment",
@@ -23,6 +24,7 @@ _HOMES = {
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from crfine._candidates import Candidate as Candidate
+    from crfine._compare import compare_solvers as compare_solvers
     from crfine._decide import decide as decide
     from crfine._process import EngineError as EngineError
     from crfine._segment import Segmentation as Segmentation

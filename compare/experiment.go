@@ -1,0 +1,130 @@
+// Package compare runs the experiment of Lê-Huu and Alahari (2021) on any data:
+// several solvers minimise the same dense CRFs, and are compared by energy, time
+// and accuracy.
+//
+// An [Experiment] measures one image at a time, so a data set need not fit in
+// memory, and then summarises the measurements.
+package compare
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/crfine/crfine"
+	"github.com/crfine/crfine/solver"
+)
+
+// Preset has the kernels of the paper's experiment.
+const Preset = "frank-wolfe"
+
+// Options chooses what is compared.
+type Options struct {
+	// Solvers lists solver names, each followed by any of its settings, as in
+	// "efw:lambda=0.3" or "mf:step=0.5:step_rule=harmonic". Nil is
+	// [DefaultSolvers].
+	Solvers []string `json:"solvers"`
+	// Lambdas are the regularizer weights to try with each of l2fw, efw, lpfw
+	// and befw that is among the solvers. Nil is [DefaultLambdas].
+	Lambdas []float64 `json:"lambdas"`
+}
+
+// DefaultSolvers returns every solver, and efw at both of the paper's weights.
+func DefaultSolvers() []string {
+	return []string{"pgd", "pgm", "admm", "mf", "fw", "efw", "efw:lambda=0.3", "l2fw", "lpfw", "befw", "cccp", "convex-fw", "emd"}
+}
+
+// DefaultLambdas returns weights from nearly plain Frank-Wolfe to beyond mean field.
+func DefaultLambdas() []float64 { return []float64{0.03, 0.1, 0.3, 0.7, 1, 2} }
+
+// Experiment is a set of solvers, and the model that they all minimise.
+type Experiment struct {
+	params  crfine.Params
+	entries []entry
+	// swept are the entries that are also run at each of lambdas.
+	swept   []entry
+	lambdas []float64
+}
+
+type entry struct {
+	name    string
+	options solver.Options
+}
+
+// NewExperiment checks the options. The kernels and the number of iterations
+// come from p. The solver that p names keeps p's other solver settings, and the
+// rest start from their defaults.
+func NewExperiment(p crfine.Params, o Options) (*Experiment, error) {
+	if err := p.Validate(); err != nil {
+		return nil, err
+	}
+	if o.Solvers == nil {
+		o.Solvers = DefaultSolvers()
+	}
+	if o.Lambdas == nil {
+		o.Lambdas = DefaultLambdas()
+	}
+	if len(o.Solvers) == 0 {
+		return nil, fmt.Errorf("%w: the list of solvers is empty; expected some of %v", crfine.ErrSetting, solver.Methods())
+	}
+	e := &Experiment{params: p, lambdas: slices.Compact(slices.Sorted(slices.Values(o.Lambdas)))}
+	for _, lambda := range e.lambdas {
+		if err := (solver.Options{Regularizer: solver.Entropy{Lambda: lambda}}).Validate(); err != nil {
+			return nil, fmt.Errorf("%w: in lambdas, %w", crfine.ErrSetting, err)
+		}
+	}
+	for i, name := range o.Solvers {
+		if slices.Contains(o.Solvers[:i], name) {
+			return nil, fmt.Errorf("%w: the solver %q is listed twice", crfine.ErrSetting, name)
+		}
+		options, err := parseSolver(p, name)
+		if err != nil {
+			return nil, fmt.Errorf("solver %q: %w", name, err)
+		}
+		e.entries = append(e.entries, entry{name, options})
+		sameMethod := func(other entry) bool { return other.options.Method == options.Method }
+		if len(e.lambdas) > 0 && hasLambda(options.Method) && !slices.ContainsFunc(e.swept, sameMethod) {
+			e.swept = append(e.swept, entry{string(options.Method), options})
+		}
+	}
+	return e, nil
+}
+
+func hasLambda(method solver.Method) bool {
+	return slices.Contains([]solver.Method{solver.EuclideanFW, solver.EntropicFW, solver.PowerFW, solver.BinaryEntropyFW}, method)
+}
+
+// ownSettings are those in which solvers may differ. The others would give them
+// unequal models, or traces of unequal length.
+var ownSettings = []string{"lambda", "exponent", "step", "step_rule"}
+
+func parseSolver(p crfine.Params, name string) (solver.Options, error) {
+	parts := strings.Split(name, ":")
+	if parts[0] != p.Solver {
+		defaults, err := crfine.Preset(Preset)
+		if err != nil {
+			return solver.Options{}, err
+		}
+		defaults.Solver, defaults.Iterations = parts[0], p.Iterations
+		p.SolverParams = defaults.SolverParams
+	}
+	p.Tolerance, p.Rounding = 0, string(solver.Nearest)
+	for _, part := range parts[1:] {
+		key, value, _ := strings.Cut(part, "=")
+		if key = strings.ReplaceAll(key, "-", "_"); !slices.Contains(ownSettings, key) {
+			return solver.Options{}, fmt.Errorf("%w: found %q; expected NAME=VALUE with a name from %v", crfine.ErrSetting, part, ownSettings)
+		}
+		if err := p.Set(key, value); err != nil {
+			return solver.Options{}, err
+		}
+	}
+	if parts[0] == "" {
+		return solver.Options{}, fmt.Errorf("%w: the name is empty; expected one of %v", crfine.ErrSetting, solver.Methods())
+	}
+	if err := p.Validate(); err != nil {
+		return solver.Options{}, err
+	}
+	options, err := p.SolverOptions()
+	options.Threads, options.Want = p.Threads, solver.WantLabels
+	return options, err
+}
