@@ -70,9 +70,9 @@ func (plan *Plan) Tiles(ctx context.Context, in Input, want Outputs) (tiles []Ti
 	switch {
 	case atOnce <= budget && grid.Pixels() <= maxTilePixels:
 		return []Tile{plan.whole()}, nil
-	case want.needsWhole() && atOnce <= budget:
+	case want.needsWhole(plan.Params) && atOnce <= budget:
 		return nil, badInput("energy, trace and candidates need the whole image at once, and a grid of %v is past the limit of %d pixels", grid, maxTilePixels)
-	case want.needsWhole():
+	case want.needsWhole(plan.Params):
 		return nil, tooLarge("for energy, trace or candidates, the whole image at once", atOnce, budget)
 	}
 	reserved, margin := plan.reserved(in, want), plan.Margin()

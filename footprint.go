@@ -33,6 +33,7 @@ func (plan *Plan) footprint(want Outputs, densities []float64) float64 {
 	if !p.byArgmax() {
 		perPixel += 32 // the undecided pixels and their options
 	}
+	perPixel += float64(p.searchBytes(plan.Meaning.Labels))
 	panels, building := math.Ceil(labels/vec.Quad), 0.0
 	for i, t := range p.activeTerms() {
 		corners := float64(plan.dimension(t) + 1)
@@ -55,7 +56,7 @@ func (p Params) vectors(want Outputs) int {
 		}
 	default:
 	}
-	if want.Trace || want.Bounds || want.Candidates || p.Tolerance > 0 || p.Rounding != string(solver.Nearest) {
+	if want.Trace || want.Bounds || p.Tolerance > 0 || p.Rounding != string(solver.Nearest) {
 		count += 4
 	}
 	if want.wantsProbs() || p.needsMarginals() {

@@ -16,11 +16,12 @@ import (
 // A field's toml tag is its name in parameter files and in Python; its flag has
 // dashes for the underscores.
 type Params struct {
-	KernelParams   `section:"Pairwise terms"`
-	SolverParams   `section:"Solver"`
-	DecisionParams `section:"Decision"`
-	field.Options  `section:"Reading the input"`
-	ResourceParams `section:"Resources"`
+	KernelParams    `section:"Pairwise terms"`
+	SolverParams    `section:"Solver"`
+	DecisionParams  `section:"Decision"`
+	CandidateParams `section:"Candidates"`
+	field.Options   `section:"Reading the input"`
+	ResourceParams  `section:"Resources"`
 
 	// adaptive marks the default preset, whose numbers depend on the input.
 	adaptive bool
@@ -88,6 +89,7 @@ func (p Params) Validate() error {
 		p.KernelParams.validate(),
 		p.SolverParams.validate(),
 		p.DecisionParams.validate(),
+		p.CandidateParams.validate(),
 		p.Options.Validate(),
 		p.ResourceParams.validate(),
 	)

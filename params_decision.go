@@ -3,11 +3,13 @@ package crfine
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/pool"
 	"github.com/crfine/crfine/internal/vec"
+	"github.com/crfine/crfine/solver"
 )
 
 // DecisionParams says how labels are chosen from the CRF's marginals.
@@ -85,6 +87,53 @@ func (d DecisionParams) Choose(ctx context.Context, labels []field.Label, networ
 		return settingError{err}
 	}
 	return d.objective(oneChannel).Greedy(ctx, d.beliefs(network, marginals), labels, threads)
+}
+
+// decide chooses labels from the marginals, which it releases, and leaves in
+// r.Probs what it chose from.
+func (pr *Problem) decide(ctx context.Context, r *Result, marginals *solver.Compact, rule *decide.Rule) error {
+	defer marginals.Release()
+	p := pr.Params
+	if r.Probs != nil && p.NetworkShare() > 0 {
+		all := p.beliefs(pr.Scores.Probabilities(), r.Probs)
+		err := eachBlock(ctx, p.Threads, r.Shape.Pixels(), r.Meaning.Labels, func(block int, scratch []float32) {
+			all.ReadBlock(scratch, block)
+			r.Probs.WriteBlock(scratch, block)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	beliefs := p.beliefs(marginals.Start(), marginals.Probs())
+	var err error
+	if rule != nil {
+		err = rule.Restrict(marginals.Labels).Apply(ctx, beliefs, r.Labels, p.Threads)
+	} else {
+		err = pr.decideWhole(ctx, beliefs, r.Labels)
+	}
+	if err == nil && len(marginals.Labels) < r.Meaning.Labels {
+		for i, row := range r.Labels {
+			r.Labels[i] = field.Label(marginals.Labels[row])
+		}
+	}
+	return err
+}
+
+func (pr *Problem) decideWhole(ctx context.Context, beliefs field.Source, labels []field.Label) error {
+	objective, threads := pr.Params.objective(pr.Scores.OneChannel), pr.Params.Threads
+	if pr.Image.Valid == nil {
+		return objective.Greedy(ctx, beliefs, labels, threads)
+	}
+	// Pixels without data must not count towards the totals.
+	clear(labels)
+	some := selectPixels(beliefs, pr.Image.Valid)
+	if err := objective.Greedy(ctx, some, labels[:len(some.pixels)], threads); err != nil {
+		return err
+	}
+	for j, pixel := range slices.Backward(some.pixels) {
+		labels[pixel] = labels[j]
+	}
+	return nil
 }
 
 // mixture is (1−share)·Source + share·other.

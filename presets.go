@@ -51,9 +51,10 @@ func twoKernels(spatialSigma, spatialWeight, bilateralSigma, colorSigma, bilater
 			LocalSigma: []float64{5}, LocalColorSigma: []float64{13},
 			Normalization: "symmetric",
 		},
-		SolverParams:   defaultSolverParams(),
-		DecisionParams: defaultDecisionParams(),
-		Options:        field.DefaultOptions(),
+		SolverParams:    defaultSolverParams(),
+		DecisionParams:  defaultDecisionParams(),
+		CandidateParams: defaultCandidateParams(),
+		Options:         field.DefaultOptions(),
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/dense"
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/pool"
 	"github.com/crfine/crfine/solver"
 )
 
@@ -108,9 +107,8 @@ func (pr *Problem) solve(ctx context.Context, want Outputs, rule *decide.Rule, c
 	options.Threads, options.Trace, options.Bounds, options.Probs = p.Threads, want.Trace, want.Bounds, r.Probs
 	if !p.needsMarginals() {
 		options.Labels = r.Labels
-	} else if r.Probs == nil {
-		options.Probs = &field.Field{Shape: r.Shape, Channels: r.Meaning.Labels, Data: pool.Get[float32](r.Meaning.Labels * r.Shape.Pixels())}
-		defer pool.Put(options.Probs.Data)
+	} else {
+		options.Want = solver.WantCompact
 	}
 	input := newWitness(pr.Scores)
 	defer input.release()
@@ -120,12 +118,17 @@ func (pr *Problem) solve(ctx context.Context, want Outputs, rule *decide.Rule, c
 	}
 	r.Trace, r.Bounds, r.Iterations, r.Reason = solved.Trace, solved.Bounds, solved.Iterations, solved.Reason
 	if p.needsMarginals() {
-		if err := pr.decide(ctx, r, options.Probs, rule); err != nil {
+		if err := pr.decide(ctx, r, solved.Compact, rule); err != nil {
 			return nil, err
 		}
 	}
 	if err := pr.keepFixed(ctx, r, input); err != nil {
 		return nil, err
+	}
+	if p.searches() {
+		if err := pr.search(ctx, r); err != nil {
+			return nil, err
+		}
 	}
 	if want.Energy {
 		if r.Energy, err = solver.Energy(ctx, pr.Model, pr.Scores, r.Labels, p.Threads); err != nil {
@@ -135,38 +138,4 @@ func (pr *Problem) solve(ctx context.Context, want Outputs, rule *decide.Rule, c
 	r.count(input.likeliest, core)
 	pr.restoreIDs(r)
 	return r, nil
-}
-
-// decide chooses labels from the marginals, and leaves in r.Probs what it chose from.
-func (pr *Problem) decide(ctx context.Context, r *Result, marginals *field.Field, rule *decide.Rule) error {
-	p := pr.Params
-	beliefs := p.beliefs(pr.Scores.Probabilities(), marginals)
-	if r.Probs != nil && p.NetworkShare() > 0 {
-		err := eachBlock(ctx, p.Threads, r.Shape.Pixels(), r.Meaning.Labels, func(block int, scratch []float32) {
-			beliefs.ReadBlock(scratch, block)
-			r.Probs.WriteBlock(scratch, block)
-		})
-		if beliefs = r.Probs; err != nil {
-			return err
-		}
-	}
-	if rule != nil {
-		return rule.Apply(ctx, beliefs, r.Labels, p.Threads)
-	}
-	objective := p.objective(pr.Scores.OneChannel)
-	if pr.Image.Valid == nil {
-		return objective.Greedy(ctx, beliefs, r.Labels, p.Threads)
-	}
-	// Pixels without data must not count towards the totals.
-	some := selectPixels(beliefs, pr.Image.Valid)
-	if len(some.pixels) == 0 {
-		return nil
-	}
-	if err := objective.Greedy(ctx, some, r.Labels[:len(some.pixels)], p.Threads); err != nil {
-		return err
-	}
-	for j := len(some.pixels) - 1; j >= 0; j-- {
-		r.Labels[some.pixels[j]] = r.Labels[j]
-	}
-	return nil
 }

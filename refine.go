@@ -28,7 +28,7 @@ type Input struct {
 
 // Outputs says what a [Result] is to hold besides labels, and where.
 type Outputs struct {
-	Probs, Energy, Trace, Bounds, Candidates bool
+	Probs, Energy, Trace, Bounds bool
 
 	// LabelBuffer and ProbBuffer, if set, are filled and become part of the
 	// Result. [Inspect] tells their sizes. A ProbBuffer implies Probs.
@@ -45,7 +45,7 @@ type Outputs struct {
 
 func (o Outputs) wantsProbs() bool { return o.Probs || o.ProbBuffer != nil }
 
-func (o Outputs) needsWhole() bool { return o.Energy || o.Trace || o.Bounds || o.Candidates }
+func (o Outputs) needsWhole(p Params) bool { return o.Energy || o.Trace || o.Bounds || p.searches() }
 
 // Result is a refined mask.
 type Result struct {
@@ -56,6 +56,10 @@ type Result struct {
 	Probs *field.Field
 	// Meaning says how the scores were understood.
 	Meaning field.Meaning
+
+	// Candidates holds Params.Candidates diverse masks. The first is Labels,
+	// unless a predictor has chosen those.
+	Candidates []Candidate
 
 	// Before and After count each label's pixels in the input and in Labels, by channel.
 	Before, After []int

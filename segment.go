@@ -5,7 +5,6 @@ import (
 	"context"
 	"strings"
 
-	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/scribble"
 	"github.com/crfine/crfine/superpixel"
@@ -37,7 +36,7 @@ type SegmentOptions struct {
 func DefaultSegmentOptions() SegmentOptions { return SegmentOptions{}.filled() }
 
 func (o SegmentOptions) filled() SegmentOptions {
-	o.Superpixels, o.Smoothness, o.Candidates = cmp.Or(o.Superpixels, superpixel.DefaultCount), cmp.Or(o.Smoothness, 3), cmp.Or(o.Candidates, 10)
+	o.Superpixels, o.Smoothness, o.Candidates = cmp.Or(o.Superpixels, superpixel.DefaultCount), cmp.Or(o.Smoothness, 3), cmp.Or(o.Candidates, usualCandidates)
 	return o
 }
 
@@ -132,8 +131,3 @@ func strokeViews(image, strokes field.Array, o field.Options) (_, _ field.Array,
 	}
 	return layout.Views(image, strokes)
 }
-
-// Candidate is one of several diverse masks.
-type Candidate = decide.Candidate
-
-const maxCandidates = 100

@@ -162,7 +162,7 @@ func (t *tiler) refine(ctx context.Context, tile Tile, want Outputs) (*Result, e
 	}
 	problem.Close()
 	counts, _ := cut(tile.Core.Shape, make([]int, len(tile.Core.Shape)), tile.Core.Shape.Pixels()-1)
-	if want.needsWhole() || counts.Pixels() == 1 || tile.Padded.Shape.Pixels() > 2*maxOverlap*tile.Core.Shape.Pixels() {
+	if want.needsWhole(t.Params) || counts.Pixels() == 1 || tile.Padded.Shape.Pixels() > 2*maxOverlap*tile.Core.Shape.Pixels() {
 		budget := t.Params.Budget()
 		return nil, tooLarge(fmt.Sprintf("the part of the image at %v", field.Shape(tile.Core.Origin)), budget-t.room+needed, budget)
 	}
@@ -196,6 +196,9 @@ func (plan *Plan) RefineTile(ctx context.Context, t Tile, in Input, want Outputs
 	defer recoverError(&err)
 	if plan.Rule == nil && !plan.Params.byArgmax() && !t.Padded.Shape.Equal(plan.Layout.Grid) {
 		return nil, badSetting("decide is %s, which needs totals over the whole image; call Settle before RefineTile", plan.Params.Decide)
+	}
+	if plan.Params.searches() && !t.Core.Shape.Equal(plan.Layout.Grid) {
+		return nil, badSetting("candidates and predictors need the whole image at once; leave them out, or use decide")
 	}
 	v, err := plan.viewsOf(in, t)
 	if err != nil {
@@ -279,7 +282,7 @@ func (r *Result) add(part *Result, w field.Window) {
 	if part.Iterations >= r.Iterations {
 		r.Iterations, r.Reason = part.Iterations, part.Reason
 	}
-	r.Energy, r.Trace, r.Bounds = part.Energy, part.Trace, part.Bounds // set only if there is one tile
+	r.Energy, r.Trace, r.Bounds, r.Candidates = part.Energy, part.Trace, part.Bounds, part.Candidates // set only if there is one tile
 }
 
 // tally takes the decision's totals over the tiles' cores. They come from the

@@ -22,6 +22,8 @@ type DenseOptions struct {
 	// Followups is the number of iterations for each labelling after the first.
 	// The default is that of Solver.
 	Followups int
+	// Areas is what each pixel counts for in a score. Nil is 1 each.
+	Areas []float32
 }
 
 // Dense returns a fully connected CRF on a grid as a [Model]. Every labelling
@@ -36,6 +38,9 @@ func Dense(pairwise solver.Model, unary *field.Field, o DenseOptions) (Model, er
 	pixels, labels := pairwise.Size()
 	if unary.Shape.Pixels() != pixels || unary.Channels != labels || len(unary.Data) != pixels*labels {
 		return nil, fmt.Errorf("the unary energies have shape %v and %d labels; expected %d pixels and %d labels", unary.Shape, unary.Channels, pixels, labels)
+	}
+	if o.Areas != nil && len(o.Areas) != pixels {
+		return nil, fmt.Errorf("there are %d areas; expected one for each of %d pixels", len(o.Areas), pixels)
 	}
 	o.Solver.Labels, o.Solver.Probs, o.Solver.Start, o.Solver.Progress = nil, nil, nil, nil
 	o.Solver.Want, o.Solver.Trace, o.Solver.Bounds = solver.WantLabels, false, false
@@ -56,7 +61,7 @@ type denseModel struct {
 
 func (m *denseModel) Size() (nodes, labels int) { return m.unary.Size() }
 
-func (m *denseModel) Areas() []float32 { return nil }
+func (m *denseModel) Areas() []float32 { return m.DenseOptions.Areas }
 
 func (m *denseModel) Energy(ctx context.Context, labels []field.Label) (float64, error) {
 	return solver.Energy(ctx, m.pairwise, m.unary, labels, m.Solver.Threads)

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/pool"
 	"github.com/crfine/crfine/internal/vec"
 )
 
@@ -14,9 +15,11 @@ const (
 	// leastStay is the least probability that a pixel keeps for the centre's
 	// label, so that some finite penalty brings it back.
 	leastStay = 1e-30
-	// settledMotion is the mean change in a pixel's marginals, over one
+	// settledMotion is the mean squared change in a pixel's marginals, over one
 	// iteration, below which mean field counts as converged.
-	settledMotion = 1e-3
+	settledMotion = 1e-4
+	// stillMotion is so little that the remaining iterations are skipped.
+	stillMotion = 1e-8
 )
 
 // Ball runs mean field from the centre, with a penalty τ ≥ 0 on leaving it. In
@@ -38,11 +41,13 @@ func (m *denseModel) Ball(ctx context.Context, center []field.Label, radius int,
 		denseModel: m, op: op, center: center, coldness: float32(1 / temperature), tilt: 1,
 		x: field.New(m.unary.Shape, labels), scratch: make([]float32, op.Workers()*2*labels*field.BlockSize),
 		sums: make([]float64, field.Blocks(pixels)),
+		free: &field.Field{Shape: m.unary.Shape, Channels: labels, Data: pool.Zeros[float32](labels * pixels)},
 	}
+	defer pool.Put(b.free.Data)
 	if center != nil {
 		b.odds = make([]float32, pixels)
 		for i, k := range center {
-			b.x.Data[int(k)*pixels+i] = 1
+			b.free.Data[int(k)*pixels+i] = 1
 		}
 	} else if err := op.Sweep(ctx, b.update); err != nil {
 		return Ball{}, err
@@ -56,14 +61,14 @@ func (m *denseModel) Ball(ctx context.Context, center []field.Label, radius int,
 		if center != nil {
 			b.tilt = tiltFor(b.odds, float64(radius))
 		}
-		if motion < settledMotion/10 {
+		if motion < stillMotion {
 			break
 		}
 	}
 	if err := b.multiply(ctx, b.freeEnergy); err != nil {
 		return Ball{}, err
 	}
-	return Ball{LogMass: -b.total(), Marginals: b.x, Unconverged: motion > settledMotion && center == nil}, nil
+	return Ball{LogMass: -b.total(), Marginals: b.x, Unconverged: motion > settledMotion}, nil
 }
 
 // ballField is the state of mean field inside a ball.
@@ -72,10 +77,11 @@ type ballField struct {
 	op       field.Operator
 	center   []field.Label
 	coldness float32
-	x        *field.Field
+	// free is the latest update without the penalty, and x the same with it.
+	free, x *field.Field
 	// odds holds each pixel's odds of leaving the centre, before the penalty.
 	odds []float32
-	// tilt is exp(−τ). It has yet to be applied to x.
+	// tilt is exp(−τ).
 	tilt    float64
 	scratch []float32
 	sums    []float64 // of each block
@@ -93,15 +99,15 @@ func (b *ballField) total() (sum float64) {
 	return sum
 }
 
-// multiply applies the penalty to x, and shows each block of Px to use.
+// multiply sets x from free and the penalty, and shows each block of Px to use.
 func (b *ballField) multiply(ctx context.Context, use field.Visit) error {
 	err := b.op.Sweep(ctx, func(worker, block int, _ []float32) []float32 {
 		x, _ := b.buffers(worker)
-		b.x.ReadBlock(x, block)
+		b.free.ReadBlock(x, block)
 		if b.tilt < 1 {
 			b.penalize(x, block)
-			b.x.WriteBlock(x, block)
 		}
+		b.x.WriteBlock(x, block)
 		return x
 	})
 	if err != nil {
@@ -125,7 +131,7 @@ func (b *ballField) penalize(x []float32, block int) {
 	}
 }
 
-// update sets a block of x to its mean-field value without the penalty, and
+// update sets a block of free to its mean-field value, and
 // notes how far that moved it.
 func (b *ballField) update(worker, block int, product []float32) []float32 {
 	old, x := b.buffers(worker)
@@ -135,8 +141,8 @@ func (b *ballField) update(worker, block int, product []float32) []float32 {
 	}
 	vec.Softmax(x, x, -b.coldness)
 	start, end := field.BlockRange(block, b.x.Shape.Pixels())
-	b.x.ReadBlock(old, block)
-	b.x.WriteBlock(x, block)
+	b.free.ReadBlock(old, block)
+	b.free.WriteBlock(x, block)
 	b.sums[block] = 0
 	for k := range b.x.Channels {
 		change := vec.Row(old, k)[:end-start]

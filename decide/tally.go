@@ -104,6 +104,22 @@ func (r *Rule) Apply(ctx context.Context, probs field.Source, labels []field.Lab
 	return err
 }
 
+// Restrict returns the rule for parts that have only some of the labels, in the
+// order given. Any that the rule does not know are not admitted.
+func (r *Rule) Restrict(labels []int) *Rule {
+	if r.settled == nil {
+		return r
+	}
+	c := *r.settled
+	c.overlaps, c.admitted = make([]overlap, len(labels)), make([]bool, len(labels))
+	for row, k := range labels {
+		if k >= 0 && k < len(r.settled.admitted) {
+			c.overlaps[row], c.admitted[row] = r.settled.overlaps[k], r.settled.admitted[k]
+		}
+	}
+	return &Rule{&c}
+}
+
 // ruleJSON is a rule on its way to another process of the same release.
 type ruleJSON struct {
 	Objective Objective    `json:"objective"`

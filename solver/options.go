@@ -16,6 +16,7 @@ type Outputs uint8
 const (
 	WantLabels Outputs = 1 << iota
 	WantProbs
+	WantCompact
 )
 
 // MaxIterations is the most iterations that a solver accepts.

@@ -42,6 +42,7 @@ func newResult(unary field.Source, o Options) (*Result, error) {
 
 // write is the emitter that fills the result's own outputs.
 func (r *Result) write(block int, x []float32, labels []field.Label) {
+	r.Compact.write(block, x)
 	if r.Probs != nil {
 		r.Probs.WriteBlock(x, block)
 	}

@@ -32,9 +32,14 @@ func solvePruned(ctx context.Context, model Model, unary field.Source, options O
 		return err
 	}
 	if l == nil {
+		result.wantCompact(options, unary, nil)
 		return solve(ctx, model, unary, options, result, result.write)
 	}
-	defer l.unary.release()
+	if result.wantCompact(options, l.unary, l.kept); result.Compact != nil {
+		result.Compact.owned = l.unary
+	} else {
+		defer l.unary.release()
+	}
 	return solve(ctx, l, l.unary, options, result, func(block int, x []float32, _ []field.Label) { l.expand(result, block, x) })
 }
 
@@ -170,6 +175,7 @@ func (l *lumped) withoutKept(u []float32) []float32 {
 
 // expand writes a block of the lumped solution to the result.
 func (l *lumped) expand(result *Result, block int, x []float32) {
+	result.Compact.write(block, x)
 	if result.Labels != nil {
 		start, end := field.BlockRange(block, len(result.Labels))
 		labels := result.Labels[start:end]

@@ -30,6 +30,8 @@ type Result struct {
 	Labels []field.Label
 	// Probs is the last iterate, before rounding, if it was wanted.
 	Probs *field.Field
+	// Compact is the same over fewer labels, if it was wanted.
+	Compact *Compact
 	// Iterations is the number of steps that led to it.
 	Iterations int
 	Reason     Reason

@@ -23,6 +23,9 @@ Given folders, files are paired by relative path and stem, and the masks are
 OUT/STEM.png (volumes keep their format). Running the same command again does
 only what is missing or out of date.
 
+With --candidates, the diverse masks and their weights go to the folder
+OUT.candidates, where OUT is without its extension.
+
 Flags override the preset or the config file.`,
 		Example: `  crfine refine photo.jpg logits.npy -o mask.png --overlay overlay.png
   crfine refine images/ logits/ -o masks/ --preset deeplab

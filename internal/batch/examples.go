@@ -34,23 +34,30 @@ func (r Reading) OpenDataset(ctx context.Context, operands []string, p crfine.Pa
 		return nil, err
 	}
 	PrintList(messages, "unpaired", pairing.Unpaired)
+	return r.survey(ctx, pairing, p), nil
+}
+
+func (r Reading) survey(ctx context.Context, pairing *Pairing, p crfine.Params) *Dataset {
 	d := &Dataset{Pairing: pairing, reading: r, params: p}
-	if len(operands) > 2 {
+	if len(pairing.Sets[0].Paths) > 2 {
 		limit := fileio.Limit(int64(p.Budget()))
 		if d.truth = r.Survey(ctx, pairing.Column(2), p.Ignore, limit); d.truth.Object != 0 {
 			d.scores = r.Survey(ctx, pairing.Column(1), p.Ignore, limit)
 		}
 	}
-	return d, nil
+	return d
 }
 
 // Example reads set i into memory. It is safe for concurrent use.
 func (d *Dataset) Example(ctx context.Context, i int) (*Example, error) {
-	set := d.Sets[i]
+	return d.read(ctx, d.Sets[i], fileio.Limit(int64(d.params.Budget())))
+}
+
+func (d *Dataset) read(ctx context.Context, set Set, reserve fileio.Reserve) (*Example, error) {
 	if set.Err != nil {
 		return nil, set.Err
 	}
-	c, err := d.reading.Load(ctx, set.Files(), d.params, fileio.Limit(int64(d.params.Budget())), 0)
+	c, err := d.reading.Load(ctx, set.Files(), d.params, reserve, 0)
 	if err != nil {
 		return nil, err
 	}

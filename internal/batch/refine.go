@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -49,6 +50,7 @@ func (r Refinement) Job(version string, messages io.Writer) (*Job, error) {
 			{probsRole, r.Probs, arrays},
 			{overlayRole, r.Overlay, []string{raster.PNG}},
 			{traceRole, r.Trace, []string{".json", ".csv"}},
+			candidatesBeside(r.Mask, r.Params.Candidates > 0),
 		},
 		Settings: settings,
 		Threads:  r.Params.Threads,
@@ -113,7 +115,7 @@ func (r Refinement) work(ctx context.Context, t *Task) error {
 	}
 	if err == nil {
 		t.Notes = Notes{Pixels: result.Shape.Pixels(), Changed: result.Changed, Vanished: result.Vanished, Tiles: result.Tiles}
-		err = w.writeTrace(result)
+		err = cmp.Or(w.writeTrace(result), t.writeCandidates(result.Candidates, c.MaskStyle(plan.Meaning), w.highest))
 	}
 	// The mask comes last: whoever sees it can rely on the rest.
 	return w.mask.Finish(w.overlay.Finish(w.probs.Finish(err)))
@@ -124,6 +126,7 @@ type writer struct {
 	*Case
 	plan                 *crfine.Plan
 	mask, probs, overlay *raster.Output
+	highest              int
 	tracePath            string
 	failure              error
 }
@@ -151,7 +154,7 @@ func (w *writer) create(t *Task, files Files) error {
 		highest = int(slices.Max(meaning.IDs))
 	}
 	var err error
-	w.tracePath = paths[traceRole]
+	w.tracePath, w.highest = paths[traceRole], highest
 	w.mask, err = raster.CreateMask(paths[maskRole], w.MaskStyle(meaning), highest)
 	if err == nil && paths[probsRole] != "" {
 		w.probs, err = raster.CreateProbs(paths[probsRole], w.Style, meaning.Labels)
