@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -52,7 +53,7 @@ type Outcome struct {
 // Run is a solver's path on one image.
 type Run struct {
 	Trace []solver.Iterate
-	// Seconds is when each iterate was reached, in a run without a trace.
+	// Seconds is when each iterate was reached, in the faster of two runs without a trace.
 	Seconds []float64
 	Counts  metric.Counts
 }
@@ -143,7 +144,7 @@ func (t trial) baseline() error {
 	return nil
 }
 
-// follow runs a solver twice, as a trace costs more than the run that it describes.
+// follow times a solver apart from tracing it, as a trace costs more than the run that it describes.
 func (t trial) follow(e entry) error {
 	options := e.options
 	options.Trace = true
@@ -151,11 +152,14 @@ func (t trial) follow(e entry) error {
 	if err != nil {
 		return err
 	}
-	run, start := Run{Trace: traced.Trace}, time.Now()
+	run := Run{Trace: traced.Trace, Seconds: slices.Repeat([]float64{math.Inf(1)}, len(traced.Trace))}
 	options.Trace, options.Labels = false, traced.Labels
-	options.Progress = func(int) { run.Seconds = append(run.Seconds, time.Since(start).Seconds()) }
-	if _, err := t.solve(options); err != nil {
-		return err
+	for range 2 { // the first may pay for fresh memory
+		start := time.Now()
+		options.Progress = func(k int) { run.Seconds[k] = min(run.Seconds[k], time.Since(start).Seconds()) }
+		if _, err := t.solve(options); err != nil {
+			return err
+		}
 	}
 	if run.Counts, err = t.score(options.Labels); err != nil {
 		return err

@@ -61,6 +61,16 @@ func TestPlotsAreWellFormedWhateverTheData(t *testing.T) {
 	}
 }
 
+func TestTicksTellNearValuesApart(t *testing.T) {
+	var labels []string
+	for _, tick := range linearTicks(73.42, 73.58) {
+		labels = append(labels, tick.Label)
+	}
+	if got := strings.Join(labels, " "); got != "73.45 73.5 73.55" {
+		t.Errorf("labels are %s", got)
+	}
+}
+
 func TestMarkBestMarksTies(t *testing.T) {
 	var table Table
 	for _, value := range []float64{math.NaN(), 1.04, 1.01, 3} {

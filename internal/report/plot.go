@@ -50,7 +50,7 @@ var (
 		{0, 114, 178, 255}, {213, 94, 0, 255}, {0, 158, 115, 255}, {204, 121, 167, 255},
 		{230, 159, 0, 255}, {86, 180, 233, 255}, {40, 40, 40, 255},
 	}
-	markers = []draw.GlyphDrawer{draw.CircleGlyph{}, draw.BoxGlyph{}, draw.PyramidGlyph{}, draw.RingGlyph{}, draw.CrossGlyph{}}
+	markers = []draw.GlyphDrawer{draw.CircleGlyph{}, draw.BoxGlyph{}, draw.PyramidGlyph{}, draw.RingGlyph{}, draw.SquareGlyph{}}
 )
 
 // WriteSVG draws the plot.
@@ -100,6 +100,7 @@ func (p Plot) frame() *plot.Plot {
 	chart.Title.TextStyle.Font, chart.Title.Padding = sans(12), 6
 	for _, axis := range []*plot.Axis{&chart.X, &chart.Y} {
 		axis.Label.TextStyle.Font, axis.Label.Padding, axis.Tick.Label.Font = sans(10), 4, sans(9)
+		axis.Tick.Marker = plot.TickerFunc(linearTicks)
 	}
 	grid := plotter.NewGrid()
 	grid.Vertical.Color, grid.Horizontal.Color = color.Gray{230}, color.Gray{230}
@@ -141,6 +142,25 @@ func addLine(chart *plot.Plot, legend *plot.Legend, s Series, points plotter.XYs
 // visibleDots hides a scatter's GlyphBoxes, which would shrink the axes to make
 // room for points beyond them.
 type visibleDots struct{ plot.Plotter }
+
+// linearTicks labels three to seven round numbers. gonum's own labels can read
+// the same on a narrow range.
+func linearTicks(low, high float64) (ticks []plot.Tick) {
+	const most = 7
+	power := math.Pow(10, math.Floor(math.Log10((high-low)/most)))
+	step := 10 * power
+	for _, factor := range []float64{5, 2} {
+		if (high-low)/(factor*power) < most {
+			step = factor * power
+		}
+	}
+	for i := range most {
+		if value := (math.Ceil(low/step) + float64(i)) * step; value <= high {
+			ticks = append(ticks, plot.Tick{Value: value, Label: strconv.FormatFloat(value, 'g', 10, 64)})
+		}
+	}
+	return ticks
+}
 
 // logTicks labels 1, 2 and 5 times each power of ten, or the powers alone if
 // there are many.
