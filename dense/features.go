@@ -78,7 +78,11 @@ func (f Features) points() (lattice.Points, error) {
 			vec.Scale(vec.Row(block, axes+c), scale, vec.Row(block, axes+c))
 		}
 	}
-	return lattice.Points{Count: f.Shape.Pixels(), Dimension: axes + channels, Read: read, Valid: f.Valid}, errors.Join(axisErr, valueErr)
+	points := lattice.Points{Count: f.Shape.Pixels(), Dimension: axes + channels, Read: read, Valid: f.Valid}
+	for axis := len(axisScale) - 1; axis >= 0 && channels == 0; axis-- {
+		points.Extents = append(points.Extents, float64(f.Shape[axis])*float64(axisScale[axis]))
+	}
+	return points, errors.Join(axisErr, valueErr)
 }
 
 func (f Features) check(dimension int) error {

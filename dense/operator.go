@@ -96,7 +96,7 @@ func (o *operator) Close() {
 func (o *operator) Sweep(ctx context.Context, visit field.Visit) error {
 	blocks := field.Blocks(o.pixels)
 	if o.infers && o.sliced != nil && o.totals == nil {
-		o.totals = pool.Get[float32](blocks * field.BlockSize)
+		o.totals = pool.Get[float32]((blocks + 1) * field.BlockSize)
 	}
 	err := parallel.For(ctx, o.threads, len(o.usage), func(worker, stripe int) {
 		for block, end := lattice.StripeBlocks(stripe, blocks); block < end; block++ {
@@ -155,6 +155,7 @@ func (o *operator) slice(worker, stripe, block int) []float32 {
 		}
 	}
 	if o.infers {
+		vec.Prefetch(vec.Row(o.totals, block+1))
 		if total := vec.Row(o.totals, block); o.sliced.inferred == none {
 			vec.SumRows(total, w.product)
 		} else {

@@ -31,6 +31,7 @@ func (f *Field) ReadBlock(dst []float32, block int) {
 	start, end := BlockRange(block, n)
 	for k := range f.Channels {
 		row := dst[k*BlockSize : (k+1)*BlockSize]
+		f.prefetch(k*n + end)
 		clear(row[copy(row, f.Data[k*n+start:k*n+end]):])
 	}
 }
@@ -40,6 +41,11 @@ func (f *Field) WriteBlock(src []float32, block int) {
 	n := f.Shape.Pixels()
 	start, end := BlockRange(block, n)
 	for k := range f.Channels {
+		f.prefetch(k*n + end)
 		copy(f.Data[k*n+start:k*n+end], src[k*BlockSize:])
 	}
 }
+
+// prefetch asks for the row that is likely to come next. A processor follows too
+// few streams to foresee it for every channel.
+func (f *Field) prefetch(start int) { vec.Prefetch(f.Data[start:min(start+BlockSize, len(f.Data))]) }

@@ -3,6 +3,7 @@ package solver
 import (
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/pool"
+	"github.com/crfine/crfine/internal/vec"
 )
 
 // blocks holds a value per pixel and label, block after block, so that a
@@ -19,6 +20,7 @@ func newBlocks(pixels, labels int) *blocks {
 
 func (b *blocks) at(block int) []float32 {
 	size := b.labels * field.BlockSize
+	vec.Prefetch(b.data[(block+1)*size : min((block+2)*size, len(b.data))]) // the next is usually wanted soon
 	return b.data[block*size : (block+1)*size]
 }
 

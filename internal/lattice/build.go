@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"math"
-	"sort"
 
 	"github.com/crfine/crfine/internal/parallel"
 	"github.com/crfine/crfine/internal/pool"
@@ -18,7 +17,7 @@ const MaxFeature = 1 << 22
 // Errors of Build.
 var (
 	ErrRange    = errors.New("a feature is not finite, or is over 4 million times its σ; use a larger σ")
-	ErrTooLarge = errors.New("the lattice would have over a billion corners; work in tiles")
+	ErrTooLarge = errors.New("there are too many pixels for so many features; use fewer features, or work in tiles")
 )
 
 // Points is what a lattice is built from.
@@ -27,6 +26,9 @@ type Points struct {
 	// Read fills a block, which has a row for each dimension, with features that
 	// are divided by their σ. It is called from several goroutines at once.
 	Read func(features []float32, block int)
+	// Extents, if not nil, is how far each feature ranges, when the points fill
+	// that box as the pixels of a grid do.
+	Extents []float64
 	// Valid, if not nil, is false for the points to leave out.
 	Valid []bool
 }
@@ -35,14 +37,14 @@ type Points struct {
 func Build(ctx context.Context, points Points, threads int) (*Lattice, error) {
 	l := &Lattice{corners: points.Dimension + 1, blocks: (points.Count + lanes - 1) / lanes}
 	size := l.blocks * l.corners * lanes
-	if size >= math.MaxUint32/quad-1<<20 {
+	l.stripes = make([]stripe, Stripes(l.blocks))
+	l.format = vec.NewFormat((l.blocks/len(l.stripes) + 1) * lanes * l.corners)
+	if size >= math.MaxInt32-1<<20 || l.format.One() < float32(4*l.corners) {
 		return nil, ErrTooLarge
 	}
-	l.stripes = make([]stripe, Stripes(l.blocks))
-	l.offsets, l.splatWeights = pool.Get[uint32](size), pool.Get[float32](size)
-	l.sliceWeights = l.splatWeights
+	l.simplices = pool.Get[uint32](size)
 
-	b := builder{Lattice: l, points: points, steps: newSteps(points.Dimension), parts: make([]part, len(l.stripes))}
+	b := builder{Lattice: l, points: points, steps: newSteps(points), parts: make([]part, len(l.stripes))}
 	if err := parallel.For(ctx, threads, len(l.stripes), func(_, s int) { b.embed(s) }); err != nil {
 		return nil, err
 	}
@@ -53,7 +55,6 @@ func Build(ctx context.Context, points Points, threads int) (*Lattice, error) {
 	}
 	b.merge()
 	defer b.vertices.release()
-	l.before, l.after = pool.Get[uint32](l.corners*l.slots), pool.Get[uint32](l.corners*l.slots)
 	err := parallel.For(ctx, threads, len(l.stripes), func(_, s int) {
 		b.renumber(s)
 		b.lookAhead(s)
@@ -61,7 +62,13 @@ func Build(ctx context.Context, points Points, threads int) (*Lattice, error) {
 	if err != nil {
 		return nil, err
 	}
-	return l, parallel.For(ctx, threads, l.corners, func(_, direction int) { b.lookBack(direction) })
+	return l, parallel.For(ctx, threads, l.corners+1, func(_, task int) {
+		if task == 0 {
+			b.listHaunts()
+		} else {
+			b.lookBack(task - 1)
+		}
+	})
 }
 
 type builder struct {
@@ -74,8 +81,8 @@ type builder struct {
 
 // part is a stripe while it has only its own numbers for its vertices.
 type part struct {
-	keys       []uint64 // by that number, from 1
-	slots      []uint32 // by that number: the owner's slot
+	vertices   *table
+	slots      []uint32 // by that number: the owner's slot, and later its own place
 	outOfRange bool
 }
 
@@ -83,8 +90,11 @@ type part struct {
 func (b *builder) embed(s int) {
 	d := b.points.Dimension
 	embedding := vec.NewEmbedding(b.steps.low[:d], b.steps.high[:d])
-	features, halves, keys := pool.Get[float32](d*lanes), pool.Get[uint32](2*b.corners*lanes), pool.Get[uint64](b.corners*lanes)
-	low, high := halves[:len(keys)], halves[len(keys):]
+	size := b.corners * lanes
+	floats, halves := pool.Get[float32](2*size), pool.Get[uint32](2*size)
+	defer pool.Put(floats)
+	defer pool.Put(halves)
+	weights, features, low, high := floats[:size], floats[size:][:d*lanes], halves[:size], halves[size:]
 	start, end := StripeBlocks(s, b.blocks)
 	vertices := newTable((end - start) * lanes * 5 / 4)
 	for block := start; block < end; block++ {
@@ -96,21 +106,16 @@ func (b *builder) embed(s int) {
 			return
 		}
 		toGridBasis(features)
-		weights := ofBlock(b.Lattice, b.splatWeights, block)
 		embedding.Embed(weights, low, high, features)
-		for i := range keys {
-			keys[i] = uint64(high[i])<<32 | uint64(low[i])
-		}
 		// A vertex relays values even if nothing is splatted on it, so absent
 		// points must make none: they share a key that is nobody's neighbour.
-		b.eachAbsent(block, len(keys), func(i int) { weights[i], keys[i] = 0, math.MaxUint64 })
-		vertices.insert(ofBlock(b.Lattice, b.offsets, block), keys)
+		b.eachAbsent(block, size, func(i int) { weights[i], low[i], high[i] = 0, math.MaxUint32, math.MaxUint32 })
+		corners := b.simplicesOf(block, block+1)
+		vertices.insert(corners, low, high)
+		b.format.Encode(corners, weights)
 	}
-	b.parts[s].keys = vertices.keys[:vertices.count]
-	pool.Put(vertices.cells)
-	pool.Put(features)
-	pool.Put(halves)
-	pool.Put(keys)
+	b.parts[s].vertices = vertices
+	vertices.releaseCells()
 }
 
 func withinRange(features []float32) bool {
@@ -148,91 +153,6 @@ func toGridBasis(features []float32) {
 			copy(row, above[:])
 		} else {
 			vec.Axpby(row, 1, above[:], -float32(j)*scale(j-1), vec.Row(features, j-1))
-		}
-	}
-}
-
-// merge gives each vertex to the first stripe that has it, and lays out the slots.
-func (b *builder) merge() {
-	total := 0
-	for _, p := range b.parts {
-		total += len(p.keys) + 2*quad
-	}
-	b.vertices = newTable(total)
-	b.vertices.count = quad // stripes start on cache lines
-	for s := range b.parts {
-		p, first := &b.parts[s], b.vertices.count
-		p.slots = pool.Get[uint32](len(p.keys))
-		b.vertices.insert(p.slots[1:], p.keys[1:])
-		b.stripes[s] = stripe{first: int(first), owned: int(b.vertices.count - first), slots: roundUp(len(p.keys) - 1)}
-		b.vertices.count = first + uint32(b.stripes[s].slots)
-		pool.Put(p.keys)
-	}
-	b.slots = int(b.vertices.count)
-	for s, p := range b.parts {
-		b.placeGhosts(&b.stripes[s], p.slots)
-	}
-}
-
-// roundUp returns the slots that fill whole cache lines.
-func roundUp(slots int) int { return (slots + 3) &^ 3 }
-
-// placeGhosts turns a stripe's owners' slots into offsets from its own first slot.
-func (b *builder) placeGhosts(s *stripe, slots []uint32) {
-	first, next := uint32(s.first), uint32(s.first+s.owned)
-	s.ghosts = make([]link, 0, len(slots)-1-s.owned)
-	for number, slot := range slots[1:] {
-		if slot < first {
-			ghost := link{ghost: quad * next, owner: quad * slot}
-			owner := &b.stripes[sort.Search(len(b.stripes), func(i int) bool { return b.stripes[i].first > int(slot) })-1]
-			s.ghosts, owner.haunts = append(s.ghosts, ghost), append(owner.haunts, ghost)
-			slot = next
-			next++
-		}
-		slots[number+1] = quad * (slot - first)
-	}
-}
-
-// renumber points a stripe's corners at its slots.
-func (b *builder) renumber(s int) {
-	start, end := StripeBlocks(s, b.blocks)
-	offsets, slots := b.offsets[start*b.corners*lanes:end*b.corners*lanes], b.parts[s].slots
-	for i, number := range offsets {
-		offsets[i] = slots[number]
-	}
-	pool.Put(slots)
-}
-
-// lookAhead finds the vertex one step on, in each direction, from those that a stripe owns.
-func (b *builder) lookAhead(s int) {
-	stripe := &b.stripes[s]
-	own := b.vertices.keys[stripe.first:][:stripe.owned]
-	var keys [batch]uint64
-	for direction := range b.corners {
-		low, high := b.steps.low[direction], uint64(b.steps.high[direction])<<32
-		after := b.after[direction*b.slots+stripe.first:][:stripe.slots]
-		for start := 0; start < len(own); start += batch {
-			some := own[start:min(start+batch, len(own))]
-			for i, key := range some {
-				keys[i] = (key+high)&^math.MaxUint32 | uint64(uint32(key)+low)
-			}
-			found := after[start : start+len(some)]
-			b.vertices.findBatch(found, keys[:len(some)])
-			for i := range found {
-				found[i] *= quad
-			}
-		}
-		clear(after[len(own):])
-	}
-}
-
-// lookBack inverts lookAhead, so that each pair of neighbours is sought once.
-func (b *builder) lookBack(direction int) {
-	before, after := b.before[direction*b.slots:][:b.slots], b.after[direction*b.slots:][:b.slots]
-	clear(before)
-	for _, s := range b.stripes {
-		for i, next := range after[s.first : s.first+s.owned] {
-			before[next/quad] = uint32(quad * (s.first + i))
 		}
 	}
 }

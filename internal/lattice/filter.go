@@ -40,7 +40,7 @@ type panel struct {
 func (l *Lattice) NewFilter(panels, threads int, transpose bool) *Filter {
 	f := &Filter{
 		lattice: l, transpose: transpose, threads: threads,
-		gain:    float32(1 / (1 + math.Pow(2, float64(1-l.corners)))),
+		gain:    float32(1/(1+math.Pow(2, float64(1-l.corners)))) / l.format.One() / l.format.One(),
 		panels:  make([]panel, panels),
 		spare:   l.newValues(),
 		scratch: make([][][]float32, parallel.Workers(threads, len(l.stripes))),
@@ -75,11 +75,17 @@ func (f *Filter) Release() {
 // of returns a stripe's part of a buffer.
 func (s *stripe) of(values []float32) []float32 { return values[quad*s.first : quad*(s.first+s.slots)] }
 
-func (f *Filter) weights(slicing bool, block int) []float32 {
+func (f *Filter) corners(slicing bool, block int) vec.Corners {
+	l := f.lattice
+	c := vec.Corners{Rows: l.simplicesOf(block, block+1), Format: &l.format, Norms: ones}
+	norms := l.splatNorms
 	if slicing != f.transpose {
-		return ofBlock(f.lattice, f.lattice.sliceWeights, block)
+		norms = l.sliceNorms
 	}
-	return ofBlock(f.lattice, f.lattice.splatWeights, block)
+	if norms != nil {
+		c.Norms = vec.Row(norms, block)
+	}
+	return c
 }
 
 // Live reports whether the last pass left anything in a panel to slice.
@@ -90,8 +96,8 @@ func (f *Filter) Slice(p, stripe, block int, rows *vec.Panel, scales [quad]float
 	for c := range scales {
 		scales[c] *= f.gain
 	}
-	l := f.lattice
-	vec.Slice(rows, &scales, l.stripes[stripe].of(f.panels[p].values), ofBlock(l, l.offsets, block), f.weights(true, block))
+	corners := f.corners(true, block)
+	vec.Slice(rows, &scales, f.lattice.stripes[stripe].of(f.panels[p].values), &corners)
 }
 
 // Splat adds a block to a panel.
@@ -101,7 +107,8 @@ func (f *Filter) Splat(worker, p, stripe, block int, packed *vec.Packed) {
 		clear(target)
 		*splatted = true
 	}
-	packed.Splat(target, ofBlock(f.lattice, f.lattice.offsets, block), f.weights(false, block))
+	corners := f.corners(false, block)
+	packed.Splat(target, &corners)
 }
 
 func (f *Filter) target(worker, p, stripe int) []float32 {
@@ -161,34 +168,18 @@ func (f *Filter) blur(ctx context.Context, p *panel) (err error) {
 			}
 		})
 	}
-	eachStripe(func(s *stripe, _ bool) { addGhosts(p.values, s.haunts) })
+	eachStripe(func(s *stripe, _ bool) { vec.AddLinks(p.values, s.haunts.owners, s.haunts.ghosts) })
 	for step := range l.corners {
 		direction := step
 		if f.transpose {
 			direction = l.corners - 1 - step
 		}
 		eachStripe(func(s *stripe, _ bool) {
-			start := direction*l.slots + s.first
-			end := start + roundUp(s.owned)
-			vec.Blur(s.of(f.spare), s.of(p.values), p.values, l.before[start:end], l.after[start:end])
+			before, after := s.along(direction)
+			vec.Blur(s.of(f.spare), s.of(p.values), p.values, before, after)
 		})
 		p.values, f.spare = f.spare, p.values
 	}
-	eachStripe(func(s *stripe, _ bool) { copyToGhosts(p.values, s.ghosts) })
+	eachStripe(func(s *stripe, _ bool) { vec.Gather(s.of(p.values)[quad*s.owned:], p.values, s.owners) })
 	return err
-}
-
-func vertex(values []float32, offset uint32) *[quad]float32 { return (*[quad]float32)(values[offset:]) }
-
-func addGhosts(values []float32, links []link) {
-	for _, link := range links {
-		v, g := vertex(values, link.owner), vertex(values, link.ghost)
-		v[0], v[1], v[2], v[3] = v[0]+g[0], v[1]+g[1], v[2]+g[2], v[3]+g[3]
-	}
-}
-
-func copyToGhosts(values []float32, links []link) {
-	for _, link := range links {
-		*vertex(values, link.ghost) = *vertex(values, link.owner)
-	}
 }

@@ -26,7 +26,6 @@ const (
 
 // Lattice is the structure that one set of features gives.
 //
-// A slot is named by its offset in a buffer of values: quad times its number.
 // Slot 0 is always zero, and stands for a vertex that does not exist.
 type Lattice struct {
 	corners int // of a simplex: one more than the features' dimension
@@ -34,30 +33,36 @@ type Lattice struct {
 	stripes []stripe
 	slots   int
 
-	// These have, for each block, a row for each corner. Offsets count from
-	// the stripe's first slot.
-	offsets      []uint32
-	splatWeights []float32
-	sliceWeights []float32
-
-	// before and after hold each slot's neighbours, one blur direction after another.
-	before, after []uint32
+	// simplices has, for each block, a row for each corner. Its places count
+	// from the stripe's first slot.
+	simplices []uint32
+	format    vec.Format
+	// Each pixel's weights are multiplied by these. Nil stands for ones.
+	splatNorms, sliceNorms []float32
 }
 
 // stripe is a run of slots: first those that it owns, then its ghosts.
 type stripe struct {
 	first, owned, slots int
-	// ghosts are its own ghosts, and haunts are the ghosts of vertices that it owns.
-	ghosts, haunts []link
+	// neighbours holds the places before each slot that it owns, then those after,
+	// for one blur direction after another.
+	neighbours []vec.Place
+	// owners has the place that each of its ghosts stands for.
+	owners []vec.Place
+	// haunts pairs its own places with their ghosts in later stripes.
+	haunts struct{ owners, ghosts []vec.Place }
 }
 
-// link ties a ghost to its vertex's own slot.
-type link struct{ ghost, owner uint32 }
+func (s *stripe) along(direction int) (before, after []vec.Place) {
+	pair := s.neighbours[2*direction*s.owned:]
+	return pair[:s.owned], pair[s.owned : 2*s.owned]
+}
 
 // Stripes returns the number of stripes that so many blocks are cut into. More
-// stripes can use more cores, but have more ghosts.
+// stripes can use more cores and keep more bits for weights, but have more ghosts.
 func Stripes(blocks int) int {
-	return 1 << max(0, int(math.Log2(float64(blocks))/2-1.9))
+	const longest = 700
+	return max(1<<max(0, int(math.Log2(float64(blocks))/2-1.9)), blocks/longest&^1)
 }
 
 // StripeBlocks returns the blocks [start, end) of a stripe.
@@ -71,22 +76,18 @@ func (l *Lattice) Slots() int { return l.slots }
 
 // Release recycles the lattice's memory. It must not be used again.
 func (l *Lattice) Release() {
-	if !l.sharesWeights() {
-		pool.Put(l.sliceWeights)
+	if l.splatNorms == nil {
+		pool.Put(l.sliceNorms)
 	}
-	pool.Put(l.splatWeights)
-	pool.Put(l.offsets)
-	pool.Put(l.before)
-	pool.Put(l.after)
+	pool.Put(l.splatNorms)
+	pool.Put(l.simplices)
+	for _, s := range l.stripes {
+		pool.Put(s.neighbours)
+	}
 	*l = Lattice{}
 }
 
-func (l *Lattice) sharesWeights() bool {
-	return len(l.splatWeights) == 0 || &l.splatWeights[0] == &l.sliceWeights[0]
-}
-
-// ofBlock returns one block's part of a table with a row for each corner.
-func ofBlock[T any](l *Lattice, table []T, block int) []T {
-	size := l.corners * lanes
-	return table[block*size : (block+1)*size]
+// simplicesOf returns the corners of the blocks [start, end).
+func (l *Lattice) simplicesOf(start, end int) []uint32 {
+	return l.simplices[start*l.corners*lanes : end*l.corners*lanes]
 }

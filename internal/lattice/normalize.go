@@ -20,43 +20,33 @@ const (
 	Neither             // K
 )
 
-// Normalize folds a normalisation into the weights, so that filtering pays
-// nothing for it. It returns the greatest row sum from before.
+// Normalize makes later filters normalised. It returns the greatest row sum of K.
 func (l *Lattice) Normalize(ctx context.Context, side Side, threads int) (float32, error) {
 	filter := l.NewFilter(1, threads, false)
 	defer filter.Release()
 	if err := filter.filterOnes(ctx); err != nil {
 		return 0, err
 	}
-	original := l.splatWeights
-	scaled := original
-	if side == Input || side == Output {
-		scaled = pool.Get[float32](len(original))
-	}
+	norms := pool.Get[float32](l.blocks * lanes)
 	greatest := make([]float32, len(l.stripes))
 	err := parallel.For(ctx, threads, len(l.stripes), func(_, s int) {
-		var sums, unused [lanes]float32
-		rows := vec.Panel{sums[:], unused[:], unused[:], unused[:]}
+		var unused [lanes]float32
 		for block, end := StripeBlocks(s, l.blocks); block < end; block++ {
-			vec.Affine(sums[:], 0, ones, 1e-20) // absent points have a sum of 0
-			filter.Slice(0, s, block, &rows, [quad]float32{1})
-			greatest[s] = max(greatest[s], vec.Max(sums[:]))
-			if side == Neither {
-				continue
-			}
+			sums := vec.Row(norms, block)
+			vec.Scale(sums, 1e-20, ones) // absent points have a sum of 0
+			filter.Slice(0, s, block, &vec.Panel{sums, unused[:], unused[:], unused[:]}, [quad]float32{1})
+			greatest[s] = max(greatest[s], vec.Max(sums))
 			if side == Both {
-				vec.Sqrt(sums[:], sums[:])
+				vec.Sqrt(sums, sums)
 			}
-			vec.Div(sums[:], ones, sums[:])
-			for corner := range l.corners {
-				vec.Mul(vec.Row(ofBlock(l, scaled, block), corner), vec.Row(ofBlock(l, original, block), corner), sums[:])
-			}
+			vec.Div(sums, ones, sums)
 		}
 	})
-	if side == Input {
-		l.splatWeights = scaled
-	} else {
-		l.sliceWeights = scaled
+	if side == Both || side == Input {
+		l.splatNorms = norms
+	}
+	if side == Both || side == Output {
+		l.sliceNorms = norms
 	}
 	return slices.Max(greatest), err
 }

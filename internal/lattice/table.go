@@ -2,40 +2,22 @@ package lattice
 
 import (
 	"math/bits"
-	"math/rand/v2"
 
 	"github.com/crfine/crfine/internal/pool"
 )
 
-// A vertex's key is the sum of its coordinates, each times a fixed random step,
-// taken twice over in 32 bits. So a key has one size in any dimension, is its own
-// hash, and gives a neighbour's key by one addition. Two of V vertices share a key
-// with a chance near V²/2⁶⁵: one in 30 million for a million vertices.
-type steps struct{ low, high []uint32 }
-
-// newSteps returns the steps along each axis and, last, back along the diagonal.
-func newSteps(dimension int) steps {
-	random := rand.New(rand.NewPCG(1, 2))
-	s := steps{make([]uint32, dimension+1), make([]uint32, dimension+1)}
-	for axis := range dimension {
-		s.low[axis], s.high[axis] = random.Uint32()|1, random.Uint32()|1
-		s.low[dimension] -= s.low[axis]
-		s.high[dimension] -= s.high[axis]
-	}
-	return s
-}
-
 // batch is the most keys that a table takes at once.
-const batch = 4 * lanes
+const batch = 6 * lanes
 
 // table numbers keys from 1, by open addressing.
 //
-// Whether a key is new, or present, is a coin toss that no branch predictor
-// wins. So the table takes keys in batches, looks at one cell for each without
-// branching, and lists the few that met another key for a further round.
+// Whether a key is present is a coin toss that no branch predictor wins, and a
+// wrong guess leaves each cache miss to be waited for alone. So the table takes
+// keys in batches. It looks at one cell for each, without branching, and lists
+// those that are left over for a further round.
 type table struct {
 	cells []uint32 // a key's number, or 0
-	keys  []uint64 // by number
+	keys  []key    // by number
 	count uint32   // the next number
 }
 
@@ -48,21 +30,27 @@ func newTable(expected int) *table {
 // resize makes room for so many keys, with most cells left empty.
 func (t *table) resize(keys int) {
 	old := *t
-	t.cells = pool.Zeros[uint32](1 << bits.Len(uint(3*keys)))
-	t.keys = pool.Get[uint64](len(t.cells)/3 + batch + 1)
+	t.cells = pool.Zeros[uint32](1 << bits.Len(uint(2*(keys+batch))))
+	t.keys = pool.Get[key](len(t.cells) / 2)
 	t.keys[0] = 0
 	copy(t.keys, old.keys[:min(len(old.keys), int(old.count))])
 	mask := uint32(len(t.cells) - 1)
 	for _, number := range old.cells {
 		if number != 0 {
-			cell := t.home(t.keys[number])
-			for t.cells[cell&mask] != 0 {
-				cell++
+			low, high := t.keys[number].halves()
+			for t.cells[low&mask] != 0 {
+				low += high | 1
 			}
-			t.cells[cell&mask] = number
+			t.cells[low&mask] = number
 		}
 	}
 	old.release()
+}
+
+// releaseCells leaves only the list of keys.
+func (t *table) releaseCells() {
+	pool.Put(t.cells)
+	t.cells, t.keys = nil, t.keys[:t.count]
 }
 
 func (t *table) release() {
@@ -70,73 +58,88 @@ func (t *table) release() {
 	pool.Put(t.keys)
 }
 
-func (t *table) shift() uint { return uint(bits.LeadingZeros64(uint64(len(t.cells) - 1))) }
-
-func (t *table) home(key uint64) uint32 { return uint32(key >> t.shift()) }
-
-// isZero returns 1 if x is 0, and otherwise 0.
-func isZero(x uint64) uint32 {
-	if x == 0 {
+// bit compiles to no branch.
+func bit(b bool) uint32 {
+	if b {
 		return 1
 	}
 	return 0
 }
 
-// insert sets each key's number, giving new keys the next ones.
-func (t *table) insert(numbers []uint32, keys []uint64) {
-	for start := 0; start < len(keys); start += batch {
-		if int(t.count)+batch >= len(t.keys) {
-			t.resize(2 * int(t.count+batch))
-		}
-		end := min(start+batch, len(keys))
-		t.insertBatch(numbers[start:end], keys[start:end])
+// peek sets each key's number to whatever its first cell holds.
+func (t *table) peek(numbers, low []uint32) {
+	cells, mask := t.cells, uint32(len(t.cells)-1)
+	numbers = numbers[:len(low)]
+	for i, hash := range low {
+		numbers[i] = cells[hash&mask]
 	}
 }
 
-// everyKey lists a whole batch, for the first round.
-var everyKey = func() (all [batch]uint16) {
-	for i := range all {
-		all[i] = uint16(i)
-	}
-	return all
-}()
-
-func (t *table) insertBatch(numbers []uint32, keys []uint64) {
-	var unresolved [batch]uint16
-	cells, stored, count := t.cells, t.keys, t.count
-	shift, mask := t.shift()&63, uint64(len(cells)-1)
-	for probe, waiting := uint64(0), everyKey[:len(keys)]; len(waiting) > 0; probe++ {
-		left := uint32(0)
-		for _, i := range waiting {
-			key := keys[i]
-			cell := &cells[(key>>shift+probe)&mask]
-			fresh := isZero(uint64(*cell))
-			number := *cell | count&-fresh
-			stored[count] = key
-			*cell, numbers[i] = number, number
-			count += fresh
-			unresolved[left] = i
-			left += 1 - isZero(stored[number]^key)
+// insert sets each key's number, giving new keys the next ones.
+func (t *table) insert(numbers, low, high []uint32) {
+	var list [batch]uint32
+	for start := 0; start < len(low); start += batch {
+		if int(t.count)+batch > len(t.keys) {
+			t.resize(int(t.count) + batch)
 		}
-		waiting = unresolved[:left]
+		end := min(start+batch, len(low))
+		numbers, low, high := numbers[start:end], low[start:end], high[start:end]
+		t.peek(numbers, low)
+		for round, left := uint32(0), t.listMissed(&list, numbers, low, high); len(left) > 0; round++ {
+			left = t.place(left, round, numbers, low, high)
+		}
+	}
+}
+
+// listMissed lists the keys that peek did not find.
+func (t *table) listMissed(list *[batch]uint32, numbers, low, high []uint32) []uint32 {
+	keys, count := t.keys, uint32(0)
+	low, high = low[:len(numbers)], high[:len(numbers)]
+	for i, number := range numbers {
+		list[count] = uint32(i)
+		count += bit(keys[number] != keyOf(low[i], high[i])) | bit(number == 0)
+	}
+	return list[:count]
+}
+
+// place tries one cell for each listed key, and lists those that met another key.
+func (t *table) place(list []uint32, round uint32, numbers, low, high []uint32) []uint32 {
+	cells, keys, count, mask, left := t.cells, t.keys, t.count, uint32(len(t.cells)-1), uint32(0)
+	low, high = low[:len(numbers)], high[:len(numbers)]
+	for _, i := range list {
+		key, cell := keyOf(low[i], high[i]), &cells[(low[i]+round*(high[i]|1))&mask]
+		fresh := bit(*cell == 0)
+		number := *cell | count&-fresh
+		keys[count] = key
+		*cell, numbers[i] = number, number
+		count += fresh
+		list[left] = i
+		left += bit(keys[number] != key)
 	}
 	t.count = count
+	return list[:left]
 }
 
-// findBatch sets each key's number, or 0 if it is absent.
-func (t *table) findBatch(numbers []uint32, keys []uint64) {
-	var unresolved [batch]uint16
-	cells, stored := t.cells, t.keys
-	shift, mask := t.shift()&63, uint64(len(cells)-1)
-	for probe, waiting := uint64(0), everyKey[:len(keys)]; len(waiting) > 0; probe++ {
-		left := uint32(0)
-		for _, i := range waiting {
-			key := keys[i]
-			number := cells[(key>>shift+probe)&mask]
-			numbers[i] = number
-			unresolved[left] = i
-			left += 1 - (isZero(uint64(number)) | isZero(stored[number]^key))
+// find sets the numbers of a batch of keys, with 0 for those that are absent.
+func (t *table) find(numbers, low, high []uint32) {
+	var memory [batch]uint32
+	cells, keys, mask := t.cells, t.keys, uint32(len(t.cells)-1)
+	low, high = low[:len(numbers)], high[:len(numbers)]
+	t.peek(numbers, low)
+	count := uint32(0)
+	for i, number := range numbers {
+		memory[count] = uint32(i)
+		count += bit(keys[number] != keyOf(low[i], high[i])) & bit(number != 0)
+	}
+	for round := uint32(1); count > 0; round++ {
+		list := memory[:count]
+		for _, i := range list {
+			numbers[i] = cells[(low[i]+round*(high[i]|1))&mask]
 		}
-		waiting = unresolved[:left]
+		count = 0
+		for _, i := range list {
+			list[count] = i
+			count += bit(keys[numbers[i]] != keyOf(low[i], high[i])) & bit(numbers[i] != 0)
+		}
 	}
 }

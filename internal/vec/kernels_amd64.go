@@ -208,39 +208,56 @@ func packAVX512(quads []float32, groups []uint32, peaks, row0, row1, row2, row3 
 //go:noescape
 func packAVX2(quads []float32, groups []uint32, peaks, row0, row1, row2, row3 []float32, floor float32) int
 
-func splat(values, quads []float32, groups, corners []uint32, weights []float32) {
+func encode(corners []uint32, weights []float32, format []uint32, most float32) {
 	switch active {
 	case setAVX512:
-		splatAVX512(values, quads, groups, corners, weights)
+		encodeAVX512(corners, weights, format, most)
 	case setAVX2:
-		splatAVX2(values, quads, groups, corners, weights)
+		encodeAVX2(corners, weights, format, most)
 	default:
-		splatGo(values, quads, groups, corners, weights)
+		encodeGo(corners, weights, format, most)
 	}
 }
 
 //go:noescape
-func splatAVX512(values, quads []float32, groups, corners []uint32, weights []float32)
+func encodeAVX512(corners []uint32, weights []float32, format []uint32, most float32)
 
 //go:noescape
-func splatAVX2(values, quads []float32, groups, corners []uint32, weights []float32)
+func encodeAVX2(corners []uint32, weights []float32, format []uint32, most float32)
 
-func slice(row0, row1, row2, row3, scales, values []float32, corners []uint32, weights []float32) {
+func splat(values, quads []float32, groups, corners, format []uint32, norms []float32) {
 	switch active {
 	case setAVX512:
-		sliceAVX512(row0, row1, row2, row3, scales, values, corners, weights)
+		splatAVX512(values, quads, groups, corners, format, norms)
 	case setAVX2:
-		sliceAVX2(row0, row1, row2, row3, scales, values, corners, weights)
+		splatAVX2(values, quads, groups, corners, format, norms)
 	default:
-		sliceGo(row0, row1, row2, row3, scales, values, corners, weights)
+		splatGo(values, quads, groups, corners, format, norms)
 	}
 }
 
 //go:noescape
-func sliceAVX512(row0, row1, row2, row3, scales, values []float32, corners []uint32, weights []float32)
+func splatAVX512(values, quads []float32, groups, corners, format []uint32, norms []float32)
 
 //go:noescape
-func sliceAVX2(row0, row1, row2, row3, scales, values []float32, corners []uint32, weights []float32)
+func splatAVX2(values, quads []float32, groups, corners, format []uint32, norms []float32)
+
+func slice(row0, row1, row2, row3, scales, values []float32, corners, format []uint32, norms []float32) {
+	switch active {
+	case setAVX512:
+		sliceAVX512(row0, row1, row2, row3, scales, values, corners, format, norms)
+	case setAVX2:
+		sliceAVX2(row0, row1, row2, row3, scales, values, corners, format, norms)
+	default:
+		sliceGo(row0, row1, row2, row3, scales, values, corners, format, norms)
+	}
+}
+
+//go:noescape
+func sliceAVX512(row0, row1, row2, row3, scales, values []float32, corners, format []uint32, norms []float32)
+
+//go:noescape
+func sliceAVX2(row0, row1, row2, row3, scales, values []float32, corners, format []uint32, norms []float32)
 
 func blur(dst, own, values []float32, before, after []uint32) {
 	switch active {
@@ -258,6 +275,40 @@ func blurAVX512(dst, own, values []float32, before, after []uint32)
 
 //go:noescape
 func blurAVX2(dst, own, values []float32, before, after []uint32)
+
+func addLinks(values []float32, to, from []uint32) {
+	switch active {
+	case setAVX512:
+		addLinksAVX512(values, to, from)
+	case setAVX2:
+		addLinksAVX2(values, to, from)
+	default:
+		addLinksGo(values, to, from)
+	}
+}
+
+//go:noescape
+func addLinksAVX512(values []float32, to, from []uint32)
+
+//go:noescape
+func addLinksAVX2(values []float32, to, from []uint32)
+
+func gather(dst, values []float32, from []uint32) {
+	switch active {
+	case setAVX512:
+		gatherAVX512(dst, values, from)
+	case setAVX2:
+		gatherAVX2(dst, values, from)
+	default:
+		gatherGo(dst, values, from)
+	}
+}
+
+//go:noescape
+func gatherAVX512(dst, values []float32, from []uint32)
+
+//go:noescape
+func gatherAVX2(dst, values []float32, from []uint32)
 
 func powerSimplex(dst, x []float32, scale, power float32) {
 	switch active {
@@ -513,6 +564,23 @@ func sqrtAVX512(dst, x []float32)
 
 //go:noescape
 func sqrtAVX2(dst, x []float32)
+
+func prefetch(x []float32) {
+	switch active {
+	case setAVX512:
+		prefetchAVX512(x)
+	case setAVX2:
+		prefetchAVX2(x)
+	default:
+		prefetchGo(x)
+	}
+}
+
+//go:noescape
+func prefetchAVX512(x []float32)
+
+//go:noescape
+func prefetchAVX2(x []float32)
 
 func sum(x []float32) float32 {
 	switch active {

@@ -1840,526 +1840,682 @@ test2:
 	VZEROUPPER
 	RET
 
-// func splatAVX2(values []float32, quads []float32, groups []uint32, corners []uint32, weights []float32)
-// Requires: AVX
-TEXT ·splatAVX2(SB), NOSPLIT, $0-120
-	MOVQ   values_base+0(FP), AX
-	MOVQ   quads_base+24(FP), CX
-	MOVQ   groups_base+48(FP), DX
-	MOVQ   corners_len+80(FP), BX
-	IMUL3Q $+4, BX, BX
-	MOVQ   groups_len+56(FP), SI
-	IMUL3Q $+4, SI, SI
-	MOVQ   $+0, DI
-	JMP    test2
-
-loop1:
-	MOVLQZX (DX)(DI*1), R8
-	MOVQ    corners_base+72(FP), R9
-	LEAQ    (R9)(R8*1), R9
-	MOVQ    weights_base+96(FP), R10
-	LEAQ    (R10)(R8*1), R8
-	VMOVUPS (CX), Y0
-	VMOVUPS 128(CX), Y1
-	MOVQ    $+0, R10
-	JMP     test4
-
-loop3:
-	VMOVUPS      (R8)(R10*1), Y2
-	VPERMILPS    $0x00, Y2, Y2
-	VMULPS       Y0, Y2, Y2
-	MOVLQZX      (R9)(R10*1), R11
-	VADDPS       (AX)(R11*4), X2, X3
-	VMOVUPS      X3, (AX)(R11*4)
-	MOVLQZX      16(R9)(R10*1), R11
-	VEXTRACTF128 $0x01, Y2, X2
-	VADDPS       (AX)(R11*4), X2, X2
-	VMOVUPS      X2, (AX)(R11*4)
-	VMOVUPS      32(R8)(R10*1), Y2
-	VPERMILPS    $0x00, Y2, Y2
-	VMULPS       Y1, Y2, Y2
-	MOVLQZX      32(R9)(R10*1), R11
-	VADDPS       (AX)(R11*4), X2, X3
-	VMOVUPS      X3, (AX)(R11*4)
-	MOVLQZX      48(R9)(R10*1), R11
-	VEXTRACTF128 $0x01, Y2, X2
-	VADDPS       (AX)(R11*4), X2, X2
-	VMOVUPS      X2, (AX)(R11*4)
-	ADDQ         $+768, R10
-
-test4:
-	CMPQ    R10, BX
-	JLT     loop3
-	VMOVUPS 32(CX), Y0
-	VMOVUPS 160(CX), Y1
-	MOVQ    $+0, R10
-	JMP     test6
-
-loop5:
-	VMOVUPS      (R8)(R10*1), Y2
-	VPERMILPS    $0x55, Y2, Y2
-	VMULPS       Y0, Y2, Y2
-	MOVLQZX      4(R9)(R10*1), R11
-	VADDPS       (AX)(R11*4), X2, X3
-	VMOVUPS      X3, (AX)(R11*4)
-	MOVLQZX      20(R9)(R10*1), R11
-	VEXTRACTF128 $0x01, Y2, X2
-	VADDPS       (AX)(R11*4), X2, X2
-	VMOVUPS      X2, (AX)(R11*4)
-	VMOVUPS      32(R8)(R10*1), Y2
-	VPERMILPS    $0x55, Y2, Y2
-	VMULPS       Y1, Y2, Y2
-	MOVLQZX      36(R9)(R10*1), R11
-	VADDPS       (AX)(R11*4), X2, X3
-	VMOVUPS      X3, (AX)(R11*4)
-	MOVLQZX      52(R9)(R10*1), R11
-	VEXTRACTF128 $0x01, Y2, X2
-	VADDPS       (AX)(R11*4), X2, X2
-	VMOVUPS      X2, (AX)(R11*4)
-	ADDQ         $+768, R10
-
-test6:
-	CMPQ    R10, BX
-	JLT     loop5
-	VMOVUPS 64(CX), Y0
-	VMOVUPS 192(CX), Y1
-	MOVQ    $+0, R10
-	JMP     test8
-
-loop7:
-	VMOVUPS      (R8)(R10*1), Y2
-	VPERMILPS    $0xaa, Y2, Y2
-	VMULPS       Y0, Y2, Y2
-	MOVLQZX      8(R9)(R10*1), R11
-	VADDPS       (AX)(R11*4), X2, X3
-	VMOVUPS      X3, (AX)(R11*4)
-	MOVLQZX      24(R9)(R10*1), R11
-	VEXTRACTF128 $0x01, Y2, X2
-	VADDPS       (AX)(R11*4), X2, X2
-	VMOVUPS      X2, (AX)(R11*4)
-	VMOVUPS      32(R8)(R10*1), Y2
-	VPERMILPS    $0xaa, Y2, Y2
-	VMULPS       Y1, Y2, Y2
-	MOVLQZX      40(R9)(R10*1), R11
-	VADDPS       (AX)(R11*4), X2, X3
-	VMOVUPS      X3, (AX)(R11*4)
-	MOVLQZX      56(R9)(R10*1), R11
-	VEXTRACTF128 $0x01, Y2, X2
-	VADDPS       (AX)(R11*4), X2, X2
-	VMOVUPS      X2, (AX)(R11*4)
-	ADDQ         $+768, R10
-
-test8:
-	CMPQ    R10, BX
-	JLT     loop7
-	VMOVUPS 96(CX), Y0
-	VMOVUPS 224(CX), Y1
-	MOVQ    $+0, R10
-	JMP     test10
-
-loop9:
-	VMOVUPS      (R8)(R10*1), Y2
-	VPERMILPS    $0xff, Y2, Y2
-	VMULPS       Y0, Y2, Y2
-	MOVLQZX      12(R9)(R10*1), R11
-	VADDPS       (AX)(R11*4), X2, X3
-	VMOVUPS      X3, (AX)(R11*4)
-	MOVLQZX      28(R9)(R10*1), R11
-	VEXTRACTF128 $0x01, Y2, X2
-	VADDPS       (AX)(R11*4), X2, X2
-	VMOVUPS      X2, (AX)(R11*4)
-	VMOVUPS      32(R8)(R10*1), Y2
-	VPERMILPS    $0xff, Y2, Y2
-	VMULPS       Y1, Y2, Y2
-	MOVLQZX      44(R9)(R10*1), R11
-	VADDPS       (AX)(R11*4), X2, X3
-	VMOVUPS      X3, (AX)(R11*4)
-	MOVLQZX      60(R9)(R10*1), R11
-	VEXTRACTF128 $0x01, Y2, X2
-	VADDPS       (AX)(R11*4), X2, X2
-	VMOVUPS      X2, (AX)(R11*4)
-	ADDQ         $+768, R10
-
-test10:
-	CMPQ R10, BX
-	JLT  loop9
-	ADDQ $+256, CX
-	ADDQ $+4, DI
-
-test2:
-	CMPQ DI, SI
-	JLT  loop1
-	VZEROUPPER
-	RET
-
-// func splatAVX512(values []float32, quads []float32, groups []uint32, corners []uint32, weights []float32)
-// Requires: AVX, AVX512F
-TEXT ·splatAVX512(SB), NOSPLIT, $0-120
-	MOVQ   values_base+0(FP), AX
-	MOVQ   quads_base+24(FP), CX
-	MOVQ   groups_base+48(FP), DX
-	MOVQ   corners_len+80(FP), BX
-	IMUL3Q $+4, BX, BX
-	MOVQ   groups_len+56(FP), SI
-	IMUL3Q $+4, SI, SI
-	MOVQ   $+0, DI
-	JMP    test2
-
-loop1:
-	MOVLQZX (DX)(DI*1), R8
-	MOVQ    corners_base+72(FP), R9
-	LEAQ    (R9)(R8*1), R9
-	MOVQ    weights_base+96(FP), R10
-	LEAQ    (R10)(R8*1), R8
-	VMOVUPS (CX), Z0
-	MOVQ    $+0, R10
-	JMP     test4
-
-loop3:
-	VMOVUPS       (R8)(R10*1), Z1
-	VPERMILPS     $0x00, Z1, Z1
-	VMULPS        Z0, Z1, Z1
-	MOVLQZX       (R9)(R10*1), R11
-	VADDPS        (AX)(R11*4), X1, X2
-	VMOVUPS       X2, (AX)(R11*4)
-	MOVLQZX       16(R9)(R10*1), R11
-	VEXTRACTF32X4 $0x01, Z1, X2
-	VADDPS        (AX)(R11*4), X2, X2
-	VMOVUPS       X2, (AX)(R11*4)
-	MOVLQZX       32(R9)(R10*1), R11
-	VEXTRACTF32X4 $0x02, Z1, X2
-	VADDPS        (AX)(R11*4), X2, X2
-	VMOVUPS       X2, (AX)(R11*4)
-	MOVLQZX       48(R9)(R10*1), R11
-	VEXTRACTF32X4 $0x03, Z1, X1
-	VADDPS        (AX)(R11*4), X1, X1
-	VMOVUPS       X1, (AX)(R11*4)
-	ADDQ          $+768, R10
-
-test4:
-	CMPQ    R10, BX
-	JLT     loop3
-	VMOVUPS 64(CX), Z0
-	MOVQ    $+0, R10
-	JMP     test6
-
-loop5:
-	VMOVUPS       (R8)(R10*1), Z1
-	VPERMILPS     $0x55, Z1, Z1
-	VMULPS        Z0, Z1, Z1
-	MOVLQZX       4(R9)(R10*1), R11
-	VADDPS        (AX)(R11*4), X1, X2
-	VMOVUPS       X2, (AX)(R11*4)
-	MOVLQZX       20(R9)(R10*1), R11
-	VEXTRACTF32X4 $0x01, Z1, X2
-	VADDPS        (AX)(R11*4), X2, X2
-	VMOVUPS       X2, (AX)(R11*4)
-	MOVLQZX       36(R9)(R10*1), R11
-	VEXTRACTF32X4 $0x02, Z1, X2
-	VADDPS        (AX)(R11*4), X2, X2
-	VMOVUPS       X2, (AX)(R11*4)
-	MOVLQZX       52(R9)(R10*1), R11
-	VEXTRACTF32X4 $0x03, Z1, X1
-	VADDPS        (AX)(R11*4), X1, X1
-	VMOVUPS       X1, (AX)(R11*4)
-	ADDQ          $+768, R10
-
-test6:
-	CMPQ    R10, BX
-	JLT     loop5
-	VMOVUPS 128(CX), Z0
-	MOVQ    $+0, R10
-	JMP     test8
-
-loop7:
-	VMOVUPS       (R8)(R10*1), Z1
-	VPERMILPS     $0xaa, Z1, Z1
-	VMULPS        Z0, Z1, Z1
-	MOVLQZX       8(R9)(R10*1), R11
-	VADDPS        (AX)(R11*4), X1, X2
-	VMOVUPS       X2, (AX)(R11*4)
-	MOVLQZX       24(R9)(R10*1), R11
-	VEXTRACTF32X4 $0x01, Z1, X2
-	VADDPS        (AX)(R11*4), X2, X2
-	VMOVUPS       X2, (AX)(R11*4)
-	MOVLQZX       40(R9)(R10*1), R11
-	VEXTRACTF32X4 $0x02, Z1, X2
-	VADDPS        (AX)(R11*4), X2, X2
-	VMOVUPS       X2, (AX)(R11*4)
-	MOVLQZX       56(R9)(R10*1), R11
-	VEXTRACTF32X4 $0x03, Z1, X1
-	VADDPS        (AX)(R11*4), X1, X1
-	VMOVUPS       X1, (AX)(R11*4)
-	ADDQ          $+768, R10
-
-test8:
-	CMPQ    R10, BX
-	JLT     loop7
-	VMOVUPS 192(CX), Z0
-	MOVQ    $+0, R10
-	JMP     test10
-
-loop9:
-	VMOVUPS       (R8)(R10*1), Z1
-	VPERMILPS     $0xff, Z1, Z1
-	VMULPS        Z0, Z1, Z1
-	MOVLQZX       12(R9)(R10*1), R11
-	VADDPS        (AX)(R11*4), X1, X2
-	VMOVUPS       X2, (AX)(R11*4)
-	MOVLQZX       28(R9)(R10*1), R11
-	VEXTRACTF32X4 $0x01, Z1, X2
-	VADDPS        (AX)(R11*4), X2, X2
-	VMOVUPS       X2, (AX)(R11*4)
-	MOVLQZX       44(R9)(R10*1), R11
-	VEXTRACTF32X4 $0x02, Z1, X2
-	VADDPS        (AX)(R11*4), X2, X2
-	VMOVUPS       X2, (AX)(R11*4)
-	MOVLQZX       60(R9)(R10*1), R11
-	VEXTRACTF32X4 $0x03, Z1, X1
-	VADDPS        (AX)(R11*4), X1, X1
-	VMOVUPS       X1, (AX)(R11*4)
-	ADDQ          $+768, R10
-
-test10:
-	CMPQ R10, BX
-	JLT  loop9
-	ADDQ $+256, CX
-	ADDQ $+4, DI
-
-test2:
-	CMPQ DI, SI
-	JLT  loop1
-	VZEROUPPER
-	RET
-
-// func sliceAVX2(row0 []float32, row1 []float32, row2 []float32, row3 []float32, scales []float32, values []float32, corners []uint32, weights []float32)
-// Requires: AVX, FMA3
-TEXT ·sliceAVX2(SB), NOSPLIT, $0-192
-	MOVQ         values_base+120(FP), AX
-	MOVQ         corners_len+152(FP), CX
-	IMUL3Q       $+4, CX, CX
-	MOVQ         scales_base+96(FP), DX
-	VBROADCASTSS (DX), Y0
-	MOVQ         scales_base+96(FP), DX
-	VBROADCASTSS 4(DX), Y1
-	MOVQ         scales_base+96(FP), DX
-	VBROADCASTSS 8(DX), Y2
-	MOVQ         scales_base+96(FP), DX
-	VBROADCASTSS 12(DX), Y3
-	MOVQ         row0_base+0(FP), DX
-	MOVQ         row1_base+24(FP), BX
-	MOVQ         row2_base+48(FP), SI
-	MOVQ         row3_base+72(FP), DI
-	MOVQ         $+768, R8
-	MOVQ         $+0, R9
+// func encodeAVX2(corners []uint32, weights []float32, format []uint32, most float32)
+// Requires: AVX, AVX2
+TEXT ·encodeAVX2(SB), NOSPLIT, $0-76
+	MOVQ         corners_base+0(FP), AX
+	MOVQ         weights_base+24(FP), CX
+	VBROADCASTSS most+72(FP), Y0
+	MOVQ         format_base+48(FP), DX
+	VBROADCASTSS (DX), Y1
+	MOVQ         corners_len+8(FP), DX
+	IMUL3Q       $+4, DX, DX
+	MOVQ         $+0, BX
 	JMP          test2
 
 loop1:
-	MOVQ         corners_base+144(FP), R10
-	LEAQ         (R10)(R9*1), R10
-	MOVQ         weights_base+168(FP), R11
-	LEAQ         (R11)(R9*1), R11
-	VBROADCASTSS bits00000000<>+0(SB), Y4
-	VBROADCASTSS bits00000000<>+0(SB), Y5
-	VBROADCASTSS bits00000000<>+0(SB), Y6
-	VBROADCASTSS bits00000000<>+0(SB), Y7
-	MOVQ         $+0, R12
-	JMP          test4
-
-loop3:
-	VMOVUPS     (R11)(R12*1), Y8
-	VPERMILPS   $0x00, Y8, Y9
-	MOVLQZX     (R10)(R12*1), R13
-	VMOVUPS     (AX)(R13*4), X10
-	MOVLQZX     16(R10)(R12*1), R13
-	VINSERTF128 $0x01, (AX)(R13*4), Y10, Y10
-	VMOVAPS     Y4, Y4
-	VFMADD231PS Y9, Y10, Y4
-	VMOVAPS     Y4, Y4
-	VPERMILPS   $0x55, Y8, Y9
-	MOVLQZX     4(R10)(R12*1), R13
-	VMOVUPS     (AX)(R13*4), X11
-	MOVLQZX     20(R10)(R12*1), R13
-	VINSERTF128 $0x01, (AX)(R13*4), Y11, Y11
-	VMOVAPS     Y5, Y5
-	VFMADD231PS Y9, Y11, Y5
-	VMOVAPS     Y5, Y5
-	VPERMILPS   $0xaa, Y8, Y9
-	MOVLQZX     8(R10)(R12*1), R13
-	VMOVUPS     (AX)(R13*4), X12
-	MOVLQZX     24(R10)(R12*1), R13
-	VINSERTF128 $0x01, (AX)(R13*4), Y12, Y12
-	VMOVAPS     Y6, Y6
-	VFMADD231PS Y9, Y12, Y6
-	VMOVAPS     Y6, Y6
-	VPERMILPS   $0xff, Y8, Y8
-	MOVLQZX     12(R10)(R12*1), R13
-	VMOVUPS     (AX)(R13*4), X13
-	MOVLQZX     28(R10)(R12*1), R13
-	VINSERTF128 $0x01, (AX)(R13*4), Y13, Y13
-	VMOVAPS     Y7, Y7
-	VFMADD231PS Y8, Y13, Y7
-	VMOVAPS     Y7, Y7
-	ADDQ        $+768, R12
-
-test4:
-	CMPQ        R12, CX
-	JLT         loop3
-	VUNPCKLPS   Y5, Y4, Y8
-	VUNPCKLPS   Y7, Y6, Y9
-	VUNPCKHPS   Y5, Y4, Y4
-	VUNPCKHPS   Y7, Y6, Y5
-	VUNPCKLPD   Y9, Y8, Y6
-	VUNPCKHPD   Y9, Y8, Y7
-	VUNPCKLPD   Y5, Y4, Y8
-	VUNPCKHPD   Y5, Y4, Y4
-	VMOVUPS     (DX)(R9*1), Y5
-	VMOVAPS     Y5, Y5
-	VFMADD231PS Y0, Y6, Y5
-	VMOVUPS     Y5, (DX)(R9*1)
-	VMOVUPS     (BX)(R9*1), Y5
-	VMOVAPS     Y5, Y5
-	VFMADD231PS Y1, Y7, Y5
-	VMOVUPS     Y5, (BX)(R9*1)
-	VMOVUPS     (SI)(R9*1), Y5
-	VMOVAPS     Y5, Y5
-	VFMADD231PS Y2, Y8, Y5
-	VMOVUPS     Y5, (SI)(R9*1)
-	VMOVUPS     (DI)(R9*1), Y5
-	VMOVAPS     Y5, Y5
-	VFMADD231PS Y3, Y4, Y5
-	VMOVUPS     Y5, (DI)(R9*1)
-	ADDQ        $+32, R9
+	VMOVUPS   (CX)(BX*1), Y2
+	VMULPS    Y2, Y0, Y2
+	VCVTPS2DQ Y2, Y2
+	VPSLLVD   Y1, Y2, Y2
+	VMOVUPS   (AX)(BX*1), Y3
+	VORPS     Y3, Y2, Y2
+	VMOVUPS   Y2, (AX)(BX*1)
+	ADDQ      $+32, BX
 
 test2:
-	CMPQ R9, R8
+	CMPQ BX, DX
 	JLT  loop1
 	VZEROUPPER
 	RET
 
-// func sliceAVX512(row0 []float32, row1 []float32, row2 []float32, row3 []float32, scales []float32, values []float32, corners []uint32, weights []float32)
-// Requires: AVX, AVX512F
-TEXT ·sliceAVX512(SB), NOSPLIT, $0-192
-	MOVQ         values_base+120(FP), AX
-	MOVQ         corners_len+152(FP), CX
-	IMUL3Q       $+4, CX, CX
-	MOVQ         scales_base+96(FP), DX
-	VBROADCASTSS (DX), Z0
-	MOVQ         scales_base+96(FP), DX
-	VBROADCASTSS 4(DX), Z1
-	MOVQ         scales_base+96(FP), DX
-	VBROADCASTSS 8(DX), Z2
-	MOVQ         scales_base+96(FP), DX
-	VBROADCASTSS 12(DX), Z3
-	MOVQ         row0_base+0(FP), DX
-	MOVQ         row1_base+24(FP), BX
-	MOVQ         row2_base+48(FP), SI
-	MOVQ         row3_base+72(FP), DI
-	MOVQ         $+768, R8
-	MOVQ         $+0, R9
+// func encodeAVX512(corners []uint32, weights []float32, format []uint32, most float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·encodeAVX512(SB), NOSPLIT, $0-76
+	MOVQ         corners_base+0(FP), AX
+	MOVQ         weights_base+24(FP), CX
+	VBROADCASTSS most+72(FP), Z0
+	MOVQ         format_base+48(FP), DX
+	VBROADCASTSS (DX), Z1
+	MOVQ         corners_len+8(FP), DX
+	IMUL3Q       $+4, DX, DX
+	MOVQ         $+0, BX
 	JMP          test2
 
 loop1:
-	MOVQ         corners_base+144(FP), R10
-	LEAQ         (R10)(R9*1), R10
-	MOVQ         weights_base+168(FP), R11
-	LEAQ         (R11)(R9*1), R11
-	VBROADCASTSS bits00000000<>+0(SB), Z4
-	VBROADCASTSS bits00000000<>+0(SB), Z5
-	VBROADCASTSS bits00000000<>+0(SB), Z6
-	VBROADCASTSS bits00000000<>+0(SB), Z7
-	MOVQ         $+0, R12
-	JMP          test4
+	VMOVUPS   (CX)(BX*1), Z2
+	VMULPS    Z2, Z0, Z2
+	VCVTPS2DQ Z2, Z2
+	VPSLLVD   Z1, Z2, Z2
+	VMOVUPS   (AX)(BX*1), Z3
+	VORPS     Z3, Z2, Z2
+	VMOVUPS   Z2, (AX)(BX*1)
+	ADDQ      $+64, BX
+
+test2:
+	CMPQ BX, DX
+	JLT  loop1
+	VZEROUPPER
+	RET
+
+// func splatAVX2(values []float32, quads []float32, groups []uint32, corners []uint32, format []uint32, norms []float32)
+// Requires: AVX, AVX2, BMI, MMX+
+TEXT ·splatAVX2(SB), NOSPLIT, $0-144
+	MOVQ         values_base+0(FP), AX
+	MOVQ         quads_base+24(FP), CX
+	MOVQ         groups_base+48(FP), DX
+	MOVQ         corners_len+80(FP), BX
+	IMUL3Q       $+4, BX, BX
+	MOVQ         format_base+96(FP), SI
+	VBROADCASTSS (SI), Y0
+	MOVQ         format_base+96(FP), SI
+	MOVLQZX      4(SI), SI
+	MOVQ         groups_len+56(FP), DI
+	IMUL3Q       $+4, DI, DI
+	MOVQ         $+0, R8
+	JMP          test2
+
+loop1:
+	MOVLQZX   (DX)(R8*1), R9
+	MOVQ      corners_base+72(FP), R10
+	LEAQ      (R10)(R9*1), R10
+	MOVQ      norms_base+120(FP), R11
+	LEAQ      (R11)(R9*1), R9
+	LEAQ      (R10)(BX*1), R11
+	VMOVUPS   (R9), Y1
+	VPERMILPS $0x00, Y1, Y1
+	VMOVUPS   (CX), Y2
+	VMULPS    Y2, Y1, Y1
+	VMOVUPS   32(R9), Y2
+	VPERMILPS $0x00, Y2, Y2
+	VMOVUPS   128(CX), Y3
+	VMULPS    Y3, Y2, Y2
+	MOVQ      $+0, R12
+	JMP       test4
 
 loop3:
-	VMOVUPS      (R11)(R12*1), Z8
-	VPERMILPS    $0x00, Z8, Z9
-	MOVLQZX      (R10)(R12*1), R13
-	VMOVUPS      (AX)(R13*4), X10
-	MOVLQZX      16(R10)(R12*1), R13
-	VINSERTF32X4 $0x01, (AX)(R13*4), Z10, Z10
-	MOVLQZX      32(R10)(R12*1), R13
-	VINSERTF32X4 $0x02, (AX)(R13*4), Z10, Z10
-	MOVLQZX      48(R10)(R12*1), R13
-	VINSERTF32X4 $0x03, (AX)(R13*4), Z10, Z10
-	VMOVAPS      Z4, Z4
-	VFMADD231PS  Z9, Z10, Z4
-	VMOVAPS      Z4, Z4
-	VPERMILPS    $0x55, Z8, Z9
-	MOVLQZX      4(R10)(R12*1), R13
-	VMOVUPS      (AX)(R13*4), X11
-	MOVLQZX      20(R10)(R12*1), R13
-	VINSERTF32X4 $0x01, (AX)(R13*4), Z11, Z11
-	MOVLQZX      36(R10)(R12*1), R13
-	VINSERTF32X4 $0x02, (AX)(R13*4), Z11, Z11
-	MOVLQZX      52(R10)(R12*1), R13
-	VINSERTF32X4 $0x03, (AX)(R13*4), Z11, Z11
-	VMOVAPS      Z5, Z5
-	VFMADD231PS  Z9, Z11, Z5
-	VMOVAPS      Z5, Z5
-	VPERMILPS    $0xaa, Z8, Z9
-	MOVLQZX      8(R10)(R12*1), R13
-	VMOVUPS      (AX)(R13*4), X12
-	MOVLQZX      24(R10)(R12*1), R13
-	VINSERTF32X4 $0x01, (AX)(R13*4), Z12, Z12
-	MOVLQZX      40(R10)(R12*1), R13
-	VINSERTF32X4 $0x02, (AX)(R13*4), Z12, Z12
-	MOVLQZX      56(R10)(R12*1), R13
-	VINSERTF32X4 $0x03, (AX)(R13*4), Z12, Z12
-	VMOVAPS      Z6, Z6
-	VFMADD231PS  Z9, Z12, Z6
-	VMOVAPS      Z6, Z6
-	VPERMILPS    $0xff, Z8, Z8
-	MOVLQZX      12(R10)(R12*1), R13
-	VMOVUPS      (AX)(R13*4), X13
-	MOVLQZX      28(R10)(R12*1), R13
-	VINSERTF32X4 $0x01, (AX)(R13*4), Z13, Z13
-	MOVLQZX      44(R10)(R12*1), R13
-	VINSERTF32X4 $0x02, (AX)(R13*4), Z13, Z13
-	MOVLQZX      60(R10)(R12*1), R13
-	VINSERTF32X4 $0x03, (AX)(R13*4), Z13, Z13
-	VMOVAPS      Z7, Z7
-	VFMADD231PS  Z8, Z13, Z7
-	VMOVAPS      Z7, Z7
+	PREFETCHT0   (R11)(R12*1)
+	VMOVUPS      (R10)(R12*1), Y3
+	VPSRLVD      Y0, Y3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPERMILPS    $0x00, Y3, Y3
+	VMULPS       Y1, Y3, Y3
+	ANDNL        (R10)(R12*1), SI, R13
+	VADDPS       (AX)(R13*8), X3, X4
+	VMOVUPS      X4, (AX)(R13*8)
+	ANDNL        16(R10)(R12*1), SI, R13
+	VEXTRACTF128 $0x01, Y3, X3
+	VADDPS       (AX)(R13*8), X3, X3
+	VMOVUPS      X3, (AX)(R13*8)
+	VMOVUPS      32(R10)(R12*1), Y3
+	VPSRLVD      Y0, Y3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPERMILPS    $0x00, Y3, Y3
+	VMULPS       Y2, Y3, Y3
+	ANDNL        32(R10)(R12*1), SI, R13
+	VADDPS       (AX)(R13*8), X3, X4
+	VMOVUPS      X4, (AX)(R13*8)
+	ANDNL        48(R10)(R12*1), SI, R13
+	VEXTRACTF128 $0x01, Y3, X3
+	VADDPS       (AX)(R13*8), X3, X3
+	VMOVUPS      X3, (AX)(R13*8)
 	ADDQ         $+768, R12
 
 test4:
-	CMPQ        R12, CX
-	JLT         loop3
-	VUNPCKLPS   Z5, Z4, Z8
-	VUNPCKLPS   Z7, Z6, Z9
-	VUNPCKHPS   Z5, Z4, Z4
-	VUNPCKHPS   Z7, Z6, Z5
-	VUNPCKLPD   Z9, Z8, Z6
-	VUNPCKHPD   Z9, Z8, Z7
-	VUNPCKLPD   Z5, Z4, Z8
-	VUNPCKHPD   Z5, Z4, Z4
-	VMOVUPS     (DX)(R9*1), Z5
-	VMOVAPS     Z5, Z5
-	VFMADD231PS Z0, Z6, Z5
-	VMOVUPS     Z5, (DX)(R9*1)
-	VMOVUPS     (BX)(R9*1), Z5
-	VMOVAPS     Z5, Z5
-	VFMADD231PS Z1, Z7, Z5
-	VMOVUPS     Z5, (BX)(R9*1)
-	VMOVUPS     (SI)(R9*1), Z5
-	VMOVAPS     Z5, Z5
-	VFMADD231PS Z2, Z8, Z5
-	VMOVUPS     Z5, (SI)(R9*1)
-	VMOVUPS     (DI)(R9*1), Z5
-	VMOVAPS     Z5, Z5
-	VFMADD231PS Z3, Z4, Z5
-	VMOVUPS     Z5, (DI)(R9*1)
-	ADDQ        $+64, R9
+	CMPQ      R12, BX
+	JLT       loop3
+	VMOVUPS   (R9), Y1
+	VPERMILPS $0x55, Y1, Y1
+	VMOVUPS   32(CX), Y2
+	VMULPS    Y2, Y1, Y1
+	VMOVUPS   32(R9), Y2
+	VPERMILPS $0x55, Y2, Y2
+	VMOVUPS   160(CX), Y3
+	VMULPS    Y3, Y2, Y2
+	MOVQ      $+0, R11
+	JMP       test6
+
+loop5:
+	VMOVUPS      (R10)(R11*1), Y3
+	VPSRLVD      Y0, Y3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPERMILPS    $0x55, Y3, Y3
+	VMULPS       Y1, Y3, Y3
+	ANDNL        4(R10)(R11*1), SI, R12
+	VADDPS       (AX)(R12*8), X3, X4
+	VMOVUPS      X4, (AX)(R12*8)
+	ANDNL        20(R10)(R11*1), SI, R12
+	VEXTRACTF128 $0x01, Y3, X3
+	VADDPS       (AX)(R12*8), X3, X3
+	VMOVUPS      X3, (AX)(R12*8)
+	VMOVUPS      32(R10)(R11*1), Y3
+	VPSRLVD      Y0, Y3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPERMILPS    $0x55, Y3, Y3
+	VMULPS       Y2, Y3, Y3
+	ANDNL        36(R10)(R11*1), SI, R12
+	VADDPS       (AX)(R12*8), X3, X4
+	VMOVUPS      X4, (AX)(R12*8)
+	ANDNL        52(R10)(R11*1), SI, R12
+	VEXTRACTF128 $0x01, Y3, X3
+	VADDPS       (AX)(R12*8), X3, X3
+	VMOVUPS      X3, (AX)(R12*8)
+	ADDQ         $+768, R11
+
+test6:
+	CMPQ      R11, BX
+	JLT       loop5
+	VMOVUPS   (R9), Y1
+	VPERMILPS $0xaa, Y1, Y1
+	VMOVUPS   64(CX), Y2
+	VMULPS    Y2, Y1, Y1
+	VMOVUPS   32(R9), Y2
+	VPERMILPS $0xaa, Y2, Y2
+	VMOVUPS   192(CX), Y3
+	VMULPS    Y3, Y2, Y2
+	MOVQ      $+0, R11
+	JMP       test8
+
+loop7:
+	VMOVUPS      (R10)(R11*1), Y3
+	VPSRLVD      Y0, Y3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPERMILPS    $0xaa, Y3, Y3
+	VMULPS       Y1, Y3, Y3
+	ANDNL        8(R10)(R11*1), SI, R12
+	VADDPS       (AX)(R12*8), X3, X4
+	VMOVUPS      X4, (AX)(R12*8)
+	ANDNL        24(R10)(R11*1), SI, R12
+	VEXTRACTF128 $0x01, Y3, X3
+	VADDPS       (AX)(R12*8), X3, X3
+	VMOVUPS      X3, (AX)(R12*8)
+	VMOVUPS      32(R10)(R11*1), Y3
+	VPSRLVD      Y0, Y3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPERMILPS    $0xaa, Y3, Y3
+	VMULPS       Y2, Y3, Y3
+	ANDNL        40(R10)(R11*1), SI, R12
+	VADDPS       (AX)(R12*8), X3, X4
+	VMOVUPS      X4, (AX)(R12*8)
+	ANDNL        56(R10)(R11*1), SI, R12
+	VEXTRACTF128 $0x01, Y3, X3
+	VADDPS       (AX)(R12*8), X3, X3
+	VMOVUPS      X3, (AX)(R12*8)
+	ADDQ         $+768, R11
+
+test8:
+	CMPQ      R11, BX
+	JLT       loop7
+	VMOVUPS   (R9), Y1
+	VPERMILPS $0xff, Y1, Y1
+	VMOVUPS   96(CX), Y2
+	VMULPS    Y2, Y1, Y1
+	VMOVUPS   32(R9), Y2
+	VPERMILPS $0xff, Y2, Y2
+	VMOVUPS   224(CX), Y3
+	VMULPS    Y3, Y2, Y2
+	MOVQ      $+0, R9
+	JMP       test10
+
+loop9:
+	VMOVUPS      (R10)(R9*1), Y3
+	VPSRLVD      Y0, Y3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPERMILPS    $0xff, Y3, Y3
+	VMULPS       Y1, Y3, Y3
+	ANDNL        12(R10)(R9*1), SI, R11
+	VADDPS       (AX)(R11*8), X3, X4
+	VMOVUPS      X4, (AX)(R11*8)
+	ANDNL        28(R10)(R9*1), SI, R11
+	VEXTRACTF128 $0x01, Y3, X3
+	VADDPS       (AX)(R11*8), X3, X3
+	VMOVUPS      X3, (AX)(R11*8)
+	VMOVUPS      32(R10)(R9*1), Y3
+	VPSRLVD      Y0, Y3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPERMILPS    $0xff, Y3, Y3
+	VMULPS       Y2, Y3, Y3
+	ANDNL        44(R10)(R9*1), SI, R11
+	VADDPS       (AX)(R11*8), X3, X4
+	VMOVUPS      X4, (AX)(R11*8)
+	ANDNL        60(R10)(R9*1), SI, R11
+	VEXTRACTF128 $0x01, Y3, X3
+	VADDPS       (AX)(R11*8), X3, X3
+	VMOVUPS      X3, (AX)(R11*8)
+	ADDQ         $+768, R9
+
+test10:
+	CMPQ R9, BX
+	JLT  loop9
+	ADDQ $+256, CX
+	ADDQ $+4, R8
 
 test2:
-	CMPQ R9, R8
+	CMPQ R8, DI
+	JLT  loop1
+	VZEROUPPER
+	RET
+
+// func splatAVX512(values []float32, quads []float32, groups []uint32, corners []uint32, format []uint32, norms []float32)
+// Requires: AVX, AVX512F, BMI, MMX+
+TEXT ·splatAVX512(SB), NOSPLIT, $0-144
+	MOVQ         values_base+0(FP), AX
+	MOVQ         quads_base+24(FP), CX
+	MOVQ         groups_base+48(FP), DX
+	MOVQ         corners_len+80(FP), BX
+	IMUL3Q       $+4, BX, BX
+	MOVQ         format_base+96(FP), SI
+	VBROADCASTSS (SI), Z0
+	MOVQ         format_base+96(FP), SI
+	MOVLQZX      4(SI), SI
+	MOVQ         groups_len+56(FP), DI
+	IMUL3Q       $+4, DI, DI
+	MOVQ         $+0, R8
+	JMP          test2
+
+loop1:
+	MOVLQZX   (DX)(R8*1), R9
+	MOVQ      corners_base+72(FP), R10
+	LEAQ      (R10)(R9*1), R10
+	MOVQ      norms_base+120(FP), R11
+	LEAQ      (R11)(R9*1), R9
+	LEAQ      (R10)(BX*1), R11
+	VMOVUPS   (R9), Z1
+	VPERMILPS $0x00, Z1, Z1
+	VMOVUPS   (CX), Z2
+	VMULPS    Z2, Z1, Z1
+	MOVQ      $+0, R12
+	JMP       test4
+
+loop3:
+	PREFETCHT0    (R11)(R12*1)
+	VMOVUPS       (R10)(R12*1), Z2
+	VPSRLVD       Z0, Z2, Z2
+	VCVTDQ2PS     Z2, Z2
+	VPERMILPS     $0x00, Z2, Z2
+	VMULPS        Z1, Z2, Z2
+	ANDNL         (R10)(R12*1), SI, R13
+	VADDPS        (AX)(R13*8), X2, X3
+	VMOVUPS       X3, (AX)(R13*8)
+	ANDNL         16(R10)(R12*1), SI, R13
+	VEXTRACTF32X4 $0x01, Z2, X3
+	VADDPS        (AX)(R13*8), X3, X3
+	VMOVUPS       X3, (AX)(R13*8)
+	ANDNL         32(R10)(R12*1), SI, R13
+	VEXTRACTF32X4 $0x02, Z2, X3
+	VADDPS        (AX)(R13*8), X3, X3
+	VMOVUPS       X3, (AX)(R13*8)
+	ANDNL         48(R10)(R12*1), SI, R13
+	VEXTRACTF32X4 $0x03, Z2, X2
+	VADDPS        (AX)(R13*8), X2, X2
+	VMOVUPS       X2, (AX)(R13*8)
+	ADDQ          $+768, R12
+
+test4:
+	CMPQ      R12, BX
+	JLT       loop3
+	VMOVUPS   (R9), Z1
+	VPERMILPS $0x55, Z1, Z1
+	VMOVUPS   64(CX), Z2
+	VMULPS    Z2, Z1, Z1
+	MOVQ      $+0, R11
+	JMP       test6
+
+loop5:
+	VMOVUPS       (R10)(R11*1), Z2
+	VPSRLVD       Z0, Z2, Z2
+	VCVTDQ2PS     Z2, Z2
+	VPERMILPS     $0x55, Z2, Z2
+	VMULPS        Z1, Z2, Z2
+	ANDNL         4(R10)(R11*1), SI, R12
+	VADDPS        (AX)(R12*8), X2, X3
+	VMOVUPS       X3, (AX)(R12*8)
+	ANDNL         20(R10)(R11*1), SI, R12
+	VEXTRACTF32X4 $0x01, Z2, X3
+	VADDPS        (AX)(R12*8), X3, X3
+	VMOVUPS       X3, (AX)(R12*8)
+	ANDNL         36(R10)(R11*1), SI, R12
+	VEXTRACTF32X4 $0x02, Z2, X3
+	VADDPS        (AX)(R12*8), X3, X3
+	VMOVUPS       X3, (AX)(R12*8)
+	ANDNL         52(R10)(R11*1), SI, R12
+	VEXTRACTF32X4 $0x03, Z2, X2
+	VADDPS        (AX)(R12*8), X2, X2
+	VMOVUPS       X2, (AX)(R12*8)
+	ADDQ          $+768, R11
+
+test6:
+	CMPQ      R11, BX
+	JLT       loop5
+	VMOVUPS   (R9), Z1
+	VPERMILPS $0xaa, Z1, Z1
+	VMOVUPS   128(CX), Z2
+	VMULPS    Z2, Z1, Z1
+	MOVQ      $+0, R11
+	JMP       test8
+
+loop7:
+	VMOVUPS       (R10)(R11*1), Z2
+	VPSRLVD       Z0, Z2, Z2
+	VCVTDQ2PS     Z2, Z2
+	VPERMILPS     $0xaa, Z2, Z2
+	VMULPS        Z1, Z2, Z2
+	ANDNL         8(R10)(R11*1), SI, R12
+	VADDPS        (AX)(R12*8), X2, X3
+	VMOVUPS       X3, (AX)(R12*8)
+	ANDNL         24(R10)(R11*1), SI, R12
+	VEXTRACTF32X4 $0x01, Z2, X3
+	VADDPS        (AX)(R12*8), X3, X3
+	VMOVUPS       X3, (AX)(R12*8)
+	ANDNL         40(R10)(R11*1), SI, R12
+	VEXTRACTF32X4 $0x02, Z2, X3
+	VADDPS        (AX)(R12*8), X3, X3
+	VMOVUPS       X3, (AX)(R12*8)
+	ANDNL         56(R10)(R11*1), SI, R12
+	VEXTRACTF32X4 $0x03, Z2, X2
+	VADDPS        (AX)(R12*8), X2, X2
+	VMOVUPS       X2, (AX)(R12*8)
+	ADDQ          $+768, R11
+
+test8:
+	CMPQ      R11, BX
+	JLT       loop7
+	VMOVUPS   (R9), Z1
+	VPERMILPS $0xff, Z1, Z1
+	VMOVUPS   192(CX), Z2
+	VMULPS    Z2, Z1, Z1
+	MOVQ      $+0, R9
+	JMP       test10
+
+loop9:
+	VMOVUPS       (R10)(R9*1), Z2
+	VPSRLVD       Z0, Z2, Z2
+	VCVTDQ2PS     Z2, Z2
+	VPERMILPS     $0xff, Z2, Z2
+	VMULPS        Z1, Z2, Z2
+	ANDNL         12(R10)(R9*1), SI, R11
+	VADDPS        (AX)(R11*8), X2, X3
+	VMOVUPS       X3, (AX)(R11*8)
+	ANDNL         28(R10)(R9*1), SI, R11
+	VEXTRACTF32X4 $0x01, Z2, X3
+	VADDPS        (AX)(R11*8), X3, X3
+	VMOVUPS       X3, (AX)(R11*8)
+	ANDNL         44(R10)(R9*1), SI, R11
+	VEXTRACTF32X4 $0x02, Z2, X3
+	VADDPS        (AX)(R11*8), X3, X3
+	VMOVUPS       X3, (AX)(R11*8)
+	ANDNL         60(R10)(R9*1), SI, R11
+	VEXTRACTF32X4 $0x03, Z2, X2
+	VADDPS        (AX)(R11*8), X2, X2
+	VMOVUPS       X2, (AX)(R11*8)
+	ADDQ          $+768, R9
+
+test10:
+	CMPQ R9, BX
+	JLT  loop9
+	ADDQ $+256, CX
+	ADDQ $+4, R8
+
+test2:
+	CMPQ R8, DI
+	JLT  loop1
+	VZEROUPPER
+	RET
+
+// func sliceAVX2(row0 []float32, row1 []float32, row2 []float32, row3 []float32, scales []float32, values []float32, corners []uint32, format []uint32, norms []float32)
+// Requires: AVX, AVX2, BMI, FMA3, MMX+
+TEXT ·sliceAVX2(SB), NOSPLIT, $0-216
+	MOVQ         values_base+120(FP), AX
+	MOVQ         corners_len+152(FP), CX
+	IMUL3Q       $+4, CX, CX
+	MOVQ         format_base+168(FP), DX
+	VBROADCASTSS (DX), Y0
+	MOVQ         format_base+168(FP), DX
+	MOVLQZX      4(DX), DX
+	MOVQ         scales_base+96(FP), BX
+	VBROADCASTSS (BX), Y1
+	MOVQ         scales_base+96(FP), BX
+	VBROADCASTSS 4(BX), Y2
+	MOVQ         scales_base+96(FP), BX
+	VBROADCASTSS 8(BX), Y3
+	MOVQ         scales_base+96(FP), BX
+	VBROADCASTSS 12(BX), Y4
+	MOVQ         $+768, BX
+	MOVQ         $+0, SI
+	JMP          test2
+
+loop1:
+	MOVQ         corners_base+144(FP), DI
+	LEAQ         (DI)(SI*1), DI
+	LEAQ         (DI)(CX*1), R8
+	VBROADCASTSS bits00000000<>+0(SB), Y5
+	VBROADCASTSS bits00000000<>+0(SB), Y6
+	VBROADCASTSS bits00000000<>+0(SB), Y7
+	VBROADCASTSS bits00000000<>+0(SB), Y8
+	MOVQ         $+0, R9
+	JMP          test4
+
+loop3:
+	PREFETCHT0  (R8)(R9*1)
+	VMOVUPS     (DI)(R9*1), Y9
+	VPSRLVD     Y0, Y9, Y9
+	VCVTDQ2PS   Y9, Y9
+	ANDNL       (DI)(R9*1), DX, R10
+	VMOVUPS     (AX)(R10*8), X10
+	ANDNL       16(DI)(R9*1), DX, R10
+	VINSERTF128 $0x01, (AX)(R10*8), Y10, Y10
+	VPERMILPS   $0x00, Y9, Y14
+	VMOVAPS     Y5, Y5
+	VFMADD231PS Y14, Y10, Y5
+	VMOVAPS     Y5, Y5
+	ANDNL       4(DI)(R9*1), DX, R10
+	VMOVUPS     (AX)(R10*8), X11
+	ANDNL       20(DI)(R9*1), DX, R10
+	VINSERTF128 $0x01, (AX)(R10*8), Y11, Y11
+	VPERMILPS   $0x55, Y9, Y14
+	VMOVAPS     Y6, Y6
+	VFMADD231PS Y14, Y11, Y6
+	VMOVAPS     Y6, Y6
+	ANDNL       8(DI)(R9*1), DX, R10
+	VMOVUPS     (AX)(R10*8), X12
+	ANDNL       24(DI)(R9*1), DX, R10
+	VINSERTF128 $0x01, (AX)(R10*8), Y12, Y12
+	VPERMILPS   $0xaa, Y9, Y14
+	VMOVAPS     Y7, Y7
+	VFMADD231PS Y14, Y12, Y7
+	VMOVAPS     Y7, Y7
+	ANDNL       12(DI)(R9*1), DX, R10
+	VMOVUPS     (AX)(R10*8), X13
+	ANDNL       28(DI)(R9*1), DX, R10
+	VINSERTF128 $0x01, (AX)(R10*8), Y13, Y13
+	VPERMILPS   $0xff, Y9, Y9
+	VMOVAPS     Y8, Y8
+	VFMADD231PS Y9, Y13, Y8
+	VMOVAPS     Y8, Y8
+	ADDQ        $+768, R9
+
+test4:
+	CMPQ        R9, CX
+	JLT         loop3
+	MOVQ        norms_base+192(FP), DI
+	PREFETCHT0  768(DI)(SI*1)
+	VMOVUPS     (DI)(SI*1), Y9
+	MOVQ        row0_base+0(FP), DI
+	MOVQ        row1_base+24(FP), R8
+	MOVQ        row2_base+48(FP), R9
+	MOVQ        row3_base+72(FP), R10
+	VUNPCKLPS   Y6, Y5, Y14
+	VUNPCKLPS   Y8, Y7, Y15
+	VUNPCKHPS   Y6, Y5, Y5
+	VUNPCKHPS   Y8, Y7, Y6
+	VUNPCKLPD   Y15, Y14, Y7
+	VUNPCKHPD   Y15, Y14, Y8
+	VUNPCKLPD   Y6, Y5, Y14
+	VUNPCKHPD   Y6, Y5, Y5
+	VMULPS      Y7, Y9, Y6
+	VMOVUPS     (DI)(SI*1), Y7
+	VMOVAPS     Y7, Y7
+	VFMADD231PS Y1, Y6, Y7
+	VMOVUPS     Y7, (DI)(SI*1)
+	VMULPS      Y8, Y9, Y6
+	VMOVUPS     (R8)(SI*1), Y7
+	VMOVAPS     Y7, Y7
+	VFMADD231PS Y2, Y6, Y7
+	VMOVUPS     Y7, (R8)(SI*1)
+	VMULPS      Y14, Y9, Y6
+	VMOVUPS     (R9)(SI*1), Y7
+	VMOVAPS     Y7, Y7
+	VFMADD231PS Y3, Y6, Y7
+	VMOVUPS     Y7, (R9)(SI*1)
+	VMULPS      Y5, Y9, Y5
+	VMOVUPS     (R10)(SI*1), Y6
+	VMOVAPS     Y6, Y6
+	VFMADD231PS Y4, Y5, Y6
+	VMOVUPS     Y6, (R10)(SI*1)
+	ADDQ        $+32, SI
+
+test2:
+	CMPQ SI, BX
+	JLT  loop1
+	VZEROUPPER
+	RET
+
+// func sliceAVX512(row0 []float32, row1 []float32, row2 []float32, row3 []float32, scales []float32, values []float32, corners []uint32, format []uint32, norms []float32)
+// Requires: AVX, AVX512F, BMI, MMX+
+TEXT ·sliceAVX512(SB), NOSPLIT, $0-216
+	MOVQ         values_base+120(FP), AX
+	MOVQ         corners_len+152(FP), CX
+	IMUL3Q       $+4, CX, CX
+	MOVQ         format_base+168(FP), DX
+	VBROADCASTSS (DX), Z0
+	MOVQ         format_base+168(FP), DX
+	MOVLQZX      4(DX), DX
+	MOVQ         scales_base+96(FP), BX
+	VBROADCASTSS (BX), Z1
+	MOVQ         scales_base+96(FP), BX
+	VBROADCASTSS 4(BX), Z2
+	MOVQ         scales_base+96(FP), BX
+	VBROADCASTSS 8(BX), Z3
+	MOVQ         scales_base+96(FP), BX
+	VBROADCASTSS 12(BX), Z4
+	MOVQ         $+768, BX
+	MOVQ         $+0, SI
+	JMP          test2
+
+loop1:
+	MOVQ         corners_base+144(FP), DI
+	LEAQ         (DI)(SI*1), DI
+	LEAQ         (DI)(CX*1), R8
+	VBROADCASTSS bits00000000<>+0(SB), Z5
+	VBROADCASTSS bits00000000<>+0(SB), Z6
+	VBROADCASTSS bits00000000<>+0(SB), Z7
+	VBROADCASTSS bits00000000<>+0(SB), Z8
+	MOVQ         $+0, R9
+	JMP          test4
+
+loop3:
+	PREFETCHT0   (R8)(R9*1)
+	VMOVUPS      (DI)(R9*1), Z9
+	VPSRLVD      Z0, Z9, Z9
+	VCVTDQ2PS    Z9, Z9
+	ANDNL        (DI)(R9*1), DX, R10
+	VMOVUPS      (AX)(R10*8), X10
+	ANDNL        16(DI)(R9*1), DX, R10
+	VINSERTF32X4 $0x01, (AX)(R10*8), Z10, Z10
+	ANDNL        32(DI)(R9*1), DX, R10
+	VINSERTF32X4 $0x02, (AX)(R10*8), Z10, Z10
+	ANDNL        48(DI)(R9*1), DX, R10
+	VINSERTF32X4 $0x03, (AX)(R10*8), Z10, Z10
+	VPERMILPS    $0x00, Z9, Z14
+	VMOVAPS      Z5, Z5
+	VFMADD231PS  Z14, Z10, Z5
+	VMOVAPS      Z5, Z5
+	ANDNL        4(DI)(R9*1), DX, R10
+	VMOVUPS      (AX)(R10*8), X11
+	ANDNL        20(DI)(R9*1), DX, R10
+	VINSERTF32X4 $0x01, (AX)(R10*8), Z11, Z11
+	ANDNL        36(DI)(R9*1), DX, R10
+	VINSERTF32X4 $0x02, (AX)(R10*8), Z11, Z11
+	ANDNL        52(DI)(R9*1), DX, R10
+	VINSERTF32X4 $0x03, (AX)(R10*8), Z11, Z11
+	VPERMILPS    $0x55, Z9, Z14
+	VMOVAPS      Z6, Z6
+	VFMADD231PS  Z14, Z11, Z6
+	VMOVAPS      Z6, Z6
+	ANDNL        8(DI)(R9*1), DX, R10
+	VMOVUPS      (AX)(R10*8), X12
+	ANDNL        24(DI)(R9*1), DX, R10
+	VINSERTF32X4 $0x01, (AX)(R10*8), Z12, Z12
+	ANDNL        40(DI)(R9*1), DX, R10
+	VINSERTF32X4 $0x02, (AX)(R10*8), Z12, Z12
+	ANDNL        56(DI)(R9*1), DX, R10
+	VINSERTF32X4 $0x03, (AX)(R10*8), Z12, Z12
+	VPERMILPS    $0xaa, Z9, Z14
+	VMOVAPS      Z7, Z7
+	VFMADD231PS  Z14, Z12, Z7
+	VMOVAPS      Z7, Z7
+	ANDNL        12(DI)(R9*1), DX, R10
+	VMOVUPS      (AX)(R10*8), X13
+	ANDNL        28(DI)(R9*1), DX, R10
+	VINSERTF32X4 $0x01, (AX)(R10*8), Z13, Z13
+	ANDNL        44(DI)(R9*1), DX, R10
+	VINSERTF32X4 $0x02, (AX)(R10*8), Z13, Z13
+	ANDNL        60(DI)(R9*1), DX, R10
+	VINSERTF32X4 $0x03, (AX)(R10*8), Z13, Z13
+	VPERMILPS    $0xff, Z9, Z9
+	VMOVAPS      Z8, Z8
+	VFMADD231PS  Z9, Z13, Z8
+	VMOVAPS      Z8, Z8
+	ADDQ         $+768, R9
+
+test4:
+	CMPQ        R9, CX
+	JLT         loop3
+	MOVQ        norms_base+192(FP), DI
+	PREFETCHT0  768(DI)(SI*1)
+	VMOVUPS     (DI)(SI*1), Z9
+	MOVQ        row0_base+0(FP), DI
+	MOVQ        row1_base+24(FP), R8
+	MOVQ        row2_base+48(FP), R9
+	MOVQ        row3_base+72(FP), R10
+	VUNPCKLPS   Z6, Z5, Z14
+	VUNPCKLPS   Z8, Z7, Z15
+	VUNPCKHPS   Z6, Z5, Z5
+	VUNPCKHPS   Z8, Z7, Z6
+	VUNPCKLPD   Z15, Z14, Z7
+	VUNPCKHPD   Z15, Z14, Z8
+	VUNPCKLPD   Z6, Z5, Z14
+	VUNPCKHPD   Z6, Z5, Z5
+	VMULPS      Z7, Z9, Z6
+	VMOVUPS     (DI)(SI*1), Z7
+	VMOVAPS     Z7, Z7
+	VFMADD231PS Z1, Z6, Z7
+	VMOVUPS     Z7, (DI)(SI*1)
+	VMULPS      Z8, Z9, Z6
+	VMOVUPS     (R8)(SI*1), Z7
+	VMOVAPS     Z7, Z7
+	VFMADD231PS Z2, Z6, Z7
+	VMOVUPS     Z7, (R8)(SI*1)
+	VMULPS      Z14, Z9, Z6
+	VMOVUPS     (R9)(SI*1), Z7
+	VMOVAPS     Z7, Z7
+	VFMADD231PS Z3, Z6, Z7
+	VMOVUPS     Z7, (R9)(SI*1)
+	VMULPS      Z5, Z9, Z5
+	VMOVUPS     (R10)(SI*1), Z6
+	VMOVAPS     Z6, Z6
+	VFMADD231PS Z4, Z5, Z6
+	VMOVUPS     Z6, (R10)(SI*1)
+	ADDQ        $+64, SI
+
+test2:
+	CMPQ SI, BX
 	JLT  loop1
 	VZEROUPPER
 	RET
 
 // func blurAVX2(dst []float32, own []float32, values []float32, before []uint32, after []uint32)
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·blurAVX2(SB), NOSPLIT, $0-120
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         own_base+24(FP), CX
@@ -2373,14 +2529,18 @@ TEXT ·blurAVX2(SB), NOSPLIT, $0-120
 	JMP          test2
 
 loop1:
-	MOVLQZX     (BX)(R8*1), R9
-	VMOVUPS     (DX)(R9*4), X1
-	MOVLQZX     4(BX)(R8*1), R9
-	VINSERTF128 $0x01, (DX)(R9*4), Y1, Y1
-	MOVLQZX     (SI)(R8*1), R9
-	VMOVUPS     (DX)(R9*4), X2
-	MOVLQZX     4(SI)(R8*1), R9
-	VINSERTF128 $0x01, (DX)(R9*4), Y2, Y2
+	PREFETCHT0  2048(BX)(R8*1)
+	PREFETCHT0  2048(SI)(R8*1)
+	PREFETCHT0  8192(CX)
+	PREFETCHT0  4096(AX)
+	MOVL        (BX)(R8*1), R9
+	VMOVUPS     (DX)(R9*8), X1
+	MOVL        4(BX)(R8*1), R9
+	VINSERTF128 $0x01, (DX)(R9*8), Y1, Y1
+	MOVL        (SI)(R8*1), R9
+	VMOVUPS     (DX)(R9*8), X2
+	MOVL        4(SI)(R8*1), R9
+	VINSERTF128 $0x01, (DX)(R9*8), Y2, Y2
 	VADDPS      Y2, Y1, Y3
 	VMOVUPS     (CX), Y4
 	VMOVAPS     Y4, Y4
@@ -2400,7 +2560,7 @@ DATA bits3f000000<>+0(SB)/4, $0x3f000000
 GLOBL bits3f000000<>(SB), RODATA|NOPTR, $4
 
 // func blurAVX512(dst []float32, own []float32, values []float32, before []uint32, after []uint32)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512F, MMX+
 TEXT ·blurAVX512(SB), NOSPLIT, $0-120
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         own_base+24(FP), CX
@@ -2414,22 +2574,26 @@ TEXT ·blurAVX512(SB), NOSPLIT, $0-120
 	JMP          test2
 
 loop1:
-	MOVLQZX      (BX)(R8*1), R9
-	VMOVUPS      (DX)(R9*4), X1
-	MOVLQZX      4(BX)(R8*1), R9
-	VINSERTF32X4 $0x01, (DX)(R9*4), Z1, Z1
-	MOVLQZX      8(BX)(R8*1), R9
-	VINSERTF32X4 $0x02, (DX)(R9*4), Z1, Z1
-	MOVLQZX      12(BX)(R8*1), R9
-	VINSERTF32X4 $0x03, (DX)(R9*4), Z1, Z1
-	MOVLQZX      (SI)(R8*1), R9
-	VMOVUPS      (DX)(R9*4), X2
-	MOVLQZX      4(SI)(R8*1), R9
-	VINSERTF32X4 $0x01, (DX)(R9*4), Z2, Z2
-	MOVLQZX      8(SI)(R8*1), R9
-	VINSERTF32X4 $0x02, (DX)(R9*4), Z2, Z2
-	MOVLQZX      12(SI)(R8*1), R9
-	VINSERTF32X4 $0x03, (DX)(R9*4), Z2, Z2
+	PREFETCHT0   2048(BX)(R8*1)
+	PREFETCHT0   2048(SI)(R8*1)
+	PREFETCHT0   8192(CX)
+	PREFETCHT0   4096(AX)
+	MOVL         (BX)(R8*1), R9
+	VMOVUPS      (DX)(R9*8), X1
+	MOVL         4(BX)(R8*1), R9
+	VINSERTF32X4 $0x01, (DX)(R9*8), Z1, Z1
+	MOVL         8(BX)(R8*1), R9
+	VINSERTF32X4 $0x02, (DX)(R9*8), Z1, Z1
+	MOVL         12(BX)(R8*1), R9
+	VINSERTF32X4 $0x03, (DX)(R9*8), Z1, Z1
+	MOVL         (SI)(R8*1), R9
+	VMOVUPS      (DX)(R9*8), X2
+	MOVL         4(SI)(R8*1), R9
+	VINSERTF32X4 $0x01, (DX)(R9*8), Z2, Z2
+	MOVL         8(SI)(R8*1), R9
+	VINSERTF32X4 $0x02, (DX)(R9*8), Z2, Z2
+	MOVL         12(SI)(R8*1), R9
+	VINSERTF32X4 $0x03, (DX)(R9*8), Z2, Z2
 	VADDPS       Z2, Z1, Z3
 	VMOVUPS      (CX), Z4
 	VMOVAPS      Z4, Z4
@@ -2441,6 +2605,136 @@ loop1:
 
 test2:
 	CMPQ R8, DI
+	JLT  loop1
+	VZEROUPPER
+	RET
+
+// func addLinksAVX2(values []float32, to []uint32, from []uint32)
+// Requires: AVX
+TEXT ·addLinksAVX2(SB), NOSPLIT, $0-72
+	MOVQ   values_base+0(FP), AX
+	MOVQ   to_base+24(FP), CX
+	MOVQ   from_base+48(FP), DX
+	MOVQ   to_len+32(FP), BX
+	IMUL3Q $+4, BX, BX
+	MOVQ   $+0, SI
+	JMP    test2
+
+loop1:
+	MOVL         (DX)(SI*1), DI
+	VMOVUPS      (AX)(DI*8), X0
+	MOVL         4(DX)(SI*1), DI
+	VINSERTF128  $0x01, (AX)(DI*8), Y0, Y0
+	MOVL         (CX)(SI*1), DI
+	VADDPS       (AX)(DI*8), X0, X1
+	VMOVUPS      X1, (AX)(DI*8)
+	MOVL         4(CX)(SI*1), DI
+	VEXTRACTF128 $0x01, Y0, X0
+	VADDPS       (AX)(DI*8), X0, X0
+	VMOVUPS      X0, (AX)(DI*8)
+	ADDQ         $+8, SI
+
+test2:
+	CMPQ SI, BX
+	JLT  loop1
+	VZEROUPPER
+	RET
+
+// func addLinksAVX512(values []float32, to []uint32, from []uint32)
+// Requires: AVX, AVX512F
+TEXT ·addLinksAVX512(SB), NOSPLIT, $0-72
+	MOVQ   values_base+0(FP), AX
+	MOVQ   to_base+24(FP), CX
+	MOVQ   from_base+48(FP), DX
+	MOVQ   to_len+32(FP), BX
+	IMUL3Q $+4, BX, BX
+	MOVQ   $+0, SI
+	JMP    test2
+
+loop1:
+	MOVL          (DX)(SI*1), DI
+	VMOVUPS       (AX)(DI*8), X0
+	MOVL          4(DX)(SI*1), DI
+	VINSERTF32X4  $0x01, (AX)(DI*8), Z0, Z0
+	MOVL          8(DX)(SI*1), DI
+	VINSERTF32X4  $0x02, (AX)(DI*8), Z0, Z0
+	MOVL          12(DX)(SI*1), DI
+	VINSERTF32X4  $0x03, (AX)(DI*8), Z0, Z0
+	MOVL          (CX)(SI*1), DI
+	VADDPS        (AX)(DI*8), X0, X1
+	VMOVUPS       X1, (AX)(DI*8)
+	MOVL          4(CX)(SI*1), DI
+	VEXTRACTF32X4 $0x01, Z0, X1
+	VADDPS        (AX)(DI*8), X1, X1
+	VMOVUPS       X1, (AX)(DI*8)
+	MOVL          8(CX)(SI*1), DI
+	VEXTRACTF32X4 $0x02, Z0, X1
+	VADDPS        (AX)(DI*8), X1, X1
+	VMOVUPS       X1, (AX)(DI*8)
+	MOVL          12(CX)(SI*1), DI
+	VEXTRACTF32X4 $0x03, Z0, X0
+	VADDPS        (AX)(DI*8), X0, X0
+	VMOVUPS       X0, (AX)(DI*8)
+	ADDQ          $+16, SI
+
+test2:
+	CMPQ SI, BX
+	JLT  loop1
+	VZEROUPPER
+	RET
+
+// func gatherAVX2(dst []float32, values []float32, from []uint32)
+// Requires: AVX
+TEXT ·gatherAVX2(SB), NOSPLIT, $0-72
+	MOVQ   dst_base+0(FP), AX
+	MOVQ   values_base+24(FP), CX
+	MOVQ   from_base+48(FP), DX
+	MOVQ   from_len+56(FP), BX
+	IMUL3Q $+4, BX, BX
+	MOVQ   $+0, SI
+	JMP    test2
+
+loop1:
+	MOVL        (DX)(SI*1), DI
+	VMOVUPS     (CX)(DI*8), X0
+	MOVL        4(DX)(SI*1), DI
+	VINSERTF128 $0x01, (CX)(DI*8), Y0, Y0
+	VMOVUPS     Y0, (AX)
+	ADDQ        $+32, AX
+	ADDQ        $+8, SI
+
+test2:
+	CMPQ SI, BX
+	JLT  loop1
+	VZEROUPPER
+	RET
+
+// func gatherAVX512(dst []float32, values []float32, from []uint32)
+// Requires: AVX, AVX512F
+TEXT ·gatherAVX512(SB), NOSPLIT, $0-72
+	MOVQ   dst_base+0(FP), AX
+	MOVQ   values_base+24(FP), CX
+	MOVQ   from_base+48(FP), DX
+	MOVQ   from_len+56(FP), BX
+	IMUL3Q $+4, BX, BX
+	MOVQ   $+0, SI
+	JMP    test2
+
+loop1:
+	MOVL         (DX)(SI*1), DI
+	VMOVUPS      (CX)(DI*8), X0
+	MOVL         4(DX)(SI*1), DI
+	VINSERTF32X4 $0x01, (CX)(DI*8), Z0, Z0
+	MOVL         8(DX)(SI*1), DI
+	VINSERTF32X4 $0x02, (CX)(DI*8), Z0, Z0
+	MOVL         12(DX)(SI*1), DI
+	VINSERTF32X4 $0x03, (CX)(DI*8), Z0, Z0
+	VMOVUPS      Z0, (AX)
+	ADDQ         $+64, AX
+	ADDQ         $+16, SI
+
+test2:
+	CMPQ SI, BX
 	JLT  loop1
 	VZEROUPPER
 	RET
@@ -4702,6 +4996,44 @@ loop1:
 
 test2:
 	CMPQ BX, DX
+	JLT  loop1
+	VZEROUPPER
+	RET
+
+// func prefetchAVX2(x []float32)
+// Requires: AVX, MMX+
+TEXT ·prefetchAVX2(SB), NOSPLIT, $0-24
+	MOVQ   x_base+0(FP), AX
+	MOVQ   x_len+8(FP), CX
+	IMUL3Q $+4, CX, CX
+	MOVQ   $+0, DX
+	JMP    test2
+
+loop1:
+	PREFETCHT0 (AX)(DX*1)
+	ADDQ       $+64, DX
+
+test2:
+	CMPQ DX, CX
+	JLT  loop1
+	VZEROUPPER
+	RET
+
+// func prefetchAVX512(x []float32)
+// Requires: AVX, MMX+
+TEXT ·prefetchAVX512(SB), NOSPLIT, $0-24
+	MOVQ   x_base+0(FP), AX
+	MOVQ   x_len+8(FP), CX
+	IMUL3Q $+4, CX, CX
+	MOVQ   $+0, DX
+	JMP    test2
+
+loop1:
+	PREFETCHT0 (AX)(DX*1)
+	ADDQ       $+64, DX
+
+test2:
+	CMPQ DX, CX
 	JLT  loop1
 	VZEROUPPER
 	RET

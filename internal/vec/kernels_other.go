@@ -88,17 +88,24 @@ func pack(quads []float32, groups []uint32, peaks, row0, row1, row2, row3 []floa
 	}
 }
 
-func splat(values, quads []float32, groups, corners []uint32, weights []float32) {
+func encode(corners []uint32, weights []float32, format []uint32, most float32) {
 	switch active {
 	default:
-		splatGo(values, quads, groups, corners, weights)
+		encodeGo(corners, weights, format, most)
 	}
 }
 
-func slice(row0, row1, row2, row3, scales, values []float32, corners []uint32, weights []float32) {
+func splat(values, quads []float32, groups, corners, format []uint32, norms []float32) {
 	switch active {
 	default:
-		sliceGo(row0, row1, row2, row3, scales, values, corners, weights)
+		splatGo(values, quads, groups, corners, format, norms)
+	}
+}
+
+func slice(row0, row1, row2, row3, scales, values []float32, corners, format []uint32, norms []float32) {
+	switch active {
+	default:
+		sliceGo(row0, row1, row2, row3, scales, values, corners, format, norms)
 	}
 }
 
@@ -106,6 +113,20 @@ func blur(dst, own, values []float32, before, after []uint32) {
 	switch active {
 	default:
 		blurGo(dst, own, values, before, after)
+	}
+}
+
+func addLinks(values []float32, to, from []uint32) {
+	switch active {
+	default:
+		addLinksGo(values, to, from)
+	}
+}
+
+func gather(dst, values []float32, from []uint32) {
+	switch active {
+	default:
+		gatherGo(dst, values, from)
 	}
 }
 
@@ -211,6 +232,13 @@ func sqrt(dst, x []float32) {
 	switch active {
 	default:
 		sqrtGo(dst, x)
+	}
+}
+
+func prefetch(x []float32) {
+	switch active {
+	default:
+		prefetchGo(x)
 	}
 }
 

@@ -6,10 +6,52 @@ import (
 )
 
 // Quad is the number of channels that a lattice filters at once. A vertex holds
-// them side by side, and is known by its offset: the index of its first float32.
-//
-// Offsets are not checked here. They come only from the lattice's own builder.
+// them side by side, in a slot of a buffer of values.
 const Quad = 4
+
+// Place names a slot. It counts in 8 bytes, the most that x86 scales an index by.
+// Places are not checked here; they come only from the lattice's own builder.
+type Place = uint32
+
+// PlacesPerSlot turns a slot's number into its place.
+const PlacesPerSlot = 2
+
+// Format divides a corner's 32 bits between a place, below, and a barycentric
+// weight in fixed point, above. Filtering is bound by memory, and this halves
+// what a pixel reads. A photo's weights keep about 15 bits.
+type Format [2]uint32 // the place's bits, and a mask of the weight's
+
+// NewFormat returns the format for places in so many slots.
+func NewFormat(slots int) Format {
+	shift := bits.Len(uint(slots * PlacesPerSlot))
+	return Format{uint32(shift), math.MaxUint32 << shift}
+}
+
+// One returns the integer that stands for a weight of 1.
+func (f *Format) One() float32 { return float32(min(f[1]>>f[0], 1<<23)) }
+
+// Place returns a corner's place.
+func (f *Format) Place(corner uint32) Place { return corner &^ f[1] }
+
+// Encode adds weights to rows of corners that hold only places.
+func (f *Format) Encode(corners []uint32, weights []float32) {
+	encode(corners, rows(weights[:len(corners)]), f[:], f.One())
+}
+
+func encodeGo(corners []uint32, weights []float32, format []uint32, most float32) {
+	for i := range corners {
+		corners[i] |= uint32(math.RoundToEven(float64(most*weights[i]))) << format[0]
+	}
+}
+
+// Corners is one block's part of a lattice.
+type Corners struct {
+	Rows   []uint32 // one for each corner of a simplex
+	Format *Format
+	Norms  []float32 // a row of factors for the pixels' weights
+}
+
+func (c *Corners) rows() []uint32 { return c.Rows[:len(c.Rows)/Lanes*Lanes] }
 
 // group is the number of pixels that splatting takes or skips together.
 const group = 16
@@ -86,10 +128,9 @@ func (p *Packed) Pack(panel *Panel, floor float32, peaks *Peaks) bool {
 	return p.count > 0
 }
 
-// Splat adds each kept pixel to the vertices at its corners, times their
-// weights. Both have a row for each corner.
-func (p *Packed) Splat(values []float32, corners []uint32, weights []float32) {
-	splat(values, p.quads[:], p.groups[:p.count], corners, rows(weights[:len(corners)]))
+// Splat adds each kept pixel to the slots at its corners, times their weights.
+func (p *Packed) Splat(values []float32, c *Corners) {
+	splat(values, p.quads[:], p.groups[:p.count], c.rows(), c.Format[:], c.Norms[:Lanes])
 }
 
 func packGo(quads []float32, groups []uint32, peaks, row0, row1, row2, row3 []float32, floor float32) int {
@@ -115,50 +156,80 @@ func packGo(quads []float32, groups []uint32, peaks, row0, row1, row2, row3 []fl
 
 func quadAt(values []float32, offset int) *[Quad]float32 { return (*[Quad]float32)(values[offset:]) }
 
-func splatGo(values, quads []float32, groups, corners []uint32, weights []float32) {
+func slotAt(values []float32, place Place) *[Quad]float32 {
+	return quadAt(values, int(place)*(Quad/PlacesPerSlot))
+}
+
+func splatGo(values, quads []float32, groups, corners, format []uint32, norms []float32) {
 	for g, offset := range groups {
 		for j := range group {
-			x := *quadAt(quads, (g*group+j)*Quad)
-			for i := int(offset)/4 + j; i < len(corners); i += Lanes {
-				v, w := quadAt(values, int(corners[i])), weights[i]
+			x, pixel := *quadAt(quads, (g*group+j)*Quad), int(offset)/4+j
+			for i := pixel; i < len(corners); i += Lanes {
+				v, w := slotAt(values, corners[i]&^format[1]), norms[pixel]*float32(corners[i]>>format[0])
 				v[0], v[1], v[2], v[3] = v[0]+w*x[0], v[1]+w*x[1], v[2]+w*x[2], v[3]+w*x[3]
 			}
 		}
 	}
 }
 
-// Slice adds to each pixel of a panel the weighted sum of the vertices at its
+// Slice adds to each pixel of a panel the weighted sum of the slots at its
 // corners, times its row's scale.
-func Slice(panel *Panel, scales *[Quad]float32, values []float32, corners []uint32, weights []float32) {
-	slice(panel[0][:Lanes], panel[1][:Lanes], panel[2][:Lanes], panel[3][:Lanes], scales[:], values, corners, rows(weights[:len(corners)]))
+func Slice(panel *Panel, scales *[Quad]float32, values []float32, c *Corners) {
+	slice(panel[0][:Lanes], panel[1][:Lanes], panel[2][:Lanes], panel[3][:Lanes], scales[:], values, c.rows(), c.Format[:], c.Norms[:Lanes])
 }
 
-func sliceGo(row0, row1, row2, row3, scales, values []float32, corners []uint32, weights []float32) {
-	for j := range Lanes {
+func sliceGo(row0, row1, row2, row3, scales, values []float32, corners, format []uint32, norms []float32) {
+	for j, norm := range norms {
 		var a, b, c, d float32
 		for i := j; i < len(corners); i += Lanes {
-			v, w := quadAt(values, int(corners[i])), weights[i]
+			v, w := slotAt(values, corners[i]&^format[1]), float32(corners[i]>>format[0])
 			a, b, c, d = a+w*v[0], b+w*v[1], c+w*v[2], d+w*v[3]
 		}
-		row0[j] += scales[0] * a
-		row1[j] += scales[1] * b
-		row2[j] += scales[2] * c
-		row3[j] += scales[3] * d
+		row0[j] += scales[0] * norm * a
+		row1[j] += scales[1] * norm * b
+		row2[j] += scales[2] * norm * c
+		row3[j] += scales[3] * norm * d
 	}
 }
 
-// Blur sets each vertex of dst to the same one of own, plus half of each of its
-// two neighbours in values. The number of vertices is a multiple of 4.
-func Blur(dst, own, values []float32, before, after []uint32) {
-	if len(before)%4 != 0 {
-		panic("vec: the vertices are not a multiple of 4")
-	}
-	blur(dst[:Quad*len(before)], own[:Quad*len(before)], values, before, after[:len(before)])
+// Blur sets each slot of dst to the same one of own, plus half of each of its
+// two neighbours in values.
+func Blur(dst, own, values []float32, before, after []Place) {
+	n := len(before) &^ 3
+	blur(dst[:Quad*n], own[:Quad*n], values, before[:n], after[:n])
+	blurGo(dst[Quad*n:], own[Quad*n:], values, before[n:], after[n:])
 }
 
 func blurGo(dst, own, values []float32, before, after []uint32) {
 	for i := range before {
-		v, x, a, b := quadAt(dst, Quad*i), quadAt(own, Quad*i), quadAt(values, int(before[i])), quadAt(values, int(after[i]))
+		v, x, a, b := quadAt(dst, Quad*i), quadAt(own, Quad*i), slotAt(values, before[i]), slotAt(values, after[i])
 		v[0], v[1], v[2], v[3] = x[0]+(a[0]+b[0])/2, x[1]+(a[1]+b[1])/2, x[2]+(a[2]+b[2])/2, x[3]+(a[3]+b[3])/2
+	}
+}
+
+// AddLinks adds slot from[i] to slot to[i], in order. No slot is in both lists.
+func AddLinks(values []float32, to, from []Place) {
+	n := len(to) &^ 3
+	addLinks(values, to[:n], from[:n])
+	addLinksGo(values, to[n:], from[n:])
+}
+
+func addLinksGo(values []float32, to, from []uint32) {
+	for i := range to {
+		v, x := slotAt(values, to[i]), slotAt(values, from[i])
+		v[0], v[1], v[2], v[3] = v[0]+x[0], v[1]+x[1], v[2]+x[2], v[3]+x[3]
+	}
+}
+
+// Gather sets slot i of dst to slot from[i] of values.
+func Gather(dst, values []float32, from []Place) {
+	n := len(from) &^ 3
+	gather(dst[:Quad*n], values, from[:n])
+	gatherGo(dst[Quad*n:], values, from[n:])
+}
+
+func gatherGo(dst, values []float32, from []uint32) {
+	for i, place := range from {
+		*quadAt(dst, Quad*i) = *slotAt(values, place)
 	}
 }

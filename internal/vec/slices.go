@@ -106,6 +106,11 @@ func Max(x []float32) float32 {
 	return max(greatest(x[:n]), greatestGo(x[n:]))
 }
 
+// Prefetch asks for x to be brought into the cache, and does not wait for it.
+func Prefetch(x []float32) { prefetch(x) }
+
+func prefetchGo([]float32) {}
+
 func addGo(dst, x, y []float32) {
 	for i := range dst {
 		dst[i] = x[i] + y[i]

@@ -121,10 +121,23 @@ func TestLatticeKernelsEqualPortable(t *testing.T) {
 	offsets := func(g *guarded, n int) []uint32 {
 		out := make([]uint32, n)
 		for i := range out {
-			out[i] = Quad * g.Uint32N(vertices)
+			out[i] = PlacesPerSlot * g.Uint32N(vertices)
 		}
 		return out
 	}
+	corners := func(g *guarded) *Corners {
+		format, weights := NewFormat(vertices), g.block(0, 1)
+		c := &Corners{Rows: offsets(g, len(weights)), Format: &format, Norms: g.floats(Lanes, 0, 1/format.One())}
+		format.Encode(c.Rows, weights)
+		return c
+	}
+	checkSets(t, "Encode", 0, func(g *guarded) []float32 { return floatsOf(corners(g).Rows) })
+	checkSets(t, "AddLinks and Gather", 0, func(g *guarded) []float32 {
+		n, values := g.IntN(vertices), g.floats(Quad*2*vertices, -1, 1)
+		Gather(values[Quad*vertices:], values, offsets(g, n))
+		AddLinks(values, offsets(g, n), slices.Repeat([]Place{PlacesPerSlot * vertices}, n))
+		return values
+	})
 	checkSets(t, "Embed", 0, func(g *guarded) []float32 {
 		points := g.block(-3, 300)
 		copy(points[len(points)-Lanes:], points[:20]) // ties
@@ -142,18 +155,18 @@ func TestLatticeKernelsEqualPortable(t *testing.T) {
 		var packed Packed
 		var peaks Peaks
 		packed.Pack(&panel, 0.99, &peaks)
-		values, weights := g.floats(Quad*vertices, 0, 1), g.block(0, 1)
-		packed.Splat(values, offsets(g, len(weights)), weights)
+		values := g.floats(Quad*vertices, 0, 1)
+		packed.Splat(values, corners(g))
 		return append(values, peaks.Of(0), peaks.Of(3))
 	})
 	checkSets(t, "Slice", 1e-5, func(g *guarded) []float32 {
-		x, weights := g.floats(Quad*Lanes, 0, 1), g.block(0, 1)
+		x := g.floats(Quad*Lanes, 0, 1)
 		panel := Panel{Row(x, 2), Row(x, 0), Row(x, 3), Row(x, 1)}
-		Slice(&panel, &[Quad]float32{1, -2, 3, 0}, g.floats(Quad*vertices, -1, 1), offsets(g, len(weights)), weights)
+		Slice(&panel, &[Quad]float32{1, -2, 3, 0}, g.floats(Quad*vertices, -1, 1), corners(g))
 		return x
 	})
 	checkSets(t, "Blur", 1e-6, func(g *guarded) []float32 {
-		n := 4 * g.IntN(vertices/4)
+		n := g.IntN(vertices)
 		dst, values := g.floats(Quad*n, 0, 0), g.floats(Quad*vertices, -1, 1)
 		Blur(dst, values[Quad:], values, offsets(g, n), offsets(g, n))
 		return dst

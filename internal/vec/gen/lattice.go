@@ -9,17 +9,56 @@ const group = 16
 func init() {
 	define("embed", "(weights []float32, low, high []uint32, features []float32, axes []uint32, keep []uint32)", embed)
 	define("pack", "(quads []float32, groups []uint32, peaks, row0, row1, row2, row3 []float32, floor float32) int", pack)
-	define("splat", "(values, quads []float32, groups, corners []uint32, weights []float32)", splat)
-	define("slice", "(row0, row1, row2, row3, scales, values []float32, corners []uint32, weights []float32)", slice)
-	define("blur", "(dst, own, values []float32, before, after []uint32)", func(e emitter) {
-		dst, own, values, before, after := e.Data("dst"), e.Data("own"), e.Data("values"), e.Data("before"), e.Data("after")
-		half := e.Const(0.5)
-		e.Walk(e.Bytes("before"), e.Width(), func(i Int) {
-			neighbours := e.Add(e.GatherQuads(values, at(before, i), 4), e.GatherQuads(values, at(after, i), 4))
-			e.Store(Mem{Base: dst}, e.MulAdd(half, neighbours, e.Load(Mem{Base: own})))
-			e.Advance(dst, 4*e.Width())
-			e.Advance(own, 4*e.Width())
+	define("encode", "(corners []uint32, weights []float32, format []uint32, most float32)", func(e emitter) {
+		corners, weights, most, shift := e.Data("corners"), e.Data("weights"), e.Float("most"), slotBits(e)
+		e.Elements("corners", func(i Int) {
+			weight := e.Binary(opShiftLeftInt, e.Unary(opToInt, e.Mul(most, e.Load(at(weights, i)))), shift)
+			e.Store(at(corners, i), e.Binary(opOr, weight, e.Load(at(corners, i))))
 		})
+	})
+	define("splat", "(values, quads []float32, groups, corners, format []uint32, norms []float32)", splat)
+	define("slice", "(row0, row1, row2, row3, scales, values []float32, corners, format []uint32, norms []float32)", slice)
+	define("blur", "(dst, own, values []float32, before, after []uint32)", blur)
+	define("addLinks", "(values []float32, to, from []uint32)", func(e emitter) {
+		values, to, from := e.Data("values"), e.Data("to"), e.Data("from")
+		e.Walk(e.Bytes("to"), e.Width(), func(i Int) {
+			e.AddToQuads(listed(values, to, i), e.GatherQuads(listed(values, from, i)))
+		})
+	})
+	define("gather", "(dst, values []float32, from []uint32)", func(e emitter) {
+		dst, values, from := e.Data("dst"), e.Data("values"), e.Data("from")
+		e.Walk(e.Bytes("from"), e.Width(), func(i Int) {
+			e.Store(Mem{Base: dst}, e.GatherQuads(listed(values, from, i)))
+			e.Advance(dst, 4*e.Width())
+		})
+	})
+}
+
+func listed(values, list, offset Int) Indexed {
+	return Indexed{Base: values, Indices: at(list, offset), Step: 4}
+}
+
+// slotBits and weightMask read the two words of a format.
+func slotBits(e emitter) Vector { return e.Broadcast(Mem{Base: e.Data("format")}) }
+func weightMask(e emitter) Int  { return e.LoadInt(Mem{Base: e.Data("format"), Offset: 4}) }
+
+func weightsAt(e emitter, corners Mem, shift Vector) Vector {
+	return e.Unary(opToFloat, e.Binary(opShiftRightInt, e.Load(corners), shift))
+}
+
+func blur(e emitter) {
+	const ahead = 2048
+	dst, own, values, before, after := e.Data("dst"), e.Data("own"), e.Data("values"), e.Data("before"), e.Data("after")
+	half := e.Const(0.5)
+	e.Walk(e.Bytes("before"), e.Width(), func(i Int) {
+		e.Prefetch(Mem{before, i, ahead})
+		e.Prefetch(Mem{after, i, ahead})
+		e.Prefetch(Mem{Base: own, Offset: 4 * ahead})
+		e.Prefetch(Mem{Base: dst, Offset: 2 * ahead})
+		neighbours := e.Add(e.GatherQuads(listed(values, before, i)), e.GatherQuads(listed(values, after, i)))
+		e.Store(Mem{Base: dst}, e.MulAdd(half, neighbours, e.Load(Mem{Base: own})))
+		e.Advance(dst, 4*e.Width())
+		e.Advance(own, 4*e.Width())
 	})
 }
 
@@ -113,19 +152,25 @@ func pack(e emitter) {
 // and each addition to one waits for the last.
 func splat(e emitter) {
 	values, quads, groups, size := e.Data("values"), e.Data("quads"), e.Data("groups"), e.Bytes("corners")
+	shift, mask := slotBits(e), weightMask(e)
 	e.Walk(e.Bytes("groups"), 4, func(i Int) {
 		column := e.LoadInt(at(groups, i))
-		corners, weights := e.Sum(e.Data("corners"), column), e.Sum(e.Data("weights"), column)
+		corners, norms := e.Sum(e.Data("corners"), column), e.Sum(e.Data("norms"), column)
+		next := e.Sum(corners, size)
 		for j := range 4 {
 			var pixels []Vector
 			for part := 0; part < 4*group; part += 4 * e.Width() {
-				pixels = append(pixels, e.Load(Mem{Base: quads, Offset: 4*part + 4*e.Width()*j}))
+				norm := e.SpreadLane(e.Load(Mem{Base: norms, Offset: part}), j)
+				pixels = append(pixels, e.Mul(norm, e.Load(Mem{Base: quads, Offset: 4*part + 4*e.Width()*j})))
 			}
 			e.Rows(size, func(row Int) {
+				if j == 0 {
+					e.Prefetch(at(next, row))
+				}
 				for p, v := range pixels {
 					part := 4 * e.Width() * p
-					weight := e.SpreadLane(e.Load(Mem{weights, row, part}), j)
-					e.AddToQuads(values, Mem{corners, row, part + 4*j}, 16, e.Mul(weight, v))
+					weight := e.SpreadLane(weightsAt(e, Mem{corners, row, part}, shift), j)
+					e.AddToQuads(Indexed{values, mask, Mem{corners, row, part + 4*j}, 16}, e.Mul(weight, v))
 				}
 			})
 		}
@@ -133,25 +178,32 @@ func splat(e emitter) {
 	})
 }
 
+// slice fetches the next block's corners as it goes, since the processor does
+// not foresee a walk across rows.
 func slice(e emitter) {
-	values, size := e.Data("values"), e.Bytes("corners")
+	values, size, shift, mask := e.Data("values"), e.Bytes("corners"), slotBits(e), weightMask(e)
 	var scales [4]Vector
 	for c := range scales {
 		scales[c] = e.Broadcast(Mem{Base: e.Data("scales"), Offset: 4 * c})
 	}
-	rows := rowsOfPanel(e)
 	e.Columns(func(column Int) {
-		corners, weights := e.Sum(e.Data("corners"), column), e.Sum(e.Data("weights"), column)
+		corners := e.Sum(e.Data("corners"), column)
+		next := e.Sum(corners, size)
 		sums := [4]Vector{e.Const(0), e.Const(0), e.Const(0), e.Const(0)}
 		e.Rows(size, func(row Int) {
-			weight := e.Load(at(weights, row))
+			e.Prefetch(at(next, row))
+			weight := weightsAt(e, at(corners, row), shift)
 			for j, sum := range sums {
-				e.Set(sum, e.MulAdd(e.SpreadLane(weight, j), e.GatherQuads(values, Mem{corners, row, 4 * j}, 16), sum))
+				quads := e.GatherQuads(Indexed{values, mask, Mem{corners, row, 4 * j}, 16})
+				e.Set(sum, e.MulAdd(e.SpreadLane(weight, j), quads, sum))
 			}
 		})
+		norms := e.Data("norms")
+		e.Prefetch(Mem{norms, column, rowBytes})
+		norm, rows := e.Load(at(norms, column)), rowsOfPanel(e)
 		for c, channel := range e.Transpose(sums) {
 			to := at(rows[c], column)
-			e.Store(to, e.MulAdd(scales[c], channel, e.Load(to)))
+			e.Store(to, e.MulAdd(scales[c], e.Mul(norm, channel), e.Load(to)))
 		}
 	})
 }

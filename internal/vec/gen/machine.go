@@ -34,9 +34,11 @@ const (
 	opOr
 	opAddInt
 	opMulInt
+	opShiftLeftInt
+	opShiftRightInt
 	opFloor
 	opSqrt
-	opToInt // of a whole number
+	opToInt // rounding to the nearest
 	opToFloat
 )
 
@@ -70,6 +72,7 @@ type isa interface {
 	Bits(pattern uint32) Vector
 	Load(from Mem) Vector
 	Broadcast(from Mem) Vector
+	Prefetch(from Mem)
 	Store(to Mem, v Vector)
 	// StoreUint16 narrows integer lanes. StoreInt stores 32 bits.
 	StoreUint16(to Mem, v Vector)
@@ -91,9 +94,16 @@ type isa interface {
 	SpreadLane(v Vector, j int) Vector
 	// Transpose transposes, in each quad, the 4 × 4 matrix whose rows are v.
 	Transpose(v [4]Vector) [4]Vector
-	// GatherQuads loads quad q from the float32s at base, at the uint32 index
-	// that is stored q·step bytes after indices. AddToQuads adds to those
-	// places, one after another.
-	GatherQuads(base Int, indices Mem, step int) Vector
-	AddToQuads(base Int, indices Mem, step int, v Vector)
+	// GatherQuads loads quad q from the place that the q-th index names.
+	// AddToQuads adds to those places, one after another.
+	GatherQuads(at Indexed) Vector
+	AddToQuads(at Indexed, v Vector)
+}
+
+// Indexed is a list of places, each Base plus 8 bytes times an index. The indices
+// are uint32s, Step bytes apart. If Ignore is not nil, its bits are cleared in them.
+type Indexed struct {
+	Base, Ignore Int
+	Indices      Mem
+	Step         int
 }

@@ -35,6 +35,11 @@ func init() {
 		return func(x Vector) Vector { return e.Unary(opSqrt, x) }
 	})
 
+	define("prefetch", "(x []float32)", func(e emitter) {
+		x := e.Data("x")
+		e.Walk(e.Bytes("x"), 64, func(i Int) { e.Prefetch(at(x, i)) })
+	})
+
 	fold("sum", opAdd, 0, func(_ emitter, x Vector) Vector { return x })
 	fold("least", opMin, float32(math.Inf(1)), func(_ emitter, x Vector) Vector { return x })
 	fold("greatest", opMax, float32(math.Inf(-1)), func(_ emitter, x Vector) Vector { return x })

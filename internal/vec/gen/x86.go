@@ -150,6 +150,8 @@ func (x *x86) Store(to Mem, v Vector)     { avo.VMOVUPS(vec(v), address(to)) }
 func (x *x86) StoreInt(to Mem, value Int) { avo.MOVL(gp(value).As32(), address(to)) }
 func (x *x86) Set(dst, src Vector)        { avo.VMOVAPS(vec(src), vec(dst)) }
 
+func (x *x86) Prefetch(from Mem) { avo.PREFETCHT0(address(from)) }
+
 func (x *x86) LoadInt(from Mem) Int {
 	r := avo.GP64()
 	avo.MOVLQZX(address(from), r)
@@ -176,6 +178,7 @@ func (x *x86) copy(v Vector) reg.VecVirtual {
 var x86Binary = map[Op]func(...operand.Op){
 	opAdd: avo.VADDPS, opSub: avo.VSUBPS, opMul: avo.VMULPS, opDiv: avo.VDIVPS, opMin: avo.VMINPS, opMax: avo.VMAXPS,
 	opAnd: avo.VANDPS, opOr: avo.VORPS, opAddInt: avo.VPADDD, opMulInt: avo.VPMULLD,
+	opShiftLeftInt: avo.VPSLLVD, opShiftRightInt: avo.VPSRLVD,
 }
 
 func (x *x86) Binary(op Op, a, b Vector) Vector { return x.emit(x86Binary[op], vec(b), vec(a)) }
@@ -242,16 +245,22 @@ func (x *x86) Transpose(v [4]Vector) [4]Vector {
 	}
 }
 
-func (x *x86) quadAddress(base Int, indices Mem, skip int) operand.Mem {
-	indices.Offset += skip
-	return operand.Mem{Base: gp(base)}.Idx(gp(x.LoadInt(indices)), 4)
+func (x *x86) quadAddress(at Indexed, q int) operand.Mem {
+	at.Indices.Offset += q * at.Step
+	index := avo.GP64()
+	if at.Ignore == nil {
+		avo.MOVL(address(at.Indices), index.As32())
+	} else {
+		avo.ANDNL(address(at.Indices), gp(at.Ignore).As32(), index.As32())
+	}
+	return operand.Mem{Base: gp(at.Base)}.Idx(index, 8)
 }
 
-func (x *x86) GatherQuads(base Int, indices Mem, step int) Vector {
+func (x *x86) GatherQuads(at Indexed) Vector {
 	v := x.vector()
-	avo.VMOVUPS(x.quadAddress(base, indices, 0), v.AsX())
+	avo.VMOVUPS(x.quadAddress(at, 0), v.AsX())
 	for q := 1; q < x.width/4; q++ {
-		if from := x.quadAddress(base, indices, q*step); x.width == 16 {
+		if from := x.quadAddress(at, q); x.width == 16 {
 			avo.VINSERTF32X4(imm(q), from, v, v)
 		} else {
 			avo.VINSERTF128(imm(q), from, v, v)
@@ -260,9 +269,9 @@ func (x *x86) GatherQuads(base Int, indices Mem, step int) Vector {
 	return v
 }
 
-func (x *x86) AddToQuads(base Int, indices Mem, step int, v Vector) {
+func (x *x86) AddToQuads(at Indexed, v Vector) {
 	for q := range x.width / 4 {
-		to, sum := x.quadAddress(base, indices, q*step), avo.XMM()
+		to, sum := x.quadAddress(at, q), avo.XMM()
 		quad := reg.Register(sum)
 		switch {
 		case q == 0:
