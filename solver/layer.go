@@ -1,0 +1,224 @@
+package solver
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/parallel"
+	"github.com/crfine/crfine/internal/vec"
+)
+
+// leastOutput is the least probability that a layer gives, so that its
+// logarithm is finite and its reciprocal can still be multiplied.
+const leastOutput = 1e-30
+
+// Layer is a solver seen as a differentiable function. It maps unary energies
+// to log((1 − Mix)·x + Mix·x⁰), where x is the last iterate and x⁰ the first.
+type Layer struct {
+	// Options must name one of [Differentiable], with a step rule that is fixed
+	// in advance and no tolerance. Those about outputs are ignored.
+	Options Options
+	// Mix should be above 0 for solvers that project: their exact zeros pass no gradient.
+	Mix float64
+}
+
+// Differentiable lists the methods that a [Layer] can run.
+func Differentiable() []Method {
+	return []Method{MeanField, EntropicFW, EuclideanFW, PGD, PGM, ADMM}
+}
+
+// Validate reports why the layer cannot be differentiated, if it cannot.
+func (l Layer) Validate() error {
+	if err := l.Options.Validate(); err != nil {
+		return err
+	}
+	o := l.Options.withDefaults()
+	switch {
+	case o.Method == FrankWolfe || o.Method == ConvexFW:
+		return fmt.Errorf("%s cannot be trained: it jumps between vertices, so its gradient is 0 almost everywhere; use one of %v", o.Method, Differentiable())
+	case o.Regularizer != nil:
+		return fmt.Errorf("a custom regularizer has no backward pass; use one of %v", Differentiable())
+	case !slices.Contains(Differentiable(), o.Method):
+		return fmt.Errorf("%s has no backward pass, so it cannot be trained; use one of %v", o.Method, Differentiable())
+	case !o.StepRule.scheduled():
+		return fmt.Errorf("the step rule %s cannot be trained, as its steps depend on the input; use %s, %s or %s", o.StepRule, Constant, Harmonic, InverseSqrt)
+	case o.Tolerance > 0 || o.Start != nil || o.Iterations < 1:
+		return fmt.Errorf("a layer takes a fixed number of steps from softmax(−u); expected 1 or more iterations, no tolerance and no start")
+	case o.Method == PGM && slices.Contains(o.Steps, 0):
+		return fmt.Errorf("steps is %v; pgm cannot be trained through a step of 0", o.Steps)
+	case !(l.Mix >= 0 && l.Mix <= 1):
+		return fmt.Errorf("mix is %g; expected a share from 0 to 1", l.Mix)
+	}
+	return nil
+}
+
+// Numbers returns the λ and the step of each iteration that the layer uses,
+// whether they were given or follow from defaults and the step rule.
+func (l Layer) Numbers() (lambda float64, steps []float64) {
+	o := l.Options.withDefaults()
+	for k := range o.Iterations {
+		steps = append(steps, o.stepAt(k))
+	}
+	return o.Lambda, steps
+}
+
+// Forward fills out with the layer's log-probabilities.
+func (l Layer) Forward(ctx context.Context, model Model, unary field.Source, out *field.Field) (err error) {
+	defer recoverAs(&err)
+	o, err := l.prepare(model, unary, out)
+	if err != nil {
+		return err
+	}
+	return solve(ctx, model, unary, o, &Result{}, l.emitter(unary, out))
+}
+
+// Record is Forward, and keeps what [Tape.Backward] needs: one field per product
+// with P, or two where the vector multiplied is not the last subproblem's answer.
+func (l Layer) Record(ctx context.Context, model Model, unary field.Source, out *field.Field) (tape *Tape, err error) {
+	defer recoverAs(&err)
+	o, err := l.prepare(model, unary, out)
+	if err != nil {
+		return nil, err
+	}
+	t := newTape(model, o, l.Mix)
+	o.record = func(product, block int, p []float32) { copy(t.answers[product].at(block), p) }
+	write := l.emitter(unary, out)
+	err = solve(ctx, recorder{model, t}, unary, o, &Result{}, func(block int, x []float32, _ []field.Label) {
+		t.keepIterate(len(t.answers), block, x)
+		write(block, x, nil)
+	})
+	if err != nil {
+		t.Release()
+		return nil, err
+	}
+	return t, nil
+}
+
+func (l Layer) prepare(model Model, unary field.Source, out *field.Field) (Options, error) {
+	if err := checkProblem(model, unary); err != nil {
+		return Options{}, err
+	}
+	pixels, labels := model.Size()
+	if err := checkSize("the output", out, pixels, labels); err != nil {
+		return Options{}, err
+	}
+	o := l.Options.withDefaults()
+	o.Trace, o.Bounds, o.Rounding = false, false, Nearest
+	return o, l.Validate()
+}
+
+func (l Layer) emitter(unary field.Source, out *field.Field) emitter {
+	_, labels := unary.Size()
+	return func(block int, x []float32, _ []field.Label) {
+		scratch := newBlocks(field.BlockSize, labels)
+		defer scratch.release()
+		y := scratch.data
+		if l.Mix > 0 {
+			unary.ReadBlock(y, block)
+			vec.Softmax(y, y, -1)
+			vec.Axpby(y, float32(1-l.Mix), x, float32(l.Mix), y)
+			x = y
+		}
+		vec.Clamp(y, x, leastOutput, 1/leastOutput)
+		vec.Log(y, y)
+		out.WriteBlock(y, block)
+	}
+}
+
+// Tape is the path of one forward pass. It holds on to the model, but not to
+// the unary energies or the output.
+type Tape struct {
+	options        Options
+	mix            float64
+	model          Model
+	pixels, labels int
+	// answers[s] solved the subproblem that followed product s.
+	answers []*blocks
+	// iterates[s] is the vector of product s, and the last one is the result.
+	// With shared, all but the first are the answers themselves.
+	iterates []*blocks
+	shared   bool
+}
+
+func newTape(model Model, o Options, mix float64) *Tape {
+	t := &Tape{options: o, mix: mix, model: model, shared: o.Method == ADMM || (o.Method != PGM && o.unitSteps())}
+	t.pixels, t.labels = model.Size()
+	products := o.Iterations
+	if o.Method == ADMM {
+		products *= 2
+	}
+	t.iterates = []*blocks{newBlocks(t.pixels, t.labels)}
+	for s := range products {
+		t.answers = append(t.answers, newBlocks(t.pixels, t.labels))
+		if t.shared {
+			t.iterates = append(t.iterates, t.answers[s])
+		} else {
+			t.iterates = append(t.iterates, newBlocks(t.pixels, t.labels))
+		}
+	}
+	return t
+}
+
+func (t *Tape) keepIterate(s, block int, x []float32) {
+	if s == 0 || !t.shared {
+		copy(t.iterates[s].at(block), x)
+	}
+}
+
+// Release recycles the tape's memory. Backward then fails.
+func (t *Tape) Release() {
+	for s, b := range t.iterates {
+		if s == 0 || !t.shared {
+			b.release()
+		}
+	}
+	for _, b := range t.answers {
+		b.release()
+	}
+	t.iterates, t.answers = nil, nil
+}
+
+// greatestMagnitude is NaN or infinite if any value is.
+func greatestMagnitude(ctx context.Context, source field.Source, threads int) (float32, error) {
+	pixels, labels := source.Size()
+	peaks := make([]float32, field.Blocks(pixels))
+	scratch := newBlocks(parallel.Workers(threads, len(peaks))*field.BlockSize, labels)
+	defer scratch.release()
+	err := parallel.For(ctx, threads, len(peaks), func(worker, block int) {
+		x := scratch.at(worker)
+		source.ReadBlock(x, block)
+		peaks[block] = max(vec.Max(x), -vec.Min(x))
+		vec.Scale(x, 0, x)
+		peaks[block] += vec.Sum(x)
+	})
+	return slices.Max(peaks), err
+}
+
+// recorder is a model that copies every vector that it multiplies to a tape.
+type recorder struct {
+	Model
+	tape *Tape
+}
+
+func (r recorder) Operator(options field.OperatorOptions) field.Operator {
+	return &recordingOperator{Operator: r.Model.Operator(options), tape: r.tape}
+}
+
+type recordingOperator struct {
+	field.Operator
+	tape   *Tape
+	sweeps int
+}
+
+func (o *recordingOperator) Sweep(ctx context.Context, visit field.Visit) error {
+	defer func() { o.sweeps++ }()
+	return o.Operator.Sweep(ctx, func(worker, block int, product []float32) []float32 {
+		next := visit(worker, block, product)
+		if next != nil {
+			o.tape.keepIterate(o.sweeps, block, next)
+		}
+		return next
+	})
+}
