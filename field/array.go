@@ -140,6 +140,13 @@ func (a Array) view(axes []int) Array {
 	return a
 }
 
+// At returns a view of the array at an index of its first axis, as a[i] would.
+func (a Array) At(i int) Array {
+	strides := a.strides()
+	a.Offset, a.Shape, a.Strides = a.Offset+i*strides[0], slices.Clone(a.Shape[1:]), strides[1:]
+	return a
+}
+
 // Crop returns a view of a box in the array's last len(shape) axes, which the box must lie within.
 func (a Array) Crop(origin []int, shape Shape) Array {
 	a.Shape, a.Strides = slices.Clone(a.Shape), a.strides()

@@ -1,0 +1,139 @@
+package learn
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/crfine/crfine"
+	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/vec"
+	"github.com/crfine/crfine/solver"
+)
+
+// Kernel points to the settings of one pairwise term.
+type Kernel struct {
+	// Name begins the names of its settings.
+	Name          string
+	Weight        *float64
+	Compatibility *crfine.Compatibility
+}
+
+// Kernels returns the terms of p that are turned on, in the order of a problem's model.
+func Kernels(p *crfine.Params) (active []Kernel) {
+	for _, k := range []Kernel{
+		{"spatial", &p.SpatialWeight, &p.SpatialCompatibility},
+		{"bilateral", &p.BilateralWeight, &p.BilateralCompatibility},
+		{"local", &p.LocalWeight, &p.LocalCompatibility},
+	} {
+		if *k.Weight != 0 {
+			active = append(active, k)
+		}
+	}
+	return active
+}
+
+// LayerOf returns the differentiable form of some settings, or an error if they
+// have none. If mix is unset and the solver projects, it is ½.
+func LayerOf(p crfine.Params) (solver.Layer, error) {
+	options, err := p.SolverOptions()
+	if err != nil {
+		return solver.Layer{}, err
+	}
+	options.Threads = p.Threads
+	layer := solver.Layer{Options: options, Mix: p.NetworkShare()}
+	if p.Mix == nil && options.Method != solver.MeanField && options.Method != solver.EntropicFW {
+		layer.Mix = 0.5
+	}
+	return layer, layer.Validate()
+}
+
+// Pass is a problem that has been run forward, and can be run backward.
+type Pass struct {
+	problem *crfine.Problem
+	tape    *solver.Tape
+}
+
+// Forward fills out with a problem's log-probabilities. The pass no longer
+// reads the problem's scores, but the problem must stay open until Release.
+func Forward(ctx context.Context, problem *crfine.Problem, out *field.Field) (*Pass, error) {
+	layer, err := LayerOf(problem.Params)
+	if err != nil {
+		return nil, err
+	}
+	tape, err := layer.Record(ctx, problem.Model, problem.Scores, out)
+	if err != nil {
+		return nil, err
+	}
+	return &Pass{problem, tape}, nil
+}
+
+// Release recycles the memory of the pass.
+func (p *Pass) Release() { p.tape.Release() }
+
+// Gradient holds the derivatives of a loss by settings, under their names. A
+// matrix is given row by row.
+type Gradient map[string][]float64
+
+// Add adds another image's gradient.
+func (g Gradient) Add(other Gradient) {
+	for name, values := range other {
+		if g[name] == nil {
+			g[name] = make([]float64, len(values))
+		}
+		floats.Add(g[name], values)
+	}
+}
+
+// Backward takes the gradient by the log-probabilities to those by "lambda",
+// "steps" and "mix". With kernels, it adds each one's weight, and its
+// compatibility if that is set. It fills logits, unless that is nil, with the
+// gradient by the logits on the image's grid. The label weights that balance
+// and min_peak take from the scores count as constants.
+func (p *Pass) Backward(ctx context.Context, upstream field.Source, logits *field.Field, kernels bool) (Gradient, error) {
+	params, pairwise := p.problem.Params, p.problem.Model.NewGradient()
+	to := solver.Targets{Logits: logits}
+	if kernels {
+		to.Pairwise = pairwise
+	}
+	numbers, err := p.tape.Backward(ctx, upstream, to)
+	if err != nil {
+		return nil, err
+	}
+	if logits != nil && params.Temperature != 1 {
+		vec.Scale(logits.Data, float32(1/params.Temperature), logits.Data)
+	}
+	g := Gradient{"lambda": {numbers.Lambda}, "steps": numbers.Steps, "mix": {numbers.Mix}}
+	for term, k := range Kernels(&params) {
+		if kernels {
+			g.addKernel(k, pairwise.Of(term), p.problem.LabelWeights)
+		}
+	}
+	return g, nil
+}
+
+// addKernel goes from the derivatives by a term's costs to those by their
+// factors: the weight, the compatibility and the label weights, if any.
+func (g Gradient) addKernel(k Kernel, byCosts, labelWeights []float64) {
+	if labels := len(labelWeights); labels > 0 {
+		for i := range byCosts {
+			row, column := i/labels, i%labels
+			if len(byCosts) == labels {
+				row = column
+			}
+			byCosts[i] *= math.Sqrt(labelWeights[row] * labelWeights[column])
+		}
+	}
+	switch {
+	case *k.Compatibility != nil:
+		g[k.Name+"_weight"] = []float64{floats.Dot(byCosts, slices.Concat(*k.Compatibility...))}
+		floats.Scale(*k.Weight, byCosts)
+		g[k.Name+"_compatibility"] = byCosts
+	case labelWeights != nil:
+		g[k.Name+"_weight"] = []float64{-floats.Sum(byCosts)}
+	default:
+		g[k.Name+"_weight"] = byCosts
+	}
+}
