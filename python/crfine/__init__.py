@@ -13,6 +13,8 @@ __version__ = "0.1.0"
 # Names load on first use: the `crfine` command needs no NumPy, and the extras are optional.
 _MODULES = ("dask", "geo", "pydensecrf", "torch")
 _HOMES = {
+    "Tuned": "_tune",
+    "tune": "_tune",
     "EngineError": "_process",
     "compare_solvers": "_compare",
     "decide": "_decide",
@@ -29,6 +31,8 @@ if TYPE_CHECKING:
     from crfine._process import EngineError as EngineError
     from crfine._segment import Segmentation as Segmentation
     from crfine._segment import segment as segment
+    from crfine._tune import Tuned as Tuned
+    from crfine._tune import tune as tune
 else:
     __all__ = sorted(_HOMES)
 

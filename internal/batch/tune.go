@@ -1,0 +1,44 @@
+package batch
+
+import (
+	"context"
+	"io"
+
+	"github.com/crfine/crfine"
+	"github.com/crfine/crfine/internal/fileio"
+	"github.com/crfine/crfine/learn"
+)
+
+// Tune runs [learn.Tune] on a dataset with truth, shows its progress, and writes
+// the recommended settings to output unless that is "".
+func (d *Dataset) Tune(ctx context.Context, start crfine.Params, options learn.TuneOptions, output string, messages io.Writer) (*learn.Tuned, error) {
+	if output != "" {
+		if err := NewInputs(d.Files...).Refuse(output); err != nil {
+			return nil, err
+		}
+	}
+	const steps = 100
+	progress, shown := NewProgress(messages, "tuning", steps), 0
+	defer progress.Close()
+	options.Progress = func(done float64) {
+		for ; shown < int(done*(steps-1)); shown++ {
+			progress.Step()
+		}
+	}
+	load := func(ctx context.Context, i int) (learn.Example, error) {
+		e, err := d.Example(ctx, i)
+		if err != nil {
+			return learn.Example{}, err
+		}
+		return learn.Example{Name: e.Name, Input: e.Input, Truth: e.Truth, Adapt: e.Adapt}, nil
+	}
+	tuned, err := learn.Tune(ctx, learn.Dataset{Len: len(d.Sets), Load: load}, start, options)
+	if err != nil || output == "" {
+		return tuned, err
+	}
+	text, err := tuned.TOML()
+	if err != nil {
+		return nil, err
+	}
+	return tuned, fileio.WriteBytes(output, text)
+}

@@ -1,0 +1,198 @@
+package learn
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/crfine/crfine"
+	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/parallel"
+	"github.com/crfine/crfine/internal/pool"
+	"github.com/crfine/crfine/metric"
+)
+
+// Example is an input with its true labels.
+type Example struct {
+	// Name stands for the example in errors.
+	Name  string
+	Input crfine.Input
+	// Truth has a label for each pixel, or [metric.Void].
+	Truth []field.Label
+	// Adapt, if set, adds to settings what is known about reading this input.
+	Adapt func(crfine.Params) crfine.Params
+}
+
+func (e Example) adapted(p crfine.Params) crfine.Params {
+	if e.Adapt == nil {
+		return p
+	}
+	return e.Adapt(p)
+}
+
+// Dataset yields examples on demand, so that it need not fit in memory.
+type Dataset struct {
+	Len int
+	// Load may be called for an example again, and from several goroutines.
+	Load func(ctx context.Context, i int) (Example, error)
+}
+
+// InMemory returns a dataset of the examples.
+func InMemory(examples ...Example) Dataset {
+	return Dataset{len(examples), func(_ context.Context, i int) (Example, error) { return examples[i], nil }}
+}
+
+// latticeBytes is about what an image's kept kernels take for each pixel.
+const latticeBytes = 350
+
+// bench runs settings on a dataset. It keeps every result, and as many examples
+// and lattices as fit a quarter of the memory budget each. Those that are asked
+// for first are kept, and races start with the same ones.
+type bench struct {
+	data      Dataset
+	resources crfine.ResourceParams
+	kept      []*Example
+	prepared  []*crfine.Prepared
+	// exampleRoom and latticeRoom are the bytes left for those two.
+	exampleRoom, latticeRoom atomic.Int64
+	// largest is the most memory that refining one example has taken.
+	largest crfine.Bytes
+	mutex   sync.Mutex
+
+	results map[string]map[int]metric.Counts // by settings, then example
+	runs    int
+}
+
+func newBench(data Dataset, resources crfine.ResourceParams) *bench {
+	b := &bench{
+		data: data, resources: resources, results: map[string]map[int]metric.Counts{},
+		kept: make([]*Example, data.Len), prepared: make([]*crfine.Prepared, data.Len),
+	}
+	b.exampleRoom.Store(int64(resources.Budget() / 4))
+	b.latticeRoom.Store(int64(resources.Budget() / 4))
+	return b
+}
+
+func (b *bench) close() {
+	for _, prepared := range b.prepared {
+		if prepared != nil {
+			prepared.Close()
+		}
+	}
+}
+
+// example returns an example whose input uses the kept lattices, if it has any.
+// No two goroutines may ask for the same one.
+func (b *bench) example(ctx context.Context, i int, p crfine.Params) (Example, error) {
+	if b.kept[i] != nil {
+		return *b.kept[i], nil
+	}
+	e, err := b.data.Load(ctx, i)
+	if err != nil {
+		return e, err
+	}
+	plan, err := crfine.Inspect(ctx, e.Input, e.adapted(p))
+	if err == nil {
+		err = checkTruth(e.Truth, plan)
+	}
+	if err != nil {
+		return e, fmt.Errorf("%s: %w", e.Name, err)
+	}
+	b.mutex.Lock()
+	b.largest = max(b.largest, plan.Memory(crfine.Outputs{Probs: true}))
+	b.mutex.Unlock()
+	if b.exampleRoom.Add(-int64(len(e.Input.Image.Data)+len(e.Input.Scores.Data)+2*len(e.Truth))) < 0 {
+		return e, nil
+	}
+	if b.latticeRoom.Add(-latticeBytes*int64(len(e.Truth))) >= 0 {
+		b.prepared[i] = crfine.Prepare(e.Input)
+		e.Input = b.prepared[i].Input(e.Input.Scores, e.Input.Pins)
+	}
+	b.kept[i] = &e
+	return e, nil
+}
+
+func checkTruth(truth []field.Label, plan *crfine.Plan) error {
+	if len(truth) != plan.Layout.Grid.Pixels() {
+		return fmt.Errorf("the truth has %d pixels; expected %d, for an image of %v", len(truth), plan.Layout.Grid.Pixels(), plan.Layout.Grid)
+	}
+	if plan.Meaning.Kind == field.Labels {
+		return nil
+	}
+	for _, label := range truth {
+		if label != metric.Void && int(label) >= plan.Meaning.Labels {
+			return fmt.Errorf("the truth holds label %d, but the scores have only labels 0 to %d; if it marks void pixels, give it as ignore", label, plan.Meaning.Labels-1)
+		}
+	}
+	return nil
+}
+
+// each calls work on some examples, as many at once as cores and memory allow.
+// The settings that work is given hold its share of both.
+func (b *bench) each(ctx context.Context, p crfine.Params, images []int, work func(ctx context.Context, slot int, e Example, p crfine.Params) error) error {
+	cores, memory := parallel.Workers(b.resources.Threads, math.MaxInt), b.resources.Budget()/2
+	atOnce := 1
+	if b.largest > 0 {
+		atOnce = max(1, min(cores, len(images), int(memory/(2*b.largest))))
+	}
+	p.Threads, p.Memory = cores/atOnce, memory/crfine.Bytes(atOnce)
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(atOnce)
+	for slot, i := range images {
+		group.Go(func() error {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			e, err := b.example(ctx, i, p)
+			if err != nil {
+				return err
+			}
+			if err := work(ctx, slot, e, e.adapted(p)); err != nil {
+				return fmt.Errorf("%s: %w", e.Name, err)
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+// counts implements evaluator.
+func (b *bench) counts(ctx context.Context, p crfine.Params, images []int) ([]metric.Counts, error) {
+	settings, err := p.TOML("")
+	if err != nil {
+		return nil, err
+	}
+	known := b.results[string(settings)]
+	if known == nil {
+		known = map[int]metric.Counts{}
+		b.results[string(settings)] = known
+	}
+	missing := slices.DeleteFunc(slices.Clone(images), func(i int) bool { _, ok := known[i]; return ok })
+	fresh := make([]metric.Counts, len(missing))
+	err = b.each(ctx, p, missing, func(ctx context.Context, slot int, e Example, p crfine.Params) error {
+		labels := pool.Get[field.Label](len(e.Truth))
+		defer pool.Put(labels)
+		_, err := crfine.Refine(ctx, e.Input, p, crfine.Outputs{LabelBuffer: labels})
+		if err == nil {
+			fresh[slot], err = metric.Count(labels, e.Truth, metric.Void)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	b.runs += len(missing)
+	for slot, i := range missing {
+		known[i] = fresh[slot]
+	}
+	counts := make([]metric.Counts, len(images))
+	for slot, i := range images {
+		counts[slot] = known[i]
+	}
+	return counts, nil
+}
