@@ -4,5 +4,7 @@ package crfine
 // settings that say how to read the input (kind, axes, ignore, classes, alpha,
 // nodata, intensity_range) unset, as the input has been read by then.
 func defaultParams(Traits) Params {
-	return twoKernels(1, 3, 67, 3, 4)
+	p := twoKernels(2.5, 2, 80, 4, 3)
+	p.Balance, p.MinPeak = 0.22, 0.6
+	return p
 }
