@@ -310,6 +310,23 @@ func gatherAVX512(dst, values []float32, from []uint32)
 //go:noescape
 func gatherAVX2(dst, values []float32, from []uint32)
 
+func dotRows(sums, x, y []float32, first []uint32) {
+	switch active {
+	case setAVX512:
+		dotRowsAVX512(sums, x, y, first)
+	case setAVX2:
+		dotRowsAVX2(sums, x, y, first)
+	default:
+		dotRowsGo(sums, x, y, first)
+	}
+}
+
+//go:noescape
+func dotRowsAVX512(sums, x, y []float32, first []uint32)
+
+//go:noescape
+func dotRowsAVX2(sums, x, y []float32, first []uint32)
+
 func powerSimplex(dst, x []float32, scale, power float32) {
 	switch active {
 	case setAVX512:

@@ -2739,6 +2739,158 @@ test2:
 	VZEROUPPER
 	RET
 
+// func dotRowsAVX2(sums []float32, x []float32, y []float32, first []uint32)
+// Requires: AVX, FMA3
+TEXT ·dotRowsAVX2(SB), NOSPLIT, $0-96
+	MOVQ   sums_base+0(FP), AX
+	MOVQ   x_base+24(FP), CX
+	MOVQ   y_base+48(FP), DX
+	MOVQ   first_base+72(FP), BX
+	MOVQ   x_len+32(FP), SI
+	IMUL3Q $+4, SI, SI
+	MOVQ   $+0, DI
+	JMP    test2
+
+loop1:
+	LEAQ         (CX)(DI*1), R8
+	VBROADCASTSS bits00000000<>+0(SB), Y0
+	VBROADCASTSS bits00000000<>+0(SB), Y1
+	VBROADCASTSS bits00000000<>+0(SB), Y2
+	VBROADCASTSS bits00000000<>+0(SB), Y3
+	MOVQ         $+768, R9
+	MOVQ         $+0, R10
+	JMP          test4
+
+loop3:
+	VMOVUPS     (DX)(R10*1), Y4
+	VMOVUPS     (R8)(R10*1), Y5
+	VMOVAPS     Y0, Y0
+	VFMADD231PS Y4, Y5, Y0
+	VMOVAPS     Y0, Y0
+	VMOVUPS     768(R8)(R10*1), Y5
+	VMOVAPS     Y1, Y1
+	VFMADD231PS Y4, Y5, Y1
+	VMOVAPS     Y1, Y1
+	VMOVUPS     1536(R8)(R10*1), Y5
+	VMOVAPS     Y2, Y2
+	VFMADD231PS Y4, Y5, Y2
+	VMOVAPS     Y2, Y2
+	VMOVUPS     2304(R8)(R10*1), Y5
+	VMOVAPS     Y3, Y3
+	VFMADD231PS Y4, Y5, Y3
+	VMOVAPS     Y3, Y3
+	ADDQ        $+32, R10
+
+test4:
+	CMPQ         R10, R9
+	JLT          loop3
+	VUNPCKLPS    Y1, Y0, Y4
+	VUNPCKLPS    Y3, Y2, Y5
+	VUNPCKHPS    Y1, Y0, Y0
+	VUNPCKHPS    Y3, Y2, Y1
+	VUNPCKLPD    Y5, Y4, Y2
+	VUNPCKHPD    Y5, Y4, Y3
+	VUNPCKLPD    Y1, Y0, Y4
+	VUNPCKHPD    Y1, Y0, Y0
+	VADDPS       Y3, Y2, Y1
+	VADDPS       Y0, Y4, Y0
+	VADDPS       Y0, Y1, Y0
+	MOVL         (BX), R8
+	VADDPS       (AX)(R8*8), X0, X1
+	VMOVUPS      X1, (AX)(R8*8)
+	MOVL         (BX), R8
+	VEXTRACTF128 $0x01, Y0, X0
+	VADDPS       (AX)(R8*8), X0, X0
+	VMOVUPS      X0, (AX)(R8*8)
+	ADDQ         $+16, AX
+	ADDQ         $+3072, DI
+
+test2:
+	CMPQ DI, SI
+	JLT  loop1
+	VZEROUPPER
+	RET
+
+// func dotRowsAVX512(sums []float32, x []float32, y []float32, first []uint32)
+// Requires: AVX, AVX512F
+TEXT ·dotRowsAVX512(SB), NOSPLIT, $0-96
+	MOVQ   sums_base+0(FP), AX
+	MOVQ   x_base+24(FP), CX
+	MOVQ   y_base+48(FP), DX
+	MOVQ   first_base+72(FP), BX
+	MOVQ   x_len+32(FP), SI
+	IMUL3Q $+4, SI, SI
+	MOVQ   $+0, DI
+	JMP    test2
+
+loop1:
+	LEAQ         (CX)(DI*1), R8
+	VBROADCASTSS bits00000000<>+0(SB), Z0
+	VBROADCASTSS bits00000000<>+0(SB), Z1
+	VBROADCASTSS bits00000000<>+0(SB), Z2
+	VBROADCASTSS bits00000000<>+0(SB), Z3
+	MOVQ         $+768, R9
+	MOVQ         $+0, R10
+	JMP          test4
+
+loop3:
+	VMOVUPS     (DX)(R10*1), Z4
+	VMOVUPS     (R8)(R10*1), Z5
+	VMOVAPS     Z0, Z0
+	VFMADD231PS Z4, Z5, Z0
+	VMOVAPS     Z0, Z0
+	VMOVUPS     768(R8)(R10*1), Z5
+	VMOVAPS     Z1, Z1
+	VFMADD231PS Z4, Z5, Z1
+	VMOVAPS     Z1, Z1
+	VMOVUPS     1536(R8)(R10*1), Z5
+	VMOVAPS     Z2, Z2
+	VFMADD231PS Z4, Z5, Z2
+	VMOVAPS     Z2, Z2
+	VMOVUPS     2304(R8)(R10*1), Z5
+	VMOVAPS     Z3, Z3
+	VFMADD231PS Z4, Z5, Z3
+	VMOVAPS     Z3, Z3
+	ADDQ        $+64, R10
+
+test4:
+	CMPQ          R10, R9
+	JLT           loop3
+	VUNPCKLPS     Z1, Z0, Z4
+	VUNPCKLPS     Z3, Z2, Z5
+	VUNPCKHPS     Z1, Z0, Z0
+	VUNPCKHPS     Z3, Z2, Z1
+	VUNPCKLPD     Z5, Z4, Z2
+	VUNPCKHPD     Z5, Z4, Z3
+	VUNPCKLPD     Z1, Z0, Z4
+	VUNPCKHPD     Z1, Z0, Z0
+	VADDPS        Z3, Z2, Z1
+	VADDPS        Z0, Z4, Z0
+	VADDPS        Z0, Z1, Z0
+	MOVL          (BX), R8
+	VADDPS        (AX)(R8*8), X0, X1
+	VMOVUPS       X1, (AX)(R8*8)
+	MOVL          (BX), R8
+	VEXTRACTF32X4 $0x01, Z0, X1
+	VADDPS        (AX)(R8*8), X1, X1
+	VMOVUPS       X1, (AX)(R8*8)
+	MOVL          (BX), R8
+	VEXTRACTF32X4 $0x02, Z0, X1
+	VADDPS        (AX)(R8*8), X1, X1
+	VMOVUPS       X1, (AX)(R8*8)
+	MOVL          (BX), R8
+	VEXTRACTF32X4 $0x03, Z0, X0
+	VADDPS        (AX)(R8*8), X0, X0
+	VMOVUPS       X0, (AX)(R8*8)
+	ADDQ          $+16, AX
+	ADDQ          $+3072, DI
+
+test2:
+	CMPQ DI, SI
+	JLT  loop1
+	VZEROUPPER
+	RET
+
 // func powerSimplexAVX2(dst []float32, x []float32, scale float32, power float32)
 // Requires: AVX, AVX2, FMA3
 TEXT ·powerSimplexAVX2(SB), NOSPLIT, $0-56

@@ -130,6 +130,13 @@ func gather(dst, values []float32, from []uint32) {
 	}
 }
 
+func dotRows(sums, x, y []float32, first []uint32) {
+	switch active {
+	default:
+		dotRowsGo(sums, x, y, first)
+	}
+}
+
 func powerSimplex(dst, x []float32, scale, power float32) {
 	switch active {
 	default:
