@@ -1,6 +1,7 @@
 package service
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -44,4 +45,18 @@ func (c Choice) base() (crfine.Params, error) {
 		return p, fmt.Errorf("%s: %w", c.ConfigName, err)
 	}
 	return p, nil
+}
+
+func init() {
+	Register("settings", func(context.Context, *Call) (any, error) { return crfine.Settings(), nil })
+	Register("parameter-file", parameterFile)
+}
+
+// parameterFile returns a choice as the text of one parameter file.
+func parameterFile(_ context.Context, call *Call) (any, error) {
+	var choice Choice
+	if err := call.Args(&choice); err != nil {
+		return nil, err
+	}
+	return choice.Params()
 }

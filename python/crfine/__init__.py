@@ -21,14 +21,27 @@ _HOMES = {
     "segment": "_segment",
     "Segmentation": "_segment",
     "Candidate": "_candidates",
+    "Prepared": "_refine",
+    "Result": "_refine",
+    "prepare": "_refine",
+    "refine": "_refine",
+    "refine_batch": "_refine",
 }
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from crfine import dask as dask
+    from crfine import geo as geo
+    from crfine import pydensecrf as pydensecrf
     from crfine._candidates import Candidate as Candidate
     from crfine._compare import compare_solvers as compare_solvers
     from crfine._decide import decide as decide
     from crfine._process import EngineError as EngineError
+    from crfine._refine import Prepared as Prepared
+    from crfine._refine import Result as Result
+    from crfine._refine import prepare as prepare
+    from crfine._refine import refine as refine
+    from crfine._refine import refine_batch as refine_batch
     from crfine._segment import Segmentation as Segmentation
     from crfine._segment import segment as segment
     from crfine._tune import Tuned as Tuned

@@ -16,9 +16,11 @@ def choose(
 ) -> dict[str, Any]:
     """Return the arguments that fill the engine's `service.Choice`. None means unset.
 
+    A name may end in an underscore, as `lambda_` must.
+
     The parameter file is read here, so that the choice can travel to other machines.
     """
-    given = {name: _spelled(value) for name, value in settings.items() if value is not None}
+    given = {k.removesuffix("_"): _spelled(v) for k, v in settings.items() if v is not None}
     choice = {"preset": preset, "settings": given}
     if config is None:
         return choice
@@ -39,3 +41,19 @@ def one_kind(**scores: Any) -> tuple[str, Any]:
         found = " and ".join(kind for kind, _ in given) or "no scores"
         raise ValueError(f"found {found}; expected one of {', '.join(f'{k}=' for k in scores)}")
     return given[0]
+
+
+def choose_scores(
+    kinds: Mapping[str, Any], options: Mapping[str, Any]
+) -> tuple[Any, dict[str, Any]]:
+    """Return the only scores given, and the choice that says what kind they are."""
+    kind, scores = one_kind(**kinds)
+    if options.get("kind") not in (None, "auto", kind):
+        raise ValueError(f"found {kind}= and kind={options['kind']!r}; the keyword says the kind")
+    return scores, choose_options({**options, "kind": kind})
+
+
+def choose_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    """As `choose`, with the preset and the parameter file among the settings."""
+    settings = dict(options)
+    return choose(settings.pop("preset", None), settings.pop("config", None), settings)

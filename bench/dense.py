@@ -1,0 +1,196 @@
+"""Dense CRF inference beside pydensecrf, on photos and on inputs that nothing was tuned to."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import multiprocessing
+import subprocess
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+import crfine
+from bench.data import Data, Photo, go_build, resize
+from bench.harness import Case, Run, Timed, benchmark
+from crfine.pydensecrf import densecrf as drop_in
+
+ITERATIONS = 10
+KERNELS = {"deeplab": (1, 3, 67, 3, 4), "pydensecrf": (3, 3, 80, 13, 10)}
+
+
+class Problem(NamedTuple):
+    """An (H, W, 3) image and its (K, H, W) energies."""
+
+    image: NDArray[np.uint8]
+    energies: NDArray[np.float32]
+    matrix: NDArray[np.float32] | None = None
+
+
+def problem(image: NDArray[Any], logits: NDArray[Any]) -> Problem:
+    return Problem(np.ascontiguousarray(image), np.ascontiguousarray(-logits, np.float32))
+
+
+def infer(module: Any, case: Problem, preset: str) -> NDArray[np.float32]:
+    """The usual pydensecrf recipe, from the constructor to an array."""
+    sxy, weight, bilateral_sxy, srgb, bilateral_weight = KERNELS[preset]
+    unit = 1 if case.matrix is None else case.matrix
+    labels, height, width = case.energies.shape
+    crf = module.DenseCRF2D(width, height, labels)
+    crf.setUnaryEnergy(case.energies.reshape(labels, -1))
+    crf.addPairwiseGaussian(sxy, weight * unit)
+    crf.addPairwiseBilateral(bilateral_sxy, srgb, case.image, bilateral_weight * unit)
+    return np.asarray(crf.inference(ITERATIONS))
+
+
+def peer(case: Problem, preset: str) -> Run:
+    from pydensecrf import densecrf
+
+    return partial(infer, densecrf, case, preset)
+
+
+def refine(case: Problem, preset: str) -> Any:
+    options: dict[str, Any] = {"preset": preset, "iterations": ITERATIONS}
+    return crfine.refine(case.image, energies=case.energies, **options).labels
+
+
+@contextlib.contextmanager
+def go_library(data: Data) -> Iterator[Callable[..., Timed]]:
+    """Start bench/library, and yield a function that times one refinement inside it."""
+    command, pipe = [go_build("./bench/library")], subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, cwd=data.scratch) as program:
+
+        def run(case: Problem, preset: str, solver: str, threads: int) -> Timed:
+            assert program.stdin and program.stdout
+            settings = {"solver": solver, "iterations": ITERATIONS, "threads": threads}
+            header = {"shape": case.energies.shape, "preset": preset, "settings": settings}
+            program.stdin.write(json.dumps(header).encode() + b"\n")
+            program.stdin.write(case.image.data)
+            program.stdin.write(case.energies.data)
+            program.stdin.flush()
+            seconds = float(program.stdout.readline())
+            labels = np.frombuffer(program.stdout.read(2 * case.energies[0].size), np.uint16)
+            # Another solver has another answer, which pydensecrf cannot check.
+            return Timed(seconds, labels if solver == "mf" else None)
+
+        yield run
+
+
+@benchmark("photos", peer="pydensecrf")
+def photos(data: Data) -> Iterator[Case]:
+    with go_library(data) as go:
+        for photo in data.photos():
+            case = problem(photo.image, photo.logits)
+            for preset in KERNELS:
+                ways: dict[str, Run] = {
+                    "Go, mf, 2 threads": partial(go, case, preset, "mf", 2),
+                    "Go, mf, 1 thread": partial(go, case, preset, "mf", 1),
+                    "Go, l2fw, 2 threads": partial(go, case, preset, "l2fw", 2),
+                    "Go, l2fw, 1 thread": partial(go, case, preset, "l2fw", 1),
+                    "drop-in": partial(infer, drop_in, case, preset),
+                    "crfine.refine": partial(refine, case, preset),
+                }
+                yield Case(ways, peer(case, preset), f"{preset} kernels")
+
+
+@benchmark("pool", peer="crfine in a plain loop")
+def pool(data: Data) -> Iterator[Case]:
+    """A Pool with one worker per core, against a loop that uses every core for each photo."""
+    batch = [problem(photo.image, photo.logits) for photo in data.photos(most=24)]
+    _BATCH[:] = batch * -(-48 // len(batch))
+    numbers = range(len(_BATCH))
+    with multiprocessing.get_context("fork").Pool() as workers:
+        for _ in range(5):
+            yield Case(
+                lambda: np.concatenate(workers.map(_pool_job, numbers, chunksize=1)),
+                lambda: np.concatenate(list(map(_pool_job, numbers))),
+                f"{len(_BATCH)} photos through the drop-in",
+            )
+
+
+_BATCH: list[Problem] = []
+
+
+def _pool_job(number: int) -> NDArray[np.uint8]:
+    return np.asarray(infer(drop_in, _BATCH[number], "deeplab").argmax(0), np.uint8)
+
+
+def scaled(photo: Photo, width: int, height: int, labels: int) -> Problem:
+    """The photo at another size, with its likeliest labels, and a camera's noise if enlarged."""
+    image = np.asarray(Image.fromarray(photo.image).resize((width, height)))
+    if width > photo.image.shape[1]:
+        noise = np.random.default_rng(0).integers(-2, 3, image.shape, np.int16)
+        image = (image + noise).clip(0, 255).astype(np.uint8)
+    coarse = np.load(photo.logits_path).astype(np.float32)
+    likeliest = np.argsort(-(coarse - coarse.max(0)).max((1, 2)))
+    return problem(image, resize(coarse[likeliest[:labels]], (height, width)))
+
+
+def smooth_noise(labels: int, photo: Photo, spread: float) -> NDArray[np.float32]:
+    """Logits in patches some 30 pixels across, in which every label wins somewhere."""
+    height, width = photo.image.shape[:2]
+    coarse = np.random.default_rng(labels).normal(0, spread, (labels, height // 30, width // 30))
+    return resize(coarse, (height, width))
+
+
+def with_matrix(photo: Photo) -> Problem:
+    labels = len(photo.logits)
+    matrix = np.random.default_rng(0).uniform(0, 0.3, (labels, labels)) - np.eye(labels)
+    return problem(photo.image, photo.logits)._replace(matrix=matrix.astype(np.float32))
+
+
+def centre(photo: Photo, side: int) -> Problem:
+    top, left = ((extent - side) // 2 for extent in photo.image.shape[:2])
+    rows, columns = slice(top, top + side), slice(left, left + side)
+    return problem(photo.image[rows, columns], photo.logits[:, rows, columns])
+
+
+def noise_like(photo: Photo) -> NDArray[np.uint8]:
+    return np.random.default_rng(0).integers(0, 256, photo.image.shape, np.uint8)
+
+
+def untuned(name: str, most: int, inputs: dict[str, Callable[[Photo], Problem]]) -> None:
+    """Register the drop-in on inputs made from at most so many photos."""
+
+    @benchmark(name, peer="pydensecrf")
+    def cases(data: Data) -> Iterator[Case]:
+        for label, make in inputs.items():
+            for case in map(make, data.photos(most)):
+                for preset in KERNELS:
+                    ours = partial(infer, drop_in, case, preset)
+                    yield Case(ours, peer(case, preset), f"{label}, {preset} kernels")
+
+
+untuned("small", 21, {f"{side} × {side}": partial(centre, side=side) for side in (32, 128)})
+untuned("large", 1, {"2048 × 1024, 19 labels": lambda p: scaled(p, 2048, 1024, 19)})
+untuned("4k", 1, {"3840 × 2160, 21 labels": lambda p: scaled(p, 3840, 2160, 21)})
+untuned(
+    "labels",
+    5,
+    {
+        "2": lambda p: scaled(p, *p.image.shape[1::-1], 2),
+        "21 all alive": lambda p: problem(p.image, smooth_noise(21, p, 3)),
+        "150 all alive": lambda p: problem(p.image, smooth_noise(150, p, 3)),
+        "21 with a matrix": with_matrix,
+    },
+)
+untuned(
+    "images",
+    5,
+    {
+        "flat": lambda p: problem(np.full_like(p.image, 128), p.logits),
+        "noise": lambda p: problem(noise_like(p), p.logits),
+    },
+)
+untuned(
+    "scores",
+    5,
+    {
+        "sharp": lambda p: problem(p.image, 10 * p.logits),
+        "diffuse": lambda p: problem(p.image, p.logits / 10),
+    },
+)

@@ -1,0 +1,95 @@
+package service
+
+import (
+	"context"
+	"runtime/debug"
+
+	"github.com/crfine/crfine"
+	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/pool"
+)
+
+func init() { Register("refine", refine) }
+
+// refine takes the arrays of [Call.RefineInput]. With a key, the image's kernels are kept.
+func refine(ctx context.Context, call *Call) (any, error) {
+	var args struct {
+		Choice
+		Key  int
+		Want struct{ Probs, Energy, Trace, Bounds, Candidates bool }
+	}
+	if err := call.Args(&args); err != nil {
+		return nil, err
+	}
+	p, err := args.Params()
+	if err != nil {
+		return nil, err
+	}
+	in, err := call.RefineInput()
+	if err != nil {
+		return nil, err
+	}
+	plan, err := crfine.Inspect(ctx, in, p)
+	if err != nil {
+		return nil, err
+	}
+	if args.Key != 0 {
+		prepared, _ := Cached(call, args.Key, func() (*crfine.Prepared, error) { return crfine.Prepare(in), nil })
+		in = prepared.Input(in.Scores, in.Pins)
+	}
+	defer debug.SetMemoryLimit(debug.SetMemoryLimit(int64(p.Budget())))
+
+	grid := plan.Layout.Grid
+	want := crfine.Outputs{Energy: args.Want.Energy, Trace: args.Want.Trace, Bounds: args.Want.Bounds, Candidates: args.Want.Candidates}
+	want.LabelBuffer = pool.Get[field.Label](grid.Pixels())
+	defer pool.Put(want.LabelBuffer)
+	if args.Want.Probs {
+		want.ProbBuffer = Output[float32](call, "probs", append([]int{plan.Meaning.Labels}, grid...)...)
+	}
+	r, err := plan.Refine(ctx, in, want)
+	if err != nil {
+		return nil, err
+	}
+	outputLabels(call, "labels", r.Labels, highestID(r.Meaning), grid...)
+	return map[string]any{
+		"ids": idsOf(r.Meaning), "vanished": append([]field.Label{}, r.Vanished...), "changed": r.Changed,
+		"iterations": r.Iterations, "tiles": r.Tiles, "energy": r.Energy, "trace": r.Trace, "bounds": r.Bounds,
+	}, nil
+}
+
+// RefineInput returns the arrays "image" and "scores", with "pins" and "valid" if they came.
+func (c *Call) RefineInput() (in crfine.Input, err error) {
+	if in.Image, err = c.Array("image"); err != nil {
+		return in, err
+	}
+	if in.Scores, err = c.Array("scores"); err != nil {
+		return in, err
+	}
+	if in.Pins, err = c.optional("pins"); err != nil {
+		return in, err
+	}
+	in.Valid, err = c.optional("valid")
+	return in, err
+}
+
+func (c *Call) optional(name string) (*field.Array, error) {
+	if !c.Has(name) {
+		return nil, nil
+	}
+	a, err := c.Array(name)
+	return &a, err
+}
+
+// idsOf returns the id of each label, in rising order.
+func idsOf(m field.Meaning) []field.Label {
+	if m.IDs != nil {
+		return m.IDs
+	}
+	ids := make([]field.Label, m.Labels)
+	for k := range ids {
+		ids[k] = field.Label(k)
+	}
+	return ids
+}
+
+func highestID(m field.Meaning) int { return int(idsOf(m)[m.Labels-1]) }

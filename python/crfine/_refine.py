@@ -1,0 +1,212 @@
+"""Refining arrays: one at a time, several score maps on one image, or a batch."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crfine._engine import Held, Key, as_array, call
+from crfine._settings import choose_scores
+from crfine._tiles import outline
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from crfine._keywords import RefineOptions
+
+_WANTED_BY_DEFAULT = {
+    "probs": True,
+    "energy": False,
+    "trace": False,
+    "bounds": False,
+    "candidates": False,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """A refined mask."""
+
+    labels: NDArray[np.uint8 | np.uint16] = field(repr=False)
+    """Each pixel's label, (H, W) or (D, H, W). It is uint8 unless an id is above 255."""
+    ids: tuple[int, ...]
+    """The label of each channel of `probs`: 0 to K - 1, or the ids found in hard labels."""
+    changed: int
+    """How many pixels have another label than the input's likeliest."""
+    vanished: tuple[int, ...]
+    """The labels that had pixels in the input and have none left."""
+    iterations: int
+    tiles: int
+    """1, unless the work was cut up to fit the memory budget."""
+    _wanted: dict[str, Any] = field(repr=False)
+
+    @property
+    def probs(self) -> NDArray[np.float32]:
+        """Each label's probability, (K, H, W) or (K, D, H, W)."""
+        return np.asarray(self._output("probs"))
+
+    @property
+    def energy(self) -> float:
+        """The CRF's energy of `labels`. It needs `with_energy=True`."""
+        return float(self._output("energy"))
+
+    @property
+    def trace(self) -> list[dict[str, float]]:
+        """Energies, gap and step at each iteration. It needs `with_trace=True`."""
+        return list(self._output("trace"))
+
+    @property
+    def bounds(self) -> dict[str, Any]:
+        """What theory guarantees about this run. It needs `with_bounds=True`."""
+        return dict(self._output("bounds") or {})
+
+    @property
+    def candidates(self) -> NDArray[np.uint8 | np.uint16]:
+        """The diverse masks that were chosen among. It needs `with_candidates=True`."""
+        return np.asarray(self._output("candidates"))
+
+    def _output(self, name: str) -> Any:
+        if name not in self._wanted:
+            raise AttributeError(f"this result has no {name}; pass with_{name}=True to get it")
+        return self._wanted[name]
+
+
+def refine(
+    image: Any,
+    *,
+    logits: Any = None,
+    probs: Any = None,
+    energies: Any = None,
+    labels: Any = None,
+    pins: Any = None,
+    valid: Any = None,
+    **options: Unpack[RefineOptions],
+) -> Result:
+    """Return a better mask for an image, given one kind of scores for it.
+
+    Arrays may be NumPy's, torch's or Pillow's, of any numeric type and memory layout.
+
+    Args:
+        image: (H, W) or (D, H, W), with an axis of up to 16 bands before or after.
+        logits: (K, H, W) or (H, W, K), at the image's size or coarser. One channel is a
+            sigmoid's input.
+        probs: Probabilities or activation maps, shaped as logits are.
+        energies: Negated logits.
+        labels: A mask of ids, in which 255 and negative ids mean unknown.
+        pins: For each pixel the label that it must get, or 255 or a negative number.
+        valid: False for pixels without data, which neither vote nor change.
+        **options: `preset` or `config`, any setting of the command line with underscores for its
+            dashes, and `with_probs`, `with_energy`, `with_trace`, `with_bounds` and
+            `with_candidates`, which say what the result holds.
+
+    Raises:
+        ValueError: An array or a setting is wrong.
+        EngineError: The engine died. The next call starts another.
+    """
+    kinds = {"logits": logits, "probs": probs, "energies": energies, "labels": labels}
+    return _refine({"image": image, "pins": pins, "valid": valid}, kinds, dict(options))
+
+
+def _refine(
+    arrays: dict[str, Any], kinds: dict[str, Any], options: dict[str, Any], key: Key | None = None
+) -> Result:
+    want = {name: bool(options.pop(f"with_{name}", on)) for name, on in _WANTED_BY_DEFAULT.items()}
+    scores, choice = choose_scores(kinds, options)
+    summary, outputs = call(
+        "refine", {**arrays, "scores": scores}, dict(choice, want=want, key=key)
+    )
+    return Result(
+        outputs["labels"],
+        tuple(summary["ids"]),
+        summary["changed"],
+        tuple(summary["vanished"]),
+        summary["iterations"],
+        summary["tiles"],
+        {name: outputs.get(name, summary.get(name)) for name, on in want.items() if on},
+    )
+
+
+class Prepared:
+    """An image whose kernels are built once, for any number of score maps. See `prepare`."""
+
+    def __init__(self, image: Any, valid: Any, options: RefineOptions) -> None:
+        self._image = Held(as_array(image, "image"))
+        self._valid = None if valid is None else Held(as_array(valid, "valid"))
+        self._options = options
+        self._key = Key()
+
+    def refine(
+        self,
+        *,
+        logits: Any = None,
+        probs: Any = None,
+        energies: Any = None,
+        labels: Any = None,
+        pins: Any = None,
+        **options: Unpack[RefineOptions],
+    ) -> Result:
+        """As `crfine.refine`. The options override those given to `prepare`."""
+        kinds = {"logits": logits, "probs": probs, "energies": energies, "labels": labels}
+        arrays = {"image": self._image, "pins": pins, "valid": self._valid}
+        return _refine(arrays, kinds, {**self._options, **options}, self._key)
+
+
+def prepare(image: Any, *, valid: Any = None, **options: Unpack[RefineOptions]) -> Prepared:
+    """Copy an image, to refine several score maps on it, or to try several settings.
+
+    Its kernels are built by the first call, and again only if a σ or the normalisation changes.
+    """
+    return Prepared(image, valid, options)
+
+
+def refine_batch(
+    images: Iterable[Any],
+    *,
+    logits: Iterable[Any] | None = None,
+    probs: Iterable[Any] | None = None,
+    energies: Iterable[Any] | None = None,
+    labels: Iterable[Any] | None = None,
+    pins: Iterable[Any] | None = None,
+    valid: Iterable[Any] | None = None,
+    **options: Unpack[RefineOptions],
+) -> list[Result]:
+    """As `crfine.refine` on each item of lists or stacked arrays, with the cores shared out.
+
+    An error names the item's index.
+    """
+    kinds = {"logits": logits, "probs": probs, "energies": energies, "labels": labels}
+    settings = {name: value for name, value in options.items() if not name.startswith("with_")}
+    _, choice = choose_scores(kinds, settings)
+    given = {"image": images, **kinds, "pins": pins, "valid": valid}
+    columns = {name: list(column) for name, column in given.items() if column is not None}
+    if len(set(map(len, columns.values()))) > 1:
+        counts = ", ".join(f"{len(column)} of {name}" for name, column in columns.items())
+        raise ValueError(f"found {counts}; expected as many of each")
+    items = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    workers, threads = _share_out(items, choice)
+
+    def refine_item(index: int) -> Result:
+        try:
+            return refine(**{**items[index], **options, "threads": threads})
+        except ValueError as error:
+            raise ValueError(f"item {index}: {error}") from None
+
+    with ThreadPoolExecutor(workers) as pool:
+        return list(pool.map(refine_item, range(len(items))))
+
+
+def _share_out(items: list[dict[str, Any]], choice: dict[str, Any]) -> tuple[int, int]:
+    """Return how many items to refine at once, within the memory budget, and on how many threads."""
+    kind = choice["settings"]["kind"]
+    try:
+        largest = max(items, key=lambda item: int(np.prod(np.shape(item["image"]))))
+        outlined = outline(np.shape(largest["image"]), np.shape(largest[kind]), choice)
+    except ValueError:
+        return 1, 1  # there are no items, or one is about to be refused by its index
+    workers = max(1, min(len(items), outlined["threads"], outlined["at_once"]))
+    return workers, outlined["threads"] // workers
