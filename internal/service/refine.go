@@ -53,7 +53,7 @@ func refine(ctx context.Context, call *Call) (any, error) {
 	outputLabels(call, "labels", r.Labels, highestID(r.Meaning), grid...)
 	return map[string]any{
 		"ids": idsOf(r.Meaning), "vanished": append([]field.Label{}, r.Vanished...), "changed": r.Changed,
-		"iterations": r.Iterations, "tiles": r.Tiles, "energy": r.Energy, "trace": r.Trace, "bounds": r.Bounds,
+		"iterations": r.Iterations, "reason": r.Reason, "tiles": r.Tiles, "energy": r.Energy, "trace": r.Trace, "bounds": r.Bounds,
 	}, nil
 }
 

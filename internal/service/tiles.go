@@ -49,7 +49,7 @@ func outline(_ context.Context, call *Call) (any, error) {
 		"layout": layout, "params": p, "kind": p.Kind, "ranged": p.IntensityRange != nil, "alpha": p.Alpha,
 		"image_step":  field.SampleStep(layout.Grid, field.SamplePixels),
 		"scores_step": field.SampleStep(layout.Coarse, kindPixels),
-		"at_once":     p.Budget() / rough.Memory(crfine.Outputs{Probs: true}),
+		"at_once":     int64(p.Budget() / rough.Memory(crfine.Outputs{Probs: true})),
 		"threads":     runtime.GOMAXPROCS(0),
 	}, nil
 }

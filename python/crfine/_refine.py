@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,6 +41,8 @@ class Result:
     vanished: tuple[int, ...]
     """The labels that had pixels in the input and have none left."""
     iterations: int
+    reason: Literal["iteration-limit", "converged"]
+    """Why the solver stopped."""
     tiles: int
     """1, unless the work was cut up to fit the memory budget."""
     _wanted: dict[str, Any] = field(repr=False)
@@ -126,6 +128,7 @@ def _refine(
         summary["changed"],
         tuple(summary["vanished"]),
         summary["iterations"],
+        summary["reason"],
         summary["tiles"],
         {name: outputs.get(name, summary.get(name)) for name, on in want.items() if on},
     )

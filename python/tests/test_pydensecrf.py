@@ -155,6 +155,7 @@ def with_nan(unary):
         (lambda: utils.unary_from_labels([-1], 2, 0.7), "holds -1"),
         (lambda: utils.unary_from_softmax([[-3.0], [4.0]]), "For logits"),
         (lambda: utils.create_pairwise_bilateral((1, 1), 1, np.ones((4, 5, 3))), "chdim=2"),
+        (lambda: utils.create_pairwise_bilateral(1, (1,), np.ones((4, 5, 3)), 2), "list of 3"),
         (lambda: utils.create_pairwise_gaussian((1, 0), (4, 5)), "sdims"),
     ],
 )
@@ -192,7 +193,7 @@ def test_utils_agree_with_pydensecrf():
         ("softmax_to_unary", probs),
         ("create_pairwise_gaussian", (1, 2, 3), (4, 5, 6)),
         ("create_pairwise_bilateral", (2, 3), (4, 5, 6), image, 2),
-        ("create_pairwise_bilateral", (2, 3), (4,), logits, 0),
+        ("create_pairwise_bilateral", (2, 3), 4, logits, 0),
         ("create_pairwise_bilateral", (2, 3, 4), 0.5, logits),
     ]:
         found, expected = getattr(utils, name)(*arguments), getattr(peer, name)(*arguments)

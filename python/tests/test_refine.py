@@ -178,7 +178,7 @@ def test_settings(scene, tmp_path, monkeypatch):
     (tmp_path / "é.toml").write_text("preset='deeplab'\nsolver='l2fw'\nlambda=9\niterations=7")
     expected = refine(image, logits=logits, solver="l2fw", lambda_=np.float32(9), iterations=2)
     assert_same(crfine.refine(image, logits=logits, config="é.toml", iterations=2), expected, 0)
-    assert expected.probs.max() < 1
+    assert expected.probs.max(0).mean() < 0.9 and expected.reason == "iteration-limit"
     matrix = refine(image, logits=logits, bilateral_compatibility=-np.eye(3), memory="1GiB", threads=1)
     assert_same(matrix, refine(image, logits=logits))
 

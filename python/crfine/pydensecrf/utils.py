@@ -109,7 +109,10 @@ def create_pairwise_bilateral(
 
 def _over_sigma(features: Floats, sigma: float | Sequence[float], name: str) -> Floats:
     widths = np.asarray(sigma, np.float32).reshape(-1, 1)
-    if len(widths) not in (1, len(features)) or not (widths > 0).all():
-        raise ValueError(f"{name} is {sigma}; expected one width above 0, or {len(features)}")
+    # Given too short a list, pydensecrf leaves the other features unscaled.
+    if np.shape(sigma) not in ((), (len(features),)) or not (widths > 0).all():
+        raise ValueError(
+            f"{name} is {sigma}; expected a number above 0, or a list of {len(features)}"
+        )
     features /= widths
     return features
