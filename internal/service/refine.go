@@ -16,7 +16,7 @@ func refine(ctx context.Context, call *Call) (any, error) {
 	var args struct {
 		Choice
 		Key  int
-		Want struct{ Probs, Energy, Trace, Bounds, Candidates bool }
+		Want struct{ Probs, Energy, Trace, Bounds bool }
 	}
 	if err := call.Args(&args); err != nil {
 		return nil, err
@@ -40,7 +40,7 @@ func refine(ctx context.Context, call *Call) (any, error) {
 	defer debug.SetMemoryLimit(debug.SetMemoryLimit(int64(p.Budget())))
 
 	grid := plan.Layout.Grid
-	want := crfine.Outputs{Energy: args.Want.Energy, Trace: args.Want.Trace, Bounds: args.Want.Bounds, Candidates: args.Want.Candidates}
+	want := crfine.Outputs{Energy: args.Want.Energy, Trace: args.Want.Trace, Bounds: args.Want.Bounds}
 	want.LabelBuffer = pool.Get[field.Label](grid.Pixels())
 	defer pool.Put(want.LabelBuffer)
 	if args.Want.Probs {
@@ -54,6 +54,7 @@ func refine(ctx context.Context, call *Call) (any, error) {
 	return map[string]any{
 		"ids": idsOf(r.Meaning), "vanished": append([]field.Label{}, r.Vanished...), "changed": r.Changed,
 		"iterations": r.Iterations, "reason": r.Reason, "tiles": r.Tiles, "energy": r.Energy, "trace": r.Trace, "bounds": r.Bounds,
+		"candidates": outputCandidates(call, r.Candidates, highestID(r.Meaning), grid),
 	}, nil
 }
 

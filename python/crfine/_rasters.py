@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from rasterio.enums import ColorInterp, MaskFlags
+from rasterio.enums import MaskFlags
 from rasterio.windows import Window as RasterWindow
 
-from crfine._tiles import Arrays, Tile, Window, distinct, filled
+from crfine._tiles import Arrays, Tile, Window, distinct, filled, nearest
 
 _STRIP_PIXELS = 1 << 22
 
@@ -30,12 +30,19 @@ class Raster:
         self.shape = (dataset.count, dataset.height, dataset.width)
         self.dtype = np.dtype(dataset.dtypes[0])
         self.has_mask = dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]
-        self.ends_in_alpha = dataset.colorinterp[-1] == ColorInterp.alpha
+        self.has_alpha = False
+
+    @property
+    def may_lack_data(self) -> bool:
+        """Whether the file has any way to mark a pixel as missing."""
+        return self.has_mask or self.has_alpha or self.nodata is not None
 
     def read(self, window: RasterWindow) -> tuple[NDArray[Any], NDArray[np.bool_] | None]:
         """Return the bands, and which pixels have data. None means that all have."""
         bands = self.dataset.read(window=window)
         valid = self.dataset.read_masks(1, window=window) != 0 if self.has_mask else None
+        if self.has_alpha:
+            valid = both(valid, bands[-1] != 0)
         if self.nodata is not None and math.isnan(self.nodata):
             valid = both(valid, ~np.isnan(bands).any(0))
         elif self.nodata is not None:
@@ -85,13 +92,11 @@ class Pair:
         strips = (RasterWindow(0, y, width, min(rows, height - y)) for y in range(0, height, rows))
         return distinct(self._masked(*self.scores.read(strip)) for strip in strips)
 
-    def crops(self, tile: Tile, has_alpha: bool) -> Arrays:
+    def crops(self, tile: Tile) -> Arrays:
         """Read a tile. It has "valid" only if some pixel has no data."""
         image, valid = self.image.read(raster_window(tile["padded"]))
         scores, scored = self.scores.read(raster_window(tile["scores"]))
         crops = {"image": image, "scores": filled(self._masked(scores, scored))}
-        if has_alpha:
-            valid = both(valid, image[-1] != 0)
         if scored is not None and not scored.all():
             valid = both(valid, scored[np.ix_(self._nearest(tile, 0), self._nearest(tile, 1))])
         return crops if valid is None or valid.all() else {**crops, "valid": valid[None]}
@@ -106,7 +111,7 @@ class Pair:
     def _nearest(self, tile: Tile, axis: int) -> NDArray[np.intp]:
         """Return, for each pixel along an axis, the pixel of the tile's scores that it lies in."""
         fine = np.arange(tile["padded"]["shape"][axis]) + tile["padded"]["origin"][axis]
-        coarse = (2 * fine + 1) * self.scores.shape[axis + 1] // (2 * self.image.shape[axis + 1])
+        coarse = nearest(fine, self.image.shape[axis + 1], self.scores.shape[axis + 1])
         return np.asarray(coarse - tile["scores"]["origin"][axis])
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from crfine._candidates import Candidate, candidates_of
 from crfine._engine import Held, Key, as_array, call
 from crfine._settings import choose_scores
 from crfine._tiles import outline
@@ -19,13 +20,7 @@ if TYPE_CHECKING:
 
     from crfine._keywords import RefineOptions
 
-_WANTED_BY_DEFAULT = {
-    "probs": True,
-    "energy": False,
-    "trace": False,
-    "bounds": False,
-    "candidates": False,
-}
+_WANTED_BY_DEFAULT = {"probs": True, "energy": False, "trace": False, "bounds": False}
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +40,8 @@ class Result:
     """Why the solver stopped."""
     tiles: int
     """1, unless the work was cut up to fit the memory budget."""
+    candidates: tuple[Candidate, ...]
+    """Diverse masks, if `candidates=` asked for them."""
     _wanted: dict[str, Any] = field(repr=False)
 
     @property
@@ -66,11 +63,6 @@ class Result:
     def bounds(self) -> dict[str, Any]:
         """What theory guarantees about this run. It needs `with_bounds=True`."""
         return dict(self._output("bounds") or {})
-
-    @property
-    def candidates(self) -> NDArray[np.uint8 | np.uint16]:
-        """The diverse masks that were chosen among. It needs `with_candidates=True`."""
-        return np.asarray(self._output("candidates"))
 
     def _output(self, name: str) -> Any:
         if name not in self._wanted:
@@ -103,8 +95,8 @@ def refine(
         pins: For each pixel the label that it must get, or 255 or a negative number.
         valid: False for pixels without data, which neither vote nor change.
         **options: `preset` or `config`, any setting of the command line with underscores for its
-            dashes, and `with_probs`, `with_energy`, `with_trace`, `with_bounds` and
-            `with_candidates`, which say what the result holds.
+            dashes, and `with_probs`, `with_energy`, `with_trace` and `with_bounds`, which say
+            what the result holds.
 
     Raises:
         ValueError: An array or a setting is wrong.
@@ -119,9 +111,8 @@ def _refine(
 ) -> Result:
     want = {name: bool(options.pop(f"with_{name}", on)) for name, on in _WANTED_BY_DEFAULT.items()}
     scores, choice = choose_scores(kinds, options)
-    summary, outputs = call(
-        "refine", {**arrays, "scores": scores}, dict(choice, want=want, key=key)
-    )
+    reply = call("refine", {**arrays, "scores": scores}, dict(choice, want=want, key=key))
+    summary, outputs = reply
     return Result(
         outputs["labels"],
         tuple(summary["ids"]),
@@ -130,6 +121,7 @@ def _refine(
         summary["iterations"],
         summary["reason"],
         summary["tiles"],
+        candidates_of(reply),
         {name: outputs.get(name, summary.get(name)) for name, on in want.items() if on},
     )
 

@@ -7,7 +7,7 @@ plan is plain data, so tiles can be refined in any process and still agree.
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -67,6 +67,11 @@ def slices(window: Window) -> tuple[slice, ...]:
     return tuple(slice(at, at + n) for at, n in zip(window["origin"], window["shape"], strict=True))
 
 
+def nearest(pixels: NDArray[np.intp], fine: int, coarse: int) -> NDArray[np.intp]:
+    """Return the coarse pixel that each pixel's centre lies in, along an axis of two extents."""
+    return (2 * pixels + 1) * coarse // (2 * fine)
+
+
 def filled(scores: NDArray[Any]) -> NDArray[Any]:
     """Put NaN for masked scores, which the engine allows at pixels that are not valid."""
     if np.ma.is_masked(scores):
@@ -80,6 +85,7 @@ class Plan:
 
     engine: dict[str, Any]
     ids: list[int]
+    settle_steps: list[list[int]] | None
     threads: int | None
 
     @property
@@ -91,6 +97,21 @@ class Plan:
     def bands(self) -> int:
         """The number of bands that are not alpha."""
         return len(self.engine["scaling"]["low"])
+
+    def settled(self, source: Source) -> Plan:
+        """Return the plan with the totals that its decision needs, if it needs any."""
+        if self.settle_steps is None:
+            return self
+        sample = source.sample_image(self.settle_steps[0])
+        scores = source.sample_scores(self.settle_steps[1])
+        if np.ma.is_masked(scores):
+            grid = sample["image"].shape[1:]
+            under = map(nearest, map(np.arange, grid), grid, scores.shape[1:])
+            sample["valid"] = (
+                sample.get("valid", np.True_) & ~np.ma.getmaskarray(scores)[np.ix_([0], *under)]
+            )
+        reply = call("settle", {**sample, "scores": filled(scores)}, {"plan": self.engine})
+        return replace(self, engine=reply.result)
 
     def tiles(self, **args: Any) -> tuple[list[Tile], int]:
         """Return tiles in row-major order, and the bytes that the engine may use for one."""
@@ -109,13 +130,7 @@ def make_plan(source: Source, outlined: dict[str, Any], threads: int | None) -> 
     layout = {**outlined["layout"], "image_axes": axes, "score_axes": axes}
     sample = {**_image_evidence(source, outlined), **_score_evidence(source, outlined)}
     made = call("plan", sample, {"layout": layout, "params": outlined["params"]}).result
-    plan = made["plan"]
-    if "settle_steps" in made:
-        image_step, scores_step = made["settle_steps"]
-        sample = source.sample_image(image_step)
-        sample["scores"] = filled(source.sample_scores(scores_step))
-        plan = call("settle", sample, {"plan": plan}).result
-    return Plan(plan, made["ids"], threads)
+    return Plan(made["plan"], made["ids"], made.get("settle_steps"), threads)
 
 
 def _image_evidence(source: Source, outlined: dict[str, Any]) -> Arrays:

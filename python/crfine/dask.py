@@ -69,7 +69,8 @@ def refine(
         arrays["valid"] = _lazy(valid, "valid")[None]
         if list(arrays["valid"].shape[1:]) != layout["grid"]:
             raise ValueError(f"valid has shape {np.shape(valid)}; expected {tuple(layout['grid'])}")
-    plan = _tiles.make_plan(_Source(arrays), outlined, settings.get("threads"))
+    source = _Source(arrays)
+    plan = _tiles.make_plan(source, outlined, settings.get("threads")).settled(source)
     refined = _map_tiles(plan, arrays, _cut(plan, layout["grid"], tile))
     refined = refined.rechunk(arrays["image"].chunks[1:])
     if not _is_data_array(image):
@@ -152,14 +153,15 @@ def _overlapped(array: Any, tiles: NDArray[Any], part: str) -> Any:
 
 
 def _map_tiles(plan: _tiles.Plan, arrays: dict[str, Any], tiles: NDArray[Any]) -> Any:
-    axes = tuple(range(1, tiles.ndim + 1))
+    axes = tuple("zyx"[-tiles.ndim :])
     operands = [da.from_array(tiles, chunks=1, name=False), axes]
     for name, array in arrays.items():
-        operands += [
-            _overlapped(array, tiles, "scores" if name == "scores" else "padded"),
-            (name, *axes),
-        ]
-    cores = {a: tuple(s.stop - s.start for s in _along(tiles, "core", a - 1)) for a in axes}
+        part = "scores" if name == "scores" else "padded"
+        operands += [_overlapped(array, tiles, part), (name, *axes)]
+    cores = {
+        name: tuple(span.stop - span.start for span in _along(tiles, "core", axis))
+        for axis, name in enumerate(axes)
+    }
     return da.blockwise(
         _refine_tile,
         axes,

@@ -69,24 +69,24 @@ def refine(
         **settings: As for `crfine.refine`. `memory` covers this process and the engine together.
     """
     _check_distinct([image_path, scores_path], [out_path, *filter(None, [probs_path])])
+    given = {k: v for k, v in {**settings, "kind": kind}.items() if v is not None}
     with contextlib.ExitStack() as stack:
         stack.enter_context(rasterio.Env(GDAL_CACHEMAX=_GDAL_CACHE))
         image, scores = (stack.enter_context(_open(path)) for path in (image_path, scores_path))
-        pair, plan = _plan(image, scores, {**settings, "kind": kind})
+        pair, plan = _plan(image, scores, given)
         tiles, heap = plan.tiles(
             probs=bool(probs_path),
             ceiling=_DEFAULT_BUDGET,
             held=_INTERPRETER + _GDAL_CACHE,
             per_pixel=_bytes_per_pixel(pair, len(plan.ids) if probs_path else 0),
         )
-        has_alpha = plan.bands < image.count
-        outputs = {"labels": stack.enter_context(_create_labels(out_path, pair, plan, has_alpha))}
+        outputs = {"labels": stack.enter_context(_create_labels(out_path, pair, plan))}
         if probs_path:
             form = {"count": len(plan.ids), "dtype": "float32", "nodata": np.nan}
             outputs["probs"] = stack.enter_context(_create(probs_path, image, form))
         counts = []
         for done, tile in enumerate(tiles, 1):
-            counts.append(_refine_tile(plan, tile, pair.crops(tile, has_alpha), outputs, heap))
+            counts.append(_refine_tile(plan, tile, pair.crops(tile), outputs, heap))
             if progress:
                 progress(done, len(tiles))
     before, after, changed = (np.sum(column, 0) for column in zip(*counts, strict=True))
@@ -115,30 +115,27 @@ def _plan(image: Any, scores: Any, settings: dict[str, Any]) -> tuple[Pair, _til
         raise ValueError(
             f"{image.name} holds a palette's indices; expand them with `gdal_translate -expand rgb`"
         )
-    nodata = image.nodata if settings.get("nodata") is None else float(settings["nodata"])
-    # Scores often inherit an image's nodata of 0, which for one probability is a real value.
-    one_probability = scores.count == 1 and (
-        settings["kind"] == "probs" or (not settings["kind"] and "float" in scores.dtypes[0])
+    nodata = float(settings["nodata"]) if "nodata" in settings else image.nodata
+    pair = Pair(
+        Raster(image, nodata), Raster(scores, None if "ignore" in settings else scores.nodata)
     )
-    inherited = settings.get("ignore") is not None or (one_probability and scores.nodata == 0)
-    pair = Pair(Raster(image, nodata), Raster(scores, None if inherited else scores.nodata))
     # GDAL calls the last of four 8-bit bands alpha, even infrared, so the engine looks at it.
-    settings = {"alpha": "auto" if pair.image.ends_in_alpha else "none", **_given(settings)}
-    choice = choose_options(
-        {**settings, "nodata": None, "band_axis": "first", "label_axis": "first"}
-    )
+    alpha = "auto" if image.colorinterp[-1].name == "alpha" else "none"
+    fixed = {"nodata": None, "band_axis": "first", "label_axis": "first"}
+    choice = choose_options({"alpha": alpha, **settings, **fixed})
     outlined = _tiles.outline(pair.image.shape, pair.scores.shape, choice)
     plan = _tiles.make_plan(pair, outlined, settings.get("threads"))
-    if len(plan.ids) == 1 and pair.scores.nodata == 0:
-        raise ValueError(
-            f"{scores.name} has one label, {plan.ids[0]}, and calls 0 no-data; "
-            "if 0 is a class, set ignore (--ignore) to 255"
-        )
-    return pair, plan
-
-
-def _given(settings: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in settings.items() if value is not None}
+    pair.image.has_alpha = plan.bands < image.count
+    # Scores often inherit an image's nodata of 0, which among them may be a real value.
+    if scores.count == 1 and pair.scores.nodata == 0:
+        if plan.engine["meaning"]["kind"] != "labels":
+            pair.scores.nodata = None
+        elif len(plan.ids) == 1:
+            raise ValueError(
+                f"{scores.name} has one label, {plan.ids[0]}, and calls 0 no-data; "
+                "if 0 is a class, set ignore (--ignore) to 255"
+            )
+    return pair, plan.settled(pair)
 
 
 def _bytes_per_pixel(pair: Pair, probabilities: int) -> float:
@@ -149,16 +146,14 @@ def _bytes_per_pixel(pair: Pair, probabilities: int) -> float:
 
 
 def _create_labels(
-    path: Location, pair: Pair, plan: _tiles.Plan, has_alpha: bool
+    path: Location, pair: Pair, plan: _tiles.Plan
 ) -> contextlib.AbstractContextManager[Any]:
     """No-data keeps the value that it has in the inputs, unless that is a label."""
-    rasters = (pair.image, pair.scores)
     dtype, nodata = plan.dtype, None
-    if has_alpha or any(raster.has_mask or raster.nodata is not None for raster in rasters):
-        wishes = [*(raster.nodata for raster in rasters), 255, *range(65535, 255, -1)]
-        nodata = next(
-            int(v) for v in wishes if v is not None and v in range(65536) and v not in plan.ids
-        )
+    if pair.image.may_lack_data or pair.scores.may_lack_data:
+        free = set(range(65536)) - set(plan.ids)
+        wishes = (pair.image.nodata, pair.scores.nodata, 255, max(free))
+        nodata = next(int(wish) for wish in wishes if wish is not None and wish in free)
         dtype = np.promote_types(dtype, np.min_scalar_type(nodata))
     scores = pair.scores.dataset
     palette = scores.colormap(1) if scores.colorinterp[0].name == "palette" else None

@@ -59,8 +59,12 @@ def test_volume():
     image, logits, _ = make_scene(40, 50)
     image, logits = np.stack([image[..., 0]] * 12), np.stack([logits] * 12, 1)
     settings = {**SETTINGS, "spacing": (4, 1, 1)}
-    labels = crfine.dask.refine(chunked(image, 9), logits=chunked(logits, 9), tile=(6, 20, 30), **settings)
-    assert (labels.compute() == crfine.refine(image, logits=logits, **settings).labels).mean() >= 0.995
+    labels = crfine.dask.refine(
+        chunked(image, 9), logits=chunked(logits, 9), tile=(6, 20, 30), **settings
+    )
+    assert (
+        labels.compute() == crfine.refine(image, logits=logits, **settings).labels
+    ).mean() >= 0.995
 
 
 def test_zarr_and_xarray(scene, tmp_path):
@@ -72,7 +76,9 @@ def test_zarr_and_xarray(scene, tmp_path):
     labels = crfine.dask.refine(photo, logits=zarr.open(tmp_path / "logits"))
     assert labels.dims == ("y", "x") and labels.y.equals(photo.y)
     labels.data.to_zarr(tmp_path / "labels")
-    np.testing.assert_array_equal(zarr.open(tmp_path / "labels"), crfine.refine(image, logits=logits).labels)
+    np.testing.assert_array_equal(
+        zarr.open(tmp_path / "labels"), crfine.refine(image, logits=logits).labels
+    )
 
 
 def test_mistakes_are_found_before_any_work(scene):

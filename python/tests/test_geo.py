@@ -66,10 +66,11 @@ def test_tiles_agree_with_the_whole(write, out, decide):
 
 
 @pytest.mark.parametrize("way", ["zero", "nan", "mask", "alpha", "scores", "keyword"])
-def test_pixels_without_data(write, out, way):
+@pytest.mark.parametrize("decide", ["argmax", "iou"])
+def test_pixels_without_data(write, out, way, decide):
     image, logits, _ = scene()
     valid = np.indices(image.shape[1:]).sum(0) > 25
-    expected = crfine.refine(image, logits=logits, valid=valid, **SETTINGS).labels
+    expected = crfine.refine(image, logits=logits, valid=valid, decide=decide, **SETTINGS).labels
     bands, profile = {
         "zero": (image * valid, {"nodata": 0}),
         "nan": (np.where(valid, image, np.nan), {"nodata": np.nan}),
@@ -81,7 +82,9 @@ def test_pixels_without_data(write, out, way):
     missing = {"nodata": -9999} if way == "scores" else {}
     scores = write("scores.tif", np.where(valid, logits, missing.get("nodata", np.nan)), **missing)
     given = {"nodata": 0} if way == "keyword" else {}
-    crfine.geo.refine(write("image.tif", bands, **profile), scores, out, **SETTINGS, **given)
+    crfine.geo.refine(
+        write("image.tif", bands, **profile), scores, out, decide=decide, **SETTINGS, **given
+    )
     labels, profile = read(out)
     np.testing.assert_array_equal(labels.mask, ~valid)
     np.testing.assert_array_equal(labels[valid], expected[valid])
@@ -160,4 +163,8 @@ def test_command(write, out):
     np.testing.assert_array_equal(read(out)[0], expected)
     assert run(*paths, "--spatial-sigma=0").returncode == 2
     failed = run(paths[0], "absent.tif")
-    assert (failed.returncode, "absent.tif" in failed.stderr, "Traceback" in failed.stderr) == (1, True, False)
+    assert (failed.returncode, "absent.tif" in failed.stderr, "Traceback" in failed.stderr) == (
+        1,
+        True,
+        False,
+    )

@@ -168,6 +168,9 @@ def test_optional_outputs(scene):
     assert alone.energy == pytest.approx(-logits.max(0).sum(), rel=1e-4)
     assert result.energy < alone.energy
     assert len(result.trace) == result.iterations + 1
+    assert [c.labels.shape for c in refine(image, logits=logits, candidates=2).candidates] == [
+        image.shape[:2]
+    ] * 2
     with pytest.raises(AttributeError, match="with_probs=True"):
         _ = result.probs
 
@@ -179,7 +182,9 @@ def test_settings(scene, tmp_path, monkeypatch):
     expected = refine(image, logits=logits, solver="l2fw", lambda_=np.float32(9), iterations=2)
     assert_same(crfine.refine(image, logits=logits, config="é.toml", iterations=2), expected, 0)
     assert expected.probs.max(0).mean() < 0.9 and expected.reason == "iteration-limit"
-    matrix = refine(image, logits=logits, bilateral_compatibility=-np.eye(3), memory="1GiB", threads=1)
+    matrix = refine(
+        image, logits=logits, bilateral_compatibility=-np.eye(3), memory="1GiB", threads=1
+    )
     assert_same(matrix, refine(image, logits=logits))
 
 
@@ -229,7 +234,9 @@ def test_prepare(scene):
 
 
 def test_batch():
-    images, logits, _ = zip(*(make_scene(20 + seed, 30, seed=seed) for seed in range(5)), strict=True)
+    images, logits, _ = zip(
+        *(make_scene(20 + seed, 30, seed=seed) for seed in range(5)), strict=True
+    )
     results = crfine.refine_batch(images, logits=iter(logits), preset="deeplab")
     for image, scores, result in zip(images, logits, results, strict=True):
         assert_same(result, refine(image, logits=scores), 0)
