@@ -86,7 +86,8 @@ func (b *Bounds) rate(rule StepRule, alpha float64, steps []float64, path []Iter
 		alpha = min(alpha, diameter)
 		bound = min(bound, delta*diameter/(alpha*count)+l*diameter*alpha/2)
 		if sigma > 0 {
-			bound = min(bound, math.Pow(delta/(alpha*count)+(l+sigma)*alpha/2, 2)/(2*sigma))
+			root := delta/(alpha*count) + (l+sigma)*alpha/2
+			bound = min(bound, root*root/(2*sigma))
 		}
 	case Adaptive, LineSearch:
 		// Line search may step further than the adaptive rule, and still do as well.

@@ -2,6 +2,7 @@ package report
 
 import (
 	"bytes"
+	"cmp"
 	_ "embed" // for the page's template
 	"encoding/base64"
 	"fmt"
@@ -83,16 +84,17 @@ func (t Table) MarkBest(column int, direction Direction) {
 
 // WriteText prints the table in aligned columns, for a terminal.
 func (t Table) WriteText(w io.Writer) error {
-	columns := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(columns, strings.Join(t.Header, "\t"))
+	lines := strings.Join(t.Header, "\t") + "\n"
 	for _, row := range t.Rows {
 		texts := make([]string, len(row))
 		for i, cell := range row {
 			texts[i] = cell.Text
 		}
-		fmt.Fprintln(columns, strings.Join(texts, "\t"))
+		lines += strings.Join(texts, "\t") + "\n"
 	}
-	return columns.Flush()
+	columns := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	_, err := io.WriteString(columns, lines)
+	return cmp.Or(err, columns.Flush())
 }
 
 // Gallery is a row of pictures.

@@ -77,7 +77,7 @@ func (p Plot) WriteSVG(w io.Writer) error {
 	svg := vgsvg.New(plotWidth, plotHeight)
 	canvas := draw.New(svg)
 	canvas.SetColor(color.White)
-	canvas.Fill(canvas.Rectangle.Path())
+	canvas.Fill(canvas.Path())
 	side := min(legend.Rectangle(canvas).Size().X+16, plotWidth/2)
 	chart.Draw(draw.Crop(canvas, 2, -side, 2, -2))
 	legend.Draw(draw.Crop(canvas, plotWidth-side+12, 0, 0, -24))
