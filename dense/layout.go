@@ -16,6 +16,8 @@ const none = -1
 // whole panel of them costs nothing for as long as it stays faint.
 type layout struct {
 	order []int
+	// peaks holds each label's greatest value in the sweep before, if there was one.
+	peaks []float32
 	// inferred is the label that is left out, or none. It is the commonest, since
 	// a pixel that has settled on it has nothing to splat.
 	inferred int
@@ -71,7 +73,7 @@ func (l *layout) next(stripes []usage, infer bool) *layout {
 		}
 		clear(u.peaks)
 	}
-	next := &layout{order: slices.Clone(l.order), inferred: l.inferred}
+	next := &layout{order: slices.Clone(l.order), inferred: l.inferred, peaks: peak}
 	if infer && l.inferred == none {
 		next.inferred = max(0, slices.Index(mass, slices.Max(mass)))
 		next.order = slices.DeleteFunc(next.order, func(label int) bool { return label == next.inferred })

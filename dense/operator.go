@@ -10,9 +10,14 @@ import (
 	"github.com/crfine/crfine/internal/vec"
 )
 
-// tolerance is about the most that passing over a label's small values may
-// change an entry of Px. A probability moves by a quarter of that at worst.
-const tolerance = 1e-3
+// Small values are not splatted. These are about the most by which that may change
+// an entry of Px: for any label, and for a panel of labels that are faint everywhere.
+// The second is reached only where such a label peaks, and saves a whole filtering.
+const (
+	tolerance      = 1e-3
+	faintTolerance = 0.1
+	faintest       = 0.015 // no label is faint if its peak is above this
+)
 
 // operator is the fused pass: for each block it slices every kernel, lets the
 // caller update, and splats the result while it is still in cache.
@@ -22,7 +27,8 @@ type operator struct {
 	filters []*lattice.Filter
 	tables  [][]float32 // each term's compatibility, if it is a matrix
 	workers []*workspace
-	floor   float32 // values no larger are not splatted
+	// Values no larger than floor are not splatted, or than faint in a faint panel.
+	floor, faint float32
 
 	// sliced is how the last sweep's labels lie in panels, and is nil before a
 	// first sweep. splatted is the same for the sweep under way.
@@ -60,6 +66,7 @@ func (m *Model) newOperator(options field.OperatorOptions) *operator {
 	}
 	if options.SumsToOne {
 		o.floor = float32(tolerance / max(1, m.strength()))
+		o.faint = float32(min(faintest, faintTolerance/m.strength()))
 	}
 	for _, term := range m.terms {
 		o.filters = append(o.filters, term.Kernel.lattice.NewFilter(o.splatted.panels(), o.threads, options.Transpose))
@@ -195,7 +202,11 @@ func (o *operator) splat(worker, stripe, block int, values []float32) {
 		usage.sample(values)
 	}
 	for p := range o.splatted.panels() {
-		if rows := o.splatted.rows(p, values, zeros[:]); w.packed.Pack(&rows, o.floor, &usage.peaks[p]) {
+		floor := o.floor
+		if p > 0 && o.splatted.peaks != nil && o.splatted.peaks[o.splatted.order[p*vec.Quad]] < o.faint {
+			floor = o.faint
+		}
+		if rows := o.splatted.rows(p, values, zeros[:]); w.packed.Pack(&rows, floor, &usage.peaks[p]) {
 			for _, filter := range o.filters {
 				filter.Splat(worker, p, stripe, block, &w.packed)
 			}
