@@ -18,14 +18,16 @@ func beyondPlainTIFF(what string) error {
 // decodeTIFF first refuses what the library would read wrongly or in part.
 func decodeTIFF(source Source, reserve fileio.Reserve) (*Picture, error) {
 	tags := readTags(rewound(source), imagemeta.TIFF,
-		"Orientation", "SamplesPerPixel", "PlanarConfiguration", "ExtraSamples", "PixelScale", "ModelTiePoint", "ModelTransform", "GeoTiffDirectory")
+		"Orientation", "PhotometricInterpretation", "SamplesPerPixel", "PlanarConfiguration", "ExtraSamples", "PixelScale", "ModelTiePoint", "ModelTransform", "GeoTiffDirectory")
 	for _, name := range []string{"PixelScale", "ModelTiePoint", "ModelTransform", "GeoTiffDirectory"} {
 		if _, found := tags[name]; found {
 			return nil, beyondPlainTIFF("a GeoTIFF")
 		}
 	}
-	const separatePlanes = 2
+	const inks, separatePlanes = 5, 2
 	switch bands := tags["SamplesPerPixel"]; {
+	case tags["PhotometricInterpretation"] == inks:
+		return nil, errors.New("it is a CMYK TIFF, and CMYK is read only from JPEG; convert it to RGB")
 	case bands > 4 || bands == 4 && tags["ExtraSamples"] == 0:
 		return nil, beyondPlainTIFF(fmt.Sprintf("a TIFF of %d bands", bands))
 	case bands > 1 && tags["PlanarConfiguration"] == separatePlanes:
