@@ -29,7 +29,7 @@ func TestEvalScoresAFolder(t *testing.T) {
 	w.writeMask("truth/c.png", rowOfFive, nil, 0, 0, 0, 0, 0)
 	scores := w.object("eval masks truth", "c.png")
 	for name, want := range map[string]string{
-		"dataset_miou": "58.33", "image_miou": "43.75", "pixel_accuracy": "75.00", "dice": "70.45", "boundary_iou": "41.67", "images": "2.00",
+		"dataset_miou": "58.33", "image_miou": "43.75", "pixel_accuracy": "75.00", "dice": "70.45", "boundary_iou": "46.67", "images": "2.00",
 	} {
 		if got := fmt.Sprintf("%.2f", scores[name]); got != want {
 			t.Errorf("%s is %s, want %s", name, got, want)

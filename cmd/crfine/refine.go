@@ -40,6 +40,7 @@ Flags override the preset or the config file.`,
 	flags.StringVar(&r.Probs, "probs", "", "also write the probabilities to this `path` (.npy, .npz, .nii or .nii.gz), or folder")
 	flags.StringVar(&r.Overlay, "overlay", "", "also draw the mask on the image, at this `path` (.png), or in this folder")
 	flags.StringVar(&r.Trace, "trace", "", "also write each iteration's energies to this `path` (.json or .csv), or folder")
+	flags.StringVar(&r.Bounds, "bounds", "", "also write the solver's convergence and rounding bounds to this `path` (.json), or folder")
 	flags.StringVar(&r.Pins, "pins", "", "`path` of a mask of labels that must be kept; 255 or a negative id leaves a pixel free")
 	flags.StringVar(&r.Valid, "valid", "", "`path` of a mask that is 0 where pixels have no data, and neither vote nor change")
 	flags.StringArrayVar(&modalities, "modality", nil, "`path` of a further NIfTI volume on IMAGE's grid; may be repeated")

@@ -49,6 +49,8 @@ func TestFlagsOverrideTheConfig(t *testing.T) {
 	w.write("off.toml", []byte("preset = 'deeplab'\nspatial_weight = 0\nbilateral_weight = 0\n"))
 	w.expect(0, "refine a.png a.npy -o m.png --config off.toml")
 	w.wantMask("m.png", s.noisy)
+	w.expect(0, "refine a.png a.npy -o m.png --preset deeplab --iterations 0")
+	w.wantMask("m.png", s.noisy)
 	w.expect(0, "refine a.png a.npy -o m.png --config off.toml --bilateral-weight 4")
 	w.wantMask("m.png", s.truth)
 }
@@ -236,7 +238,7 @@ func TestExitStatuses(t *testing.T) {
 		w.expect(2, arguments, phrase)
 	}
 	for flags, phrase := range map[string]string{
-		"--nope": "nope", "--iterations 0": "iterations", "--spatial-sigma -1": "sigma", "--bilateral-sigma NaN": "sigma",
+		"--nope": "nope", "--iterations -1": "iterations", "--spatial-sigma -1": "sigma", "--bilateral-sigma NaN": "sigma",
 		"--bilateral-color-sigma 1e-9": "sigma", "--spatial-sigma 0": "sigma", "--preset nope": "deeplab", "--solver nope": "l2fw",
 		"--config typo.toml": "iteratoins", "--config typo.toml --preset mask": "preset", "--shard 3/2": "I/N", "--shard 1/2": "folders",
 		"--memory lots": "2GiB", "--exif maybe": "apply",
@@ -248,7 +250,7 @@ func TestExitStatuses(t *testing.T) {
 	w.expect(1, "refine a.png swapped.npy -o m.png", "a.png and swapped.npy", "(2, 40, 30)", "(30, 40, 3)", "swapped?")
 	w.copyFixture("refused_geo.tif", "geo.tif")
 	w.expect(1, "refine geo.tif a.npy -o m.png", "crfine-geo")
-	w.expect(1, "refine geo.tif a.npy -o m.tif", "crfine-geo")
+	w.expect(2, "refine geo.tif a.npy -o m.tif", "crfine-geo")
 	if _, err := os.Stat("m.png"); err == nil {
 		t.Error("a failure left a mask")
 	}

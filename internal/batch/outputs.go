@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/crfine/crfine/internal/fileio"
+	"github.com/crfine/crfine/internal/fileio/picture"
 	"github.com/crfine/crfine/internal/fileio/raster"
 )
 
@@ -28,10 +29,12 @@ func (d Destination) isFolder() bool {
 // check refuses a destination that cannot work, before any work is done.
 func (d Destination) check(pairing *Pairing, operands []string) error {
 	if !pairing.Folders {
-		if !d.isFolder() && !slices.Contains(d.Extensions, raster.Extension(d.Path)) {
-			return WrongCall("--%s is %s; expected a folder, or a name that ends in %s", d.Role, d.Path, strings.Join(d.Extensions, ", "))
+		extension := raster.Extension(d.Path)
+		if d.isFolder() || slices.Contains(d.Extensions, extension) {
+			return nil
 		}
-		return nil
+		return WrongCall("--%s is %s; expected FOLDER/, or a name that ends in %s%s", d.Role, d.Path, strings.Join(d.Extensions, ", "),
+			pick(strings.HasPrefix(extension, ".tif"), "; "+picture.GeoAdvice, ""))
 	}
 	info, err := os.Stat(d.Path)
 	switch {

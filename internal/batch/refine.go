@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 
 	"github.com/crfine/crfine"
@@ -22,13 +21,14 @@ const (
 	probsRole   = "probs"
 	overlayRole = "overlay"
 	traceRole   = "trace"
+	boundsRole  = "bounds"
 )
 
 // Refinement describes a call of `crfine refine`. Paths are all files or all
 // folders, and those that are not wanted are "".
 type Refinement struct {
 	Files
-	Mask, Probs, Overlay, Trace string
+	Mask, Probs, Overlay, Trace, Bounds string
 
 	Params  crfine.Params
 	Reading Reading
@@ -50,6 +50,7 @@ func (r Refinement) Job(version string, messages io.Writer) (*Job, error) {
 			{probsRole, r.Probs, arrays},
 			{overlayRole, r.Overlay, []string{raster.PNG}},
 			{traceRole, r.Trace, []string{".json", ".csv"}},
+			{boundsRole, r.Bounds, []string{".json"}},
 			candidatesBeside(r.Mask, r.Params.Candidates > 0),
 		},
 		Settings: settings,
@@ -63,7 +64,9 @@ func (r Refinement) Job(version string, messages io.Writer) (*Job, error) {
 // DescribeSettings returns a [Job]'s Settings. Threads and memory are left out, so
 // that a batch can be resumed on another machine.
 func DescribeSettings(version string, p crfine.Params, others ...any) (string, error) {
-	p.ResourceParams = crfine.ResourceParams{}
+	if err := cmp.Or(p.Set("threads", 0), p.Set("memory", 0)); err != nil {
+		return "", err
+	}
 	text, err := json.Marshal(append([]any{version, p}, others...))
 	return string(text), err
 }
@@ -97,7 +100,7 @@ func (r Refinement) work(ctx context.Context, t *Task) error {
 		return named(err)
 	}
 	w := &writer{Case: c, plan: plan}
-	want := crfine.Outputs{Probs: r.Probs != "", Trace: r.Trace != ""}
+	want := crfine.Outputs{Probs: r.Probs != "", Trace: r.Trace != "", Bounds: r.Bounds != ""}
 	want.Sink = func(tile crfine.Tile, result *crfine.Result) error {
 		w.failure = w.write(ctx, tile.Core, result)
 		return w.failure
@@ -115,7 +118,7 @@ func (r Refinement) work(ctx context.Context, t *Task) error {
 	}
 	if err == nil {
 		t.Notes = Notes{Pixels: result.Shape.Pixels(), Changed: result.Changed, Vanished: result.Vanished, Tiles: result.Tiles}
-		err = cmp.Or(w.writeTrace(result), t.writeCandidates(result.Candidates, c.MaskStyle(plan.Meaning), w.highest))
+		err = cmp.Or(w.writeTrace(result), w.writeBounds(result), t.writeCandidates(result.Candidates, c.MaskStyle(plan.Meaning), w.highest))
 	}
 	// The mask comes last: whoever sees it can rely on the rest.
 	return w.mask.Finish(w.overlay.Finish(w.probs.Finish(err)))
@@ -124,11 +127,11 @@ func (r Refinement) work(ctx context.Context, t *Task) error {
 // writer stores the result of each tile as it comes.
 type writer struct {
 	*Case
-	plan                 *crfine.Plan
-	mask, probs, overlay *raster.Output
-	highest              int
-	tracePath            string
-	failure              error
+	plan                  *crfine.Plan
+	mask, probs, overlay  *raster.Output
+	highest               int
+	tracePath, boundsPath string
+	failure               error
 }
 
 func (w *writer) create(t *Task, files Files) error {
@@ -141,7 +144,7 @@ func (w *writer) create(t *Task, files Files) error {
 		maskExtension = raster.NumPy
 	}
 	paths := map[string]string{}
-	for _, output := range [][2]string{{maskRole, maskExtension}, {probsRole, probsExtension}, {overlayRole, raster.PNG}, {traceRole, ".json"}} {
+	for _, output := range [][2]string{{maskRole, maskExtension}, {probsRole, probsExtension}, {overlayRole, raster.PNG}, {traceRole, ".json"}, {boundsRole, ".json"}} {
 		var err error
 		if paths[output[0]], err = t.Output(output[0], output[1]); err != nil {
 			return err
@@ -154,7 +157,7 @@ func (w *writer) create(t *Task, files Files) error {
 		highest = int(slices.Max(meaning.IDs))
 	}
 	var err error
-	w.tracePath, w.highest = paths[traceRole], highest
+	w.tracePath, w.boundsPath, w.highest = paths[traceRole], paths[boundsRole], highest
 	w.mask, err = raster.CreateMask(paths[maskRole], w.MaskStyle(meaning), highest)
 	if err == nil && paths[probsRole] != "" {
 		w.probs, err = raster.CreateProbs(paths[probsRole], w.Style, meaning.Labels)
@@ -207,20 +210,28 @@ func (w *writer) writeOverlay(ctx context.Context, core field.Window, labels []f
 }
 
 func (w *writer) writeTrace(result *crfine.Result) error {
-	if w.tracePath == "" {
+	if raster.Extension(w.tracePath) != ".csv" {
+		return writeJSON(w.tracePath, result.Trace)
+	}
+	table := []byte("iteration,relaxed_energy,objective,discrete_energy,gap,step\n")
+	for _, it := range result.Trace {
+		table = fmt.Appendf(table, "%d,%v,%v,%v,%v,%v\n", it.Iteration, it.Energy, it.Objective, it.Discrete, it.Gap, it.Step)
+	}
+	return fileio.WriteBytes(w.tracePath, table)
+}
+
+func (w *writer) writeBounds(result *crfine.Result) error {
+	return writeJSON(w.boundsPath, map[string]any{"iterations": result.Iterations, "reason": result.Reason, "bounds": result.Bounds})
+}
+
+// writeJSON does nothing if there is no path.
+func writeJSON(path string, value any) error {
+	if path == "" {
 		return nil
 	}
-	return fileio.Write(w.tracePath, func(file *os.File) error {
-		if raster.Extension(w.tracePath) != ".csv" {
-			encoder := json.NewEncoder(file)
-			encoder.SetIndent("", "  ")
-			return encoder.Encode(result.Trace)
-		}
-		table := []byte("iteration,relaxed_energy,objective,discrete_energy,gap,step\n")
-		for _, it := range result.Trace {
-			table = fmt.Appendf(table, "%d,%v,%v,%v,%v,%v\n", it.Iteration, it.Energy, it.Objective, it.Discrete, it.Gap, it.Step)
-		}
-		_, err := file.Write(table)
-		return err
-	})
+	text, err := json.MarshalIndent(value, "", "  ")
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return fileio.WriteBytes(path, append(text, '\n'))
 }

@@ -10,10 +10,10 @@ import (
 	"github.com/crfine/crfine/internal/fileio"
 )
 
-// beyondPlainTIFF sends the user to the tool that is built on GDAL.
-func beyondPlainTIFF(what string) error {
-	return fmt.Errorf("it is %s; use crfine-geo (pip install 'crfine[geo]'; crfine.geo.refine in Python), which reads any TIFF and keeps its georeferencing", what)
-}
+// GeoAdvice sends the user to the tool that is built on GDAL.
+const GeoAdvice = "use crfine-geo (crfine.geo.refine in Python, from the package's geo extra), which reads any TIFF and writes GeoTIFF"
+
+func beyondPlainTIFF(what string) error { return fmt.Errorf("it is %s; %s", what, GeoAdvice) }
 
 // decodeTIFF first refuses what the library would read wrongly or in part.
 func decodeTIFF(source Source, reserve fileio.Reserve) (*Picture, error) {
