@@ -3,7 +3,6 @@ package solver
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/crfine/crfine/field"
@@ -22,7 +21,10 @@ const (
 // MaxIterations is the most iterations that a solver accepts.
 const MaxIterations = 1_000_000
 
-const minLambda, maxLambda = 1e-6, 1e6
+const (
+	minLambda, maxLambda = 1e-6, 1e6
+	minStep, maxStep     = 1e-9, 1e6
+)
 
 // Options configures [Solve]. A method ignores the numbers it has no use for.
 type Options struct {
@@ -43,8 +45,7 @@ type Options struct {
 	// Step is the α of the step rule; for admm it is 1/ρ. The default is 1.
 	Step float64
 	// Steps gives each iteration its own α, in place of StepRule and Step. The
-	// last one is repeated if there are more iterations. As training may leave
-	// them anywhere, they may exceed 1, and x then leaves the simplex.
+	// last one is repeated if there are more iterations.
 	Steps []float64
 	// Curvature is an upper bound on the eigenvalues of P, for cccp, Adaptive
 	// and Bounds. By default it is 0 for a concave model, and is otherwise
@@ -107,7 +108,7 @@ func (o Options) Validate() error {
 	}{
 		{"lambda", o.Lambda, minLambda, maxLambda},
 		{"exponent", o.Exponent, minExponent, maxExponent},
-		{"step", o.Step, 1e-9, 1e6},
+		{"step", o.Step, minStep, maxStep},
 		{"curvature", o.Curvature, 0, 1e12},
 		{"tolerance", o.Tolerance, 0, 1e12},
 	} {
@@ -152,12 +153,17 @@ func checkName[T ~string](what string, name T, known []T) error {
 }
 
 func (o Options) checkSteps() error {
+	frankWolfe, least, most := methods[o.Method].split != nil, 0.0, maxStep
+	if frankWolfe {
+		most = 1.01 // a little room, so that a step of 1 can be differentiated numerically
+	} else if o.Method == ADMM {
+		least = minStep
+	}
 	for i, step := range o.Steps {
-		if inRange := math.Abs(step) <= 1e6; !inRange || (o.Method == ADMM && step <= 0) {
-			return fmt.Errorf("steps[%d] is %g; expected a size of at most 1e+06, and a positive one for admm", i, step)
+		if err := checkRange(fmt.Sprintf("steps[%d]", i), step, least, most); err != nil {
+			return fmt.Errorf("%w for %s", err, o.Method)
 		}
 	}
-	frankWolfe := methods[o.Method].split != nil
 	if !frankWolfe && !o.StepRule.scheduled() {
 		return fmt.Errorf("%s has no step rule %q; use %s, %s or %s", o.Method, o.StepRule, Constant, Harmonic, InverseSqrt)
 	}

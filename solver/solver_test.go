@@ -181,6 +181,7 @@ func TestBadCallsGetClearErrors(t *testing.T) {
 		"exponent is 1;":              {model, unary, solver.Options{Exponent: 1}},
 		"step is 2,":                  {model, unary, solver.Options{Step: 2}},
 		"steps[1] is 0":               {model, unary, solver.Options{Method: solver.ADMM, Steps: []float64{1, 0}}},
+		"steps[0] is 50":              {model, unary, solver.Options{Steps: []float64{50}}},
 		"pgm has no step rule":        {model, unary, solver.Options{Method: solver.PGM, StepRule: solver.Adaptive}},
 		"give one only":               {model, unary, solver.Options{Method: solver.PGM, Regularizer: solver.None{}}},
 		"regularizer's lambda is 0":   {model, unary, solver.Options{Regularizer: solver.Entropy{}}},
