@@ -93,15 +93,21 @@ func (c Compatibility) abs(labels int) Compatibility {
 }
 
 func (c Compatibility) restrict(kept []int, labels int) Compatibility {
-	result := Compatibility{form: c.form, weight: c.weight}
-	for _, k := range kept {
-		for _, l := range kept {
-			if c.form == matrixForm {
-				result.entries = append(result.entries, c.at(k, l, labels))
-			}
+	if c.form == pottsForm && !slices.Contains(kept, Unrelated) {
+		return c
+	}
+	result := Compatibility{form: max(c.form, diagonalForm)}
+	for i, k := range kept {
+		columns := kept
+		if c.form != matrixForm {
+			columns = kept[i : i+1]
 		}
-		if c.form == diagonalForm {
-			result.entries = append(result.entries, c.entries[k])
+		for _, l := range columns {
+			entry := 0.0
+			if k != Unrelated && l != Unrelated {
+				entry = c.at(k, l, labels)
+			}
+			result.entries = append(result.entries, entry)
 		}
 	}
 	return result
@@ -110,8 +116,11 @@ func (c Compatibility) restrict(kept []int, labels int) Compatibility {
 // concave reports whether vᵀMv ≤ 0 for every v that sums to 0, as each step
 // within a simplex does.
 func (c Compatibility) concave(labels int) bool {
-	if c.form == pottsForm || labels == 1 {
-		return c.weight >= 0 || labels == 1
+	if labels == 1 || c.form == diagonalForm && slices.Max(c.entries) <= 0 {
+		return true
+	}
+	if c.form == pottsForm {
+		return c.weight >= 0
 	}
 	// The vectors e[k] − e[last] span those steps. The slack admits rounding.
 	last, slack := labels-1, 1e-9*c.largest()+1e-300

@@ -13,6 +13,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/vec"
 )
@@ -67,15 +69,28 @@ func (m *Model) Abs() *Model {
 	return abs
 }
 
-// Attraction returns about the most by which other pixels can favour a label.
-// It is known only if every term is Potts, with a weight of 0 or more.
-func (m *Model) Attraction() (weight float64, known bool) {
-	return m.strength(), m.allPotts() && m.Concave()
+// Attractions returns about the most by which other pixels can favour each label.
+// It returns nil unless every term rewards agreement and does nothing else.
+func (m *Model) Attractions() []float64 {
+	attractions := make([]float64, m.labels)
+	for _, term := range m.terms {
+		for k := range attractions {
+			reward := -term.Compatibility.at(k, k, m.labels)
+			if reward < 0 || term.Compatibility.form == matrixForm {
+				return nil
+			}
+			attractions[k] += reward * term.Kernel.reach
+		}
+	}
+	return attractions
 }
+
+// Unrelated stands, in [Model.Restrict], for a label that no term involves.
+const Unrelated = -1
 
 // Restrict returns the model over some of its labels, in the order given.
 func (m *Model) Restrict(labels []int) (*Model, error) {
-	if slices.ContainsFunc(labels, func(label int) bool { return label < 0 || label >= m.labels }) {
+	if slices.ContainsFunc(labels, func(label int) bool { return label < Unrelated || label >= m.labels }) {
 		return nil, fmt.Errorf("labels %v are not all among the model's %d", labels, m.labels)
 	}
 	terms := slices.Clone(m.terms)
@@ -85,8 +100,32 @@ func (m *Model) Restrict(labels []int) (*Model, error) {
 	return NewModel(m.pixels, len(labels), terms...)
 }
 
-func (m *Model) allPotts() bool {
-	return !slices.ContainsFunc(m.terms, func(t Term) bool { return t.Compatibility.form != pottsForm })
+// asPotts writes the model, if it can, as a Potts model with a factor for each
+// label's product. It returns nil unless every term is a multiple of one diagonal.
+func (m *Model) asPotts() (potts *Model, factors []float64) {
+	entry := func(t Term, k int) float64 { return t.Compatibility.at(k, k, m.labels) }
+	factors = make([]float64, m.labels)
+	for _, term := range m.terms {
+		for k := range factors {
+			factors[k] += math.Abs(entry(term, k))
+		}
+	}
+	strongest := slices.Index(factors, slices.Max(factors))
+	if factors[strongest] == 0 {
+		return nil, nil
+	}
+	floats.Scale(1/factors[strongest], factors)
+	potts = &Model{pixels: m.pixels, labels: m.labels}
+	for _, term := range m.terms {
+		top := entry(term, strongest)
+		for k, factor := range factors {
+			if term.Compatibility.form == matrixForm || math.Abs(entry(term, k)-factor*top) > 1e-9*math.Abs(top) {
+				return nil, nil
+			}
+		}
+		potts.terms = append(potts.terms, Term{term.Kernel, Potts(-top)})
+	}
+	return potts, factors
 }
 
 // strength returns about the greatest magnitude in Px, for x on the simplices.

@@ -37,8 +37,9 @@ type operator struct {
 
 	// With Potts terms and values that sum to 1, a pixel's products sum to a
 	// constant. Once that is in totals, it gives one label's product for free.
-	infers bool
-	totals []float32
+	// factors then scale each label's product; they are nil if none is inferred.
+	totals  []float32
+	factors []float64
 
 	// observe, if set, sees each term's filtered block before its compatibility
 	// is applied.
@@ -62,9 +63,12 @@ func (m *Model) newOperator(options field.OperatorOptions) *operator {
 	stripes := lattice.Stripes(field.Blocks(m.pixels))
 	o := &operator{
 		Model: m, threads: parallel.Workers(options.Threads, stripes), splatted: fullLayout(m.labels),
-		infers: options.SumsToOne && m.allPotts() && len(m.terms) > 0, usage: make([]usage, stripes),
+		usage: make([]usage, stripes),
 	}
 	if options.SumsToOne {
+		if potts, factors := m.asPotts(); potts != nil {
+			m, o.Model, o.factors = potts, potts, factors
+		}
 		o.floor = float32(tolerance / max(1, m.strength()))
 		o.faint = float32(min(faintest, faintTolerance/m.strength()))
 	}
@@ -102,7 +106,7 @@ func (o *operator) Close() {
 
 func (o *operator) Sweep(ctx context.Context, visit field.Visit) error {
 	blocks := field.Blocks(o.pixels)
-	if o.infers && o.sliced != nil && o.totals == nil {
+	if o.factors != nil && o.sliced != nil && o.totals == nil {
 		o.totals = pool.Get[float32]((blocks + 1) * field.BlockSize)
 	}
 	err := parallel.For(ctx, o.threads, len(o.usage), func(worker, stripe int) {
@@ -122,7 +126,7 @@ func (o *operator) Sweep(ctx context.Context, visit field.Visit) error {
 	}
 	o.sliced = nil
 	if o.takeSent() {
-		o.sliced, o.splatted = o.splatted, o.splatted.next(o.usage, o.infers)
+		o.sliced, o.splatted = o.splatted, o.splatted.next(o.usage, o.factors != nil)
 	}
 	return err
 }
@@ -161,16 +165,26 @@ func (o *operator) slice(worker, stripe, block int) []float32 {
 			}
 		}
 	}
-	if o.infers {
-		vec.Prefetch(vec.Row(o.totals, block+1))
-		if total := vec.Row(o.totals, block); o.sliced.inferred == none {
-			vec.SumRows(total, w.product)
-		} else {
-			vec.SumRows(w.sum[:], w.product)
-			vec.Sub(vec.Row(w.product, o.sliced.inferred), total, w.sum[:])
-		}
+	if o.factors != nil {
+		o.infer(w, block)
 	}
 	return w.product
+}
+
+// infer completes a block of the Potts product, and applies the factors.
+func (o *operator) infer(w *workspace, block int) {
+	vec.Prefetch(vec.Row(o.totals, block+1))
+	if total := vec.Row(o.totals, block); o.sliced.inferred == none {
+		vec.SumRows(total, w.product)
+	} else {
+		vec.SumRows(w.sum[:], w.product)
+		vec.Sub(vec.Row(w.product, o.sliced.inferred), total, w.sum[:])
+	}
+	for label, factor := range o.factors {
+		if row := vec.Row(w.product, label); float32(factor) != 1 {
+			vec.Scale(row, float32(factor), row)
+		}
+	}
 }
 
 // sliceTerm adds each label's filtered values, times its scale, to its row of dst.
@@ -198,7 +212,7 @@ func (o *operator) splat(worker, stripe, block int, values []float32) {
 			clear(vec.Row(values, label)[end-start:])
 		}
 	}
-	if o.infers && o.splatted.inferred == none {
+	if o.factors != nil && o.splatted.inferred == none {
 		usage.sample(values)
 	}
 	for p := range o.splatted.panels() {

@@ -54,13 +54,6 @@ func (r *run) absoluteRowSums() (*blocks, error) {
 	switch m := r.model.(type) {
 	case interface{ Abs() *dense.Model }:
 		abs := m.Abs()
-		if _, potts := abs.Attraction(); potts {
-			one, err := abs.Restrict([]int{0})
-			if err != nil {
-				return nil, err
-			}
-			abs = one
-		}
 		_, labels := abs.Size()
 		return r.sumAbsoluteProducts(abs, labels)
 	case *Matrix:

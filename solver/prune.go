@@ -40,7 +40,7 @@ func solvePruned(ctx context.Context, model Model, unary field.Source, options O
 	} else {
 		defer l.unary.release()
 	}
-	return solve(ctx, l, l.unary, options, result, func(block int, x []float32, _ []field.Label) { l.expand(result, block, x) })
+	return solve(ctx, l.Model, l.unary, options, result, func(block int, x []float32, _ []field.Label) { l.expand(result, block, x) })
 }
 
 // prunable reports whether the argument above holds for a method, and nothing
@@ -65,20 +65,20 @@ func lumpLabels(ctx context.Context, model Model, unary field.Source, o Options)
 	if !isDense || labels <= vec.Quad || !o.prunable() {
 		return nil, nil
 	}
-	attraction, known := full.Attraction()
-	if !known {
+	attractions := full.Attractions()
+	if attractions == nil {
 		return nil, nil
 	}
 	gaps, err := leastGaps(ctx, unary, o.Threads)
 	if gaps == nil {
 		return nil, err
 	}
-	kept := keptLabels(gaps, attraction, o.Method)
-	if 4*(len(kept)+1) > 3*labels { // a copy of the energies would cost more than it saves
+	kept := keptLabels(gaps, attractions, o)
+	if len(kept) == 0 || 4*(len(kept)+1) > 3*labels { // a copy of the energies would cost more than it saves
 		return nil, nil
 	}
 	l := &lumped{kept: kept, unary: newBlocks(pixels, len(kept)+1), original: unary}
-	if l.Model, err = full.Restrict(append(slices.Clone(kept), 0)); err != nil {
+	if l.Model, err = full.Restrict(append(slices.Clone(kept), dense.Unrelated)); err != nil {
 		return nil, err
 	}
 	return l, eachUnaryBlock(ctx, unary, o.Threads, func(_, block int, u []float32) {
@@ -138,29 +138,33 @@ func leastGaps(ctx context.Context, unary field.Source, threads int) ([]float64,
 }
 
 // keptLabels lumps labels from the faintest up, and returns the others in order.
-func keptLabels(gaps []float64, attraction float64, method Method) []int {
+func keptLabels(gaps, attractions []float64, o Options) (kept []int) {
 	labels := make([]int, len(gaps))
 	for label := range labels {
 		labels[label] = label
 	}
 	slices.SortStableFunc(labels, func(a, b int) int { return cmp.Compare(gaps[b], gaps[a]) })
-	limit, mass := min(lumpPeak, math.Sqrt(lumpError/attraction)), 0.0
-	massLimit := lumpMass
+	room, method := lumpMass, o.Method
 	if method == ConvexFW { // whose added term favours faint labels, by up to W
-		massLimit = min(lumpMass, math.Exp(-(1+lumpMass)*attraction))
+		room = min(lumpMass, math.Exp(-(1+lumpMass)*slices.Max(attractions)))
 	}
-	for len(labels) > 1 {
-		peak := math.Exp(-gaps[labels[0]])
+	for _, label := range labels {
+		peak := math.Exp(-gaps[label])
 		if method == BinaryEntropyFW { // whose tails fall half as fast
 			peak = math.Sqrt(peak)
 		}
-		if mass += peak; !(peak <= limit) || mass > massLimit && method != MeanField {
-			break
+		faint := peak <= min(lumpPeak, math.Sqrt(lumpError/attractions[label]))
+		// A label with no votes to lose need only be nowhere the best, unless its
+		// probabilities are to be decided on.
+		beaten := attractions[label] == 0 && peak < 1 && o.Want&WantCompact == 0
+		if method == MeanField && (faint || beaten) || faint && peak <= room {
+			room -= peak
+		} else {
+			kept = append(kept, label)
 		}
-		labels = labels[1:]
 	}
-	slices.Sort(labels)
-	return labels
+	slices.Sort(kept)
+	return kept
 }
 
 var forbiddenRow = slices.Repeat([]float32{forbidden}, field.BlockSize)
@@ -198,18 +202,4 @@ func (l *lumped) expand(result *Result, block int, x []float32) {
 		copy(vec.Row(shares, label), vec.Row(x, i))
 	}
 	result.Probs.WriteBlock(shares, block)
-}
-
-// Operator withholds the lump's votes, which are for many different labels.
-func (l *lumped) Operator(options field.OperatorOptions) field.Operator {
-	return silentLastRow{l.Model.Operator(options)}
-}
-
-type silentLastRow struct{ field.Operator }
-
-func (s silentLastRow) Sweep(ctx context.Context, visit field.Visit) error {
-	return s.Operator.Sweep(ctx, func(worker, block int, product []float32) []float32 {
-		clear(product[max(0, len(product)-field.BlockSize):])
-		return visit(worker, block, product)
-	})
 }
