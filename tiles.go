@@ -142,8 +142,11 @@ func (t *tiler) refineAll(ctx context.Context, w field.Window, tiles []Tile, wan
 	return whole, nil
 }
 
-// dropBuffers empties the buffer pool, which takes two collections. Tiles differ
-// in size, so one tile's buffers would otherwise lie idle beside the next's.
+// largePixels is the size from which two collections cost nothing beside a refinement.
+const largePixels = 1 << 20
+
+// dropBuffers empties the buffer pool, which takes two collections. The buffers
+// of one stage or tile differ in size from the next's, and would lie idle beside them.
 func dropBuffers() {
 	runtime.GC()
 	runtime.GC()
@@ -215,6 +218,10 @@ func (plan *Plan) RefineTile(ctx context.Context, t Tile, in Input, want Outputs
 // solveTile closes the problem, and returns the result for the tile's core.
 func (plan *Plan) solveTile(ctx context.Context, problem *Problem, t Tile, want Outputs) (*Result, error) {
 	defer problem.Close()
+	problem.Image.Release() // its kernels are built
+	if t.Padded.Shape.Pixels() > largePixels {
+		dropBuffers()
+	}
 	core := relative(t.Core, t.Padded)
 	r, err := problem.solve(ctx, want, plan.ruleFor(t), core)
 	if err == nil && !core.Shape.Equal(r.Shape) {
