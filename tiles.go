@@ -24,7 +24,7 @@ type Tile struct {
 
 const (
 	// marginSigmas is a margin's width in units of the widest kernel's σ.
-	marginSigmas = 2
+	marginSigmas = 1.5
 	// narrowMarginSigmas applies up to narrowMargin pixels. Under narrow kernels
 	// labels spread by several σ over the iterations, and room is cheap.
 	narrowMarginSigmas, narrowMargin = 8, 32
