@@ -106,7 +106,7 @@ func NewPlan(ctx context.Context, layout field.Layout, in Input, p Params) (plan
 
 // takeStats measures the labels on the scores' own grid, or on a regular sample of a large one.
 func (plan *Plan) takeStats(ctx context.Context, v views) error {
-	const mostValues = 1 << 22
+	const mostValues = 6 << 20
 	o := plan.Params.reading()
 	step := field.SampleStep(v.scores.Shape[1:], mostValues/max(plan.Meaning.Labels, plan.Layout.Bands))
 	sample := v.scores.Every(step)

@@ -135,8 +135,8 @@ def growth(data: Data) -> None:
 
 
 def tiles(data: Data) -> None:
-    """Compare tiles with the whole at 4800 x 4800 with 21 labels."""
-    save(data, *mosaic(data, 4800, 4800))
+    """Compare tiles with the whole at 3072 x 3072 with 21 labels."""
+    save(data, *mosaic(data, 3072, 3072))
     for preset in ("deeplab", "default"):
         whole, expected = refine(data, "--preset", preset, "--memory", "1TiB")
         print(f"tiles: {preset}, whole: {whole}")
