@@ -3,9 +3,9 @@ package metric
 import (
 	"fmt"
 	"math"
-	"slices"
 
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/pool"
 )
 
 // BoundaryWidth returns the customary width of the band that boundary IoU looks
@@ -31,60 +31,69 @@ func CountBoundary(prediction, truth []field.Label, shape field.Shape, ignore fi
 	if width < 1 {
 		return nil, fmt.Errorf("the boundary width is %d; it must be at least 1", width)
 	}
-	prediction, truth = slices.Clone(prediction), slices.Clone(truth)
-	for i, actual := range truth {
-		if actual == ignore || actual == Void {
-			prediction[i], truth[i] = Void, Void
-		}
-	}
-	keepBands(prediction, shape, width)
-	keepBands(truth, shape, width)
+	predictedCore, trueCore := interior(prediction, truth, shape, ignore, width), interior(truth, truth, shape, ignore, width)
+	defer pool.Put(predictedCore)
+	defer pool.Put(trueCore)
 
 	var counts Counts
-	for i, predicted := range prediction {
-		if truth[i] != Void {
-			counts.Add(predicted, truth[i], 1)
-		} else if predicted != Void {
-			counts.class(predicted).Predicted++
+	for i, end := range runs(prediction, truth, predictedCore, trueCore) {
+		predicted := prediction[i]
+		if predictedCore[i] != Void {
+			predicted = Void
+		}
+		switch {
+		case truth[i] == ignore || truth[i] == Void:
+		case trueCore[i] == Void:
+			counts.Add(predicted, truth[i], float64(end-i))
+		case predicted != Void:
+			counts.class(predicted).Predicted += float64(end - i)
 		}
 	}
 	return counts, nil
 }
 
-// keepBands voids the interior of every region, which is what is left of it
-// after erosion along each axis in turn.
-func keepBands(labels []field.Label, shape field.Shape, width int) {
-	if len(labels) == 0 {
-		return
+// interior returns the labels with all but the interior of each region voided,
+// by erosion along each axis in turn.
+func interior(labels, truth []field.Label, shape field.Shape, ignore field.Label, width int) []field.Label {
+	kept, spare := pool.Get[field.Label](len(labels)), pool.Get[field.Label](len(labels))
+	copy(kept, labels)
+	for start, end := range runs(truth) {
+		for i := start; i < end && (truth[start] == ignore || truth[start] == Void); i++ {
+			kept[i] = Void
+		}
 	}
-	interior := slices.Clone(labels)
 	stride := len(labels)
 	for _, extent := range shape {
-		stride /= extent
-		if extent == 1 {
+		if extent <= 1 || stride == 0 {
 			continue // a single slice is not all edge
 		}
-		for slab := range slices.Chunk(interior, extent*stride) {
-			for line := range stride {
-				erode(slab[line:], extent, stride, width)
-			}
+		stride /= extent
+		copy(spare, kept)
+		starts := make([]int, stride)
+		for slab := 0; slab < len(labels); slab += extent * stride {
+			erode(kept[slab:][:extent*stride], spare[slab:][:extent*stride], starts, width)
 		}
 	}
-	for i, label := range interior {
-		if label != Void {
-			labels[i] = Void
-		}
-	}
+	pool.Put(spare)
+	return kept
 }
 
-// erode voids width pixels at both ends of each run of equal labels on a line.
-func erode(line []field.Label, length, stride, width int) {
-	for start, end := 0, 0; start < length; start = end {
-		for end < length && line[end*stride] == line[start*stride] {
-			end++
+// erode voids in dst width pixels at both ends of each run of equal labels down
+// the columns of src. Starts has room for where each column's present run began.
+func erode(dst, src []field.Label, starts []int, width int) {
+	stride := len(starts)
+	for column := range starts {
+		starts[column] = column
+	}
+	for i := stride; i < len(src)+stride; i++ {
+		if i < len(src) {
+			i += mismatch(src[i-stride:], src[i:])
 		}
-		for step := range min(width, end-start) {
-			line[(start+step)*stride], line[(end-1-step)*stride] = Void, Void
+		first, last := starts[i%stride], i-stride
+		starts[i%stride] = i
+		for step := 0; step < width && first <= last && src[i-stride] != Void; step++ {
+			dst[first], dst[last] = Void, Void
+			first, last = first+stride, last-stride
 		}
 	}
 }

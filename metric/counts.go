@@ -38,13 +38,9 @@ func Count(prediction, truth []field.Label, ignore field.Label) (Counts, error) 
 		return nil, fmt.Errorf("the prediction has %d pixels and the truth %d", len(prediction), len(truth))
 	}
 	var counts Counts
-	for start, end := 0, 0; start < len(truth); start = end {
-		predicted, actual := prediction[start], truth[start]
-		for end < len(truth) && prediction[end] == predicted && truth[end] == actual {
-			end++
-		}
-		if actual != ignore {
-			counts.Add(predicted, actual, float64(end-start))
+	for start, end := range runs(prediction, truth) {
+		if truth[start] != ignore {
+			counts.Add(prediction[start], truth[start], float64(end-start))
 		}
 	}
 	return counts, nil

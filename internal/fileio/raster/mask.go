@@ -76,6 +76,16 @@ func maskFromIDs(ctx context.Context, a field.Array, volume bool) (*Mask, error)
 		return nil, fmt.Errorf("its shape is %v, and a mask has one id for each pixel or voxel; take the argmax of scores first", stored)
 	}
 	mask := &Mask{Shape: a.Shape, IDs: make([]field.Label, field.Shape(a.Shape).Pixels())}
+	if strides := fileio.Strides(a); len(strides) == 2 && strides[1] == 1 && a.DType == field.Uint8 && !a.InFile() && a.Slope == 0 {
+		// Nearly every mask is rows of bytes.
+		for y := range a.Shape[0] {
+			ids := mask.IDs[y*a.Shape[1]:][:a.Shape[1]]
+			for x, id := range a.Data[a.Offset+y*strides[0]:][:len(ids)] {
+				ids[x] = field.Label(id)
+			}
+		}
+		return mask, nil
+	}
 	return mask, eachSlab(ctx, a, func(start int, values []float32) error {
 		ids := mask.IDs[start:][:len(values)]
 		for i, value := range values {
