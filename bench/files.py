@@ -115,7 +115,9 @@ def count_pair(paths: tuple[Path, Path]) -> NDArray[Any]:
 def miou_on_pool(pairs: list[tuple[Path, Path]]) -> list[float]:
     with multiprocessing.Pool(CORES) as pool:
         counts = np.sum(pool.map(count_pair, pairs), 0)
-    return [100 * float(np.mean(both[true > 0] / either[true > 0])) for both, either, true in counts]
+    return [
+        100 * float(np.mean(both[true > 0] / either[true > 0])) for both, either, true in counts
+    ]
 
 
 @benchmark("eval", peer=f"Pillow and OpenCV, Pool({CORES})")
@@ -136,7 +138,9 @@ def evaluate(data: Data) -> Iterator[Case]:
         ours=lambda: json.loads(run_crfine("eval", masks, data.root / "voc/truth", "--json")),
         peer=lambda: miou_on_pool(pairs),
         label=f"{len(pairs)} masks",
-        agreement=lambda ours, peer: 100 - max(abs(ours["dataset_miou"] - peer[0]), abs(ours["boundary_iou"] - peer[1])),
+        agreement=lambda ours, peer: (
+            100 - max(abs(ours["dataset_miou"] - peer[0]), abs(ours["boundary_iou"] - peer[1]))
+        ),
     )
 
 

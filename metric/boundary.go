@@ -11,11 +11,12 @@ import (
 // BoundaryWidth returns the customary width of the band that boundary IoU looks
 // at: 2% of the grid's diagonal, and at least one pixel.
 func BoundaryWidth(shape field.Shape) int {
-	diagonal := 0.0
+	squares := 0
 	for _, extent := range shape {
-		diagonal = math.Hypot(diagonal, float64(extent))
+		squares += extent * extent
 	}
-	return max(1, int(math.Round(0.02*diagonal)))
+	// The reference rounds as Python does, and 500 × 375 falls on a half.
+	return max(1, int(math.RoundToEven(0.02*math.Sqrt(float64(squares)))))
 }
 
 // CountBoundary is [Count] with each region cut down to the band within width

@@ -54,6 +54,12 @@ func TestMeans(t *testing.T) {
 	}
 }
 
+func TestBoundaryWidth(t *testing.T) {
+	if usual, tiny := metric.BoundaryWidth(field.Shape{375, 500}), metric.BoundaryWidth(field.Shape{2, 2}); usual != 12 || tiny != 1 {
+		t.Errorf("the widths are %d and %d, want 12 and 1", usual, tiny)
+	}
+}
+
 func TestLengthsMustAgree(t *testing.T) {
 	one, two := make([]field.Label, 1), make([]field.Label, 2)
 	if _, err := metric.Count(one, two, 255); err == nil {

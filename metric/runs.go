@@ -6,12 +6,15 @@ import (
 	"github.com/crfine/crfine/field"
 )
 
-// mismatch returns the first place where b differs from a, or b's length.
+// mismatch returns the first place where b differs from a, or b's length. Arrays
+// are compared many labels at a time.
 func mismatch(a, b []field.Label) int {
-	const chunk = 8 // compared as two words
 	i := 0
-	for i+chunk <= len(b) && [chunk]field.Label(a[i:]) == [chunk]field.Label(b[i:]) {
-		i += chunk
+	for i+64 <= len(b) && *(*[64]field.Label)(a[i:]) == *(*[64]field.Label)(b[i:]) {
+		i += 64
+	}
+	for i+4 <= len(b) && *(*[4]field.Label)(a[i:]) == *(*[4]field.Label)(b[i:]) {
+		i += 4
 	}
 	for i < len(b) && a[i] == b[i] {
 		i++

@@ -73,9 +73,7 @@ func (d *Dataset) read(ctx context.Context, set Set, reserve fileio.Reserve) (*E
 	}
 	// Results keep the ids of hard labels, so black and white must stay so in the truth.
 	if white := d.scores.Object; white != 0 && c.Input.Scores.Shape[0] == 1 && (c.kind == field.Auto || c.kind == field.Labels) {
-		for j, label := range example.Truth {
-			example.Truth[j] = pick(label == 1, white, label)
-		}
+		replace(example.Truth, 1, white)
 	}
 	return example, nil
 }

@@ -49,7 +49,7 @@ func (r Reading) Survey(ctx context.Context, paths []string, ignore *int, reserv
 		if err != nil {
 			continue
 		}
-		if twoTone = twoTone && !marksVoid(f.Palette()) && !(f.IsRGB() && marksVoid(r.Palette)); twoTone {
+		if twoTone = twoTone && !marksVoid(pick(f.IsRGB(), r.Palette, f.Palette())); twoTone {
 			white, twoTone = findWhite(mask.IDs, white, f.Picture != nil)
 		}
 		if ignore == nil && slices.ContainsFunc(mask.IDs, func(id field.Label) bool { return id > usualVoid && id != metric.Void }) {
@@ -71,7 +71,7 @@ func findWhite(ids []field.Label, white field.Label, isPicture bool) (_ field.La
 		if id == 0 || id == white {
 			continue
 		}
-		if white != 0 || id != math.MaxUint8 && !(id == math.MaxUint16 && isPicture) {
+		if white != 0 || id != math.MaxUint8 && (id != math.MaxUint16 || !isPicture) {
 			return 0, false
 		}
 		white = id
@@ -120,14 +120,21 @@ func (m Masks) ReadOn(ctx context.Context, path string, on raster.Style, image s
 }
 
 func (m Masks) relabel(ids []field.Label) []field.Label {
-	for i, id := range ids {
-		if id == m.Object && id != 0 {
-			ids[i] = 1
-		} else if id == m.Ignore {
-			ids[i] = metric.Void
-		}
+	if m.Object != 0 {
+		replace(ids, m.Object, 1)
+	}
+	if m.Ignore != metric.Void {
+		replace(ids, m.Ignore, metric.Void)
 	}
 	return ids
+}
+
+func replace(ids []field.Label, from, to field.Label) {
+	for i, id := range ids {
+		if id == from {
+			ids[i] = to
+		}
+	}
 }
 
 // Suits returns an error if the masks, being the truth, cannot be compared with
