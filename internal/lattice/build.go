@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
+	"sync/atomic"
 
 	"github.com/crfine/crfine/internal/parallel"
 	"github.com/crfine/crfine/internal/pool"
@@ -44,65 +46,99 @@ func Build(ctx context.Context, points Points, threads int) (*Lattice, error) {
 	}
 	l.simplices = pool.Get[uint32](size)
 
-	b := builder{Lattice: l, points: points, steps: newSteps(points), parts: make([]part, len(l.stripes))}
-	if err := parallel.For(ctx, threads, len(l.stripes), func(_, s int) { b.embed(s) }); err != nil {
-		return nil, err
-	}
-	for _, p := range b.parts {
-		if p.outOfRange {
-			return nil, ErrRange
+	b := builder{Lattice: l, points: points, parts: make([]part, len(l.stripes))}
+	defer b.release()
+	var err error
+	run := func(tasks int, do func(task int)) {
+		if err == nil {
+			err = parallel.For(ctx, threads, tasks, func(_, task int) { do(task) })
 		}
 	}
-	b.merge()
-	defer b.vertices.release()
-	err := parallel.For(ctx, threads, len(l.stripes), func(_, s int) {
-		b.renumber(s)
-		b.lookAhead(s)
-	})
-	if err != nil {
+	for _, b.slabbing = range []slabbing{b.chooseSlabs(), {count: 1}} {
+		b.steps = newSteps(points, b.slabbing)
+		run(len(b.parts), b.embed)
+		if b.outOfRange.Load() {
+			return nil, ErrRange
+		}
+		if !b.beyondSlabs.Swap(false) {
+			break
+		}
+	}
+	b.slabs = make([]slab, b.slabbing.count)
+	if run(len(b.slabs), b.merge); err != nil {
 		return nil, err
 	}
-	return l, parallel.For(ctx, threads, l.corners+1, func(_, task int) {
+	b.layOut()
+	run(len(b.slabs), b.place)
+	run(len(b.stripes), b.renumber)
+	run(len(b.slabs), b.lookAhead)
+	run(l.corners+1, func(task int) {
 		if task == 0 {
 			b.listHaunts()
 		} else {
 			b.lookBack(task - 1)
 		}
 	})
+	return l, err
 }
 
 type builder struct {
 	*Lattice
 	points   Points
+	slabbing slabbing
 	steps    steps
 	parts    []part
-	vertices *table // whose numbers are slots
+	slabs    []slab
+
+	outOfRange, beyondSlabs atomic.Bool
 }
 
-// part is a stripe while it has only its own numbers for its vertices.
+// part lists a stripe's vertices by slab, with those of slab i at [cuts[i], cuts[i+1]).
 type part struct {
-	vertices   *table
-	slots      []uint32 // by that number: the owner's slot, and later its own place
-	outOfRange bool
+	cuts      []int
+	low, high []uint32 // its key
+	numbers   []uint32 // what the stripe's corners call it
+	merged    []uint32 // what its slab calls it
+	memory    []uint32
+}
+
+func (b *builder) release() {
+	for _, p := range b.parts {
+		pool.Put(p.memory)
+	}
+	for _, s := range b.slabs {
+		if pool.Put(s.places); s.vertices != nil {
+			s.vertices.release()
+		}
+	}
+}
+
+// read returns a block's features, with zeros for absent points.
+func (b *builder) read(features []float32, block int) {
+	b.points.Read(features, block)
+	b.eachAbsent(block, len(features), func(i int) { features[i] = 0 })
 }
 
 // embed finds the weights and vertices of a stripe's points.
 func (b *builder) embed(s int) {
-	d := b.points.Dimension
+	d, size := b.points.Dimension, b.corners*lanes
 	embedding := vec.NewEmbedding(b.steps.low[:d], b.steps.high[:d])
-	size := b.corners * lanes
 	floats, halves := pool.Get[float32](2*size), pool.Get[uint32](2*size)
 	defer pool.Put(floats)
 	defer pool.Put(halves)
 	weights, features, low, high := floats[:size], floats[size:][:d*lanes], halves[:size], halves[size:]
 	start, end := StripeBlocks(s, b.blocks)
-	vertices := newTable((end - start) * lanes * 5 / 4)
+	vertices := newTable((end - start) * lanes * 3 / 2)
+	defer vertices.release()
 	for block := start; block < end; block++ {
-		b.points.Read(features, block)
-		b.eachAbsent(block, len(features), func(i int) { features[i] = 0 })
+		b.read(features, block)
 		// The sum of squares is also how a NaN shows itself.
 		if !(vec.Dot(features, features) <= MaxFeature*MaxFeature) && !withinRange(features) {
-			b.parts[s].outOfRange = true
+			b.outOfRange.Store(true)
+			return
+		}
+		if !b.slabbing.covers(features) {
+			b.beyondSlabs.Store(true)
 			return
 		}
 		toGridBasis(features)
@@ -114,8 +150,30 @@ func (b *builder) embed(s int) {
 		vertices.insert(corners, low, high)
 		b.format.Encode(corners, weights)
 	}
-	b.parts[s].vertices = vertices
-	vertices.releaseCells()
+	b.parts[s] = b.sortBySlab(vertices.keys[1:vertices.count])
+}
+
+func (b *builder) sortBySlab(keys []key) part {
+	n, slabs := len(keys), b.slabbing
+	memory := pool.Get[uint32](4 * n)
+	p := part{make([]int, slabs.count+1), memory[:n], memory[n : 2*n], memory[2*n : 3*n], memory[3*n:], memory}
+	slabOf := p.merged // which is not needed yet
+	for i, k := range keys {
+		_, high := k.halves()
+		slabOf[i] = uint32(slabs.of(high))
+		p.cuts[slabOf[i]+1]++
+	}
+	for i := range slabs.count {
+		p.cuts[i+1] += p.cuts[i]
+	}
+	next := slices.Clone(p.cuts)
+	for i, k := range keys {
+		to := next[slabOf[i]]
+		next[slabOf[i]]++
+		p.low[to], p.high[to] = k.halves()
+		p.numbers[to] = uint32(i + 1)
+	}
+	return p
 }
 
 func withinRange(features []float32) bool {

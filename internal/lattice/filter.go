@@ -169,17 +169,23 @@ func (f *Filter) blur(ctx context.Context, p *panel) (err error) {
 		})
 	}
 	eachStripe(func(s *stripe, _ bool) { vec.AddLinks(p.values, s.haunts.owners, s.haunts.ghosts) })
-	for step := range l.corners {
-		direction := step
-		if f.transpose {
-			direction = l.corners - 1 - step
+	// A band goes through every direction while it is in cache. Each direction stops
+	// a slab short of the one before, whose results there it would need.
+	buffers := [2][]float32{p.values, f.spare}
+	for band := range len(l.bands) - 1 {
+		for step := range l.corners {
+			direction, from, to := step, buffers[step%2], buffers[1-step%2]
+			if f.transpose {
+				direction = l.corners - 1 - step
+			}
+			eachStripe(func(s *stripe, _ bool) {
+				start, end := s.cut(l.bands[band]-step), s.cut(l.bands[band+1]-step)
+				before, after := s.along(direction)
+				vec.Blur(s.of(to)[quad*start:], s.of(from)[quad*start:], from, before[start:end], after[start:end])
+			})
 		}
-		eachStripe(func(s *stripe, _ bool) {
-			before, after := s.along(direction)
-			vec.Blur(s.of(f.spare), s.of(p.values), p.values, before, after)
-		})
-		p.values, f.spare = f.spare, p.values
 	}
+	p.values, f.spare = buffers[l.corners%2], buffers[1-l.corners%2]
 	eachStripe(func(s *stripe, _ bool) { vec.Gather(s.of(p.values)[quad*s.owned:], p.values, s.owners) })
 	return err
 }

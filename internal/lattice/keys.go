@@ -7,8 +7,10 @@ import (
 
 // key names a vertex: the sum of its coordinates, each times a fixed random step,
 // taken twice over in 32 bits. So a key has one size in any dimension, is its own
-// hash, and gives a neighbour's key by one addition. Two of V vertices share a key
-// with a chance near V²/2⁶⁴: one in 18 million for a million vertices.
+// hash, and gives a neighbour's key by one addition. Two vertices share a key only
+// if they lie in one plane of a [slabbing] and 48 random bits agree. With a million
+// vertices in a hundred planes, one image in 50,000 has such a pair, at the cost of
+// a few pixels' votes.
 type key uint64
 
 func keyOf(low, high uint32) key { return key(high)<<32 | key(low) }
@@ -18,11 +20,11 @@ func (k key) halves() (low, high uint32) { return uint32(k), uint32(k >> 32) }
 // steps holds the step along each axis and, last, back along the diagonal.
 type steps struct{ low, high []uint32 }
 
-func newSteps(points Points) steps {
+func newSteps(points Points, slabs slabbing) steps {
 	d, random := points.Dimension, rand.New(rand.NewPCG(1, 2))
 	s := steps{make([]uint32, d+1), make([]uint32, d+1)}
 	for axis := range d {
-		s.low[axis], s.high[axis] = random.Uint32(), random.Uint32()|1
+		s.low[axis], s.high[axis] = random.Uint32(), random.Uint32()<<16+uint32(slabs.step(axis))
 	}
 	if points.Extents != nil {
 		rasterSteps(s.low[:d], points.Extents, points.Count)
@@ -38,9 +40,9 @@ func newSteps(points Points) steps {
 // order, so that a table is walked from end to end with no collisions. It leaves
 // the steps alone if the points are too far apart to fill the box.
 //
-// For coordinates c, g[j] = c[0] + … + c[j] − (j+1)·c[j+1] is feature j times
-// √(⅔(j+1)(j+2)). With the later ones fixed it moves by j+2 at a time, and the
-// last moves by 1. The count is Σ stride[j]·g[j], for strides that give whole steps.
+// With each axis's g as in [slabbing], and the later ones fixed, g[j] moves by j+2
+// at a time, and the last by 1. The count is Σ stride[j]·g[j], for strides that give
+// whole steps.
 func rasterSteps(steps []uint32, extents []float64, points int) {
 	const margin = 4 // moves, for the simplices and the neighbours at the edge
 	differences := make([]float64, len(steps))
@@ -52,7 +54,7 @@ func rasterSteps(steps []uint32, extents []float64, points int) {
 		}
 		differences[j] = math.Ceil(span - index*stride)
 		stride = (differences[j] + index*stride) / move
-		span = stride * (extent*math.Sqrt(2./3*(index+1)*(index+2)) + margin*(index+2))
+		span = stride * (extent*unitsPerSigma(j) + margin*(index+2))
 	}
 	if span > 8*float64(points) {
 		return

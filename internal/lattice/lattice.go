@@ -32,6 +32,7 @@ type Lattice struct {
 	blocks  int
 	stripes []stripe
 	slots   int
+	bands   []int // runs of slabs: band i is [bands[i], bands[i+1])
 
 	// simplices has, for each block, a row for each corner. Its places count
 	// from the stripe's first slot.
@@ -44,6 +45,8 @@ type Lattice struct {
 // stripe is a run of slots: first those that it owns, then its ghosts.
 type stripe struct {
 	first, owned, slots int
+	// Its own slots in slab i are [cuts[i], cuts[i+1]).
+	cuts []int
 	// neighbours holds the places before each slot that it owns, then those after,
 	// for one blur direction after another.
 	neighbours []vec.Place
@@ -52,6 +55,8 @@ type stripe struct {
 	// haunts pairs its own places with their ghosts in later stripes.
 	haunts struct{ owners, ghosts []vec.Place }
 }
+
+func (s *stripe) cut(slab int) int { return s.cuts[max(0, min(slab, len(s.cuts)-1))] }
 
 func (s *stripe) along(direction int) (before, after []vec.Place) {
 	pair := s.neighbours[2*direction*s.owned:]

@@ -39,7 +39,7 @@ func (t *table) resize(keys int) {
 		if number != 0 {
 			low, high := t.keys[number].halves()
 			for t.cells[low&mask] != 0 {
-				low += high | 1
+				low += stride(high)
 			}
 			t.cells[low&mask] = number
 		}
@@ -47,16 +47,13 @@ func (t *table) resize(keys int) {
 	old.release()
 }
 
-// releaseCells leaves only the list of keys.
-func (t *table) releaseCells() {
-	pool.Put(t.cells)
-	t.cells, t.keys = nil, t.keys[:t.count]
-}
-
 func (t *table) release() {
 	pool.Put(t.cells)
 	pool.Put(t.keys)
 }
+
+// stride is how far apart a key's cells are.
+func stride(high uint32) uint32 { return high>>16 | 1 }
 
 // bit compiles to no branch.
 func bit(b bool) uint32 {
@@ -107,7 +104,7 @@ func (t *table) place(list []uint32, round uint32, numbers, low, high []uint32) 
 	cells, keys, count, mask, left := t.cells, t.keys, t.count, uint32(len(t.cells)-1), uint32(0)
 	low, high = low[:len(numbers)], high[:len(numbers)]
 	for _, i := range list {
-		key, cell := keyOf(low[i], high[i]), &cells[(low[i]+round*(high[i]|1))&mask]
+		key, cell := keyOf(low[i], high[i]), &cells[(low[i]+round*stride(high[i]))&mask]
 		fresh := bit(*cell == 0)
 		number := *cell | count&-fresh
 		keys[count] = key
@@ -134,7 +131,7 @@ func (t *table) find(numbers, low, high []uint32) {
 	for round := uint32(1); count > 0; round++ {
 		list := memory[:count]
 		for _, i := range list {
-			numbers[i] = cells[(low[i]+round*(high[i]|1))&mask]
+			numbers[i] = cells[(low[i]+round*stride(high[i]))&mask]
 		}
 		count = 0
 		for _, i := range list {

@@ -17,15 +17,21 @@ type Element interface {
 // this size and its multiples to cache lines.
 const smallest = 4096
 
-// classes holds two sizes per doubling: 2ⁿ and 1.5·2ⁿ bytes.
-var classes [128]sync.Pool
+// large is the size from which a buffer's unused end shows in peak memory.
+const large = 16 << 20
+
+// classes holds two sizes per doubling, 2ⁿ and 1.5·2ⁿ bytes, and 16 among large ones.
+var classes [64 * 32]sync.Pool
 
 // classOf returns the least class that holds so many bytes, and its size.
 func classOf(bytes int) (class, size int) {
 	last := max(bytes, smallest) - 1
-	shift := bits.Len(uint(last)) - 2
-	leading := last >> shift
-	return 2*shift + leading - 2, (leading + 1) << shift
+	length, kept := bits.Len(uint(last)), 2
+	if last >= large {
+		kept = 5
+	}
+	leading := last >> (length - kept)
+	return 32*length + leading, (leading + 1) << (length - kept)
 }
 
 // Get returns n elements with arbitrary contents.

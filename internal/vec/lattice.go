@@ -30,8 +30,13 @@ func NewFormat(slots int) Format {
 // One returns the integer that stands for a weight of 1.
 func (f *Format) One() float32 { return float32(min(f[1]>>f[0], 1<<23)) }
 
-// Place returns a corner's place.
-func (f *Format) Place(corner uint32) Place { return corner &^ f[1] }
+// Redirect replaces what is in each corner's place by that entry of places.
+func (f *Format) Redirect(corners []uint32, places []Place) {
+	weight := f[1]
+	for i, corner := range corners {
+		corners[i] = corner&weight | places[corner&^weight]
+	}
+}
 
 // Encode adds weights to rows of corners that hold only places.
 func (f *Format) Encode(corners []uint32, weights []float32) {
