@@ -52,10 +52,15 @@ func (h diagonal) top() float64 { return float64(vec.Max(h.d.data)) }
 // which is no less.
 func (r *run) absoluteRowSums() (*blocks, error) {
 	switch m := r.model.(type) {
-	case interface{ Abs() *dense.Model }:
-		abs := m.Abs()
-		_, labels := abs.Size()
-		return r.sumAbsoluteProducts(abs, labels)
+	case *dense.Model:
+		if !r.treatsLabelsAlike(m) {
+			return r.sumAbsoluteProducts(m.Abs(), r.labels)
+		}
+		one, err := m.Restrict([]int{0})
+		if err != nil {
+			return nil, err
+		}
+		return r.sumAbsoluteProducts(one, 1)
 	case *Matrix:
 		sums := r.newZeros(r.labels)
 		for i, row := range m.rows {
@@ -68,6 +73,16 @@ func (r *run) absoluteRowSums() (*blocks, error) {
 	// This is exact if, for each two labels, P's entries have one sign. Otherwise
 	// f may not be convex, but line search still descends.
 	return r.sumAbsoluteProducts(r.model, 1)
+}
+
+// treatsLabelsAlike reports whether a model is Potts. A lump of faint labels,
+// which comes last and has stored energies, counts as one of its members.
+func (r *run) treatsLabelsAlike(m *dense.Model) bool {
+	attractions := m.Attractions()
+	if _, lumped := r.unary.(*blocks); lumped && len(attractions) > 1 {
+		attractions = attractions[:len(attractions)-1]
+	}
+	return len(slices.Compact(attractions)) == 1
 }
 
 // sumAbsoluteProducts returns Σ|Px|, where each x is 1 for a group of so many
