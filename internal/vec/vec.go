@@ -15,6 +15,7 @@ const (
 	setGo     instructionSet = "portable"
 	setAVX2   instructionSet = "AVX2"
 	setAVX512 instructionSet = "AVX-512"
+	setNEON   instructionSet = "NEON"
 )
 
 // active is the best of the sets that this processor has.

@@ -38,7 +38,9 @@ func main() {
 	check(os.Chdir(".."))
 	writeX86("kernels_amd64.s")
 	writeDispatch("kernels_amd64.go", "!purego", "AVX512", "AVX2")
-	writeDispatch("kernels_other.go", "!amd64 || purego")
+	writeARM64("kernels_arm64.s")
+	writeDispatch("kernels_arm64.go", "!purego", "NEON")
+	writeDispatch("kernels_other.go", "!(amd64 || arm64) || purego")
 }
 
 func writeX86(path string) {
