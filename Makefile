@@ -1,0 +1,61 @@
+# Needs Go and Python 3.10 or later. Other tools are installed in .tools and .venv.
+GOLANGCI_VERSION := v2.12.2
+GOLANGCI := $(CURDIR)/.tools/$(GOLANGCI_VERSION)/golangci-lint
+VENV := .venv/installed
+BIN := .venv/bin
+# The packages that the assembly serves directly.
+ENGINE := ./internal/vec ./internal/lattice ./dense ./solver
+
+.PHONY: build test lint test-go test-python test-arm64 generate check-generated fuzz bench wheels
+
+build:
+	CGO_ENABLED=0 go build -trimpath -o bin/crfine ./cmd/crfine
+
+test: lint check-generated test-go test-python
+
+lint: $(GOLANGCI) $(VENV)
+	$(GOLANGCI) run ./...
+	cd internal/vec/gen && $(GOLANGCI) run ./...
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+test-go:
+	go test ./...
+	go test -tags purego $(ENGINE)
+	go test -race -short ./...
+
+test-python: $(VENV)
+	$(BIN)/pytest
+
+# Needs qemu-user.
+test-arm64:
+	GOARCH=arm64 go test -short -exec qemu-aarch64 $(ENGINE)
+
+generate:
+	go generate ./internal/vec
+
+check-generated:
+	before=$$(cat internal/vec/kernels_* | cksum) && go generate ./internal/vec && \
+	test "$$before" = "$$(cat internal/vec/kernels_* | cksum)" || { echo "the assembly was out of date"; exit 1; }
+
+FUZZTIME ?= 30s
+fuzz:
+	grep -rE '^func Fuzz' --include='*_test.go' . | sed -E 's|/[^/]*:func (Fuzz[A-Za-z0-9]*).*| \1|' | \
+	while read -r package target; do go test $$package -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) || exit 1; done
+
+# make bench DATA=folder ARGS="voc --limit 20"
+bench: $(VENV)
+	$(BIN)/pip install --quiet -e '.[bench]'
+	$(BIN)/python -m bench $(DATA) $(ARGS)
+
+wheels: $(VENV)
+	PATH="$(CURDIR)/$(BIN):$$PATH" sh python/wheels.sh
+
+$(GOLANGCI):
+	GOBIN=$(dir $@) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
+
+$(VENV): pyproject.toml
+	python3 -m venv .venv
+	$(BIN)/pip install --quiet -e '.[test,torch]'
+	touch $@
