@@ -33,15 +33,13 @@ const (
 	// plausibleGap is the most by which a label's unary energy may exceed the
 	// best, at some pixel, for it to take part: odds of 1 to 10.
 	plausibleGap = 2.3
-)
-
-var (
-	// followups is the most iterations for each candidate after the first.
+	// followups is the most iterations for each candidate after the first. More
+	// find no better candidates.
 	followups = 3
 )
 
 func defaultCandidateParams() CandidateParams {
-	return CandidateParams{Diversity: 0.5, WeightTemperature: 0.1, Predictor: noPredictor, BallRadius: 0.01, BallTemperature: 3}
+	return CandidateParams{Diversity: 0.2, WeightTemperature: 0.03, Predictor: noPredictor, BallRadius: 0.02, BallTemperature: 4}
 }
 
 func (c CandidateParams) validate() error {

@@ -81,7 +81,7 @@ func TestCandidatesAreDiverseAndWeighted(t *testing.T) {
 	pins := slices.Repeat([]int32{-1}, 40*60)
 	pins[20*60+48] = 9
 	in.Pins = new(field.FromSlice(pins, 40, 60))
-	r := refineWith(t, in, map[string]any{"candidates": 6}, Outputs{Energy: true})
+	r := refineWith(t, in, map[string]any{"candidates": 6, "diversity": 0.5}, Outputs{Energy: true})
 	if len(r.Candidates) != 6 || !slices.Equal(r.Candidates[0].Labels, r.Labels) || !slices.Equal(r.Labels, refineWith(t, in, nil, Outputs{}).Labels) {
 		t.Fatalf("got %d candidates; want 6, of which the first is the usual result", len(r.Candidates))
 	}

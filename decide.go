@@ -16,7 +16,8 @@ type DecideOptions struct {
 	// MultiLabel takes each channel as an object of its own, so masks may overlap.
 	MultiLabel bool
 	// Presence is the probability that a label must exceed somewhere to be
-	// kept. The default is ½.
+	// kept. By default it is ½, and where some labels are absent, those that are
+	// both doubtful and diffuse are dropped too: see [decide.Objective.Prudent].
 	Presence *float64
 	// LabelAxis is "first", "last" or "none". By default it is the first axis,
 	// unless the values sum to 1 along the last alone, or are one (H, W) map.
@@ -63,9 +64,10 @@ func Decide(ctx context.Context, probs field.Array, o DecideOptions) (*Decision,
 		}
 	}
 	d.Labels = make([]field.Label, d.Shape.Pixels())
-	pixels := len(d.Labels) / len(maps)
+	pixels, objective := len(d.Labels)/len(maps), params.objective(false)
+	objective.Prudent = o.Presence == nil
 	for k, each := range maps {
-		if err := params.chooseFrom(ctx, d.Labels[k*pixels:][:pixels], each, reading); err != nil {
+		if err := decideArray(ctx, d.Labels[k*pixels:][:pixels], each, objective, reading); err != nil {
 			if o.MultiLabel {
 				err = fmt.Errorf("channel %d: %w", k, err)
 			}
@@ -75,8 +77,8 @@ func Decide(ctx context.Context, probs field.Array, o DecideOptions) (*Decision,
 	return d, nil
 }
 
-// chooseFrom decides on an array with the axes (channels, grid…).
-func (d DecisionParams) chooseFrom(ctx context.Context, labels []field.Label, probs field.Array, o field.Options) error {
+// decideArray decides on an array with the axes (channels, grid…).
+func decideArray(ctx context.Context, labels []field.Label, probs field.Array, objective decide.Objective, o field.Options) error {
 	meaning, err := field.Interpret(ctx, probs, nil, o)
 	if err != nil {
 		return err
@@ -87,7 +89,8 @@ func (d DecisionParams) chooseFrom(ctx context.Context, labels []field.Label, pr
 		return err
 	}
 	defer scores.Release()
-	return d.Choose(ctx, labels, scores.Probabilities(), nil, meaning.OneChannel, o.Cores)
+	objective.ObjectOnly = meaning.OneChannel
+	return objective.Greedy(ctx, scores.Probabilities(), labels, o.Cores)
 }
 
 // labelsFirst returns a view with the axes (channels, grid…). With no image to

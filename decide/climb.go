@@ -2,6 +2,7 @@ package decide
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/crfine/crfine/field"
 )
@@ -28,6 +29,22 @@ type choices struct {
 	nodes  []choice
 	labels []field.Label // of each option
 	probs  []float32     // of option i under belief c, at i*beliefs+c
+}
+
+// spareChoices saves growing the lists anew for every map, which would take as
+// long as the climb.
+var spareChoices = sync.Pool{New: func() any { return new(choices) }}
+
+func newChoices() *choices {
+	cs, _ := spareChoices.Get().(*choices)
+	cs.nodes, cs.labels, cs.probs = cs.nodes[:0], cs.labels[:0], cs.probs[:0]
+	return cs
+}
+
+func release(parts []*choices) {
+	for _, part := range parts {
+		spareChoices.Put(part)
+	}
 }
 
 // write sets the label of each listed node.
@@ -66,13 +83,13 @@ func (c *climber) sweep(part *choices) (total float64) {
 	for i := range part.nodes {
 		node := &part.nodes[i]
 		held := node.first + int(node.held)
-		release := c.change(part, held, -node.area)
+		loss := c.change(part, held, -node.area)
 		best, bestGain := held, leastGain
 		for option := node.first; option < node.first+int(node.count); option++ {
 			if option == held || !c.admitted[part.labels[option]] {
 				continue
 			}
-			if gain := release + c.change(part, option, node.area); gain > bestGain {
+			if gain := loss + c.change(part, option, node.area); gain > bestGain {
 				best, bestGain = option, gain
 			}
 		}

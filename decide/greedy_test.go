@@ -316,3 +316,22 @@ func TestGreedyRefusesBadInput(t *testing.T) {
 		}
 	}
 }
+
+func TestPrudenceDropsDiffuseLabelsOnlyWhereLabelsAreAbsent(t *testing.T) {
+	// Label 1 is a faint haze with one pixel above ½, and label 2 is small but sure.
+	for labels, wantHaze := range map[int]bool{3: true, 20: false} {
+		p := field.New(field.Shape{1000}, labels)
+		for i := range 100 {
+			p.Plane(1)[i] = 0.2
+		}
+		p.Plane(1)[0], p.Plane(2)[500] = 0.6, 0.9
+		for i := range p.Plane(0) {
+			p.Plane(0)[i] = 1 - p.Plane(1)[i] - p.Plane(2)[i]
+		}
+		o := Guarded(IoU)
+		o.Prudent = true
+		if y := greedyLabels(t, o, p, 1); slices.Contains(y, 1) != wantHaze || y[500] != 2 {
+			t.Errorf("%d labels: the haze is kept: %v; the sure pixel has label %d", labels, !wantHaze, y[500])
+		}
+	}
+}

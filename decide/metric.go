@@ -92,6 +92,9 @@ type Objective struct {
 	// Presence is the probability that a label must exceed somewhere to be
 	// admitted. Without it the maximum has a patch of every label.
 	Presence float64
+	// Prudent has [Objective.Greedy] also leave out a label that is likelier to
+	// lower the image's mean score, by being absent, than to raise it.
+	Prudent bool
 	// Floor is the least probability at which a node may be moved to a label.
 	Floor float64
 }

@@ -95,6 +95,9 @@ func (r *blockReader) list(open *choices, start, end int) {
 		return
 	}
 	for j, top := range r.top[:end-start] {
+		if r.best[j] > 1-r.floor && r.floor > 0 {
+			continue
+		}
 		first := len(open.labels)
 		for _, k := range r.live {
 			p := r.block[int(k)*field.BlockSize+j]
@@ -125,7 +128,7 @@ func (o Objective) survey(ctx context.Context, probs field.Source, labels []fiel
 	err := parallel.For(ctx, threads, tasks, func(_, task int) {
 		r := blockReader{source: probs, floor: float32(o.Floor), areas: o.Areas, block: pool.Get[float32](channels * field.BlockSize), totals: newTotals(channels)}
 		defer pool.Put(r.block)
-		open := new(choices)
+		open := newChoices()
 		for block := task * blocksPerTask; block < min(blocks, (task+1)*blocksPerTask); block++ {
 			start, end := r.read(block)
 			r.list(open, start, end)

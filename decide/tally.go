@@ -42,6 +42,7 @@ func (t *Tally) Add(ctx context.Context, probs field.Source, threads int) error 
 	if err != nil {
 		return err
 	}
+	defer release(parts)
 	t.whole.add(sums)
 	for _, part := range parts {
 		for _, node := range part.nodes {
@@ -87,6 +88,7 @@ func (r *Rule) Apply(ctx context.Context, probs field.Source, labels []field.Lab
 		labels = []field.Label{}
 	}
 	_, parts, err := c.survey(ctx, probs, labels, threads)
+	defer release(parts)
 	for _, part := range parts {
 		for _, node := range part.nodes {
 			if top := part.labels[node.first]; !c.admitted[top] && c.admits(int(top), part.probs[node.first]) {

@@ -112,9 +112,9 @@ func paintOf(layer *field.Field, dtype field.DType) (pixels []paint, opaque bool
 // rare or mostly beside a different colour.
 func findBrushes(pixels []paint, grid field.Shape) (brushes []paint, counts map[paint]int) {
 	counts, inner := map[paint]int{}, map[paint]int{}
-	for start, end := 0, 0; start < len(pixels); start = end {
-		p, alone := pixels[start], 0
-		for end = start; end < len(pixels) && pixels[end] == p; end++ {
+	for start := 0; start < len(pixels); {
+		p, end, alone := pixels[start], start, 0
+		for ; end < len(pixels) && pixels[end] == p; end++ {
 			if p.present && !anyNeighbor(grid, end, func(j int) bool { return pixels[j] != p && pixels[j].present && !pixels[j].near(p) }) {
 				alone++
 			}
@@ -123,6 +123,7 @@ func findBrushes(pixels []paint, grid field.Shape) (brushes []paint, counts map[
 			counts[p] += end - start
 			inner[p] += alone
 		}
+		start = end
 	}
 	commonest := slices.SortedFunc(maps.Keys(counts), func(a, b paint) int {
 		return cmp.Or(cmp.Compare(counts[b], counts[a]), slices.Compare(a.rgb[:], b.rgb[:]))

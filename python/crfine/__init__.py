@@ -19,6 +19,7 @@ _HOMES = {
     "compare_solvers": "_compare",
     "decide": "_decide",
     "segment": "_segment",
+    "superpixel_graph": "_superpixels",
     "Segmentation": "_segment",
     "Candidate": "_candidates",
     "Prepared": "_refine",
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
     from crfine._refine import refine_batch as refine_batch
     from crfine._segment import Segmentation as Segmentation
     from crfine._segment import segment as segment
+    from crfine._superpixels import superpixel_graph as superpixel_graph
     from crfine._tune import Tuned as Tuned
     from crfine._tune import tune as tune
 else:

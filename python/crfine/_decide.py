@@ -14,7 +14,7 @@ def decide(
     metric: Literal["iou", "dice"] = "iou",
     *,
     multilabel: bool = False,
-    presence: float = 0.5,
+    presence: float | None = None,
     label_axis: Literal["first", "last", "none"] | None = None,
     threads: int | None = None,
 ) -> NDArray[Any]:
@@ -25,7 +25,9 @@ def decide(
             (H, W) map, is an object: its mask is the exact optimum, and may be empty.
         metric: What the labels should score well in.
         multilabel: Decide each channel alone, as for sigmoid outputs that may overlap.
-        presence: The probability that a label must exceed somewhere to be kept.
+        presence: The probability that a label must exceed somewhere to be kept. By default it
+            is 0.5, and where some labels are absent, those that are both doubtful and diffuse
+            are dropped too.
         label_axis: Where the labels are, if the values' sums do not tell.
         threads: The most cores to use.
 

@@ -1,0 +1,70 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/crfine/crfine"
+	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/parallel"
+	"github.com/crfine/crfine/metric"
+	"github.com/crfine/crfine/solver"
+)
+
+// rules scores the pixel decision. A mix of 1 is the network alone.
+func (p photos) rules(ctx context.Context) error {
+	var rules []crfine.DecisionParams
+	for _, mix := range []float64{1, 0.5, 0} {
+		rules = append(rules, crfine.DecisionParams{Decide: "argmax", Mix: &mix}, crfine.DecisionParams{Decide: "dice", Mix: &mix, Presence: 0.5})
+		for _, presence := range []float64{0.5, 0.7, 0.9} {
+			rules = append(rules, crfine.DecisionParams{Decide: "iou", Mix: &mix, Presence: presence})
+		}
+	}
+	counts, failures := make([][]metric.Counts, len(rules)), make([]error, len(p.Sets))
+	for r := range counts {
+		counts[r] = make([]metric.Counts, len(p.Sets))
+	}
+	err := parallel.For(ctx, 0, len(p.Sets), func(_, i int) {
+		failures[i] = p.applyRules(ctx, i, rules, func(rule int, c metric.Counts) { counts[rule][i] = c })
+	})
+	if err = cmp.Or(err, cmp.Or(failures...)); err != nil {
+		return err
+	}
+	fmt.Println("| mix | decide | presence | dataset mIoU | image mIoU | image Dice |\n| --- | --- | --- | --- | --- | --- |")
+	for r, rule := range rules {
+		fmt.Printf("| %g | %s | %g | %.2f | %.2f | %.2f |\n", *rule.Mix, rule.Decide, rule.Presence,
+			100*metric.DatasetMIoU(counts[r]), 100*metric.ImageMIoU(counts[r]), 100*metric.ImageDice(counts[r]))
+	}
+	return nil
+}
+
+func (p photos) applyRules(ctx context.Context, i int, rules []crfine.DecisionParams, note func(rule int, c metric.Counts)) error {
+	example, problem, err := p.problem(ctx, i)
+	if err != nil {
+		return err
+	}
+	defer problem.Close()
+	options, _ := problem.Params.SolverOptions() // NewProblem has validated them
+	options.Want, options.Threads = solver.WantCompact, 1
+	solved, err := solver.Solve(ctx, problem.Model, problem.Scores, options)
+	if err != nil {
+		return err
+	}
+	marginals, labels := solved.Compact, make([]field.Label, len(example.Truth))
+	defer marginals.Release()
+	for r, rule := range rules {
+		if err := rule.Choose(ctx, labels, marginals.Start(), marginals.Probs(), false, 1); err != nil {
+			return err
+		}
+		for pixel, row := range labels {
+			labels[pixel] = field.Label(marginals.Labels[row])
+		}
+		counts, err := metric.Count(labels, example.Truth, metric.Void)
+		if err != nil {
+			return err
+		}
+		note(r, counts)
+	}
+	return nil
+}
