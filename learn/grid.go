@@ -24,7 +24,7 @@ type Grid struct {
 
 // Setting is one point of a grid. What a predictor does not read is 0.
 type Setting struct {
-	Lambda            float64 `json:"lambda"`
+	Lambda            float64 `json:"diversity"`
 	Temperature       float64 `json:"temperature"`
 	WeightTemperature float64 `json:"weight_temperature"`
 	Radius            float64 `json:"radius"`

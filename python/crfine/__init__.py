@@ -18,6 +18,8 @@ _HOMES = {
     "EngineError": "_process",
     "compare_solvers": "_compare",
     "decide": "_decide",
+    "predict": "_graphs",
+    "Prediction": "_graphs",
     "segment": "_segment",
     "superpixel_graph": "_superpixels",
     "Segmentation": "_segment",
@@ -37,6 +39,8 @@ if TYPE_CHECKING:
     from crfine._candidates import Candidate as Candidate
     from crfine._compare import compare_solvers as compare_solvers
     from crfine._decide import decide as decide
+    from crfine._graphs import Prediction as Prediction
+    from crfine._graphs import predict as predict
     from crfine._process import EngineError as EngineError
     from crfine._refine import Prepared as Prepared
     from crfine._refine import Result as Result
