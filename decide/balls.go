@@ -48,14 +48,30 @@ func (s *Session) score(b *ball, c *solution) measured[float64] {
 	if score, known := b.scores[key]; known {
 		return score
 	}
+	if b.Marginals == nil {
+		// Agreement is symmetric. Its cost is counted on the other side.
+		if score, known := c.point.scores[scoreKey{b.center, o.Metric, o.ObjectOnly}]; known {
+			return measured[float64]{value: score.value}
+		}
+	}
 	score, _ := measure(func() (float64, error) {
 		if b.Marginals == nil {
 			_, labels := s.model.Size()
 			return o.Agreement(c.labels, b.center.labels, labels), nil
 		}
 		overlaps := slices.Clone(b.expected)
-		for i, k := range c.labels {
-			overlaps[k].take(o.area(i), float64(b.Marginals.Data[int(k)*len(c.labels)+i]))
+		// Summing each run of one label apart keeps the sums in registers.
+		for i := 0; i < len(c.labels); {
+			k, shared, chosen := c.labels[i], 0.0, 0.0
+			for plane := b.Marginals.Plane(int(k)); i < len(c.labels) && c.labels[i] == k; i++ {
+				area := 1.0
+				if o.Areas != nil {
+					area = float64(o.Areas[i])
+				}
+				shared, chosen = shared+area*float64(plane[i]), chosen+area
+			}
+			overlaps[k].shared += shared
+			overlaps[k].chosen += chosen
 		}
 		return o.mean(overlaps), nil
 	})

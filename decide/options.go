@@ -54,7 +54,8 @@ type Options struct {
 	Lambda float64
 	// Boundary penalizes only nodes that have a differently labelled neighbour.
 	Boundary bool
-	// Given, unless empty, stands in for the solutions of DivMBest.
+	// Given, unless empty, stands in for the solutions of DivMBest, and so its
+	// first labelling stands in for MAP.
 	Given [][]field.Label
 
 	// Temperature is T. The default is 1.
@@ -110,7 +111,7 @@ func (o Options) Effective() Options {
 		o.Temperature = o.WeightTemperature
 	}
 	if !o.Predictor.usesCandidates() {
-		o.Candidates, o.Pool, o.Lambda, o.Boundary, o.Given = 0, 0, 0, false, nil
+		o.Candidates, o.Pool, o.Lambda, o.Boundary = 0, 0, 0, false
 	}
 	return o
 }

@@ -54,7 +54,7 @@ func (s *Session) Predict(ctx context.Context, o Options) (*Prediction, error) {
 	s.objective.Areas = s.model.Areas()
 	switch o.Predictor {
 	case MAP:
-		lowest, err := s.lowest(ctx)
+		lowest, err := s.lowest(ctx, o.Given)
 		if err != nil {
 			return nil, err
 		}

@@ -114,7 +114,11 @@ func (s *Session) diverse(ctx context.Context, d diversity, index int) (measured
 }
 
 // lowest returns the labelling of lowest energy, with which every run starts.
-func (s *Session) lowest(ctx context.Context) (measured[*solution], error) {
+func (s *Session) lowest(ctx context.Context, given [][]field.Label) (measured[*solution], error) {
+	if len(given) > 0 {
+		first, err := s.intern(given[0])
+		return measured[*solution]{value: first}, err
+	}
 	for _, r := range s.runs {
 		return r.found[0], nil
 	}

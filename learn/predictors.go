@@ -23,7 +23,7 @@ type Problem struct {
 	// Count compares a labelling of the model's nodes with the truth.
 	Count func(labels []field.Label) metric.Counts
 	// Given, if not nil, returns the solutions to use for a λ in place of
-	// DivMBest's, or nil to run DivMBest.
+	// DivMBest's, or nil to run DivMBest. For MAP, λ is 0.
 	Given func(lambda float64) [][]field.Label
 	// Done, if not nil, is called once the problem is no longer needed.
 	Done func()

@@ -69,6 +69,9 @@ energies of about 1 and 0.1 a node; for other scales, give your own lists.`,
 			return err
 		}
 		g.override(&grid, flags.Changed("folds"))
+		if settings.Object == nil && grid.Scoring != learn.ObjectIoU && grid.Scoring != learn.ObjectDice {
+			grid.Base.Objective.ObjectOnly = false
+		}
 		if g.void != "" {
 			graphs.VoidIsBackground = g.void == "background"
 		}

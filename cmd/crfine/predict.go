@@ -93,11 +93,11 @@ func addPredictionFlags(cmd *cobra.Command) *predictionFlags {
 	f := &predictionFlags{flags: cmd.Flags()}
 	f.flags.SortFlags = false
 	addChoice(cmd, &f.Metric, "metric", "what the predictors aim at (default iou)", decide.IoU.String(), decide.Dice.String())
-	f.Object = f.flags.Bool("object-only", false, "with two labels, aim at the score of label 1, not the mean of both")
+	f.Object = f.flags.Bool("object-only", false, "with two labels, aim at the score of label 1, not the mean of both (default true)")
 	f.flags.IntVar(&f.Candidates, "candidates", 0, "number of candidates (default 30 for two labels, else 10)")
 	f.flags.IntVar(&f.Pool, "pool", 0, "take the first distinct candidates among so many solutions (default 50 for over two labels)")
 	f.Boundary = f.flags.Bool("boundary", false, "penalize only nodes on a boundary (default true for two labels)")
-	f.flags.BoolVar(&f.Recompute, "recompute", false, "run DivMBest even if the file holds candidates")
+	f.flags.BoolVar(&f.Recompute, "recompute", false, "find map and the candidates even if the file holds them")
 	f.flags.BoolVar(&f.Disjoint, "disjoint", false, "shrink the balls until none overlap")
 	f.flags.IntVar(&f.Threads, "threads", 0, "the most cores to use (default all)")
 	return f

@@ -105,6 +105,9 @@ func (g *Graphs) Compare(ctx context.Context, grid learn.Grid, s graphfile.Setti
 	if err := grid.Validate(); err != nil {
 		return nil, WrongCall("%w", err)
 	}
+	if g.first.Lambdas != nil && !s.Recompute {
+		fmt.Fprintf(messages, "map and the candidates for diversity %v are those stored in the files; --recompute finds them anew\n", g.first.Lambdas)
+	}
 	progress := NewProgress(messages, "predicting", len(g.Paths))
 	defer progress.Close()
 	return learn.ComparePredictors(ctx, len(g.Paths), func(ctx context.Context, i int) (learn.Problem, error) {

@@ -71,12 +71,12 @@ def predict(
             (m), and perhaps `areas`, `pairwise`, `superpixels` and your own `candidates` (M, n).
         predictor: The rule that chooses.
         metric: What the labels should score well in.
-        object_only: With two labels, aim at the score of label 1, not the mean of both.
+        object_only: With two labels, aim at label 1 (the default) or at the mean of both.
         candidates: How many candidates to weigh.
         pool: Take the first distinct candidates among so many solutions.
         diversity: The energy that each solution adds to its own labels before the next is found.
         boundary: Add it only at nodes that have a differently labelled neighbour.
-        recompute: Search for candidates even if the graph holds some.
+        recompute: Find `map` and the candidates even if the graph holds them.
         temperature: Divides the energy, for marginals and masses.
         weight_temperature: The same for the candidates' weights.
         radius: The share of the nodes that may differ from a candidate in its ball.

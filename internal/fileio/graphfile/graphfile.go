@@ -93,10 +93,14 @@ func (f *File) arrays() map[string]field.Array {
 }
 
 // Given returns the stored labellings for a λ, or nil if there are none. A set
-// without a λ serves any.
+// without a λ serves any. λ = 0 asks for MAP: a set with a λ is a run of
+// DivMBest and starts with it, but a set without may hold anything.
 func (f *File) Given(lambda float64) [][]field.Label {
+	if lambda == 0 && f.Lambdas == nil {
+		return nil
+	}
 	for i, set := range f.Candidates {
-		if f.Lambdas == nil || math.Abs(f.Lambdas[i]-lambda) <= 1e-6*lambda {
+		if lambda == 0 || f.Lambdas == nil || math.Abs(f.Lambdas[i]-lambda) <= 1e-6*lambda {
 			return set
 		}
 	}

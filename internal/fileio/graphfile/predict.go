@@ -53,7 +53,7 @@ func (f *File) Options(s Settings) (decide.Options, error) {
 		Temperature: or(s.Temperature, 1), WeightTemperature: or(s.WeightTemperature, or(s.Temperature, 1000)),
 		Radius: or(s.Radius, 0.01), Disjoint: s.Disjoint, Threads: s.Threads,
 	}
-	if o.Objective.ObjectOnly = or(s.Object, false); o.Objective.ObjectOnly && !binary {
+	if o.Objective.ObjectOnly = or(s.Object, binary); o.Objective.ObjectOnly && !binary {
 		return o, fmt.Errorf("scoring the object alone needs 2 labels; the graph has %d", f.Labels)
 	}
 	if binary {
@@ -70,7 +70,7 @@ func (f *File) Options(s Settings) (decide.Options, error) {
 		return o, errors.New("the diversity or a temperature is 0; expected a positive number")
 	}
 	if stored {
-		o.Given = f.Given(o.Lambda)
+		o.Given = f.Given(o.Effective().Lambda)
 	}
 	return o, o.Validate()
 }
