@@ -31,7 +31,7 @@ func (plan *Plan) footprint(want Outputs, densities []float64) float64 {
 		perPixel += 4 * float64(layout.Channels)
 	}
 	if !p.byArgmax() {
-		perPixel += 32 // the undecided pixels and their options
+		perPixel += 32 + 6*min(labels, 16) // the undecided pixels and their options
 	}
 	perPixel += float64(p.searchBytes(plan.Meaning.Labels))
 	panels, building := math.Ceil(labels/vec.Quad), 0.0

@@ -25,17 +25,20 @@ type Tile struct {
 const (
 	// marginSigmas is a margin's width in units of the widest kernel's σ.
 	marginSigmas = 1.5
-	// narrowMarginSigmas applies up to narrowMargin pixels. Under narrow kernels
-	// labels spread by several σ over the iterations, and room is cheap.
-	narrowMarginSigmas, narrowMargin = 8, 32
+	// narrowMarginSigmas applies to narrow kernels, under which labels spread by
+	// several σ over the iterations, for as long as the margin is cheap.
+	narrowMarginSigmas = 8
 )
+
+// cheapMargin is in pixels, by the number of axes.
+var cheapMargin = map[int]float64{2: 32, 3: 12}
 
 // Margin returns how many pixels beyond its core a tile sees, along each axis.
 func (plan *Plan) Margin() []int {
 	margin := make([]int, len(plan.Layout.Grid))
 	for _, t := range plan.Params.activeTerms() {
 		for axis, sigma := range plan.Params.inPixels(t.sigma, len(margin)) {
-			width := max(marginSigmas*sigma, min(narrowMarginSigmas*sigma, narrowMargin))
+			width := max(marginSigmas*sigma, min(narrowMarginSigmas*sigma, cheapMargin[len(margin)]))
 			margin[axis] = max(margin[axis], int(math.Ceil(min(width, float64(plan.Layout.Grid[axis])))))
 		}
 	}
