@@ -182,7 +182,7 @@ func onGrid(a *field.Array, grid field.Shape, name string) (*field.Array, error)
 // viewsOf returns the views of an input that covers a tile.
 func (plan *Plan) viewsOf(in Input, t Tile) (views, error) {
 	v, err := newViews(plan.Layout, in)
-	if err == nil && !(t.Padded.Shape.Equal(v.image.Shape[1:]) && t.Scores.Shape.Equal(v.scores.Shape[1:])) {
+	if err == nil && (!t.Padded.Shape.Equal(v.image.Shape[1:]) || !t.Scores.Shape.Equal(v.scores.Shape[1:])) {
 		err = badInput("the image covers %v and the scores %v; expected %v and %v", field.Shape(v.image.Shape[1:]), field.Shape(v.scores.Shape[1:]), t.Padded.Shape, t.Scores.Shape)
 	}
 	return v, err

@@ -124,7 +124,7 @@ func TestParameterFilesAreStrict(t *testing.T) {
 	for text, phrase := range map[string]string{
 		"sxy = 3": `no setting "sxy"`, "version = 2": "upgrade", "\n\niterations = ": "line 3", "preset = 'x'": "no preset",
 		"spatial_sigma = 0": "spatial_sigma", "[spatial]\nsigma = 3": `no setting "spatial"`, "iterations = 1\niterations = 2": "iterations",
-		"spatial_sigma = 1\nspatial-sigma = 2": "twice",
+		"spatial_sigma = 1\nspatial-sigma = 2": "twice", "": "empty", "preset = ''": "empty",
 	} {
 		_, err := ParseTOML([]byte(text))
 		wantError(t, err, ErrSetting, phrase)

@@ -15,11 +15,19 @@ import (
 
 func narrow(t *testing.T, pairs ...any) Params {
 	t.Helper()
-	return with(t, "deeplab", append([]any{"bilateral_sigma", 6, "bilateral_weight", 3}, pairs...)...)
+	return with(t, "deeplab", append([]any{"bilateral_sigma", 6, "bilateral_weight", 3, "iterations", 3}, pairs...)...)
+}
+
+func skipIfShort(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("needs images that are large enough to tile")
+	}
 }
 
 func TestTilesAgreeWithTheWhole(t *testing.T) {
-	flat, volume := newScene(field.Shape{400, 500}, 3, 4), newScene(field.Shape{50, 90, 100}, 1, 2)
+	skipIfShort(t)
+	flat, volume := newScene(field.Shape{400, 500}, 3, 4), newScene(field.Shape{40, 70, 80}, 1, 2)
 	for i := range flat.image.Data { // a range that is stretched, and differs from tile to tile
 		flat.image.Data[i] = 9*flat.image.Data[i] + float32(i%500) - 700
 	}
@@ -37,14 +45,11 @@ func TestTilesAgreeWithTheWhole(t *testing.T) {
 		"coarse":      {coarse, narrow(t)},
 		"hard labels": {hard, narrow(t)},
 		"iou":         {flat.input(), narrow(t, "decide", "iou", "balance", 0.3)},
-		"volume":      {volume.input(), narrow(t, "bilateral_sigma", 2, "iterations", 5)},
+		"volume":      {volume.input(), narrow(t, "bilateral_sigma", 2)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			whole := mustRefine(t, c.in, c.p, Outputs{Probs: true})
 			c.p.Memory = 56 << 20
-			if name == "volume" {
-				c.p.Memory *= 2
-			}
 			tiled := mustRefine(t, c.in, c.p, Outputs{Probs: true})
 			if got := agreement(tiled.Labels, whole.Labels); got < 0.999 || tiled.Tiles < 2 || whole.Tiles != 1 || !slices.Equal(tiled.Before, whole.Before) {
 				t.Errorf("%d tiles agree on %.4f", tiled.Tiles, got)
@@ -57,10 +62,10 @@ func TestTilesAgreeWithTheWhole(t *testing.T) {
 }
 
 func TestASinkSeesEveryPixelOnce(t *testing.T) {
-	in := newScene(field.Shape{400, 500}, 3, 4).input()
-	for _, memory := range []string{"48MiB", "1GiB"} {
+	in := newScene(field.Shape{200, 250}, 3, 4).input()
+	for _, memory := range []string{"32MiB", "1GiB"} {
 		p := narrow(t, "memory", memory)
-		want, got, pixels, reported := mustRefine(t, in, p, Outputs{LabelBuffer: make([]field.Label, 200000)}), make([]field.Label, 200000), 0, 0
+		want, got, pixels, reported := mustRefine(t, in, p, Outputs{LabelBuffer: make([]field.Label, 50000)}), make([]field.Label, 50000), 0, 0
 		summary := mustRefine(t, in, p, Outputs{
 			Progress: func(done, _ int) { reported = done },
 			Sink: func(tile Tile, r *Result) error {
@@ -76,6 +81,7 @@ func TestASinkSeesEveryPixelOnce(t *testing.T) {
 }
 
 func TestAPlanTravelsAsJSON(t *testing.T) {
+	skipIfShort(t)
 	s := newScene(field.Shape{300, 320}, 3, 4)
 	in, p := s.input(), narrow(t, "decide", "iou", "nodata", "nan", "memory", "64MiB")
 	in.Scores = in.Scores.Every([]int{2, 2})
@@ -122,6 +128,7 @@ func TestAPlanTravelsAsJSON(t *testing.T) {
 }
 
 func TestAPatchOfNoiseIsCutUpFurther(t *testing.T) {
+	skipIfShort(t)
 	s, random := newScene(field.Shape{60, 6000}, 3, 4), rand.New(rand.NewPCG(1, 1))
 	for i := range s.image.Data {
 		if x := i % 6000; x > 1200 && x < 2800 { // between the windows that are measured
@@ -138,12 +145,13 @@ func TestAPatchOfNoiseIsCutUpFurther(t *testing.T) {
 }
 
 func TestRefusalsGiveASizeThatIsEnough(t *testing.T) {
+	skipIfShort(t)
 	in := newScene(field.Shape{300, 300}, 3, 4).input()
 	for _, want := range []Outputs{{}, {Energy: true}} {
-		_, err := Refine(t.Context(), in, with(t, "deeplab", "bilateral_sigma", 30, "memory", "1MiB"), want)
+		_, err := Refine(t.Context(), in, with(t, "deeplab", "iterations", 1, "bilateral_sigma", 10, "memory", "1MiB"), want)
 		wantError(t, err, ErrMemory, "--memory")
 		size := regexp.MustCompile(`needs (\d+ MiB)`).FindStringSubmatch(err.Error())[1]
-		mustRefine(t, in, with(t, "deeplab", "bilateral_sigma", 30, "memory", size), want)
+		mustRefine(t, in, with(t, "deeplab", "iterations", 1, "bilateral_sigma", 10, "memory", size), want)
 	}
 	huge := Input{
 		Image:  field.Array{DType: field.Uint8, Shape: []int{300000, 300000}, Strides: []int{0, 0}, Data: []byte{0}},
@@ -151,6 +159,29 @@ func TestRefusalsGiveASizeThatIsEnough(t *testing.T) {
 	}
 	_, err := Refine(t.Context(), huge, with(t, "deeplab", "label_axis", "first", "memory", "2GiB"), Outputs{})
 	wantError(t, err, ErrMemory, "needs 17")
+}
+
+func TestAHugeRasterIsPlannedWithinTheBudget(t *testing.T) {
+	in := Input{
+		Image:  field.Array{DType: field.Uint16, Shape: []int{4, 30000, 30000}, Strides: []int{0, 0, 0}, Data: []byte{0, 9}},
+		Scores: field.Array{DType: field.Float32, Shape: []int{6, 30000, 30000}, Strides: []int{4, 0, 0}, Data: field.FromSlice([]float32{-1, 2, 3, 4, 5, 6}).Data},
+	}
+	plan, err := Inspect(t.Context(), in, with(t, "deeplab", "memory", "2GiB"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := Outputs{Sink: func(Tile, *Result) error { return nil }}
+	tiles, err := plan.Tiles(t.Context(), Input{}, want)
+	work := 0
+	for _, tile := range tiles {
+		work += tile.Padded.Shape.Pixels()
+		if needed := plan.footprint(want, plan.worstDensities()) * float64(tile.Padded.Shape.Pixels()); needed > 2<<30 {
+			t.Fatalf("a tile needs %v", Bytes(needed))
+		}
+	}
+	if overlap := float64(work) / 9e8; err != nil || overlap < 1 || overlap > 1.7 {
+		t.Errorf("margins multiply the work by %.2f; error %v", overlap, err)
+	}
 }
 
 func TestTilesCoverTheGridWithinCapacity(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
@@ -24,7 +25,10 @@ func ParseTOML(text []byte) (Params, error) {
 		}
 		return Params{}, settingError{err}
 	}
-	if version, ok := values["version"]; ok && version != int64(fileVersion) {
+	if len(values) == 0 || values["preset"] == "" {
+		return Params{}, badSetting("the parameter file is empty, or its preset is; expected lines such as preset = 'deeplab'")
+	}
+	if version, ok := values["version"]; ok && fmt.Sprint(version) != strconv.Itoa(fileVersion) {
 		return Params{}, badSetting("the parameter file has version %v; this crfine reads version %d, so upgrade it", version, fileVersion)
 	}
 	p := Default()
