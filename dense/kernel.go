@@ -32,7 +32,8 @@ type Kernel struct {
 	lattice *lattice.Lattice
 	pixels  int
 	// reach is about the greatest row sum: 1, unless the kernel is not normalised.
-	reach float64
+	reach   float64
+	gridKey string // empty unless it can serve another image
 }
 
 // NewKernel builds the kernel exp(−‖fᵢ − fⱼ‖²/2), on a permutohedral lattice.
@@ -44,6 +45,13 @@ func NewKernel(ctx context.Context, features Features, options KernelOptions) (*
 	if err != nil {
 		return nil, err
 	}
+	key := gridKey(features, options.Normalization)
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	if spare := takeSpare(key); spare != nil {
+		return spare, nil
+	}
 	l, err := lattice.Build(ctx, points, options.Threads)
 	if err != nil {
 		return nil, err
@@ -52,7 +60,7 @@ func NewKernel(ctx context.Context, features Features, options KernelOptions) (*
 	if err != nil {
 		return nil, err
 	}
-	kernel := &Kernel{lattice: l, pixels: points.Count, reach: 1}
+	kernel := &Kernel{lattice: l, pixels: points.Count, reach: 1, gridKey: key}
 	if options.Normalization == NormalizeNone {
 		kernel.reach = float64(rowSum)
 	}
@@ -62,9 +70,12 @@ func NewKernel(ctx context.Context, features Features, options KernelOptions) (*
 // Vertices returns the size of the lattice, which time and memory follow.
 func (k *Kernel) Vertices() int { return k.lattice.Slots() }
 
-// Release offers the kernel's memory to the next one, which saves time in a
-// loop over images. It is optional. Nothing may use the kernel afterwards.
+// Release offers the kernel's memory to the next one, which saves time in a loop
+// over images. Up to 64 MiB of spatial kernels are kept whole, for images of the
+// same shape. It is optional. Nothing may use the kernel afterwards.
 func (k *Kernel) Release() {
-	k.lattice.Release()
-	k.pixels = 0
+	if k.pixels > 0 {
+		putSpare(*k)
+	}
+	*k = Kernel{lattice: new(lattice.Lattice)}
 }

@@ -37,6 +37,12 @@ func (l *layout) labelsOf(panel int) []int {
 	return l.order[panel*vec.Quad : min((panel+1)*vec.Quad, len(l.order))]
 }
 
+// isFaint reports whether all of a panel's labels peak below a limit. No panel of
+// a first sweep counts as faint, since totals are taken from its product.
+func (l *layout) isFaint(panel int, peaks []float32, limit float32) bool {
+	return panel > 0 && l.peaks != nil && !slices.ContainsFunc(l.labelsOf(panel), func(label int) bool { return peaks[label] >= limit })
+}
+
 // rows returns a panel's rows of a block, with filler where it has no label.
 func (l *layout) rows(panel int, block, filler []float32) vec.Panel {
 	rows := vec.Panel{filler, filler, filler, filler}

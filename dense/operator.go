@@ -119,16 +119,18 @@ func (o *operator) Sweep(ctx context.Context, visit field.Visit) error {
 			filter.Finish(worker, stripe)
 		}
 	})
+	if o.sliced = nil; err != nil || !o.takeSent() {
+		return err
+	}
+	o.sliced, o.splatted = o.splatted, o.splatted.next(o.usage, o.factors != nil)
 	for _, filter := range o.filters {
-		if err == nil {
-			err = filter.Blur(ctx)
+		for p := range o.sliced.panels() {
+			if o.sliced.isFaint(p, o.splatted.peaks, o.faint) {
+				filter.Discard(p)
+			}
 		}
 	}
-	o.sliced = nil
-	if o.takeSent() {
-		o.sliced, o.splatted = o.splatted, o.splatted.next(o.usage, o.factors != nil)
-	}
-	return err
+	return lattice.Blur(ctx, o.threads, o.filters...)
 }
 
 // takeSent reports whether the sweep's visits returned a vector.
@@ -217,7 +219,7 @@ func (o *operator) splat(worker, stripe, block int, values []float32) {
 	}
 	for p := range o.splatted.panels() {
 		floor := o.floor
-		if p > 0 && o.splatted.peaks != nil && o.splatted.peaks[o.splatted.order[p*vec.Quad]] < o.faint {
+		if o.splatted.isFaint(p, o.splatted.peaks, o.faint) {
 			floor = o.faint
 		}
 		if rows := o.splatted.rows(p, values, zeros[:]); w.packed.Pack(&rows, floor, &usage.peaks[p]) {

@@ -156,6 +156,7 @@ func (s *Scores) read(dst []float32, start, end int, gain float32) {
 	}
 	n := s.Shape.Pixels()
 	for k := range s.values.Channels {
+		s.values.prefetch(k*n + end)
 		vec.Scale(dst[k*BlockSize:][:end-start], gain, s.values.Data[k*n+start:k*n+end])
 	}
 }

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/crfine/crfine"
+	"github.com/crfine/crfine/dense"
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/service"
 )
@@ -44,6 +45,7 @@ func (t *timer) answer(stdin *bufio.Reader) error {
 	if err != nil {
 		return err
 	}
+	dense.DropSpares() // so that the spatial lattice is built too
 	start := time.Now()
 	if _, err := crfine.Refine(context.Background(), in, p, crfine.Outputs{LabelBuffer: t.labels, ProbBuffer: t.probs}); err != nil {
 		return err

@@ -128,7 +128,7 @@ func (b *builder) embed(s int) {
 	defer pool.Put(halves)
 	weights, features, low, high := floats[:size], floats[size:][:d*lanes], halves[:size], halves[size:]
 	start, end := StripeBlocks(s, b.blocks)
-	vertices := newTable((end - start) * lanes * 3 / 2)
+	vertices := newTable(min(4096, (end-start)*size))
 	defer vertices.release()
 	for block := start; block < end; block++ {
 		b.read(features, block)
@@ -141,12 +141,16 @@ func (b *builder) embed(s int) {
 			b.beyondSlabs.Store(true)
 			return
 		}
+		vec.Prefetch(b.simplicesOf(block, block+1))
 		toGridBasis(features)
 		embedding.Embed(weights, low, high, features)
 		// A vertex relays values even if nothing is splatted on it, so absent
 		// points must make none: they share a key that is nobody's neighbour.
 		b.eachAbsent(block, size, func(i int) { weights[i], low[i], high[i] = 0, math.MaxUint32, math.MaxUint32 })
 		corners := b.simplicesOf(block, block+1)
+		if !vertices.hasRoom(size) { // a small table stays in cache, and many lattices need no more
+			vertices.resize(max(2*int(vertices.count), min((end-start)*lanes*3/2, int(vertices.count)*(end-start)/(block-start+1))) + size)
+		}
 		vertices.insert(corners, low, high)
 		b.format.Encode(corners, weights)
 	}

@@ -1,7 +1,6 @@
 package lattice
 
 import (
-	"context"
 	"math"
 	"slices"
 	"sync"
@@ -19,7 +18,6 @@ import (
 type Filter struct {
 	lattice   *Lattice
 	transpose bool
-	threads   int
 	gain      float32
 	panels    []panel
 	// spare is the other buffer of each blur. Between blurs it takes panel 0's
@@ -28,6 +26,9 @@ type Filter struct {
 	spare   []float32
 	scratch [][][]float32
 }
+
+// cachedValues is about how many float32s fit a second-level cache.
+const cachedValues = 1 << 18
 
 type panel struct {
 	values   []float32
@@ -39,7 +40,7 @@ type panel struct {
 // NewFilter returns a filter for so many panels, or for the transposed filter.
 func (l *Lattice) NewFilter(panels, threads int, transpose bool) *Filter {
 	f := &Filter{
-		lattice: l, transpose: transpose, threads: threads,
+		lattice: l, transpose: transpose,
 		gain:    float32(1/(1+math.Pow(2, float64(1-l.corners)))) / l.format.One() / l.format.One(),
 		panels:  make([]panel, panels),
 		spare:   l.newValues(),
@@ -96,8 +97,11 @@ func (f *Filter) Slice(p, stripe, block int, rows *vec.Panel, scales [quad]float
 	for c := range scales {
 		scales[c] *= f.gain
 	}
-	corners := f.corners(true, block)
-	vec.Slice(rows, &scales, f.lattice.stripes[stripe].of(f.panels[p].values), &corners)
+	corners, values := f.corners(true, block), f.lattice.stripes[stripe].of(f.panels[p].values)
+	if block == f.lattice.stripes[stripe].firstBlock && len(values) <= cachedValues {
+		vec.Prefetch(values) // much of it is in other cores' caches
+	}
+	vec.Slice(rows, &scales, values, &corners)
 }
 
 // Splat adds a block to a panel.
@@ -136,56 +140,5 @@ func (f *Filter) Finish(worker, stripe int) {
 	}
 }
 
-// Blur ends a pass, and makes what it splatted ready to slice.
-func (f *Filter) Blur(ctx context.Context) error {
-	for p := range f.panels {
-		panel := &f.panels[p]
-		if panel.live = slices.Contains(panel.splatted, true); !panel.live {
-			continue
-		}
-		if p == 0 {
-			panel.values, f.spare = f.spare, panel.values
-		}
-		if err := f.blur(ctx, panel); err != nil {
-			return err
-		}
-		clear(panel.splatted)
-	}
-	return nil
-}
-
-func (f *Filter) blur(ctx context.Context, p *panel) (err error) {
-	l := f.lattice
-	eachStripe := func(do func(s *stripe, splatted bool)) {
-		if err == nil {
-			err = parallel.For(ctx, f.threads, len(l.stripes), func(_, s int) { do(&l.stripes[s], p.splatted[s]) })
-		}
-	}
-	if slices.Contains(p.splatted, false) {
-		eachStripe(func(s *stripe, splatted bool) {
-			if !splatted {
-				clear(s.of(p.values))
-			}
-		})
-	}
-	eachStripe(func(s *stripe, _ bool) { vec.AddLinks(p.values, s.haunts.owners, s.haunts.ghosts) })
-	// A band goes through every direction while it is in cache. Each direction stops
-	// a slab short of the one before, whose results there it would need.
-	buffers := [2][]float32{p.values, f.spare}
-	for band := range len(l.bands) - 1 {
-		for step := range l.corners {
-			direction, from, to := step, buffers[step%2], buffers[1-step%2]
-			if f.transpose {
-				direction = l.corners - 1 - step
-			}
-			eachStripe(func(s *stripe, _ bool) {
-				start, end := s.cut(l.bands[band]-step), s.cut(l.bands[band+1]-step)
-				before, after := s.along(direction)
-				vec.Blur(s.of(to)[quad*start:], s.of(from)[quad*start:], from, before[start:end], after[start:end])
-			})
-		}
-	}
-	p.values, f.spare = buffers[l.corners%2], buffers[1-l.corners%2]
-	eachStripe(func(s *stripe, _ bool) { vec.Gather(s.of(p.values)[quad*s.owned:], p.values, s.owners) })
-	return err
-}
+// Discard forgets what this pass has splatted on a panel.
+func (f *Filter) Discard(p int) { clear(f.panels[p].splatted) }

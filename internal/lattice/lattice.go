@@ -45,6 +45,7 @@ type Lattice struct {
 // stripe is a run of slots: first those that it owns, then its ghosts.
 type stripe struct {
 	first, owned, slots int
+	firstBlock          int
 	// Its own slots in slab i are [cuts[i], cuts[i+1]).
 	cuts []int
 	// neighbours holds the places before each slot that it owns, then those after,
@@ -78,6 +79,9 @@ func StripeBlocks(stripe, blocks int) (start, end int) {
 
 // Slots returns the number of vertices, ghosts included.
 func (l *Lattice) Slots() int { return l.slots }
+
+// Bytes returns about how much memory the lattice holds.
+func (l *Lattice) Bytes() int { return 4 * (len(l.simplices) + l.blocks*lanes + 2*l.corners*l.slots) }
 
 // Release recycles the lattice's memory. It must not be used again.
 func (l *Lattice) Release() {

@@ -44,6 +44,7 @@ func (b *builder) layOut() {
 	b.slots = slotsPerLine
 	for s, p := range b.parts {
 		stripe := stripe{first: b.slots, slots: (len(p.merged) + slotsPerLine - 1) &^ (slotsPerLine - 1), cuts: make([]int, 1, len(b.slabs)+1)}
+		stripe.firstBlock, _ = StripeBlocks(s, b.blocks)
 		for _, slab := range b.slabs {
 			stripe.owned += int(slab.firsts[s+1] - slab.firsts[s])
 			stripe.cuts = append(stripe.cuts, stripe.owned)

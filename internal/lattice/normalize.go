@@ -24,7 +24,7 @@ const (
 func (l *Lattice) Normalize(ctx context.Context, side Side, threads int) (float32, error) {
 	filter := l.NewFilter(1, threads, false)
 	defer filter.Release()
-	if err := filter.filterOnes(ctx); err != nil {
+	if err := filter.filterOnes(ctx, threads); err != nil {
 		return 0, err
 	}
 	norms := pool.Get[float32](l.blocks * lanes)
@@ -53,10 +53,10 @@ func (l *Lattice) Normalize(ctx context.Context, side Side, threads int) (float3
 
 var ones = slices.Repeat([]float32{1}, lanes)
 
-func (f *Filter) filterOnes(ctx context.Context) error {
+func (f *Filter) filterOnes(ctx context.Context, threads int) error {
 	var packed vec.Packed
 	packed.Pack(&vec.Panel{ones, ones, ones, ones}, 0, new(vec.Peaks))
-	err := parallel.For(ctx, f.threads, len(f.lattice.stripes), func(worker, s int) {
+	err := parallel.For(ctx, threads, len(f.lattice.stripes), func(worker, s int) {
 		for block, end := StripeBlocks(s, f.lattice.blocks); block < end; block++ {
 			f.Splat(worker, 0, s, block, &packed)
 		}
@@ -65,5 +65,5 @@ func (f *Filter) filterOnes(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return f.Blur(ctx)
+	return Blur(ctx, threads, f)
 }

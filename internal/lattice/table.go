@@ -47,6 +47,8 @@ func (t *table) resize(keys int) {
 	old.release()
 }
 
+func (t *table) hasRoom(keys int) bool { return int(t.count)+keys <= len(t.keys) }
+
 func (t *table) release() {
 	pool.Put(t.cells)
 	pool.Put(t.keys)
@@ -76,7 +78,7 @@ func (t *table) peek(numbers, low []uint32) {
 func (t *table) insert(numbers, low, high []uint32) {
 	var list [batch]uint32
 	for start := 0; start < len(low); start += batch {
-		if int(t.count)+batch > len(t.keys) {
+		if !t.hasRoom(batch) {
 			t.resize(int(t.count) + batch)
 		}
 		end := min(start+batch, len(low))

@@ -1,6 +1,9 @@
 package vec
 
-import "math"
+import (
+	"math"
+	"unsafe"
+)
 
 // whole returns how many of n elements the assembly takes; Go does the rest.
 func whole(n int) int { return n &^ 15 }
@@ -107,7 +110,9 @@ func Max(x []float32) float32 {
 }
 
 // Prefetch asks for x to be brought into the cache, and does not wait for it.
-func Prefetch(x []float32) { prefetch(x) }
+func Prefetch[T float32 | uint32](x []T) {
+	prefetch(unsafe.Slice((*float32)(unsafe.Pointer(unsafe.SliceData(x))), len(x)))
+}
 
 func prefetchGo([]float32) {}
 

@@ -1,0 +1,111 @@
+package lattice
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sort"
+
+	"github.com/crfine/crfine/internal/parallel"
+	"github.com/crfine/crfine/internal/vec"
+)
+
+// leastShared is the fewest slots that are worth blurring on several cores, which
+// must wait for each other after every direction.
+const leastShared = 48_000
+
+// Blur ends a pass of some filters, and makes what it splatted ready to slice.
+func Blur(ctx context.Context, threads int, filters ...*Filter) error {
+	outer, inner := threads, 1
+	if slices.ContainsFunc(filters, func(f *Filter) bool { return f.lattice.slots >= leastShared }) {
+		outer, inner = 1, threads
+	} else if len(filters) > 0 && len(filters[0].lattice.stripes) == 1 {
+		outer = 1
+	}
+	failures := make([]error, len(filters)+1)
+	failures[0] = parallel.For(ctx, outer, len(filters), func(_, i int) {
+		b := blurrer{Filter: filters[i], ctx: ctx, threads: inner}
+		for p := range b.panels {
+			b.finish(p)
+		}
+		failures[i+1] = b.err
+	})
+	return cmp.Or(failures...)
+}
+
+type blurrer struct {
+	*Filter
+	ctx     context.Context
+	threads int
+	err     error
+}
+
+// eachStripe calls do for every stripe in each of so many parts, in parallel.
+func (b *blurrer) eachStripe(parts int, do func(part, stripe int)) {
+	if stripes := len(b.lattice.stripes); b.err == nil {
+		b.err = parallel.For(b.ctx, b.threads, parts*stripes, func(_, task int) { do(task/stripes, task%stripes) })
+	}
+}
+
+func (b *blurrer) finish(index int) {
+	p, stripes := &b.panels[index], b.lattice.stripes
+	if p.live = slices.Contains(p.splatted, true); !p.live {
+		return
+	}
+	if index == 0 {
+		p.values, b.spare = b.spare, p.values
+	}
+	if slices.Contains(p.splatted, false) {
+		b.eachStripe(1, func(_, s int) {
+			if !p.splatted[s] {
+				clear(stripes[s].of(p.values))
+			}
+		})
+	}
+	clear(p.splatted)
+	b.eachStripe(1, func(_, s int) { vec.AddLinks(p.values, stripes[s].haunts.owners, stripes[s].haunts.ghosts) })
+	p.values, b.spare = b.blur([2][]float32{p.values, b.spare})
+	b.eachStripe(1, func(_, s int) {
+		vec.Gather(stripes[s].of(p.values)[quad*stripes[s].owned:], p.values, stripes[s].owners)
+	})
+}
+
+// blur takes a band through every direction while it is in cache. Each direction
+// stops a slab short of the one before, whose results there it would need.
+func (b *blurrer) blur(buffers [2][]float32) (result, spare []float32) {
+	l := b.lattice
+	for band := range len(l.bands) - 1 {
+		for step := range l.corners {
+			direction, from, to := step, buffers[step%2], buffers[1-step%2]
+			if b.transpose {
+				direction = l.corners - 1 - step
+			}
+			parts := l.share(l.bands[band]-step, l.bands[band+1]-step, b.threads)
+			b.eachStripe(len(parts)-1, func(part, stripe int) {
+				s := &l.stripes[stripe]
+				start, end := s.cut(parts[part]), s.cut(parts[part+1])
+				before, after := s.along(direction)
+				vec.Blur(s.of(to)[quad*start:], s.of(from)[quad*start:], from, before[start:end], after[start:end])
+			})
+		}
+	}
+	return buffers[l.corners%2], buffers[1-l.corners%2]
+}
+
+// share cuts the slabs [start, end) into a run for each thread, if there are enough.
+// Far fewer neighbours lie across such cuts than across stripes, and each of those
+// is fetched from another core.
+func (l *Lattice) share(start, end, threads int) []int {
+	below := func(slab int) (slots int) {
+		for s := range l.stripes {
+			slots += l.stripes[s].cut(slab)
+		}
+		return slots
+	}
+	parts := max(1, min(threads, (min(end, len(l.stripes[0].cuts))-start)/4))
+	cuts, low, high := []int{start}, below(start), below(end)
+	for part := 1; part < parts; part++ {
+		cuts = append(cuts, start+sort.Search(end-start, func(i int) bool { return below(start+i) >= low+part*(high-low)/parts }))
+	}
+	return append(cuts, end)
+}
