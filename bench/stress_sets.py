@@ -159,6 +159,18 @@ def volume(rng: np.random.Generator) -> Case:
     return scan.clip(0, 255).astype(np.uint8), imitate_network(rng, truth, 4, 1, 0.7), truth
 
 
+def vessels(rng: np.random.Generator) -> Case:
+    """Returns faint curves, one to three pixels wide, with one channel of logits."""
+    shape = (512, 512)
+    level = ndimage.gaussian_filter(smooth_noise(rng, shape, 90), 6)
+    distance = np.abs(level) / np.hypot(*np.gradient(level))
+    truth = (distance < 1 + 0.3 * smooth_noise(rng, shape, 60).clip(-1.5, 1.5)).astype(np.uint8)
+    image = 120 - 22 * ndimage.gaussian_filter(truth.astype(np.float32), 0.8)
+    image += 15 * smooth_noise(rng, shape, 50) + rng.normal(0, 4, shape)
+    logits = imitate_network(rng, truth, 2, 1, 0.5)
+    return image.clip(0, 255).astype(np.uint8), 1.5 * (logits[1:] - logits[:1]), truth
+
+
 def cases(voc: Path, rng: np.random.Generator) -> Iterator[tuple[str, Case]]:
     photos = sorted((voc / "images").glob("*.jpg"))
     for _ in range(4):
@@ -166,6 +178,7 @@ def cases(voc: Path, rng: np.random.Generator) -> Iterator[tuple[str, Case]]:
         yield "street", (image, imitate_network(rng, truth, 19, 8, 2.0), truth)
         yield "street-stride4", (image, imitate_network(rng, truth, 19, 4, 1.2), truth)
         yield "volume", volume(rng)
+        yield "vessels", vessels(rng)
     for photo in photos[::4]:
         image = np.asarray(Image.open(photo).convert("RGB"))
         truth = np.asarray(Image.open(voc / "truth" / f"{photo.stem}.png"))
@@ -181,6 +194,8 @@ def cases(voc: Path, rng: np.random.Generator) -> Iterator[tuple[str, Case]]:
             "binary",
             (image, foreground[None], np.where(truth == VOID, truth, truth > 0).astype(np.uint8)),
         )
+        half = np.asarray(Image.fromarray(image).reduce(2))
+        yield "half-size", (half, coarse, truth[::2, ::2])
         yield "labels", (image, logits.argmax(0).astype(np.uint8), truth)
         yield "sharp", (image, imitate_network(rng, truth, 21, 1, 1.0), truth)
 
