@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/parallel"
 	"github.com/crfine/crfine/internal/pool"
@@ -24,6 +26,8 @@ const (
 // over a whole image. The zero value has seen no pixel.
 type LabelStats struct {
 	Mass, Peak []float64
+	// Thickness, if measured, goes from 0 for a label drawn in thin lines to 1.
+	Thickness []float64
 }
 
 // Add counts the pixels of an image, or of a part of one.
@@ -59,22 +63,31 @@ func (s *LabelStats) add(label int, mass, peak float64) {
 }
 
 // labelWeights returns how strongly each label's pixels support one another, or
-// nil if all do so equally.
+// nil if there are no statistics.
 //
 // A Potts kernel is a vote, which small and thin objects lose. Balance gives
 // rare labels stronger votes. That would also keep alive every label that the
 // network merely hesitated over, so those that are nowhere likely get no vote.
+// The thinnest label weakens all votes.
 func (s LabelStats) labelWeights(balance, minPeak float64) []float64 {
-	if (balance == 0 && minPeak == 0) || len(s.Mass) == 0 || slices.Max(s.Mass) == 0 {
+	if len(s.Mass) == 0 || slices.Max(s.Mass) == 0 {
 		return nil
 	}
 	commonest, surest := slices.Max(s.Mass), slices.Max(s.Peak)
-	weights := make([]float64, len(s.Mass))
+	weights, strength := make([]float64, len(s.Mass)), 1.0
 	for k := range weights {
-		weights[k] = math.Pow(max(s.Mass[k]/commonest, leastShare), -balance)
+		present := 1.0
 		if minPeak > 0 {
-			weights[k] *= min(1, max(0, 0.5+(s.Peak[k]/surest-minPeak)/peakRamp))
+			present = ramp(s.Peak[k]/surest, minPeak-peakRamp/2, minPeak+peakRamp/2)
+		}
+		weights[k] = present * math.Pow(max(s.Mass[k]/commonest, leastShare), -balance)
+		if s.Thickness != nil {
+			strength = min(strength, 1-present*(1-s.Thickness[k])*(1-leastStrength))
 		}
 	}
+	floats.Scale(strength, weights)
 	return weights
 }
+
+// ramp rises from 0 at low to 1 at high.
+func ramp(x, low, high float64) float64 { return min(1, max(0, (x-low)/(high-low))) }

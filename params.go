@@ -49,8 +49,9 @@ type KernelParams struct {
 	LocalWeight        float64       `toml:"local_weight" help:"weight of the second bilateral kernel; 0 turns it off"`
 	LocalCompatibility Compatibility `toml:"local_compatibility" help:"as spatial_compatibility, for the second bilateral kernel"`
 
-	Balance float64 `toml:"balance" help:"from 0 to 1, how much the votes of rare labels are strengthened, so that small and thin objects are not eroded"`
-	MinPeak float64 `toml:"min_peak" help:"a label whose highest probability is below about this share of the best label's gets no support from the kernels; 0 turns it off"`
+	Balance   float64 `toml:"balance" help:"from 0 to 1, how much the votes of rare labels are strengthened, so that small and thin objects are not eroded"`
+	MinPeak   float64 `toml:"min_peak" help:"a label whose highest probability is below about this share of the best label's gets no support from the kernels; 0 turns it off"`
+	ThinWidth float64 `toml:"thin_width" help:"if the scores draw a label mostly in lines thinner than this many pixels, the kernels are weakened to spare them; 0 turns it off"`
 
 	Normalization string    `toml:"normalization" choices:"symmetric|before|after|none" help:"how each kernel is normalised"`
 	Spacing       []float64 `toml:"spacing" help:"size of a pixel or voxel along each axis, slowest first; if unset, the file's, or 1"`
@@ -140,6 +141,9 @@ var normalizations = []string{"symmetric", "before", "after", "none"}
 func (k KernelParams) validate() error {
 	if !slices.Contains(normalizations, k.Normalization) {
 		return fmt.Errorf("normalization is %q; expected symmetric, before, after or none (in Go, start from a Preset)", k.Normalization)
+	}
+	if !(k.ThinWidth >= 0 && k.ThinWidth <= maxSigma) {
+		return fmt.Errorf("thin_width is %g; expected a number of pixels, or 0 to turn it off", k.ThinWidth)
 	}
 	if !(k.Balance >= 0 && k.Balance <= 1 && k.MinPeak >= 0 && k.MinPeak <= 1) {
 		return fmt.Errorf("balance is %g and min_peak is %g; expected both from 0 to 1", k.Balance, k.MinPeak)

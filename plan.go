@@ -17,7 +17,7 @@ type Plan struct {
 	Scaling field.Scaling `json:"scaling"`
 	// Params are the settings in force, with the default preset's adapted to the input.
 	Params Params `json:"params"`
-	// Stats is empty unless Params.Balance or Params.MinPeak needs it.
+	// Stats is empty unless Params.Balance, MinPeak or ThinWidth needs it.
 	Stats LabelStats `json:"stats"`
 	// Rule makes the iou or dice decision in tiles. See [Plan.Settle].
 	Rule *decide.Rule `json:"rule,omitempty"`
@@ -98,35 +98,45 @@ func NewPlan(ctx context.Context, layout field.Layout, in Input, p Params) (plan
 	if err := plan.Params.suit(len(layout.Grid), len(plan.Scaling.Low), plan.Meaning.Labels); err != nil {
 		return nil, err
 	}
-	if plan.Params.Balance > 0 || plan.Params.MinPeak > 0 {
+	if plan.Params.Balance > 0 || plan.Params.MinPeak > 0 || plan.Params.ThinWidth > 0 {
 		err = plan.takeStats(ctx, v)
 	}
 	return plan, err
 }
 
+// statsValues bounds the scores that are read to measure the labels.
+const statsValues = 6 << 20
+
 // takeStats measures the labels on the scores' own grid, or on a regular sample of a large one.
 func (plan *Plan) takeStats(ctx context.Context, v views) error {
-	const mostValues = 6 << 20
 	o := plan.Params.reading()
-	step := field.SampleStep(v.scores.Shape[1:], mostValues/max(plan.Meaning.Labels, plan.Layout.Bands))
-	sample := v.scores.Every(step)
-	grid := field.Shape(sample.Shape[1:])
-	// Faults are left for the refinement to find, which can say where they are.
-	part := field.Part{Grid: grid, Coarse: grid, Window: grid.All(), Scores: sample, Valid: make([]bool, grid.Pixels())}
-	scores, err := field.NewScores(ctx, part, plan.Meaning, o)
+	step := field.SampleStep(v.scores.Shape[1:], statsValues/max(plan.Meaning.Labels, plan.Layout.Bands))
+	scores, err := plan.onOwnGrid(ctx, v.scores.Every(step))
 	if err != nil {
 		return err
 	}
 	defer scores.Release()
 	probs := scores.Probabilities()
-	valid, err := field.ValidUnder(ctx, v.image, v.valid, grid, plan.Scaling, o)
+	valid, err := field.ValidUnder(ctx, v.image, v.valid, scores.Shape, plan.Scaling, o)
 	if err != nil {
 		return err
 	}
 	if valid != nil {
 		probs = selectPixels(probs, valid)
 	}
-	return plan.Stats.Add(ctx, probs, o.Cores)
+	if err := plan.Stats.Add(ctx, probs, o.Cores); err != nil || plan.Stats.Mass == nil {
+		return err
+	}
+	plan.Stats.Thickness, err = plan.measureThickness(ctx, v.scores)
+	return err
+}
+
+// onOwnGrid returns the energies of some scores, without resampling. Faults are
+// left for the refinement to find, which can say where they are.
+func (plan *Plan) onOwnGrid(ctx context.Context, scores field.Array) (*field.Scores, error) {
+	grid := field.Shape(scores.Shape[1:])
+	part := field.Part{Grid: grid, Coarse: grid, Window: grid.All(), Scores: scores, Valid: make([]bool, grid.Pixels())}
+	return field.NewScores(ctx, part, plan.Meaning, plan.Params.reading())
 }
 
 // reading returns the options for package field.

@@ -120,6 +120,7 @@ func probes(decision string) [][]probe {
 	}
 	return [][]probe{
 		{to(change{"min_peak": 0.6, "balance": 0.2}), to(change{"min_peak": 0, "balance": 0})},
+		{to(change{"thin_width": 0}), to(change{"thin_width": 4})},
 		bothWays(2, weights...),
 		bothWays(3, "bilateral_sigma"),
 		bothWays(2.5, "bilateral_color_sigma"),
@@ -135,7 +136,7 @@ func probes(decision string) [][]probe {
 // withoutCRF returns the settings under which labels are the scores' own argmax.
 func withoutCRF(p crfine.Params) crfine.Params {
 	return change{
-		"spatial_weight": 0, "bilateral_weight": 0, "local_weight": 0, "balance": 0, "min_peak": 0,
+		"spatial_weight": 0, "bilateral_weight": 0, "local_weight": 0, "balance": 0, "min_peak": 0, "thin_width": 0,
 		"solver": string(solver.MeanField), "iterations": 1, "temperature": 1, "decide": "argmax", "mix": nil,
 	}.apply(p, nil)
 }

@@ -1,0 +1,88 @@
+package crfine_test
+
+import (
+	"math"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/crfine/crfine"
+	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/metric"
+)
+
+// objectIoU refines one channel of logits on a blank image, where nothing but
+// the scores can tell an object from its background.
+func objectIoU(t *testing.T, side int, p crfine.Params, draw func(y, x float64) (inside bool, logit float64)) float64 {
+	t.Helper()
+	logits, truth := make([]float32, side*side), make([]field.Label, side*side)
+	for i := range logits {
+		inside, logit := draw(float64(i/side), float64(i%side))
+		if logits[i] = float32(logit); inside {
+			truth[i] = 1
+		}
+	}
+	in := crfine.Input{Image: field.FromSlice(make([]uint8, side*side), side, side), Scores: field.FromSlice(logits, side, side)}
+	result, err := crfine.Refine(t.Context(), in, p, crfine.Outputs{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	counts, _ := metric.Count(result.Labels, truth, metric.Void)
+	return counts.Class(1).IoU()
+}
+
+func lead(inside bool, by float64) (bool, float64) {
+	if inside {
+		return true, by
+	}
+	return false, -by
+}
+
+func TestDefaultSparesThinLines(t *testing.T) {
+	unguarded := crfine.Default()
+	unguarded.ThinWidth = 0
+	for name, onLine := range map[string]func(y, x float64) bool{
+		"upright":  func(_, x float64) bool { return int(x)%20 == 9 },
+		"diagonal": func(y, x float64) bool { return int(x+y)%30 == 9 },
+		"wavy":     func(y, x float64) bool { return math.Mod(y+20+9*math.Sin(x/9), 32) < 2 },
+	} {
+		draw := func(y, x float64) (bool, float64) { return lead(onLine(y, x), 1.5) }
+		if got, without := objectIoU(t, 128, crfine.Default(), draw), objectIoU(t, 128, unguarded, draw); got < 0.99 || without > 0.5 {
+			t.Errorf("%s lines keep an IoU of %.2f, and %.2f without thin_width", name, got, without)
+		}
+	}
+}
+
+func TestDefaultStillRemovesNoise(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	for name, noise := range map[string]func(y, x float64) float64{
+		"white":  func(_, _ float64) float64 { return 2 * random.NormFloat64() },
+		"specks": func(y, x float64) float64 { _, v := lead(int(y)%14 < 2 && int(x)%14 < 2, 1.5); return v + 1.5 },
+	} {
+		got := objectIoU(t, 128, crfine.Default(), func(y, x float64) (bool, float64) {
+			inside, logit := lead(math.Hypot(y-64, x-64) < 40, 2)
+			return inside, logit + noise(y, x)
+		})
+		if got < 0.9 {
+			t.Errorf("%s noise leaves an IoU of %.2f", name, got)
+		}
+	}
+}
+
+func TestBalanceKeepsSmallObjectsAndMinPeakDropsDoubtfulOnes(t *testing.T) {
+	disc := func(peak float64) func(y, x float64) (bool, float64) {
+		return func(y, x float64) (bool, float64) {
+			distance := math.Hypot(y-32, x-32)
+			return distance < 8, max(-8, min(peak, 8-distance))
+		}
+	}
+	plain, trusting := crfine.Default(), crfine.Default()
+	plain.Balance, trusting.MinPeak, trusting.BilateralWeight = 0, 0, 0
+	if got, without := objectIoU(t, 64, crfine.Default(), disc(2)), objectIoU(t, 64, plain, disc(2)); got < 0.75 || without > 0.5 {
+		t.Errorf("a small object keeps an IoU of %.2f, and %.2f without balance", got, without)
+	}
+	wary := trusting
+	wary.MinPeak = 0.65
+	if got, without := objectIoU(t, 64, wary, disc(0.1)), objectIoU(t, 64, trusting, disc(0.1)); got > 0 || without < 0.5 {
+		t.Errorf("a doubtful object keeps an IoU of %.2f, and %.2f without min_peak", got, without)
+	}
+}
