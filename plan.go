@@ -124,11 +124,14 @@ func (plan *Plan) takeStats(ctx context.Context, v views) error {
 	if valid != nil {
 		probs = selectPixels(probs, valid)
 	}
-	if err := plan.Stats.Add(ctx, probs, o.Cores); err != nil || plan.Stats.Mass == nil {
+	if err := plan.Stats.Add(ctx, probs, o.Cores); err != nil || !plan.Layout.Coarse.Equal(v.scores.Shape[1:]) {
 		return err
 	}
-	plan.Stats.Thickness, err = plan.measureThickness(ctx, v.scores)
-	return err
+	var crops []field.Array
+	for _, window := range plan.ThinWindows() {
+		crops = append(crops, v.scores.Crop(window.Origin, window.Shape))
+	}
+	return plan.MeasureThinness(ctx, crops)
 }
 
 // onOwnGrid returns the energies of some scores, without resampling. Faults are

@@ -36,27 +36,43 @@ type pairCounts struct {
 	near, far  []float64
 }
 
-// measureThickness returns, for each label, a number from 0 if the scores draw
-// it in thin lines to 1 if not. It returns nil if they cannot show such lines.
-func (plan *Plan) measureThickness(ctx context.Context, scores field.Array) ([]float64, error) {
-	coarse, labels := plan.Layout.Coarse, plan.Meaning.Labels
-	last := len(coarse) - 1
-	width := int(math.Round(plan.Params.ThinWidth * float64(coarse[last]) / float64(plan.Layout.Grid[last])))
-	if width < 2 || !coarse.Equal(scores.Shape[1:]) { // a sample has lost its neighbours
-		return nil, nil
+// thinWidth returns ThinWidth in steps of the scores' grid.
+func (plan *Plan) thinWidth() int {
+	last := len(plan.Layout.Grid) - 1
+	return int(math.Round(plan.Params.ThinWidth * float64(plan.Layout.Coarse[last]) / float64(plan.Layout.Grid[last])))
+}
+
+// ThinWindows returns the parts of the scores' grid that [Plan.MeasureThinness]
+// needs. There are none if the scores are too coarse to show thin lines.
+func (plan *Plan) ThinWindows() []field.Window {
+	if plan.thinWidth() < 2 || plan.Stats.Mass == nil {
+		return nil
 	}
-	pairs := pairCounts{directions: directionsOf(coarse, width)}
+	return spreadBoxes(plan.Layout.Coarse, max(statsValues/plan.Meaning.Labels, 1<<15))
+}
+
+// MeasureThinness completes a plan that was made from a sample, in which pixels
+// have lost their neighbours. Each crop has the axes (channels, grid…), and
+// covers one of [Plan.ThinWindows].
+func (plan *Plan) MeasureThinness(ctx context.Context, crops []field.Array) (err error) {
+	defer recoverError(&err)
+	if len(crops) == 0 {
+		return nil
+	}
+	labels, width := plan.Meaning.Labels, plan.thinWidth()
+	pairs := pairCounts{directions: directionsOf(plan.Layout.Coarse, width)}
 	pairs.near, pairs.far = make([]float64, labels*len(pairs.directions)), make([]float64, labels*len(pairs.directions))
 	commonest := field.Label(slices.Index(plan.Stats.Mass, slices.Max(plan.Stats.Mass)))
-	for _, box := range spreadBoxes(coarse, max(statsValues/labels, 1<<15)) {
-		likeliest, err := plan.likeliestIn(ctx, scores.Crop(box.Origin, box.Shape))
+	for _, crop := range crops {
+		likeliest, err := plan.likeliestIn(ctx, crop)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		pairs.add(likeliest, asVolume(box.Shape), commonest, width)
+		pairs.add(likeliest, asVolume(crop.Shape[1:]), commonest, width)
 		pool.Put(likeliest)
 	}
-	return pairs.thickness(labels), nil
+	plan.Stats.Thickness = pairs.thickness(labels)
+	return nil
 }
 
 func (plan *Plan) likeliestIn(ctx context.Context, scores field.Array) ([]field.Label, error) {
