@@ -3,9 +3,9 @@ package metric
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/pool"
 )
 
 // BoundaryWidth returns the customary width of the band that boundary IoU looks
@@ -32,69 +32,105 @@ func CountBoundary(prediction, truth []field.Label, shape field.Shape, ignore fi
 	if width < 1 {
 		return nil, fmt.Errorf("the boundary width is %d; it must be at least 1", width)
 	}
-	predictedCore, trueCore := interior(prediction, truth, shape, ignore, width), interior(truth, truth, shape, ignore, width)
-	defer pool.Put(predictedCore)
-	defer pool.Put(trueCore)
-
-	var counts Counts
-	for i, end := range runs(prediction, truth, predictedCore, trueCore) {
-		predicted := prediction[i]
-		if predictedCore[i] != Void {
-			predicted = Void
+	var predicted, actual regions
+	for start, end := range runs(prediction, truth) {
+		if truth[start] != ignore && truth[start] != Void {
+			predicted, actual = predicted.with(span{start, end, prediction[start]}), actual.with(span{start, end, truth[start]})
 		}
-		switch {
-		case truth[i] == ignore || truth[i] == Void:
-		case trueCore[i] == Void:
-			counts.Add(predicted, truth[i], float64(end-i))
-		case predicted != Void:
-			counts.class(predicted).Predicted += float64(end - i)
+	}
+	predictedCore, actualCore := predicted.interior(shape, width), actual.interior(shape, width)
+
+	// A band is a region less its core, and the rest is inclusion and exclusion.
+	var counts Counts
+	for _, term := range []struct {
+		pixels regions
+		sign   Class
+	}{
+		{predicted, Class{Predicted: 1}}, {predictedCore, Class{Predicted: -1}},
+		{actual, Class{True: 1}}, {actualCore, Class{True: -1}},
+		{predicted.meet(actual, 0), Class{Correct: 1}}, {predictedCore.meet(actualCore, 0), Class{Correct: 1}},
+		{predicted.meet(actualCore, 0), Class{Correct: -1}}, {predictedCore.meet(actual, 0), Class{Correct: -1}},
+	} {
+		for _, s := range term.pixels {
+			counts.class(s.label).add(term.sign, float64(s.end-s.start))
 		}
 	}
 	return counts, nil
 }
 
-// interior returns the labels with all but the interior of each region voided,
-// by erosion along each axis in turn.
-func interior(labels, truth []field.Label, shape field.Shape, ignore field.Label, width int) []field.Label {
-	kept, spare := pool.Get[field.Label](len(labels)), pool.Get[field.Label](len(labels))
-	copy(kept, labels)
-	for start, end := range runs(truth) {
-		for i := start; i < end && (truth[start] == ignore || truth[start] == Void); i++ {
-			kept[i] = Void
-		}
-	}
-	stride := len(labels)
-	for _, extent := range shape {
-		if extent <= 1 || stride == 0 {
-			continue // a single slice is not all edge
-		}
-		stride /= extent
-		copy(spare, kept)
-		starts := make([]int, stride)
-		for slab := 0; slab < len(labels); slab += extent * stride {
-			erode(kept[slab:][:extent*stride], spare[slab:][:extent*stride], starts, width)
-		}
-	}
-	pool.Put(spare)
-	return kept
+// span is a stretch of pixels in row-major order that have one label.
+type span struct {
+	start, end int
+	label      field.Label
 }
 
-// erode voids in dst width pixels at both ends of each run of equal labels down
-// the columns of src. Starts has room for where each column's present run began.
-func erode(dst, src []field.Label, starts []int, width int) {
-	stride := len(starts)
-	for column := range starts {
-		starts[column] = column
+// regions is a labelling as sorted spans, without its void pixels.
+type regions []span
+
+// with appends a span.
+func (r regions) with(s span) regions {
+	switch last := len(r) - 1; {
+	case s.label == Void || s.start >= s.end:
+	case last >= 0 && r[last].end == s.start && r[last].label == s.label:
+		r[last].end = s.end
+	default:
+		return append(r, s)
 	}
-	for i := stride; i < len(src)+stride; i++ {
-		if i < len(src) {
-			i += mismatch(src[i-stride:], src[i:])
+	return r
+}
+
+// meet returns the pixels i whose label is that of other at i + shift.
+func (r regions) meet(other regions, shift int) regions {
+	both := make(regions, 0, len(r))
+	for len(r) > 0 && len(other) > 0 {
+		a, b := &r[0], &other[0]
+		if a.label == b.label {
+			both = both.with(span{max(a.start, b.start-shift), min(a.end, b.end-shift), a.label})
 		}
-		first, last := starts[i%stride], i-stride
-		starts[i%stride] = i
-		for step := 0; step < width && first <= last && src[i-stride] != Void; step++ {
-			dst[first], dst[last] = Void, Void
-			first, last = first+stride, last-stride
+		if a.end < b.end-shift {
+			r = r[1:]
+		} else {
+			other = other[1:]
 		}
 	}
+	return both
+}
+
+// interior returns the pixels at the centre of a box of one label that reaches
+// width pixels along each axis. An axis of one pixel is left out, so that a
+// single slice is not all edge.
+func (r regions) interior(shape field.Shape, width int) (centres regions) {
+	shape = slices.DeleteFunc(slices.Clone(shape), func(extent int) bool { return extent == 1 })
+	if len(shape) == 0 || width > slices.Min(shape)/2 {
+		return nil
+	}
+	// Find the boxes' first corners, doubling their side with each step.
+	side, stride, toCentre := 2*width+1, 1, 0
+	for _, extent := range slices.Backward(shape) {
+		for reach := 1; reach < side; reach *= 2 {
+			r = r.meet(r, min(reach, side-reach)*stride)
+		}
+		stride, toCentre = stride*extent, toCentre+width*stride
+	}
+	// Then drop the boxes that wrap around an edge of the grid.
+	rowLength := shape[len(shape)-1]
+	for _, s := range r {
+		for row := s.start / rowLength; row*rowLength < s.end; row++ {
+			if hasRoom(shape[:len(shape)-1], row, side) {
+				centres = centres.with(span{max(s.start, row*rowLength) + toCentre, min(s.end, (row+1)*rowLength-side+1) + toCentre, s.label})
+			}
+		}
+	}
+	return centres
+}
+
+// hasRoom reports whether a box with its first corner at a place fits in a grid.
+func hasRoom(shape field.Shape, place, side int) bool {
+	for _, extent := range slices.Backward(shape) {
+		if place%extent+side > extent {
+			return false
+		}
+		place /= extent
+	}
+	return true
 }

@@ -27,6 +27,12 @@ func (c Class) IoU() float64 { return c.Correct / (c.Predicted + c.True - c.Corr
 // Dice returns the intersection over the mean size, which is the F1 score.
 func (c Class) Dice() float64 { return 2 * c.Correct / (c.Predicted + c.True) }
 
+func (c *Class) add(other Class, times float64) {
+	c.Correct += times * other.Correct
+	c.Predicted += times * other.Predicted
+	c.True += times * other.True
+}
+
 // Counts holds the confusion counts of one image, or of several summed, indexed
 // by label. It grows as labels are seen; nil is ready to use.
 type Counts []Class
@@ -80,10 +86,7 @@ func Sum(images []Counts) Counts {
 	var sum Counts
 	for _, image := range images {
 		for k, class := range image {
-			total := sum.class(field.Label(k))
-			total.Correct += class.Correct
-			total.Predicted += class.Predicted
-			total.True += class.True
+			sum.class(field.Label(k)).add(class, 1)
 		}
 	}
 	return sum

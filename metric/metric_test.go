@@ -70,6 +70,15 @@ func TestLengthsMustAgree(t *testing.T) {
 	}
 }
 
+func TestBoundaryOfAVolume(t *testing.T) {
+	shape := field.Shape{5, 6, 7}
+	labels := make([]field.Label, shape.Pixels())
+	counts, err := metric.CountBoundary(labels, labels, shape, 255, 2)
+	if shell := float64(5*6*7 - 1*2*3); err != nil || counts[0] != (metric.Class{Correct: shell, Predicted: shell, True: shell}) {
+		t.Errorf("got %v and the error %v", counts, err)
+	}
+}
+
 // inBand looks at every neighbour of a pixel.
 func inBand(labels, truth []field.Label, height, width, y, x, reach int) bool {
 	for v := y - reach; v <= y+reach; v++ {

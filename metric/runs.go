@@ -6,39 +6,33 @@ import (
 	"github.com/crfine/crfine/field"
 )
 
-// mismatch returns the first place where b differs from a, or b's length. Arrays
-// are compared many labels at a time.
-func mismatch(a, b []field.Label) int {
-	i := 0
-	for i+64 <= len(b) && *(*[64]field.Label)(a[i:]) == *(*[64]field.Label)(b[i:]) {
-		i += 64
+// runEnd returns where the stretch of equal labels that begins at start ends.
+func runEnd(labels []field.Label, start int) int {
+	label, rest := labels[start], labels[start:]
+	same := [4]field.Label{label, label, label, label} // compared as one word
+	for len(rest) >= 8 && *(*[4]field.Label)(rest) == same && *(*[4]field.Label)(rest[4:]) == same {
+		rest = rest[8:]
 	}
-	for i+4 <= len(b) && *(*[4]field.Label)(a[i:]) == *(*[4]field.Label)(b[i:]) {
-		i += 4
+	for len(rest) > 0 && rest[0] == label {
+		rest = rest[1:]
 	}
-	for i < len(b) && a[i] == b[i] {
-		i++
-	}
-	return i
+	return len(labels) - len(rest)
 }
 
-// runs yields the stretches [start, end) over which none of some equally long
+// runs yields the stretches [start, end) over which neither of two equally long
 // labellings changes. Masks have far fewer of those than pixels.
-func runs(labellings ...[]field.Label) iter.Seq2[int, int] {
+func runs(a, b []field.Label) iter.Seq2[int, int] {
 	return func(yield func(start, end int) bool) {
-		ends := make([]int, len(labellings))
-		for start, n := 0, len(labellings[0]); start < n; {
-			end := n
-			for i, labels := range labellings {
-				if ends[i] == start {
-					ends[i] += 1 + mismatch(labels[start:], labels[start+1:])
-				}
-				end = min(end, ends[i])
+		for start, endA, endB := 0, 0, 0; start < len(a); start = min(endA, endB) {
+			if endA == start {
+				endA = runEnd(a, start)
 			}
-			if !yield(start, end) {
+			if endB == start {
+				endB = runEnd(b, start)
+			}
+			if !yield(start, min(endA, endB)) {
 				return
 			}
-			start = end
 		}
 	}
 }
