@@ -23,12 +23,17 @@ func addBatchFlags(cmd *cobra.Command) *batchFlags {
 	return f
 }
 
+// limitHeap has the collector work harder before garbage takes the process past
+// its budget, less a part for the program itself.
+func limitHeap(budget int64) (undo func()) {
+	earlier := debug.SetMemoryLimit(budget / 8 * 7)
+	return func() { debug.SetMemoryLimit(earlier) }
+}
+
 // run does a job and prints its summary, which a failure does not withhold.
 func (f *batchFlags) run(cmd *cobra.Command, job *batch.Job) error {
 	job.Shard, job.Force = f.shard, f.force
-	// The collector must work harder before garbage takes the process past its
-	// budget. The rest is for the program itself and the runtime's slack.
-	defer debug.SetMemoryLimit(debug.SetMemoryLimit(job.Budget / 8 * 7))
+	defer limitHeap(job.Budget)()
 
 	summary, err := job.Run(cmd.Context())
 	if summary == nil {

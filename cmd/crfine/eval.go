@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"runtime/debug"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
@@ -37,7 +38,7 @@ then the images. Void pixels of the truth are left out.`,
 	ignore := flags.Int("ignore", 0, "the truth's void `id`, or -1 for none; if unset, 255, unless the truth is 0/255 or has higher ids")
 	flags.IntVar(&e.BoundaryWidth, "boundary-width", 0, "width in `pixels` of the band for boundary IoU; if unset, 2% of the diagonal")
 	flags.IntVar(&e.Threads, "threads", 0, "cores to use; 0 is all of them")
-	flags.TextVar(&resources.Memory, "memory", crfine.Bytes(0), "largest `size` that a mask may take; 0 is half of what the machine or container has")
+	flags.TextVar(&resources.Memory, "memory", crfine.Bytes(0), "memory budget, a `size` such as 2GiB; 0 is half of what the machine or container has")
 	reading := addMaskFlags(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
@@ -51,6 +52,9 @@ then the images. Void pixels of the truth are left out.`,
 		if e.Reading, err = reading.Reading(); err != nil {
 			return err
 		}
+		// So little stays alive that the collector would otherwise run every few masks.
+		defer debug.SetGCPercent(debug.SetGCPercent(800))
+		defer limitHeap(e.Budget)()
 		tally, err := e.Run(cmd.Context(), cmd.ErrOrStderr())
 		if err != nil {
 			return err

@@ -9,6 +9,7 @@ import (
 
 	"github.com/crfine/crfine/internal/fileio"
 	"github.com/crfine/crfine/internal/fileio/picture"
+	"github.com/crfine/crfine/internal/pool"
 	"github.com/crfine/crfine/metric"
 )
 
@@ -49,15 +50,19 @@ func (e Evaluation) Run(ctx context.Context, messages io.Writer) (*Tally, error)
 	tally := &Tally{Pairing: pairing, Regions: make([]metric.Counts, n), Boundaries: make([]metric.Counts, n)}
 	palettes, failures := make([][2]picture.Palette, n), make([]error, n)
 	progress := NewProgress(messages, "scoring", n)
-	each(ctx, e.Threads, n, func(i int) {
-		defer progress.Step()
-		if failures[i] = pairing.Sets[i].Err; failures[i] != nil {
-			return
-		}
+	all := make([]int, n)
+	for i := range all {
+		all[i] = i
+	}
+	shareOut(ctx, e.Threads, e.Budget, all, func(i int, share *Share) error {
 		failures[i] = safely(pairing.Sets[i].Paths[0], func() (err error) {
-			palettes[i], err = e.count(ctx, tally, i, predictions, truth)
+			palettes[i], err = e.count(ctx, tally, i, predictions.within(share), truth.within(share))
 			return err
 		})
+		if !errors.Is(failures[i], errPutOff) {
+			progress.Step()
+		}
+		return failures[i]
 	})
 	progress.Close()
 	if err := errors.Join(ctx.Err(), firstFew(failures)); err != nil {
@@ -71,14 +76,19 @@ func (e Evaluation) Run(ctx context.Context, messages io.Writer) (*Tally, error)
 
 func (e Evaluation) count(ctx context.Context, t *Tally, i int, predictions, truth Masks) (palettes [2]picture.Palette, err error) {
 	paths := t.Sets[i].Paths
+	if err := t.Sets[i].Err; err != nil {
+		return palettes, err
+	}
 	predicted, style, err := predictions.Read(ctx, paths[0])
 	if err != nil {
 		return palettes, err
 	}
+	defer pool.Put(predicted)
 	actual, truePalette, err := truth.ReadOn(ctx, paths[1], style, paths[0])
 	if err != nil {
 		return palettes, err
 	}
+	defer pool.Put(actual)
 	if t.Regions[i], err = metric.Count(predicted, actual, metric.Void); err != nil {
 		return palettes, err
 	}

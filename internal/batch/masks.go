@@ -79,6 +79,11 @@ func findWhite(ids []field.Label, white field.Label, isPicture bool) (_ field.La
 	return white, true
 }
 
+func (m Masks) within(share *Share) Masks {
+	m.reserve = share.Reserve
+	return m
+}
+
 func (m Masks) open(ctx context.Context, path string, align func(*raster.File) error) (*raster.File, *raster.Mask, error) {
 	f, err := raster.Open(path, raster.Options{Reserve: m.reserve, LeaveAbove: 1 << 26})
 	if err != nil {

@@ -110,7 +110,7 @@ func (t *Task) Output(role, extension string) (string, error) {
 		}
 	}
 	t.written[role] = path
-	if _, err := os.Stat(path); err != nil {
+	if len(statAll([]string{path})) == 0 {
 		return path, nil // which saves indexing the inputs on a first run
 	}
 	return path, t.run.inputs().Refuse(path)

@@ -10,13 +10,15 @@ import (
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/fileio"
 	"github.com/crfine/crfine/internal/fileio/picture"
+	"github.com/crfine/crfine/internal/pool"
 	"github.com/crfine/crfine/metric"
 )
 
 // Mask is a map of ids, as its file stores them. Negative ids become [metric.Void].
 type Mask struct {
 	Shape field.Shape
-	IDs   []field.Label
+	// IDs may be given to pool.Put after use.
+	IDs []field.Label
 }
 
 // Array returns the ids as an array that shares their memory.
@@ -75,7 +77,7 @@ func maskFromIDs(ctx context.Context, a field.Array, volume bool) (*Mask, error)
 	if len(a.Shape) < 2 || len(a.Shape) > 3 {
 		return nil, fmt.Errorf("its shape is %v, and a mask has one id for each pixel or voxel; take the argmax of scores first", stored)
 	}
-	mask := &Mask{Shape: a.Shape, IDs: make([]field.Label, field.Shape(a.Shape).Pixels())}
+	mask := &Mask{Shape: a.Shape, IDs: pool.Get[field.Label](field.Shape(a.Shape).Pixels())}
 	if strides := fileio.Strides(a); len(strides) == 2 && strides[1] == 1 && a.DType == field.Uint8 && !a.InFile() && a.Slope == 0 {
 		// Nearly every mask is rows of bytes.
 		for y := range a.Shape[0] {

@@ -88,7 +88,7 @@ func create(path string, style Style, name string, dtype field.DType, channels i
 		o.order = binary.BigEndian
 		o.compress = picture.PNG{Height: axes[0], Width: axes[1], PixelBytes: o.pixelBytes, Palette: style.Palette}.Encode
 	default:
-		return nil, fmt.Errorf("cannot write %s: %s of shape %v need .npy, .npz, .nii or .nii.gz", path, name, field.Shape(axes))
+		return nil, fmt.Errorf("cannot write %s: %s of shape %v need .npy, .npz, .nii or .nii.gz", path, name, axes)
 	}
 	return o.start(path)
 }
