@@ -22,6 +22,9 @@ import (
 //go:embed sample
 var sample embed.FS
 
+// demoPreset has the published settings for the network that made the sample.
+const demoPreset = "deeplab"
+
 func init() { register(newDemo) }
 
 func newDemo() *cobra.Command {
@@ -52,8 +55,8 @@ the other commands on.`,
 		if err != nil {
 			return err
 		}
-		fmt.Fprintf(cmd.ErrOrStderr(), "Refined the sample in %d ms. This makes the same mask:\n  crfine refine %s %s -o %s\nBefore and after:\n",
-			took.Milliseconds(), files.Image[0], files.Scores, in("-mask.png"))
+		fmt.Fprintf(cmd.ErrOrStderr(), "Refined the sample in %d ms. This makes the same mask:\n  crfine refine %s %s -o %s --preset %s\nBefore and after:\n",
+			took.Milliseconds(), files.Image[0], files.Scores, in("-mask.png"), demoPreset)
 		_, err = fmt.Fprintln(cmd.OutOrStdout(), in("-before-after.png"))
 		return err
 	}
@@ -62,12 +65,16 @@ the other commands on.`,
 
 // demonstrate returns how long the refinement itself took.
 func demonstrate(ctx context.Context, files batch.Files, maskPath, picturePath string) (time.Duration, error) {
-	c, err := batch.Reading{}.Load(ctx, files, crfine.Default(), nil, 0)
+	params, err := crfine.Preset(demoPreset)
+	if err != nil {
+		return 0, err
+	}
+	c, err := batch.Reading{}.Load(ctx, files, params, nil, 0)
 	if err != nil {
 		return 0, err
 	}
 	started := time.Now()
-	after, err := crfine.Refine(ctx, c.Input, c.Adapt(crfine.Default()), crfine.Outputs{})
+	after, err := crfine.Refine(ctx, c.Input, c.Adapt(params), crfine.Outputs{})
 	if err != nil {
 		return 0, err
 	}
@@ -76,8 +83,8 @@ func demonstrate(ctx context.Context, files batch.Files, maskPath, picturePath s
 		return 0, err
 	}
 
-	unrefined := c.Adapt(crfine.Default()).Fixed()
-	unrefined.SpatialWeight, unrefined.BilateralWeight, unrefined.LocalWeight, unrefined.Decide = 0, 0, 0, "argmax"
+	unrefined := c.Adapt(params)
+	unrefined.Iterations = 0
 	before, err := crfine.Refine(ctx, c.Input, unrefined, crfine.Outputs{})
 	if err != nil {
 		return 0, err
@@ -88,7 +95,7 @@ func demonstrate(ctx context.Context, files batch.Files, maskPath, picturePath s
 	}
 	sheet, err := report.SideBySide(after.Shape,
 		report.Panel{Caption: "before: the network's mask", Pixels: report.Overlay(photo, before.Labels, nil)},
-		report.Panel{Caption: "after: refined by crfine", Pixels: report.Overlay(photo, after.Labels, nil)})
+		report.Panel{Caption: "after: crfine refine --preset " + demoPreset, Pixels: report.Overlay(photo, after.Labels, nil)})
 	if err != nil {
 		return 0, err
 	}

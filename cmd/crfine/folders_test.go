@@ -148,6 +148,9 @@ func TestAKilledBatchEndsWithTheSameBytes(t *testing.T) {
 	if line := os.Getenv(childLine); line != "" {
 		os.Exit(run(t.Context(), strings.Fields(line), io.Discard, io.Discard))
 	}
+	if testing.Short() {
+		t.Skip("it starts twenty processes")
+	}
 	self, err := os.Executable()
 	w := newWorkspace(t)
 	w.check(err)
@@ -161,11 +164,22 @@ func TestAKilledBatchEndsWithTheSameBytes(t *testing.T) {
 		child := exec.CommandContext(t.Context(), self, "-test.run="+t.Name())
 		child.Env = append(os.Environ(), childLine+"="+line)
 		w.check(child.Start())
+		ended := make(chan error, 1)
+		go func() { ended <- child.Wait() }()
 		for cue := fmt.Sprintf("killed/masks/%02d.png", 3*round); !fileExists(cue); {
+			select {
+			case err := <-ended:
+				ended <- err
+				if !fileExists(cue) {
+					t.Fatalf("the batch ended without %s: %v", cue, err)
+				}
+			default:
+			}
 			time.Sleep(50 * time.Microsecond)
 		}
 		time.Sleep(time.Duration(random.IntN(500)) * time.Microsecond)
-		_, _ = child.Process.Kill(), child.Wait() // it may have finished
+		_ = child.Process.Kill() // it may have finished
+		<-ended
 		for path, contents := range w.tree("killed") {
 			if !strings.HasPrefix(filepath.Base(path), ".") && contents != want[path] {
 				t.Fatalf("after kill %d, %s is partial", round, path)

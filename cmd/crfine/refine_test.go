@@ -187,6 +187,9 @@ func TestPinsKeepAClassThatWouldVanish(t *testing.T) {
 }
 
 func TestTilesAreStreamedToEveryOutput(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it needs a large image")
+	}
 	w := newWorkspace(t)
 	s := newDiscScene(0, 700, 900)
 	w.writePNG("a.png", s.photo())
@@ -269,12 +272,15 @@ func TestHelpVersionAndCompletion(t *testing.T) {
 }
 
 func TestTheDemoMakesTheMaskThatRefineDoes(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it refines a whole photo")
+	}
 	w := newWorkspace(t)
 	drawn := strings.TrimSpace(w.expect(0, "demo"))
 	if shape := w.open(drawn).Array.Shape; shape[1] < 2*512 {
 		t.Errorf("the picture's shape is %v", shape)
 	}
-	summary := w.object("refine crfine-demo/astronaut.jpg crfine-demo/astronaut.npy -o m.png")
+	summary := w.object("refine crfine-demo/astronaut.jpg crfine-demo/astronaut.npy -o m.png --preset deeplab")
 	if !bytes.Equal(w.read("m.png"), w.read("crfine-demo/astronaut-mask.png")) || summary["changed"] == 0.0 {
 		t.Errorf("the masks differ, or nothing was refined: %v", summary)
 	}
