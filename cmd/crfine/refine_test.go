@@ -213,10 +213,11 @@ func TestAnOutputThatIsAnInputIsRefused(t *testing.T) {
 	w.writeScene(1, "in/deep/b.png", "in/deep/b.npy")
 	w.check(os.Link("in/a.png", "link.png"))
 	before := w.tree("in")
+	w.expect(0, "refine in in -o done")
 	for _, arguments := range []string{
 		"in/a.png in/a.npy -o ./in/../in/a.png", "in/a.png in/a.npy -o link.png", "in/a.png in/a.npy -o in",
 		"in/a.png in/a.npy -o m.png --probs in/a.npy", "in/a.png in/a.npy -o m.png --overlay in/a.png",
-		"in in -o in", "in in -o in/deep", "in in -o out --probs in",
+		"in in -o in", "in in -o in/deep", "in in -o out --probs in", "in in -o done --probs in/deep",
 	} {
 		w.expect(2, "refine "+arguments, "also an input")
 	}

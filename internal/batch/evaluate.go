@@ -42,7 +42,11 @@ func (e Evaluation) Run(ctx context.Context, messages io.Writer) (*Tally, error)
 	limit := fileio.Limit(e.Budget)
 	truth := e.Reading.Survey(ctx, pairing.Column(1), e.Ignore, limit)
 	predictions := e.Reading.Survey(ctx, pairing.Column(0), nil, limit)
-	if predictions.Ignore = truth.Ignore; truth.Object != 0 {
+	predictions.Ignore = truth.Ignore
+	if e.Ignore == nil && truth.Ignore == metric.Void {
+		predictions.Object = 0 // 255 is one class of many
+	}
+	if truth.Object != 0 {
 		fmt.Fprintf(messages, "the truth holds only 0 and %d, so %[1]d is read as label 1; pass --ignore %[1]d if it marks void pixels\n", truth.Object)
 	}
 

@@ -110,6 +110,10 @@ func (t *Task) Output(role, extension string) (string, error) {
 		}
 	}
 	t.written[role] = path
+	if !t.run.pairing.Folders {
+		// A huge folder is not searched to its end for every single file.
+		removeDraftsIn(filepath.Dir(path), 4096, func(target string) bool { return target == filepath.Base(path) })
+	}
 	if len(statAll([]string{path})) == 0 {
 		return path, nil // which saves indexing the inputs on a first run
 	}
@@ -146,12 +150,25 @@ func (j *Job) removeDrafts(sets []Set) {
 		}
 	}
 	for folder, stems := range own {
-		entries, _ := os.ReadDir(filepath.Clean(folder)) // it may not exist yet
-		for _, entry := range entries {
-			target, isDraft := fileio.DraftOf(entry.Name())
-			if stem, _ := raster.Split(target); isDraft && stems[stem] {
-				_ = os.Remove(filepath.Join(folder, entry.Name())) // it does no harm but take up room
-			}
+		removeDraftsIn(folder, -1, func(target string) bool {
+			stem, _ := raster.Split(target)
+			return stems[stem]
+		})
+	}
+}
+
+// removeDraftsIn looks at so many of a folder's names, or with -1 at all. Errors
+// are passed over, as a draft does no harm but take up room.
+func removeDraftsIn(folder string, most int, own func(target string) bool) {
+	listing, err := os.Open(filepath.Clean(folder))
+	if err != nil {
+		return
+	}
+	defer listing.Close()
+	names, _ := listing.Readdirnames(most)
+	for _, name := range names {
+		if target, isDraft := fileio.DraftOf(name); isDraft && own(target) {
+			_ = os.Remove(filepath.Join(folder, name))
 		}
 	}
 }

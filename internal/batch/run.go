@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -83,8 +84,8 @@ func (j *Job) prepare() (*runner, error) {
 	// A run's own outputs may lie within an input folder. They are not inputs, but
 	// anything else there is.
 	var own []string
-	if _, err := os.Stat(filepath.Join(j.Outputs[0].Path, recordFolder)); err == nil {
-		for _, destination := range j.Outputs {
+	for _, destination := range j.Outputs {
+		if _, err := os.Stat(filepath.Join(destination.Path, recordFolder)); err == nil {
 			own = append(own, destination.Path)
 		}
 	}
@@ -108,7 +109,7 @@ func (j *Job) prepare() (*runner, error) {
 func (j *Job) inputsOf(set Set) []string { return slices.Concat(set.Paths, set.Modalities) }
 
 func (r *runner) runAll(ctx context.Context, sets []Set, outcomes []outcome) error {
-	if err := r.claimFolder(); err != nil {
+	if err := r.claimFolders(); err != nil {
 		return err
 	}
 	r.removeDrafts(sets)
@@ -139,9 +140,10 @@ func (r *runner) runAll(ctx context.Context, sets []Set, outcomes []outcome) err
 	return context.Cause(working)
 }
 
-// claimFolder makes the folder of records, once it is sure that no output folder
-// holds inputs, which later runs would no longer see.
-func (r *runner) claimFolder() error {
+// claimFolders makes the folder of records, and marks with an empty one each other
+// output folder that lies among the inputs. Later runs do not look into those, so
+// they must hold no inputs.
+func (r *runner) claimFolders() error {
 	outputs := make([]string, len(r.Outputs))
 	for i, destination := range r.Outputs {
 		outputs[i] = destination.Path
@@ -151,8 +153,16 @@ func (r *runner) claimFolder() error {
 			return WrongCall("the output folder %s is also an input, since it lies in an input folder and holds other files; choose another", folder.Name())
 		}
 	}
-	if err := os.MkdirAll(filepath.Join(outputs[0], recordFolder), 0o777); err != nil {
-		return fmt.Errorf("cannot write to %s: %w", outputs[0], errors.Unwrap(err))
+	for i, folder := range outputs {
+		holds := func(operand string) bool {
+			return strings.HasPrefix(resolved(folder), resolved(operand)+string(filepath.Separator))
+		}
+		if i > 0 && !slices.ContainsFunc(r.Operands, holds) {
+			continue
+		}
+		if err := os.MkdirAll(filepath.Join(folder, recordFolder), 0o777); err != nil {
+			return fmt.Errorf("cannot write to %s: %w", folder, errors.Unwrap(err))
+		}
 	}
 	return nil
 }

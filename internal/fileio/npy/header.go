@@ -2,6 +2,7 @@
 package npy
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -21,13 +22,6 @@ const (
 	maxHeader = 1 << 16
 	maxAxes   = 8
 )
-
-var dtypes = map[string]field.DType{
-	"b1": field.Bool,
-	"u1": field.Uint8, "u2": field.Uint16, "u4": field.Uint32, "u8": field.Uint64,
-	"i1": field.Int8, "i2": field.Int16, "i4": field.Int32, "i8": field.Int64,
-	"f2": field.Float16, "f4": field.Float32, "f8": field.Float64,
-}
 
 // The header is a Python dict with three keys, in any order and quoting.
 var (
@@ -78,11 +72,11 @@ func parseHeader(text string) (field.Array, error) {
 	case strings.HasPrefix(descr[2], "O"):
 		return field.Array{}, errors.New("it holds pickled Python objects, such as a dict or a ragged list, which are never loaded; save a plain array of numbers")
 	}
-	dtype, known := dtypes[descr[2]]
-	if !known {
+	dtype, bigEndian, err := field.ParseDescr(cmp.Or(descr[1], "=") + descr[2])
+	if err != nil {
 		return field.Array{}, fmt.Errorf("its dtype is %q, and bool, an integer or a float of 16 to 64 bits is expected; convert it with astype(\"float32\")", descr[1]+descr[2])
 	}
-	array := field.Array{DType: dtype, BigEndian: descr[1] == ">", Shape: []int{}}
+	array := field.Array{DType: dtype, BigEndian: bigEndian, Shape: []int{}}
 	for _, word := range strings.Fields(strings.ReplaceAll(shape[1], ",", " ")) {
 		extent, err := strconv.Atoi(strings.TrimSuffix(word, "L")) // Python 2 wrote 375L
 		if err != nil || extent < 0 || len(array.Shape) == maxAxes {
@@ -117,12 +111,7 @@ func Header(dtype field.DType, shape []int, reversed bool) []byte {
 }
 
 func header(byteOrder string, dtype field.DType, shape []int, fortranOrder string) []byte {
-	var code string
-	for name, candidate := range dtypes {
-		if candidate == dtype {
-			code = name
-		}
-	}
+	code := fmt.Sprint(dtype.String()[:1], dtype.Size()) // float32 is f4
 	if dtype.Size() == 1 {
 		byteOrder = "|"
 	}
