@@ -16,7 +16,7 @@ const none = -1
 // whole panel of them costs nothing for as long as it stays faint.
 type layout struct {
 	order []int
-	// peaks holds each label's greatest value in the sweep before, if there was one.
+	// peaks holds about each label's greatest value in the sweep before, if there was one.
 	peaks []float32
 	// inferred is the label that is left out, or none. It is the commonest, since
 	// a pixel that has settled on it has nothing to splat.
@@ -37,10 +37,23 @@ func (l *layout) labelsOf(panel int) []int {
 	return l.order[panel*vec.Quad : min((panel+1)*vec.Quad, len(l.order))]
 }
 
-// isFaint reports whether all of a panel's labels peak below a limit. No panel of
-// a first sweep counts as faint, since totals are taken from its product.
-func (l *layout) isFaint(panel int, peaks []float32, limit float32) bool {
-	return panel > 0 && l.peaks != nil && !slices.ContainsFunc(l.labelsOf(panel), func(label int) bool { return peaks[label] >= limit })
+// firstFaint returns the panel from which on the labels' peaks add up to less than
+// a limit. It is their sum that counts, since the inferred label is credited with
+// all that they lose. No panel of a first sweep is faint, as totals are taken from
+// its product.
+func (l *layout) firstFaint(peaks []float32, limit float32) int {
+	if l.peaks == nil {
+		return l.panels()
+	}
+	for panel := l.panels() - 1; panel > 0; panel-- {
+		for _, label := range l.labelsOf(panel) {
+			limit -= peaks[label]
+		}
+		if !(limit > 0) {
+			return panel + 1
+		}
+	}
+	return 1
 }
 
 // rows returns a panel's rows of a block, with filler where it has no label.
@@ -55,7 +68,7 @@ func (l *layout) rows(panel int, block, filler []float32) vec.Panel {
 // usage is what one stripe saw of each label in a sweep.
 type usage struct {
 	peaks []vec.Peaks // by panel
-	mass  []float32   // by label, from a sample of the pixels
+	mass  []float32   // by label, from one pixel of each block
 }
 
 func newUsage(full *layout) usage {
@@ -68,8 +81,8 @@ func (u *usage) sample(block []float32) {
 	}
 }
 
-// next returns the layout that suits what a sweep saw, and resets the peaks.
-func (l *layout) next(stripes []usage, infer bool) *layout {
+// next returns the layout that suits what a sweep saw, and resets the usage.
+func (l *layout) next(stripes []usage, blocks int, infer bool) *layout {
 	mass := make([]float32, len(stripes[0].mass))
 	peak := make([]float32, len(mass))
 	for _, u := range stripes {
@@ -78,6 +91,13 @@ func (l *layout) next(stripes []usage, infer bool) *layout {
 			peak[label] = max(peak[label], u.peaks[i/vec.Quad].Of(i%vec.Quad))
 		}
 		clear(u.peaks)
+		clear(u.mass)
+	}
+	// A label that is near its peak everywhere would be missed at every pixel, and
+	// not just at a few, so it counts as stronger.
+	const spread = 10
+	for label := range peak {
+		peak[label] = max(peak[label], spread*mass[label]/float32(blocks))
 	}
 	next := &layout{order: slices.Clone(l.order), inferred: l.inferred, peaks: peak}
 	if infer && l.inferred == none {

@@ -11,12 +11,12 @@ import (
 )
 
 // Small values are not splatted. These are about the most by which that may change
-// an entry of Px: for any label, and for a panel of labels that are faint everywhere.
-// The second is reached only where such a label peaks, and saves a whole filtering.
+// an entry of Px: for any one label, and for all those together that are faint
+// everywhere. The second is reached only where they peak, and saves whole filterings.
 const (
 	tolerance      = 1e-3
 	faintTolerance = 0.1
-	faintest       = 0.015 // no label is faint if its peak is above this
+	faintest       = 0.015 // the most that the faint labels' peaks may add up to
 )
 
 // operator is the fused pass: for each block it slices every kernel, lets the
@@ -27,8 +27,10 @@ type operator struct {
 	filters []*lattice.Filter
 	tables  [][]float32 // each term's compatibility, if it is a matrix
 	workers []*workspace
-	// Values no larger than floor are not splatted, or than faint in a faint panel.
+	// Values no larger than floor are not splatted. The panels from quiet on were
+	// faint in the last sweep, and their labels share faint as a higher floor.
 	floor, faint float32
+	quiet        int
 
 	// sliced is how the last sweep's labels lie in panels, and is nil before a
 	// first sweep. splatted is the same for the sweep under way.
@@ -69,8 +71,8 @@ func (m *Model) newOperator(options field.OperatorOptions) *operator {
 		if potts, factors := m.asPotts(); potts != nil {
 			m, o.Model, o.factors = potts, potts, factors
 		}
-		o.floor = float32(tolerance / max(1, m.strength()))
 		o.faint = float32(min(faintest, faintTolerance/m.strength()))
+		o.floor = min(float32(tolerance/max(1, m.strength())), o.faint/float32(m.labels))
 	}
 	for _, term := range m.terms {
 		o.filters = append(o.filters, term.Kernel.lattice.NewFilter(o.splatted.panels(), o.threads, options.Transpose))
@@ -109,6 +111,7 @@ func (o *operator) Sweep(ctx context.Context, visit field.Visit) error {
 	if o.factors != nil && o.sliced != nil && o.totals == nil {
 		o.totals = pool.Get[float32]((blocks + 1) * field.BlockSize)
 	}
+	o.quiet = o.splatted.firstFaint(o.splatted.peaks, o.faint)
 	err := parallel.For(ctx, o.threads, len(o.usage), func(worker, stripe int) {
 		for block, end := lattice.StripeBlocks(stripe, blocks); block < end; block++ {
 			if next := visit(worker, block, o.slice(worker, stripe, block)); next != nil {
@@ -122,12 +125,10 @@ func (o *operator) Sweep(ctx context.Context, visit field.Visit) error {
 	if o.sliced = nil; err != nil || !o.takeSent() {
 		return err
 	}
-	o.sliced, o.splatted = o.splatted, o.splatted.next(o.usage, o.factors != nil)
+	o.sliced, o.splatted = o.splatted, o.splatted.next(o.usage, blocks, o.factors != nil)
 	for _, filter := range o.filters {
-		for p := range o.sliced.panels() {
-			if o.sliced.isFaint(p, o.splatted.peaks, o.faint) {
-				filter.Discard(p)
-			}
+		for p := o.sliced.firstFaint(o.splatted.peaks, o.faint); p < o.sliced.panels(); p++ {
+			filter.Discard(p)
 		}
 	}
 	return lattice.Blur(ctx, o.threads, o.filters...)
@@ -214,13 +215,11 @@ func (o *operator) splat(worker, stripe, block int, values []float32) {
 			clear(vec.Row(values, label)[end-start:])
 		}
 	}
-	if o.factors != nil && o.splatted.inferred == none {
-		usage.sample(values)
-	}
+	usage.sample(values)
 	for p := range o.splatted.panels() {
 		floor := o.floor
-		if o.splatted.isFaint(p, o.splatted.peaks, o.faint) {
-			floor = o.faint
+		if p >= o.quiet {
+			floor = o.faint / float32(len(o.splatted.order)-o.quiet*vec.Quad)
 		}
 		if rows := o.splatted.rows(p, values, zeros[:]); w.packed.Pack(&rows, floor, &usage.peaks[p]) {
 			for _, filter := range o.filters {
