@@ -10,8 +10,9 @@ import (
 	"github.com/crfine/crfine/internal/vec"
 )
 
-// MaxDimension is the most features that a kernel takes.
-const MaxDimension = 1024
+// MaxDimension is the most features that a kernel takes. Many features on many
+// pixels are refused sooner, once the lattice's weights would lose their precision.
+const MaxDimension = 256
 
 // Features places each pixel in the space where a kernel measures distance: by
 // its position, by values such as its colour, or by both. Each is divided by its

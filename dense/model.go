@@ -16,6 +16,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/pool"
 	"github.com/crfine/crfine/internal/vec"
 )
 
@@ -152,6 +153,10 @@ func (m *Model) Energy(ctx context.Context, unary, x field.Source, threads int) 
 	shares := make([]float32, field.Blocks(m.pixels))
 	err := m.eachProduct(ctx, x, field.OperatorOptions{Threads: threads}, func(block int, product, scratch []float32) {
 		unary.ReadBlock(scratch, block)
+		// A forbidden label that is not taken costs nothing, where 0·∞ would be NaN.
+		if math.IsInf(float64(vec.Sum(scratch)), 1) {
+			clearUntaken(scratch, x, block)
+		}
 		vec.Axpby(product, 0.5, product, 1, scratch)
 		x.ReadBlock(scratch, block)
 		shares[block] = vec.Dot(product, scratch)
@@ -163,10 +168,25 @@ func (m *Model) Energy(ctx context.Context, unary, x field.Source, threads int) 
 	return energy, err
 }
 
+// clearUntaken clears the energies of the labels that x does not take.
+func clearUntaken(energies []float32, x field.Source, block int) {
+	shares := pool.Get[float32](len(energies))
+	defer pool.Put(shares)
+	x.ReadBlock(shares, block)
+	for i, share := range shares {
+		if share == 0 {
+			energies[i] = 0
+		}
+	}
+}
+
 // eachProduct hands use each block of Px, with a block of scratch space.
 func (m *Model) eachProduct(ctx context.Context, x field.Source, options field.OperatorOptions, use func(block int, product, scratch []float32)) error {
 	if err := m.checkSize(x); err != nil {
 		return err
+	}
+	if slices.ContainsFunc(m.terms, func(t Term) bool { return t.Kernel.pixels == 0 }) {
+		return errors.New("one of the model's kernels was released")
 	}
 	operator := m.Operator(options)
 	defer operator.Close()
@@ -189,11 +209,15 @@ func (m *Model) eachProduct(ctx context.Context, x field.Source, options field.O
 }
 
 func (m *Model) checkSize(values field.Source) error {
-	if f, isField := values.(*field.Field); values == nil || isField && f == nil {
+	f, isField := values.(*field.Field)
+	if values == nil || isField && f == nil {
 		return errors.New("the values are missing")
 	}
 	if pixels, labels := values.Size(); pixels != m.pixels || labels != m.labels {
 		return fmt.Errorf("values for %d pixels and %d labels do not fit a model of %d and %d", pixels, labels, m.pixels, m.labels)
+	}
+	if isField && len(f.Data) != m.pixels*m.labels {
+		return fmt.Errorf("a field holds %d values, but its shape and channels need %d", len(f.Data), m.pixels*m.labels)
 	}
 	return nil
 }
