@@ -140,10 +140,9 @@ def tiles(data: Data) -> None:
     for preset in ("deeplab", "default"):
         whole, expected = refine(data, "--preset", preset, "--memory", "1TiB")
         print(f"tiles: {preset}, whole: {whole}")
-        for budget in ("2GiB", "512MiB"):
-            tiled, labels = refine(data, "--preset", preset, "--memory", budget)
-            ratio, same = tiled.seconds / whole.seconds, np.mean(labels == expected)
-            print(f"tiles: {preset}, {budget}: {tiled} ({ratio:.2f}x); {same:.3%} of pixels agree")
+        tiled, labels = refine(data, "--preset", preset, "--memory", "2GiB")
+        ratio, same = tiled.seconds / whole.seconds, np.mean(labels == expected)
+        print(f"tiles: {preset}, 2GiB: {tiled} ({ratio:.2f}x); {same:.3%} of pixels agree")
 
 
 def main() -> None:
