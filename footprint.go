@@ -59,7 +59,10 @@ func (p Params) vectors(want Outputs) int {
 	if want.Trace || want.Bounds || p.Tolerance > 0 || p.Rounding != string(solver.Nearest) {
 		count += 4
 	}
-	if want.wantsProbs() || p.needsMarginals() {
+	if want.wantsProbs() {
+		count++
+	}
+	if p.needsMarginals() {
 		count++
 	}
 	return count

@@ -39,8 +39,15 @@ type Outputs struct {
 	// and must not keep its slices. The final Result then has only the summary,
 	// and the buffers that were supplied. An image that fits is one tile.
 	Sink func(Tile, *Result) error
-	// Progress, if set, is called after each tile.
+	// Progress, if set, is called after each tile. The iou and dice decisions go
+	// over the tiles twice, and count each twice.
 	Progress func(done, tiles int)
+}
+
+func (o Outputs) report(done, tiles int) {
+	if o.Progress != nil {
+		o.Progress(done, tiles)
+	}
 }
 
 func (o Outputs) wantsProbs() bool { return o.Probs || o.ProbBuffer != nil }

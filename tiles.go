@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/crfine/crfine/decide"
+	"github.com/crfine/crfine/dense"
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/pool"
 )
@@ -97,8 +98,8 @@ func (plan *Plan) Refine(ctx context.Context, in Input, want Outputs) (result *R
 	if len(tiles) > 1 || want.Sink != nil {
 		return t.refineAll(ctx, plan.Layout.Grid.All(), tiles, want)
 	}
-	if result, err = t.refine(ctx, tiles[0], want); err == nil && want.Progress != nil {
-		want.Progress(1, 1)
+	if result, err = t.refine(ctx, tiles[0], want); err == nil {
+		want.report(1, 1)
 	}
 	return result, err
 }
@@ -117,13 +118,16 @@ func (t *tiler) refineAll(ctx context.Context, w field.Window, tiles []Tile, wan
 	if err := whole.allocate(want); err != nil {
 		return nil, err
 	}
-	if len(tiles) > 1 && t.Rule == nil {
-		if t.Rule, err = t.tally(ctx, t.input, tiles); err != nil {
+	before := 0 // steps of progress
+	if len(tiles) > 1 && t.Rule == nil && !t.Params.byArgmax() {
+		before = len(tiles)
+		if t.Rule, err = t.tally(ctx, tiles, func(done int) { want.report(done, 2*len(tiles)) }); err != nil {
 			return nil, err
 		}
 	}
 	for i, tile := range tiles {
 		if len(tiles) > 1 {
+			dense.DropSpares()
 			dropBuffers()
 		}
 		each := want.pooledFor(tile, t.Meaning.Labels)
@@ -137,9 +141,7 @@ func (t *tiler) refineAll(ctx context.Context, w field.Window, tiles []Tile, wan
 		whole.add(r, relative(tile.Core, w))
 		pool.Put(each.LabelBuffer)
 		pool.Put(each.ProbBuffer)
-		if want.Progress != nil {
-			want.Progress(i+1, len(tiles))
-		}
+		want.report(before+i+1, before+len(tiles))
 	}
 	whole.findVanished()
 	return whole, nil
@@ -293,46 +295,4 @@ func (r *Result) add(part *Result, w field.Window) {
 		r.Iterations, r.Reason = part.Iterations, part.Reason
 	}
 	r.Energy, r.Trace, r.Bounds, r.Candidates = part.Energy, part.Trace, part.Bounds, part.Candidates // set only if there is one tile
-}
-
-// tally takes the decision's totals over the tiles' cores. They come from the
-// scores alone: the CRF moves them little, and would have to be run twice.
-func (plan *Plan) tally(ctx context.Context, v views, tiles []Tile) (*decide.Rule, error) {
-	if plan.Params.byArgmax() {
-		return nil, nil
-	}
-	tally := decide.NewTally(plan.Meaning.Labels, plan.Params.objective(plan.Meaning.OneChannel))
-	for _, t := range tiles {
-		t = plan.pad(t.Core, make([]int, len(t.Core.Shape)))
-		pr, err := plan.load(ctx, v.crop(t), t)
-		if err != nil {
-			return nil, err
-		}
-		probs := pr.Scores.Probabilities()
-		if pr.Image.Valid != nil {
-			probs = selectPixels(probs, pr.Image.Valid)
-		}
-		if pixels, _ := probs.Size(); pixels > 0 {
-			err = tally.Add(ctx, probs, plan.Params.Threads)
-		}
-		if pr.Close(); err != nil {
-			return nil, err
-		}
-	}
-	return tally.Rule(), nil
-}
-
-// Settle sets plan.Rule, if the decision needs one, from a regular sample of
-// the whole input: a million pixels are plenty. The sampled scores may again be
-// coarser than the sampled image. [Plan.Refine] needs no such call.
-func (plan *Plan) Settle(ctx context.Context, sample Input) (err error) {
-	defer recoverError(&err)
-	v, err := newViews(plan.Layout, sample)
-	if err != nil {
-		return err
-	}
-	small := *plan
-	small.Layout.Grid, small.Layout.Coarse = v.image.Shape[1:], v.scores.Shape[1:]
-	plan.Rule, err = small.tally(ctx, v, []Tile{small.whole()})
-	return err
 }

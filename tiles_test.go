@@ -36,20 +36,24 @@ func TestTilesAgreeWithTheWhole(t *testing.T) {
 	labels := flat.argmax()
 	copy(labels, slices.Repeat([]field.Label{77}, 10000)) // an id that most tiles lack
 	hard.Scores = field.FromSlice(labels, 400, 500)
+	noisy := flat.input()
+	noisy.Scores = field.FromSlice(slices.Clone(flat.logits.Plane(1)), 400, 500)
+	noisy.Scores.Slope, noisy.Scores.Intercept = 1, -1
 	filed.Scores.File, filed.Scores.Data = bytes.NewReader(filed.Scores.Data), nil
 	for name, c := range map[string]struct {
 		in Input
 		p  Params
 	}{
-		"in a file":   {filed, narrow(t)},
-		"coarse":      {coarse, narrow(t)},
-		"hard labels": {hard, narrow(t)},
-		"iou":         {flat.input(), narrow(t, "decide", "iou", "balance", 0.3)},
-		"volume":      {volume.input(), narrow(t, "bilateral_sigma", 2)},
+		"in a file":               {filed, narrow(t)},
+		"coarse":                  {coarse, narrow(t)},
+		"hard labels":             {hard, narrow(t)},
+		"iou":                     {flat.input(), narrow(t, "decide", "iou", "balance", 0.3)},
+		"dice, one noisy channel": {noisy, narrow(t, "decide", "dice")},
+		"volume":                  {volume.input(), narrow(t, "bilateral_sigma", 2)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			whole := mustRefine(t, c.in, c.p, Outputs{Probs: true})
-			c.p.Memory = 56 << 20
+			c.p.Memory = 52 << 20
 			tiled := mustRefine(t, c.in, c.p, Outputs{Probs: true})
 			if got := agreement(tiled.Labels, whole.Labels); got < 0.999 || tiled.Tiles < 2 || whole.Tiles != 1 || !slices.Equal(tiled.Before, whole.Before) {
 				t.Errorf("%d tiles agree on %.4f", tiled.Tiles, got)

@@ -105,14 +105,16 @@ def mosaic(data: Data, height: int, width: int) -> tuple[NDArray[Any], NDArray[A
 
 def peak(data: Data) -> None:
     """Compare with pydensecrf at 2048 x 1024 with 19 labels."""
-    image, logits = mosaic(data, 1024, 2048)
-    save(data, image, resize(logits[:19], (1024, 2048)))
-    ours, labels = refine(data, "--preset", "deeplab")
-    files = [data.scratch / f"{name}.npy" for name in ("image", "scores", "peer")]
-    peer = cost(sys.executable, "-c", PEER, *files)
-    same = np.mean(labels == np.load(files[2]))
-    print(f"peak: crfine {ours}; pydensecrf {peer}")
-    print(f"peak: {ours.peak / peer.peak:.2f} of its memory; {same:.3%} of pixels agree")
+    photo, logits = cells(data, 1)[0]
+    enlarged = np.array(Image.fromarray(photo).resize((2048, 1024), Image.Resampling.BICUBIC))
+    inputs = {"one photo": (enlarged, logits), "mosaic": mosaic(data, 1024, 2048)}
+    for name, (image, coarse) in inputs.items():
+        save(data, image, resize(coarse[:19], (1024, 2048)))
+        ours, labels = refine(data, "--preset", "deeplab")
+        files = [data.scratch / f"{stem}.npy" for stem in ("image", "scores", "peer")]
+        peer = cost(sys.executable, "-c", PEER, *files)
+        ratio, same = ours.peak / peer.peak, np.mean(labels == np.load(files[2]))
+        print(f"peak: {name}: {ours}; pydensecrf {peer} ({ratio:.2f}x); {same:.3%} of pixels agree")
 
 
 def growth(data: Data) -> None:
@@ -137,12 +139,12 @@ def growth(data: Data) -> None:
 def tiles(data: Data) -> None:
     """Compare tiles with the whole at 3072 x 3072 with 21 labels."""
     save(data, *mosaic(data, 3072, 3072))
-    for preset in ("deeplab", "default"):
-        whole, expected = refine(data, "--preset", preset, "--memory", "1TiB")
-        print(f"tiles: {preset}, whole: {whole}")
-        tiled, labels = refine(data, "--preset", preset, "--memory", "2GiB")
+    for options in ("--preset=deeplab", "--preset=default", "--decide=iou"):
+        whole, expected = refine(data, options, "--memory", "1TiB")
+        print(f"tiles: {options}, whole: {whole}")
+        tiled, labels = refine(data, options, "--memory", "2GiB")
         ratio, same = tiled.seconds / whole.seconds, np.mean(labels == expected)
-        print(f"tiles: {preset}, 2GiB: {tiled} ({ratio:.2f}x); {same:.3%} of pixels agree")
+        print(f"tiles: {options}, 2GiB: {tiled} ({ratio:.2f}x); {same:.3%} of pixels agree")
 
 
 def main() -> None:
