@@ -172,7 +172,7 @@ untuned(
     "labels",
     5,
     {
-        "2": lambda p: scaled(p, *p.image.shape[1::-1], 2),
+        "2": lambda p: scaled(p, p.image.shape[1], p.image.shape[0], 2),
         "21 all alive": lambda p: problem(p.image, smooth_noise(21, p, 3)),
         "150 all alive": lambda p: problem(p.image, smooth_noise(150, p, 3)),
         "21 with a matrix": with_matrix,

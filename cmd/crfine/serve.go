@@ -15,7 +15,11 @@ func newServe() *cobra.Command {
 		Hidden: true,
 		Args:   cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return service.Serve(cmd.Context(), service.Stdio())
+			conn, err := service.Stdio()
+			if err != nil {
+				return err
+			}
+			return service.Serve(cmd.Context(), conn)
 		},
 	}
 }

@@ -4,7 +4,7 @@ package service
 
 import (
 	"errors"
-	"io"
+	"net"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -15,25 +15,26 @@ const mostDescriptors = 256
 
 // Stdio returns the link that Python set up: a socket as standard input, which
 // also carries the segments' descriptors.
-func Stdio() Conn {
-	return &socket{Writer: os.Stdin, control: make([]byte, unix.CmsgSpace(4*mostDescriptors))}
+func Stdio() (Conn, error) {
+	// Unlike a blocking read, a polled one leaves its core to the work.
+	conn, err := net.FileConn(os.Stdin)
+	unixConn, ok := conn.(*net.UnixConn)
+	if !ok {
+		return nil, errors.Join(errors.New("serve is for the Python package to start"), err)
+	}
+	return &socket{UnixConn: unixConn, control: make([]byte, unix.CmsgSpace(4*mostDescriptors))}, nil
 }
 
 type socket struct {
-	io.Writer
+	*net.UnixConn
 	control     []byte
 	descriptors []int
 }
 
 func (s *socket) Read(p []byte) (int, error) {
-	n, controlSize, _, _, err := unix.Recvmsg(unix.Stdin, p, s.control, 0)
-	switch {
-	case errors.Is(err, unix.EINTR):
-		return s.Read(p)
-	case err != nil:
+	n, controlSize, _, _, err := s.ReadMsgUnix(p, s.control)
+	if err != nil {
 		return 0, err
-	case n == 0:
-		return 0, io.EOF
 	}
 	messages, err := unix.ParseSocketControlMessage(s.control[:controlSize])
 	for _, message := range messages {

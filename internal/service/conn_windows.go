@@ -11,7 +11,7 @@ import (
 
 // Stdio returns the link that Python set up: a pipe each way, with segments
 // known by name.
-func Stdio() Conn { return pipes{os.Stdin, os.Stdout} }
+func Stdio() (Conn, error) { return pipes{os.Stdin, os.Stdout}, nil }
 
 type pipes struct {
 	io.Reader

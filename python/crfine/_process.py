@@ -16,7 +16,7 @@ import sys
 import threading
 import weakref
 from collections.abc import Iterator, Sequence
-from typing import IO, Any
+from typing import Any
 
 from crfine import __version__
 from crfine._binary import binary
@@ -52,9 +52,9 @@ class Helper:
                 theirs.settimeout(None)
                 with theirs:
                     self._process = subprocess.Popen(
-                        command, stdin=theirs, stdout=subprocess.DEVNULL, start_new_session=True
+                        command, stdin=theirs.fileno(), stdout=subprocess.DEVNULL, start_new_session=True
                     )
-                self._reader: IO[bytes] = self._socket.makefile("rb", buffering=0)
+                self._reader: Any = self._socket.makefile("rb", buffering=0)
         except OSError as error:
             raise EngineError(f"cannot start {command[0]}: {error}; reinstall crfine") from error
 
@@ -103,7 +103,7 @@ class Helper:
         rest = memoryview(data)
         while rest:
             try:
-                count = self._reader.readinto(rest)  # type: ignore[attr-defined,unused-ignore]
+                count = self._reader.readinto(rest)
             except ConnectionError:
                 count = 0
             if not count:

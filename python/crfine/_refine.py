@@ -196,7 +196,7 @@ def refine_batch(
 
 
 def _share_out(items: list[dict[str, Any]], choice: dict[str, Any]) -> tuple[int, int]:
-    """Return how many items to refine at once, within the memory budget, and on how many threads."""
+    """Return how many items fit the cores and the memory at once, and the threads for each."""
     kind = choice["settings"]["kind"]
     try:
         largest = max(items, key=lambda item: int(np.prod(np.shape(item["image"]))))

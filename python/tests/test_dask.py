@@ -15,9 +15,8 @@ SETTINGS = {"preset": "deeplab", "bilateral_sigma": 8}
 @pytest.fixture(scope="module")
 def client():
     options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
-    with distributed.LocalCluster(**options) as cluster:
-        with distributed.Client(cluster, set_as_default=False) as client:
-            yield client
+    with distributed.Client(**options, set_as_default=False) as client:
+        yield client
 
 
 def chunked(array, chunks=50):

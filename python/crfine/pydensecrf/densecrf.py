@@ -135,11 +135,11 @@ class DenseCRF:
                 f"compat has shape {weights.shape}; expected a number, ({self._labels},) "
                 f"or ({self._labels}, {self._labels})"
             )
-        term = {"key": Key(), "normalization": NormalizationType(normalization).value, **widths}
+        term: dict[str, Any] = {"key": Key(), "normalization": NormalizationType(normalization)}
         if features is not None:
             term["values"] = name = f"term {len(self._terms)}"
             self._arrays = {**self._arrays, name: Held(features)}
-        term |= {"compat": weights.ravel().tolist(), "compat_axes": weights.ndim}
+        term |= {"compat": weights.ravel().tolist(), "compat_axes": weights.ndim, **widths}
         self._terms = [*self._terms, term]
 
     def _call(self, name: str, q: Any = None, **args: int) -> Reply:

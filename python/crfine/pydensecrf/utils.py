@@ -44,7 +44,8 @@ def unary_from_labels(
     np.fill_diagonal(table, gt_prob)
     if zero_unsure:
         table = np.column_stack([np.full(n_labels, 1 / n_labels), table])
-    return (-np.log(table)).astype(np.float32).take(given.astype(np.intp), axis=1)
+    energies: Floats = -np.log(table).astype(np.float32)
+    return energies.take(given.astype(np.intp), axis=1)
 
 
 def unary_from_softmax(sm: Any, scale: float | None = None, clip: float | None = 1e-5) -> Floats:
