@@ -61,6 +61,9 @@ type array struct {
 // asking for a segment.
 const inlineLimit = 128 << 10
 
+// maxHeader leaves room for a compatibility matrix of 3,000 labels.
+const maxHeader = 256 << 20
+
 type stream struct {
 	conn     Conn
 	reader   *bufio.Reader
@@ -113,6 +116,9 @@ func (s *stream) read() (*request, error) {
 }
 
 func (s *stream) readBytes(size int) ([]byte, error) {
+	if size < 0 || size > maxHeader {
+		return nil, fmt.Errorf("a message has a part of %d bytes; the limit is %d", size, maxHeader)
+	}
 	data := aligned(size)
 	_, err := io.ReadFull(s.reader, data)
 	return data, err

@@ -45,6 +45,7 @@ func outline(_ context.Context, call *Call) (any, error) {
 		return nil, err
 	}
 	rough := crfine.Plan{Layout: layout, Meaning: field.Meaning{Labels: max(2, layout.Channels)}, Params: p}
+	rough.Scaling.Low = make([]float64, layout.Bands)
 	return map[string]any{
 		"layout": layout, "params": p, "kind": p.Kind, "ranged": p.IntensityRange != nil, "alpha": p.Alpha,
 		"image_step":  field.SampleStep(layout.Grid, field.SamplePixels),

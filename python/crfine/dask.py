@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Outcome", "refine", "refine_files"]
 
-_DEFAULT_TASK_BUDGET = 1 << 30
+_DEFAULT_TASK_BUDGET = 2 << 30
 
 
 def refine(
@@ -51,7 +51,7 @@ def refine(
 
     The arrays may be Dask's, zarr's, xarray's or NumPy's, with the shapes and settings of
     `crfine.refine`. Each task refines one tile with its margins. `tile` is its extent along each
-    axis, by default the most that fits `memory`, which is 1 GiB for a task.
+    axis, by default the most that fits `memory`, which is 2 GiB for a task.
 
     What must hold image-wide is computed now, in one pass: the range of an image that is not
     uint8, the ids of hard labels, and the totals of `decide`.
