@@ -86,6 +86,7 @@ class Plan:
     engine: dict[str, Any]
     ids: list[int]
     settle_steps: list[list[int]] | None
+    """The steps at which to sample the image and the scores, if `settled` must be called."""
     threads: int | None
 
     @property
@@ -98,18 +99,13 @@ class Plan:
         """The number of bands that are not alpha."""
         return len(self.engine["scaling"]["low"])
 
-    def settled(self, source: Source) -> Plan:
-        """Return the plan with the totals that its decision needs, if it needs any."""
-        if self.settle_steps is None:
-            return self
-        sample = source.sample_image(self.settle_steps[0])
-        scores = source.sample_scores(self.settle_steps[1])
+    def settled(self, sample: Arrays, scores: NDArray[Any]) -> Plan:
+        """Return the plan with its image-wide totals, given samples at the settle steps."""
         if np.ma.is_masked(scores):
             grid = sample["image"].shape[1:]
             under = map(nearest, map(np.arange, grid), grid, scores.shape[1:])
-            sample["valid"] = (
-                sample.get("valid", np.True_) & ~np.ma.getmaskarray(scores)[np.ix_([0], *under)]
-            )
+            scored = ~np.ma.getmaskarray(scores)[0][np.ix_(*under)]
+            sample = {**sample, "valid": sample.get("valid", np.True_) & scored}
         reply = call("settle", {**sample, "scores": filled(scores)}, {"plan": self.engine})
         return replace(self, engine=reply.result)
 

@@ -34,6 +34,8 @@ if TYPE_CHECKING:
 __all__ = ["Outcome", "refine", "refine_files"]
 
 _DEFAULT_TASK_BUDGET = 2 << 30
+_MOST_WAITING_BYTES = 1 << 30
+"""In one graph every chunk would wait in memory for the totals, so larger inputs are read twice."""
 
 
 def refine(
@@ -53,8 +55,8 @@ def refine(
     `crfine.refine`. Each task refines one tile with its margins. `tile` is its extent along each
     axis, by default the most that fits `memory`, which is 2 GiB for a task.
 
-    What must hold image-wide is computed now, in one pass: the range of an image that is not
-    uint8, the ids of hard labels, and the totals of `decide`.
+    The range of an image that is not uint8 and the ids of hard labels are found now, and so are
+    the image-wide totals of an input above 1 GiB.
     """
     kinds = {"logits": logits, "probs": probs, "energies": energies, "labels": labels}
     scores, choice = choose_scores(kinds, settings)
@@ -69,8 +71,7 @@ def refine(
         arrays["valid"] = _lazy(valid, "valid")[None]
         if list(arrays["valid"].shape[1:]) != layout["grid"]:
             raise ValueError(f"valid has shape {np.shape(valid)}; expected {tuple(layout['grid'])}")
-    source = _Source(arrays)
-    plan = _tiles.make_plan(source, outlined, settings.get("threads")).settled(source)
+    plan = _tiles.make_plan(_Source(arrays), outlined, settings.get("threads"))
     refined = _map_tiles(plan, arrays, _cut(plan, layout["grid"], tile))
     refined = refined.rechunk(arrays["image"].chunks[1:])
     if not _is_data_array(image):
@@ -97,22 +98,26 @@ def _channels_first(array: Any, axes: list[int]) -> Any:
     return array[None] if axes[0] < 0 else array
 
 
+def _sample(array: Any, step: Sequence[int]) -> Any:
+    every = array[(slice(None), *(slice(None, None, by) for by in step))]
+    return every.map_blocks(np.copy, dtype=every.dtype)  # a view would keep its whole chunk
+
+
+def _sample_image(arrays: dict[str, Any], step: Sequence[int]) -> dict[str, Any]:
+    return {name: _sample(array, step) for name, array in arrays.items() if name != "scores"}
+
+
 class _Source:
     def __init__(self, arrays: dict[str, Any]) -> None:
         self.arrays = arrays
         self.image_dtype: np.dtype[Any] = arrays["image"].dtype
         self.scores_dtype: np.dtype[Any] = arrays["scores"].dtype
 
-    def _sample(self, name: str, step: Sequence[int]) -> Any:
-        every = self.arrays[name][(slice(None), *(slice(None, None, by) for by in step))]
-        return every.map_blocks(np.copy, dtype=every.dtype)  # a view would keep its whole chunk
-
     def sample_image(self, step: Sequence[int]) -> _tiles.Arrays:
-        names = [name for name in self.arrays if name != "scores"]
-        return dict(compute({name: self._sample(name, step) for name in names})[0])
+        return dict(compute(_sample_image(self.arrays, step))[0])
 
     def sample_scores(self, step: Sequence[int]) -> NDArray[Any]:
-        return np.asarray(self._sample("scores", step))
+        return np.asarray(_sample(self.arrays["scores"], step))
 
     def distinct_scores(self) -> NDArray[Any]:
         chunks = self.arrays["scores"].to_delayed().ravel()
@@ -153,6 +158,12 @@ def _overlapped(array: Any, tiles: NDArray[Any], part: str) -> Any:
 
 
 def _map_tiles(plan: _tiles.Plan, arrays: dict[str, Any], tiles: NDArray[Any]) -> Any:
+    settled = delayed(plan, traverse=False)
+    if steps := plan.settle_steps:
+        samples = _sample_image(arrays, steps[0]), _sample(arrays["scores"], steps[1])
+        settled = delayed(_tiles.Plan.settled)(settled, *samples)
+        if sum(array.nbytes for array in arrays.values()) > _MOST_WAITING_BYTES:
+            settled = delayed(settled.compute(), traverse=False)
     axes = tuple("zyx"[-tiles.ndim :])
     operands = [da.from_array(tiles, chunks=1, name=False), axes]
     for name, array in arrays.items():
@@ -166,7 +177,7 @@ def _map_tiles(plan: _tiles.Plan, arrays: dict[str, Any], tiles: NDArray[Any]) -
         _refine_tile,
         axes,
         *operands,
-        plan=plan,
+        plan=settled,
         names=tuple(arrays),
         align_arrays=False,
         concatenate=True,

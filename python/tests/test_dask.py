@@ -1,3 +1,5 @@
+import weakref
+
 import numpy as np
 import psutil
 import pytest
@@ -54,6 +56,38 @@ def test_what_fits_one_task_is_exact_and_lazy(scene):
     np.testing.assert_array_equal(labels, crfine.refine(image, logits=logits).labels)
 
 
+def test_the_default_preset_weighs_labels_over_the_whole_image():
+    image, logits, _ = make_scene(150, 200)
+    logits[1, :, 90:] -= 3
+    logits[2] = np.minimum(logits[2], logits.max(0) * 0.3)
+    settings = {"bilateral_sigma": 8, "bilateral_weight": 1, "spatial_weight": 0.5}
+    labels = crfine.dask.refine(chunked(image), logits=chunked(logits), tile=64, **settings)
+    expected = crfine.refine(image, logits=logits, **settings).labels
+    unweighted = crfine.refine(image, logits=logits, balance=0, min_peak=0, **settings).labels
+    assert (labels.compute() == expected).mean() > 0.999 > (unweighted == expected).mean()
+
+
+class Chunk(np.ndarray):
+    alive = weakref.WeakValueDictionary()
+    most = 0
+
+    @classmethod
+    def make(cls, block):
+        chunk = cls.alive[object()] = cls(block.shape, block.dtype)
+        chunk[...] = block
+        cls.most = max(cls.most, len(cls.alive))
+        return np.asarray(memoryview(chunk))
+
+
+def test_chunks_do_not_pile_up_while_the_totals_are_taken(monkeypatch):
+    monkeypatch.setattr(crfine.dask, "_MOST_WAITING_BYTES", 100_000)
+    image, logits, _ = make_scene(32, 32 * 40)
+    scores = chunked(logits, 32).map_blocks(Chunk.make, meta=logits)
+    labels = crfine.dask.refine(chunked(image, 32), logits=scores, tile=32, decide="iou", **SETTINGS)
+    labels.compute(scheduler="synchronous")
+    assert 0 < Chunk.most < 20
+
+
 def test_volume():
     image, logits, _ = make_scene(40, 50)
     image, logits = np.stack([image[..., 0]] * 12), np.stack([logits] * 12, 1)
@@ -100,8 +134,10 @@ def die_once(block, marker, block_id=None):
 @pytest.mark.parametrize("killed", [False, True])
 def test_cluster_equals_local(client, killed, tmp_path):
     image, logits, _ = make_scene(300, 400)
-    arguments = {"logits": chunked(logits), "tile": 64, **SETTINGS}
+    arguments = {"logits": chunked(logits), "tile": 64, "decide": "iou", "bilateral_sigma": 8}
     expected = crfine.dask.refine(chunked(image), **arguments).compute(scheduler="synchronous")
+    if not killed:
+        arguments["logits"] = client.persist(arguments["logits"] * 1)
     labels, marker = crfine.dask.refine(chunked(image), **arguments), tmp_path / "died"
     if killed:  # once some tiles are done, which are lost with the worker
         labels = labels.map_blocks(die_once, marker, meta=expected)
