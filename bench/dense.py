@@ -32,7 +32,7 @@ class Problem(NamedTuple):
 
 
 def problem(image: NDArray[Any], logits: NDArray[Any]) -> Problem:
-    return Problem(np.ascontiguousarray(image), np.ascontiguousarray(-logits, np.float32))
+    return Problem(np.array(image, order="C"), np.ascontiguousarray(-logits, np.float32))
 
 
 def infer(module: Any, case: Problem, preset: str) -> NDArray[np.float32]:
