@@ -12,7 +12,7 @@ import (
 
 // Call is one request as its handler sees it. Its arrays are Python's memory:
 // inputs must not be changed, and none may be kept once the handler returns.
-// It serves one goroutine at a time.
+// Output and Cached serve one goroutine at a time.
 type Call struct {
 	server  *server
 	request *request
@@ -65,6 +65,8 @@ func Output[T field.Element](c *Call, name string, shape ...int) []T {
 	a.Size = field.Shape(shape).Pixels() * int(unsafe.Sizeof(*new(T)))
 	if a.Size <= inlineLimit {
 		a.inline = aligned(a.Size)
+	} else if offered := c.request.Granted; a.Size <= len(c.server.segments[offered].data) {
+		a.Segment, c.request.Granted = offered, 0
 	} else {
 		// If this fails Python is gone, and Serve is about to return.
 		_ = c.server.stream.send(reply{Need: a.Size})

@@ -1,8 +1,11 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/crfine/crfine/dense"
 	"github.com/crfine/crfine/field"
@@ -90,25 +93,38 @@ func newDenseProblem(ctx context.Context, call *Call) (p denseProblem, err error
 			return p, err
 		}
 	}
-	terms := make([]dense.Term, len(p.Terms))
-	for i, term := range p.Terms {
+	// Checking the unary is bound by memory, and fills the gaps in a kernel's build.
+	var checking errgroup.Group
+	checking.Go(func() (err error) {
+		p.unary, err = p.readUnary(ctx, call)
+		return err
+	})
+	p.model, err = p.newModel(ctx, call)
+	err = cmp.Or(checking.Wait(), err)
+	return p, err
+}
+
+func (a *denseArgs) newModel(ctx context.Context, call *Call) (_ *dense.Model, err error) {
+	terms := make([]dense.Term, len(a.Terms))
+	for i, term := range a.Terms {
 		terms[i].Compatibility = term.compatibility()
-		terms[i].Kernel, err = Cached(call, term.Key, func() (*dense.Kernel, error) { return term.kernel(ctx, call, p.Grid) })
+		terms[i].Kernel, err = Cached(call, term.Key, func() (*dense.Kernel, error) { return term.kernel(ctx, call, a.Grid) })
 		if err != nil {
-			return p, fmt.Errorf("pairwise term %d: %w", i+1, err)
+			return nil, fmt.Errorf("pairwise term %d: %w", i+1, err)
 		}
 	}
-	if p.model, err = dense.NewModel(p.Grid.Pixels(), p.Labels, terms...); err != nil {
-		return p, err
-	}
-	part := field.Part{Grid: p.Grid, Coarse: p.Grid, Window: p.Grid.All()}
+	return dense.NewModel(a.Grid.Pixels(), a.Labels, terms...)
+}
+
+func (a *denseArgs) readUnary(ctx context.Context, call *Call) (_ *field.Scores, err error) {
+	part := field.Part{Grid: a.Grid, Coarse: a.Grid, Window: a.Grid.All()}
 	if !call.Has("unary") {
-		part.Scores = field.New(p.Grid, p.Labels).Array()
+		part.Scores = field.FromSlice([]float32{0}, append([]int{a.Labels}, a.Grid...)...)
+		part.Scores.Strides = make([]int, len(part.Scores.Shape))
 	} else if part.Scores, err = call.Array("unary"); err != nil {
-		return p, err
+		return nil, err
 	}
-	p.unary, err = field.NewScores(ctx, part, field.Meaning{Kind: field.Energies, Labels: p.Labels, Certain: 1}, field.Options{})
-	return p, err
+	return field.NewScores(ctx, part, field.Meaning{Kind: field.Energies, Labels: a.Labels, Certain: 1}, field.Options{})
 }
 
 func (t denseTerm) compatibility() dense.Compatibility {

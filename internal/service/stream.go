@@ -24,7 +24,8 @@ type request struct {
 	// objects that Python no longer has.
 	Segments []announcement `json:"segments"`
 	Drop     []int          `json:"drop"`
-	// Granted is the segment that answers a reply's Need.
+	// Granted is a segment for an output: the answer to a reply's Need, or else an
+	// offer that saves asking.
 	Granted int `json:"granted"`
 }
 

@@ -53,13 +53,17 @@ def as_array(value: Any, name: str = "array") -> NDArray[Any]:
 
 
 def call(
-    name: str, arrays: Mapping[str, Any] | None = None, args: Mapping[str, Any] | None = None
+    name: str,
+    arrays: Mapping[str, Any] | None = None,
+    args: Mapping[str, Any] | None = None,
+    output_bytes: int = 0,
 ) -> Reply:
     """Run the handler of this name.
 
     `arrays` holds anything that `as_array` takes, or `Held` copies; None is left out. `args`
     may hold NumPy values, paths and `Key`s. Its "threads", or that of its "settings", sets how
-    many cores the helper uses. The handler's error is raised as ValueError.
+    many cores the helper uses. Knowing the first large output's size saves a round trip. The
+    handler's error is raised as ValueError.
     """
     mentioned: list[Key | Segment] = []
     plain = _plain(args or {}, "args", mentioned)
@@ -71,6 +75,10 @@ def call(
     for array_name, value in (arrays or {}).items():
         if value is not None:
             request["arrays"].append(_place(array_name, value, inline, taken, mentioned))
+    if output_bytes > _memory.INLINE_BYTES:
+        offered = _memory.take(output_bytes)
+        request["granted"], taken[offered.id] = offered.id, offered
+        mentioned.append(offered)
 
     with _process.helper() as helper:
         helper.send({**request, "busy": _process.busy()}, mentioned, inline)
