@@ -98,7 +98,7 @@ func NewPlan(ctx context.Context, layout field.Layout, in Input, p Params) (plan
 	if err := plan.Params.suit(len(layout.Grid), len(plan.Scaling.Low), plan.Meaning.Labels); err != nil {
 		return nil, err
 	}
-	if plan.Params.Balance > 0 || plan.Params.MinPeak > 0 || plan.Params.ThinWidth > 0 {
+	if plan.StatsStep() != nil {
 		err = plan.takeStats(ctx, v)
 	}
 	return plan, err
@@ -107,11 +107,35 @@ func NewPlan(ctx context.Context, layout field.Layout, in Input, p Params) (plan
 // statsValues bounds the scores that are read to measure the labels.
 const statsValues = 6 << 20
 
+// StatsStep returns the step at which the scores are sampled for plan.Stats, or
+// nil if the settings need none.
+func (plan *Plan) StatsStep() []int {
+	if p := plan.Params; p.Balance == 0 && p.MinPeak == 0 && p.ThinWidth == 0 {
+		return nil
+	}
+	return plan.statsStep(plan.Layout.Coarse)
+}
+
+func (plan *Plan) statsStep(grid field.Shape) []int {
+	return field.SampleStep(grid, statsValues/max(plan.Meaning.Labels, plan.Layout.Bands))
+}
+
+// RetakeStats replaces plan.Stats, given the scores at [Plan.StatsStep] and any
+// regular sample of the image. Call [Plan.MeasureThinness] afterwards.
+func (plan *Plan) RetakeStats(ctx context.Context, sample Input) (err error) {
+	defer recoverError(&err)
+	v, err := newViews(plan.Layout, sample)
+	if err != nil {
+		return err
+	}
+	plan.Stats = LabelStats{}
+	return plan.takeStats(ctx, v)
+}
+
 // takeStats measures the labels on the scores' own grid, or on a regular sample of a large one.
 func (plan *Plan) takeStats(ctx context.Context, v views) error {
 	o := plan.Params.reading()
-	step := field.SampleStep(v.scores.Shape[1:], statsValues/max(plan.Meaning.Labels, plan.Layout.Bands))
-	scores, err := plan.onOwnGrid(ctx, v.scores.Every(step))
+	scores, err := plan.onOwnGrid(ctx, v.scores.Every(plan.statsStep(v.scores.Shape[1:])))
 	if err != nil {
 		return err
 	}

@@ -11,7 +11,7 @@ import (
 
 func init() { Register("refine", refine) }
 
-// refine takes the arrays of [Call.RefineInput]. With a key, the image's kernels are kept.
+// refine keeps the image's kernels if it is given a key.
 func refine(ctx context.Context, call *Call) (any, error) {
 	var args struct {
 		Choice
@@ -25,7 +25,7 @@ func refine(ctx context.Context, call *Call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	in, err := call.RefineInput()
+	in, err := call.refineInput("scores")
 	if err != nil {
 		return nil, err
 	}
@@ -58,12 +58,12 @@ func refine(ctx context.Context, call *Call) (any, error) {
 	}, nil
 }
 
-// RefineInput returns the arrays "image" and "scores", with "pins" and "valid" if they came.
-func (c *Call) RefineInput() (in crfine.Input, err error) {
+// refineInput returns "image" and the named scores, with "pins" and "valid" if they came.
+func (c *Call) refineInput(scores string) (in crfine.Input, err error) {
 	if in.Image, err = c.Array("image"); err != nil {
 		return in, err
 	}
-	if in.Scores, err = c.Array("scores"); err != nil {
+	if in.Scores, err = c.Array(scores); err != nil {
 		return in, err
 	}
 	if in.Pins, err = c.optional("pins"); err != nil {

@@ -22,7 +22,7 @@ func superpixelGraph(ctx context.Context, call *Call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	in, err := call.RefineInput()
+	in, err := call.refineInput("scores")
 	if err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"runtime"
 	"runtime/debug"
+	"slices"
 
 	"github.com/crfine/crfine"
 	"github.com/crfine/crfine/field"
@@ -69,21 +70,61 @@ func makePlan(ctx context.Context, call *Call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	answer := map[string]any{"plan": plan, "ids": idsOf(plan.Meaning)}
-	if plan.Params.Decide != "argmax" {
-		answer["settle_steps"] = [][]int{field.SampleStep(args.Layout.Grid, settlePixels), field.SampleStep(args.Layout.Coarse, settlePixels)}
+	needs := needs{Steps: map[string][]int{}, ImageStep: field.SampleStep(args.Layout.Grid, settlePixels)}
+	if step := plan.StatsStep(); step != nil {
+		needs.Steps["for_stats"], needs.Windows = step, plan.ThinWindows()
 	}
-	return answer, nil
+	if plan.Params.Decide != "argmax" {
+		needs.Steps["for_rule"] = field.SampleStep(args.Layout.Coarse, settlePixels)
+	}
+	return map[string]any{"plan": plan, "ids": idsOf(plan.Meaning), "needs": needs}, nil
 }
 
-// settle takes samples at the plan's settle steps, and completes the plan.
+// needs says what settle must be shown. Without Steps it need not be called.
+type needs struct {
+	ImageStep []int `json:"image_step"`
+	// Steps names samples of the scores.
+	Steps map[string][]int `json:"steps"`
+	// Windows of the scores, all of one shape, come stacked as the array "crops".
+	Windows []field.Window `json:"windows"`
+}
+
+// settle completes a plan with the totals that hold for the whole image.
 func settle(ctx context.Context, call *Call) (any, error) {
 	var args struct{ Plan *crfine.Plan }
-	sample, err := call.argsAndInput(&args)
+	if err := call.Args(&args); err != nil {
+		return nil, err
+	}
+	use := func(scores string, step func(context.Context, crfine.Input) error) error {
+		if !call.Has(scores) {
+			return nil
+		}
+		sample, err := call.refineInput(scores)
+		if err != nil {
+			return err
+		}
+		return step(ctx, sample)
+	}
+	if err := use("for_stats", args.Plan.RetakeStats); err != nil {
+		return nil, err
+	}
+	err := use("crops", func(ctx context.Context, in crfine.Input) error {
+		return args.Plan.MeasureThinness(ctx, unstack(in.Scores))
+	})
 	if err != nil {
 		return nil, err
 	}
-	return args.Plan, args.Plan.Settle(ctx, sample)
+	return args.Plan, use("for_rule", args.Plan.Settle)
+}
+
+// unstack splits a C-order array along its first axis.
+func unstack(stacked field.Array) (parts []field.Array) {
+	part := stacked
+	part.Shape = stacked.Shape[1:]
+	for part.Data = range slices.Chunk(stacked.Data, len(stacked.Data)/stacked.Shape[0]) {
+		parts = append(parts, part)
+	}
+	return parts
 }
 
 // tiles pads the given cores. Given none, it cuts the image to fit the budget,
@@ -153,5 +194,5 @@ func (c *Call) argsAndInput(args any) (crfine.Input, error) {
 	if err := c.Args(args); err != nil {
 		return crfine.Input{}, err
 	}
-	return c.RefineInput()
+	return c.refineInput("scores")
 }

@@ -31,6 +31,7 @@ class Settings(TypedDict, total=False):
     local_compatibility: Any
     balance: float | None
     min_peak: float | None
+    thin_width: float | None
     normalization: str | None
     spacing: Numbers | None
 

@@ -52,7 +52,10 @@ class Helper:
                 theirs.settimeout(None)
                 with theirs:
                     self._process = subprocess.Popen(
-                        command, stdin=theirs.fileno(), stdout=subprocess.DEVNULL, start_new_session=True
+                        command,
+                        stdin=theirs.fileno(),
+                        stdout=subprocess.DEVNULL,
+                        start_new_session=True,
                     )
                 self._reader: Any = self._socket.makefile("rb", buffering=0)
         except OSError as error:

@@ -86,6 +86,9 @@ class Pair:
     def sample_scores(self, step: Sequence[int]) -> NDArray[Any]:
         return self._masked(*self.scores.sample(step))
 
+    def crop_scores(self, window: Window) -> NDArray[Any]:
+        return self._masked(*self.scores.read(raster_window(window)))
+
     def distinct_scores(self) -> NDArray[Any]:
         _, height, width = self.scores.shape
         rows = max(1, _STRIP_PIXELS // width)

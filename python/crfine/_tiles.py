@@ -24,11 +24,14 @@ Window = dict[str, list[int]]
 Tile = dict[str, Window]
 """The "core" that is kept, the "padded" box that is read, and the box of "scores" under that."""
 
+Evidence = tuple[Arrays, Arrays, list[NDArray[Any]]]
+"""A sample of the image, named samples of the scores, and crops of the scores."""
+
 _MOST_DISTINCT = 1 << 17
 
 
 class Source(Protocol):
-    """An input too large to hold."""
+    """An input too large to hold. Its samples and crops may be lazy arrays."""
 
     @property
     def image_dtype(self) -> np.dtype[Any]: ...
@@ -41,6 +44,9 @@ class Source(Protocol):
 
     def sample_scores(self, step: Sequence[int]) -> NDArray[Any]:
         """Return the scores likewise. Those that are missing may be masked."""
+
+    def crop_scores(self, window: Window) -> NDArray[Any]:
+        """Return a box of the scores, which may be masked too."""
 
     def distinct_scores(self) -> NDArray[Any]:
         """Return `distinct` of all the scores."""
@@ -85,8 +91,7 @@ class Plan:
 
     engine: dict[str, Any]
     ids: list[int]
-    settle_steps: list[list[int]] | None
-    """The steps at which to sample the image and the scores, if `settled` must be called."""
+    needs: dict[str, Any]
     threads: int | None
 
     @property
@@ -99,15 +104,28 @@ class Plan:
         """The number of bands that are not alpha."""
         return len(self.engine["scaling"]["low"])
 
-    def settled(self, sample: Arrays, scores: NDArray[Any]) -> Plan:
-        """Return the plan with its image-wide totals, given samples at the settle steps."""
-        if np.ma.is_masked(scores):
-            grid = sample["image"].shape[1:]
+    def evidence(self, source: Source) -> Evidence | None:
+        """Return what `settled` must be shown, or None if the plan is complete."""
+        if not self.needs["steps"]:
+            return None
+        return (
+            source.sample_image(self.needs["image_step"]),
+            {name: source.sample_scores(step) for name, step in self.needs["steps"].items()},
+            [source.crop_scores(window) for window in self.needs["windows"] or ()],
+        )
+
+    def settled(self, evidence: Evidence) -> Plan:
+        """Return the plan with the totals that hold for the whole image."""
+        image, samples, crops = evidence
+        arrays = {**image, **{name: filled(scores) for name, scores in samples.items()}}
+        grid = image["image"].shape[1:]
+        for scores in filter(np.ma.is_masked, samples.values()):
             under = map(nearest, map(np.arange, grid), grid, scores.shape[1:])
             scored = ~np.ma.getmaskarray(scores)[0][np.ix_(*under)]
-            sample = {**sample, "valid": sample.get("valid", np.True_) & scored}
-        reply = call("settle", {**sample, "scores": filled(scores)}, {"plan": self.engine})
-        return replace(self, engine=reply.result)
+            arrays["valid"] = arrays.get("valid", np.True_) & scored
+        if crops:
+            arrays["crops"] = np.ascontiguousarray([filled(crop) for crop in crops])
+        return replace(self, engine=call("settle", arrays, {"plan": self.engine}).result)
 
     def tiles(self, **args: Any) -> tuple[list[Tile], int]:
         """Return tiles in row-major order, and the bytes that the engine may use for one."""
@@ -121,12 +139,12 @@ class Plan:
 
 
 def make_plan(source: Source, outlined: dict[str, Any], threads: int | None) -> Plan:
-    """Read as little of a source as the plan needs: often nothing."""
+    """Find how to read a source, from as little of it as will do: often nothing."""
     axes = list(range(len(outlined["layout"]["grid"]) + 1))
     layout = {**outlined["layout"], "image_axes": axes, "score_axes": axes}
     sample = {**_image_evidence(source, outlined), **_score_evidence(source, outlined)}
     made = call("plan", sample, {"layout": layout, "params": outlined["params"]}).result
-    return Plan(made["plan"], made["ids"], made.get("settle_steps"), threads)
+    return Plan(made["plan"], made["ids"], made["needs"], threads)
 
 
 def _image_evidence(source: Source, outlined: dict[str, Any]) -> Arrays:
@@ -142,7 +160,7 @@ def _score_evidence(source: Source, outlined: dict[str, Any]) -> Arrays:
     if kind in ("logits", "energies") or (kind == "probs" and channels > 1):
         return {"scores": _row(np.zeros(channels, source.scores_dtype), channels, outlined)}
     if channels > 1 or (kind != "labels" and source.scores_dtype.kind == "f"):
-        sample = source.sample_scores(outlined["scores_step"]).reshape(channels, -1)
+        sample = np.ma.asarray(source.sample_scores(outlined["scores_step"])).reshape(channels, -1)
         sample = np.asarray(sample)[:, ~np.ma.getmaskarray(sample).any(0)]
         if sample.size and (channels > 1 or (sample % 1 > 0).any()):
             return {"scores": _row(sample, channels, outlined)}

@@ -99,12 +99,12 @@ def _channels_first(array: Any, axes: list[int]) -> Any:
 
 
 def _sample(array: Any, step: Sequence[int]) -> Any:
-    every = array[(slice(None), *(slice(None, None, by) for by in step))]
-    return every.map_blocks(np.copy, dtype=every.dtype)  # a view would keep its whole chunk
+    return _part(array, [slice(None, None, by) for by in step])
 
 
-def _sample_image(arrays: dict[str, Any], step: Sequence[int]) -> dict[str, Any]:
-    return {name: _sample(array, step) for name, array in arrays.items() if name != "scores"}
+def _part(array: Any, index: Sequence[slice]) -> Any:
+    part = array[(slice(None), *index)]
+    return part.map_blocks(np.copy, dtype=part.dtype)  # a view would keep its whole chunk
 
 
 class _Source:
@@ -114,10 +114,13 @@ class _Source:
         self.scores_dtype: np.dtype[Any] = arrays["scores"].dtype
 
     def sample_image(self, step: Sequence[int]) -> _tiles.Arrays:
-        return dict(compute(_sample_image(self.arrays, step))[0])
+        return {name: _sample(a, step) for name, a in self.arrays.items() if name != "scores"}
 
-    def sample_scores(self, step: Sequence[int]) -> NDArray[Any]:
-        return np.asarray(_sample(self.arrays["scores"], step))
+    def sample_scores(self, step: Sequence[int]) -> Any:
+        return _sample(self.arrays["scores"], step)
+
+    def crop_scores(self, window: _tiles.Window) -> Any:
+        return _part(self.arrays["scores"], _tiles.slices(window))
 
     def distinct_scores(self) -> NDArray[Any]:
         chunks = self.arrays["scores"].to_delayed().ravel()
@@ -159,9 +162,8 @@ def _overlapped(array: Any, tiles: NDArray[Any], part: str) -> Any:
 
 def _map_tiles(plan: _tiles.Plan, arrays: dict[str, Any], tiles: NDArray[Any]) -> Any:
     settled = delayed(plan, traverse=False)
-    if steps := plan.settle_steps:
-        samples = _sample_image(arrays, steps[0]), _sample(arrays["scores"], steps[1])
-        settled = delayed(_tiles.Plan.settled)(settled, *samples)
+    if evidence := plan.evidence(_Source(arrays)):
+        settled = delayed(_tiles.Plan.settled)(settled, evidence)
         if sum(array.nbytes for array in arrays.values()) > _MOST_WAITING_BYTES:
             settled = delayed(settled.compute(), traverse=False)
     axes = tuple("zyx"[-tiles.ndim :])

@@ -135,9 +135,8 @@ def _plan(image: Any, scores: Any, settings: dict[str, Any]) -> tuple[Pair, _til
                 f"{scores.name} has one label, {plan.ids[0]}, and calls 0 no-data; "
                 "if 0 is a class, set ignore (--ignore) to 255"
             )
-    if steps := plan.settle_steps:
-        plan = plan.settled(pair.sample_image(steps[0]), pair.sample_scores(steps[1]))
-    return pair, plan
+    evidence = plan.evidence(pair)
+    return pair, plan.settled(evidence) if evidence else plan
 
 
 def _bytes_per_pixel(pair: Pair, probabilities: int) -> float:

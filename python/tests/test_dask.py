@@ -67,6 +67,16 @@ def test_the_default_preset_weighs_labels_over_the_whole_image():
     assert (labels.compute() == expected).mean() > 0.999 > (unweighted == expected).mean()
 
 
+def test_the_default_preset_spares_thin_lines_in_scores_too_large_to_measure_whole():
+    logits = np.zeros((40, 400, 400), np.float32)
+    logits[0] = 6
+    logits[1, ::20] = 7
+    image, settings = np.zeros((400, 400), np.uint8), {"bilateral_sigma": 8}
+    labels = crfine.dask.refine(image, logits=chunked(logits, 200), tile=200, **settings)
+    np.testing.assert_array_equal(labels, logits.argmax(0))
+    assert not crfine.refine(image, logits=logits, thin_width=0, **settings).labels.any()
+
+
 class Chunk(np.ndarray):
     alive = weakref.WeakValueDictionary()
     most = 0
@@ -83,7 +93,9 @@ def test_chunks_do_not_pile_up_while_the_totals_are_taken(monkeypatch):
     monkeypatch.setattr(crfine.dask, "_MOST_WAITING_BYTES", 100_000)
     image, logits, _ = make_scene(32, 32 * 40)
     scores = chunked(logits, 32).map_blocks(Chunk.make, meta=logits)
-    labels = crfine.dask.refine(chunked(image, 32), logits=scores, tile=32, decide="iou", **SETTINGS)
+    labels = crfine.dask.refine(
+        chunked(image, 32), logits=scores, tile=32, decide="iou", **SETTINGS
+    )
     labels.compute(scheduler="synchronous")
     assert 0 < Chunk.most < 20
 

@@ -10,7 +10,7 @@ import crfine
 rasterio = pytest.importorskip("rasterio")
 
 CRS = "EPSG:32618"
-SETTINGS = {"preset": "deeplab", "bilateral_sigma": 8}
+SETTINGS = {"bilateral_sigma": 8}
 TILED = {**SETTINGS, "memory": "330MiB"}
 
 
@@ -158,7 +158,7 @@ def test_command(write, out):
         command = [sys.executable, "-m", "crfine._geo_command", *arguments, "-o", out]
         return subprocess.run(command, capture_output=True, text=True)
 
-    assert run(*paths, "--preset=deeplab", "--bilateral-sigma=8", "--threads=1").returncode == 0
+    assert run(*paths, "--preset=default", "--bilateral-sigma=8", "--threads=1").returncode == 0
     expected = crfine.refine(image, logits=logits, **SETTINGS).labels
     np.testing.assert_array_equal(read(out)[0], expected)
     assert run(*paths, "--spatial-sigma=0").returncode == 2

@@ -146,7 +146,9 @@ class DenseCRF:
         if q is not None:
             q = np.ascontiguousarray(self._per_label(as_array(q, "Q"), "Q"), np.float32)
         model = {"grid": self._grid, "labels": self._labels, "terms": self._terms}
-        return call(name, {**self._arrays, "q": q}, {**model, **args}, 4 * self._labels * self._pixels)
+        return call(
+            name, {**self._arrays, "q": q}, {**model, **args}, 4 * self._labels * self._pixels
+        )
 
 
 class DenseCRF2D(DenseCRF):
