@@ -33,6 +33,7 @@ func outline(_ context.Context, call *Call) (any, error) {
 	var args struct {
 		Choice
 		Image, Scores []int
+		Ceiling       int64 // on the default budget, unless 0
 	}
 	if err := call.Args(&args); err != nil {
 		return nil, err
@@ -40,6 +41,9 @@ func outline(_ context.Context, call *Call) (any, error) {
 	p, err := args.Params()
 	if err != nil {
 		return nil, err
+	}
+	if p.Memory == 0 && args.Ceiling > 0 {
+		p.Memory = min(p.Budget(), crfine.Bytes(args.Ceiling))
 	}
 	layout, err := p.Match(args.Image, args.Scores, nil)
 	if err != nil {
@@ -52,6 +56,7 @@ func outline(_ context.Context, call *Call) (any, error) {
 		"image_step":  field.SampleStep(layout.Grid, field.SamplePixels),
 		"scores_step": field.SampleStep(layout.Coarse, kindPixels),
 		"at_once":     int64(p.Budget() / rough.Memory(crfine.Outputs{Probs: true})),
+		"budget":      int64(p.Budget()),
 		"threads":     runtime.GOMAXPROCS(0),
 	}, nil
 }
@@ -134,7 +139,6 @@ func tiles(ctx context.Context, call *Call) (any, error) {
 		Plan     crfine.Plan
 		Cores    []field.Window
 		Probs    bool
-		Ceiling  int64 // on the default budget
 		Held     int64
 		PerPixel float64 `json:"per_pixel"`
 	}
@@ -142,11 +146,9 @@ func tiles(ctx context.Context, call *Call) (any, error) {
 		return nil, err
 	}
 	plan, want := &args.Plan, crfine.Outputs{Probs: args.Probs, Sink: func(crfine.Tile, *crfine.Result) error { return nil }}
-	if plan.Params.Memory == 0 {
-		plan.Params.Memory = min(plan.Params.Budget(), crfine.Bytes(args.Ceiling))
-	}
+	budget := int64(plan.Params.Budget())
 	engine := float64(plan.Memory(want)) / float64(plan.Layout.Grid.Pixels())
-	held := float64(args.Held) + max(0, float64(int64(plan.Params.Memory)-args.Held))*args.PerPixel/(args.PerPixel+engine)
+	held := float64(args.Held) + max(0, float64(budget-args.Held))*args.PerPixel/(args.PerPixel+engine)
 
 	list, err := make([]crfine.Tile, len(args.Cores)), error(nil)
 	if args.Cores == nil {
@@ -155,7 +157,7 @@ func tiles(ctx context.Context, call *Call) (any, error) {
 	for i := 0; i < len(args.Cores) && err == nil; i++ {
 		list[i], err = plan.Tile(args.Cores[i])
 	}
-	return map[string]any{"tiles": list, "heap": int64(plan.Params.Memory) - int64(held)}, err
+	return map[string]any{"tiles": list, "heap": budget - int64(held)}, err
 }
 
 // refineTile takes crops for one tile, and returns the results for its core.

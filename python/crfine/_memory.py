@@ -48,11 +48,22 @@ class Segment:
             self.name = f"crfine-{uuid.uuid4()}"
             self.memory = mmap.mmap(-1, size, tagname=self.name)
         else:
+            _check_fits(size)
             self.name = ""
             self.descriptor = _anonymous_file()
             weakref.finalize(self, os.close, self.descriptor).atexit = False
             os.ftruncate(self.descriptor, size)
             self.memory = mmap.mmap(self.descriptor, size)
+
+
+def _check_fits(size: int) -> None:
+    """Shared pages are granted freely, and the process is killed when they run out."""
+    installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    if size > max(installed // 2, _MOST_IDLE_BYTES):
+        raise MemoryError(
+            f"an array of {size / 2**30:.1f} GiB is more than half of this machine's memory; pass "
+            "with_probs=False or coarser scores, or work in parts with crfine.dask or crfine.geo"
+        )
 
 
 def _anonymous_file() -> int:

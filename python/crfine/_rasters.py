@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from rasterio.enums import MaskFlags
+from rasterio import Affine
+from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.windows import Window as RasterWindow
 
-from crfine._tiles import Arrays, Tile, Window, distinct, filled, nearest
+from crfine._settings import choose
+from crfine._tiles import Arrays, Tile, Window, channels_first, distinct, filled, nearest, outline
 
 _STRIP_PIXELS = 1 << 22
 
@@ -19,6 +21,33 @@ _STRIP_PIXELS = 1 << 22
 def raster_window(window: Window) -> RasterWindow:
     """Return a window in rasterio's terms."""
     return RasterWindow(*window["origin"][::-1], *window["shape"][::-1])
+
+
+class NpyDataset:
+    """Scores in a .npy file, with as much of a rasterio dataset as is used here."""
+
+    crs = nodata = None
+    transform = Affine.identity()
+    colorinterp = (ColorInterp.undefined,)
+    mask_flag_enums = ([MaskFlags.all_valid],)
+    block_shapes = ((1, 0),)
+    scales, offsets = (1,), (0,)
+
+    def __init__(self, name: str, image_shape: Sequence[int], label_axis: str | None) -> None:
+        self.name = name
+        try:
+            stored = np.load(name, mmap_mode="r")
+        except (EOFError, ValueError) as error:
+            raise ValueError(f"{name} is not a whole array of numbers: {error}") from None
+        choice = choose(None, None, {"band_axis": "first", "label_axis": label_axis})
+        self._axes = outline(image_shape, stored.shape, choice)["layout"]["score_axes"]
+        self.count, self.height, self.width = channels_first(stored, self._axes).shape
+        self.dtypes = (stored.dtype.name,)
+
+    def read(self, window: RasterWindow) -> NDArray[Any]:
+        """Map the file afresh, since pages that stay mapped count as memory."""
+        bands = channels_first(np.load(self.name, mmap_mode="r"), self._axes)
+        return np.array(bands[(slice(None), *window.toslices())])
 
 
 class Raster:

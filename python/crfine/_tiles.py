@@ -27,6 +27,9 @@ Tile = dict[str, Window]
 Evidence = tuple[Arrays, Arrays, list[NDArray[Any]]]
 """A sample of the image, named samples of the scores, and crops of the scores."""
 
+DEFAULT_BUDGET = {"ceiling": 2 << 30}
+"""Larger tiles are hardly faster."""
+
 _MOST_DISTINCT = 1 << 17
 
 
@@ -55,6 +58,14 @@ class Source(Protocol):
 def outline(image: Sequence[int], scores: Sequence[int], choice: dict[str, Any]) -> dict[str, Any]:
     """Return what the engine makes of two shapes."""
     return dict(call("outline", args={**choice, "image": image, "scores": scores}).result)
+
+
+def channels_first(array: Any, axes: list[int]) -> Any:
+    """Put the axes in the layout's order. -1 is a new axis, and those left out have extent 1."""
+    kept = sorted(axis for axis in axes if axis >= 0)
+    array = array[tuple(slice(None) if axis in kept else 0 for axis in range(array.ndim))]
+    array = array.transpose([kept.index(axis) for axis in axes if axis >= 0])
+    return array[None] if axes[0] < 0 else array
 
 
 def distinct(parts: Iterable[NDArray[Any]]) -> NDArray[Any]:
@@ -92,6 +103,7 @@ class Plan:
     engine: dict[str, Any]
     ids: list[int]
     needs: dict[str, Any]
+    budget: int
     threads: int | None
 
     @property
@@ -144,7 +156,7 @@ def make_plan(source: Source, outlined: dict[str, Any], threads: int | None) -> 
     layout = {**outlined["layout"], "image_axes": axes, "score_axes": axes}
     sample = {**_image_evidence(source, outlined), **_score_evidence(source, outlined)}
     made = call("plan", sample, {"layout": layout, "params": outlined["params"]}).result
-    return Plan(made["plan"], made["ids"], made["needs"], threads)
+    return Plan(made["plan"], made["ids"], made["needs"], outlined["budget"], threads)
 
 
 def _image_evidence(source: Source, outlined: dict[str, Any]) -> Arrays:

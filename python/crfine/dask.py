@@ -33,7 +33,6 @@ if TYPE_CHECKING:
 
 __all__ = ["Outcome", "refine", "refine_files"]
 
-_DEFAULT_TASK_BUDGET = 2 << 30
 _MOST_WAITING_BYTES = 1 << 30
 """In one graph every chunk would wait in memory for the totals, so larger inputs are read twice."""
 
@@ -61,11 +60,13 @@ def refine(
     kinds = {"logits": logits, "probs": probs, "energies": energies, "labels": labels}
     scores, choice = choose_scores(kinds, settings)
     given = {"image": _lazy(image, "image"), "scores": _lazy(scores, "scores")}
-    outlined = _tiles.outline(given["image"].shape, given["scores"].shape, choice)
+    outlined = _tiles.outline(
+        given["image"].shape, given["scores"].shape, choice | _tiles.DEFAULT_BUDGET
+    )
     layout = outlined["layout"]
     arrays = {
-        "image": _channels_first(given["image"], layout["image_axes"]),
-        "scores": _channels_first(given["scores"], layout["score_axes"]),
+        "image": _tiles.channels_first(given["image"], layout["image_axes"]),
+        "scores": _tiles.channels_first(given["scores"], layout["score_axes"]),
     }
     if valid is not None:
         arrays["valid"] = _lazy(valid, "valid")[None]
@@ -88,14 +89,6 @@ def _is_data_array(array: Any) -> bool:
 def _lazy(array: Any, name: str) -> Any:
     array = array.data if _is_data_array(array) else array
     return da.asarray(array if hasattr(array, "chunks") else as_array(array, name))
-
-
-def _channels_first(array: Any, axes: list[int]) -> Any:
-    """Put the axes in the layout's order. -1 is a new axis, and those left out have extent 1."""
-    kept = sorted(axis for axis in axes if axis >= 0)
-    array = array[tuple(slice(None) if axis in kept else 0 for axis in range(array.ndim))]
-    array = array.transpose([kept.index(axis) for axis in axes if axis >= 0])
-    return array[None] if axes[0] < 0 else array
 
 
 def _sample(array: Any, step: Sequence[int]) -> Any:
@@ -130,7 +123,7 @@ class _Source:
 def _cut(plan: _tiles.Plan, grid: list[int], tile: int | Sequence[int] | None) -> NDArray[Any]:
     """Return the tiles, in an array with an axis for each of the grid's."""
     if tile is None:
-        tiles, _ = plan.tiles(ceiling=_DEFAULT_TASK_BUDGET)
+        tiles, _ = plan.tiles()
     else:
         extents = np.ravel(tile)
         if len(extents) not in (1, len(grid)) or extents.min() < 1:

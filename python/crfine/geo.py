@@ -18,7 +18,7 @@ except ModuleNotFoundError as missing:
     raise ModuleNotFoundError("crfine.geo needs rasterio: pip install 'crfine[geo]'") from missing
 
 from crfine import _tiles
-from crfine._rasters import Pair, Raster, raster_window
+from crfine._rasters import NpyDataset, Pair, Raster, raster_window
 from crfine._settings import choose_options
 
 if TYPE_CHECKING:
@@ -30,10 +30,8 @@ __all__ = ["Summary", "refine"]
 
 Location = str | os.PathLike[str]
 
-_GDAL_CACHE = 128 << 20
+_LEAST_CACHE = 64 << 20
 _INTERPRETER = 128 << 20
-_DEFAULT_BUDGET = 2 << 30
-"""Larger tiles are hardly faster."""
 
 
 class Summary(NamedTuple):
@@ -61,7 +59,7 @@ def refine(
     Args:
         image_path: A raster of 1 to 16 bands, in any format that rasterio reads.
         scores_path: A raster of the same place, at that resolution or coarser, with a band for
-            each label, one band of probabilities, or one of hard labels.
+            each label, one band of probabilities, or one of hard labels. A .npy file serves too.
         out_path: The file appears only when it is complete.
         kind: "logits", "probs", "energies" or "labels". By default it is told from the values.
         probs_path: Where to write float32 probabilities too.
@@ -71,13 +69,21 @@ def refine(
     _check_distinct([image_path, scores_path], [out_path, *filter(None, [probs_path])])
     given = {k: v for k, v in {**settings, "kind": kind}.items() if v is not None}
     with contextlib.ExitStack() as stack:
-        stack.enter_context(rasterio.Env(GDAL_CACHEMAX=_GDAL_CACHE))
-        image, scores = (stack.enter_context(_open(path)) for path in (image_path, scores_path))
+        stack.enter_context(rasterio.Env(GDAL_CACHEMAX=_LEAST_CACHE))
+        image = stack.enter_context(_open(image_path))
+        if Path(scores_path).suffix.lower() == ".npy":
+            axis = given.get("label_axis")
+            scores = NpyDataset(os.fspath(scores_path), (image.count, *image.shape), axis)
+        else:
+            scores = stack.enter_context(_open(scores_path))
         pair, plan = _plan(image, scores, given)
+        # Strips span the raster, so they serve a whole row of tiles if they can be kept.
+        striped = any(d.block_shapes[0][1] == d.width for d in (image, scores))
+        cache = max(_LEAST_CACHE, plan.budget // (4 if striped else 16))
+        stack.enter_context(rasterio.Env(GDAL_CACHEMAX=cache))
         tiles, heap = plan.tiles(
             probs=bool(probs_path),
-            ceiling=_DEFAULT_BUDGET,
-            held=_INTERPRETER + _GDAL_CACHE,
+            held=_INTERPRETER + cache,
             per_pixel=_bytes_per_pixel(pair, len(plan.ids) if probs_path else 0),
         )
         outputs = {"labels": stack.enter_context(_create_labels(out_path, pair, plan))}
@@ -122,7 +128,7 @@ def _plan(image: Any, scores: Any, settings: dict[str, Any]) -> tuple[Pair, _til
     # GDAL calls the last of four 8-bit bands alpha, even infrared, so the engine looks at it.
     alpha = "auto" if image.colorinterp[-1].name == "alpha" else "none"
     fixed = {"nodata": None, "band_axis": "first", "label_axis": "first"}
-    choice = choose_options({"alpha": alpha, **settings, **fixed})
+    choice = choose_options({"alpha": alpha, **settings, **fixed}) | _tiles.DEFAULT_BUDGET
     outlined = _tiles.outline(pair.image.shape, pair.scores.shape, choice)
     plan = _tiles.make_plan(pair, outlined, settings.get("threads"))
     pair.image.has_alpha = plan.bands < image.count

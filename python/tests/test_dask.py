@@ -1,4 +1,5 @@
 import weakref
+from typing import ClassVar
 
 import numpy as np
 import psutil
@@ -78,7 +79,7 @@ def test_the_default_preset_spares_thin_lines_in_scores_too_large_to_measure_who
 
 
 class Chunk(np.ndarray):
-    alive = weakref.WeakValueDictionary()
+    alive: ClassVar = weakref.WeakValueDictionary()
     most = 0
 
     @classmethod

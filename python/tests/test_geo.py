@@ -11,7 +11,7 @@ rasterio = pytest.importorskip("rasterio")
 
 CRS = "EPSG:32618"
 SETTINGS = {"bilateral_sigma": 8}
-TILED = {**SETTINGS, "memory": "330MiB"}
+TILED = {**SETTINGS, "memory": "270MiB"}
 
 
 def transform(pixel=10, east=500_000):
@@ -131,6 +131,35 @@ def test_a_probability_of_zero_is_not_missing(write, out):
     scores = write("p.tif", (truth == 1) * np.float32(0.9), nodata=0)
     crfine.geo.refine(write("image.tif", image), scores, out)
     np.testing.assert_array_equal(read(out)[0].filled(9), truth == 1)
+
+
+def test_scores_in_a_npy_file(write, out, tmp_path):
+    image, logits, _ = scene()
+    coarse, path = logits[:, ::2, ::2].astype("f2"), tmp_path / "scores.npy"
+    np.save(path, coarse.transpose(1, 2, 0))
+    crfine.geo.refine(write("image.tif", image), path, out)
+    np.testing.assert_array_equal(read(out)[0], crfine.refine(image, logits=coarse).labels)
+    path.write_bytes(path.read_bytes()[:-9])
+    with pytest.raises(ValueError, match=r"scores\.npy is not a whole array"):
+        crfine.geo.refine(tmp_path / "image.tif", path, out)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
+@pytest.mark.parametrize("missing_bytes", [1, 100, 1000, 5000])
+def test_a_full_disk_keeps_the_earlier_output(write, out, missing_bytes):
+    import resource
+
+    image, logits, _ = scene(300, 300)
+    paths = write("image.tif", image), write("scores.tif", logits)
+    crfine.geo.refine(*paths, out, spatial_weight=0, bilateral_weight=0)
+    earlier, limits = out.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (len(earlier) - missing_bytes, limits[1]))
+    try:
+        with pytest.raises(OSError, match="is the disk full"):
+            crfine.geo.refine(*paths, out, spatial_weight=0, bilateral_weight=0)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert out.read_bytes() == earlier and list(out.parent.iterdir()) == [out]
 
 
 def test_refusals_leave_no_file(write, out):

@@ -224,6 +224,12 @@ def test_mistakes(scene, mistake, message):
         refine(scene[0], **mistake(scene[1]))
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows refuses the memory itself")
+def test_a_huge_array_is_refused_before_it_is_copied(scene):
+    with pytest.raises(MemoryError, match=r"crfine\.dask"):
+        refine(scene[0], logits=np.broadcast_to(0.0, (100, 10**5, 10**5)))
+
+
 def test_prepare(scene):
     image, logits, _ = scene
     prepared = crfine.prepare(scribbled := image.copy(), preset="deeplab", iterations=3)
