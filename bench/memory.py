@@ -84,7 +84,7 @@ def save(data: Data, image: NDArray[Any], scores: NDArray[Any]) -> None:
 
 def cells(data: Data, most: int) -> list[tuple[NDArray[Any], NDArray[Any]]]:
     """Return photos and their coarse logits, cropped to one size."""
-    found = []
+    found: list[tuple[NDArray[Any], NDArray[Any]]] = []
     for photo in data.photos():
         width, height = Image.open(photo.image_path).size
         if height >= CELL[0] and width >= CELL[1] and len(found) < most:
