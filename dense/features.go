@@ -81,7 +81,8 @@ func (f Features) points() (lattice.Points, error) {
 	}
 	points := lattice.Points{Count: f.Shape.Pixels(), Dimension: axes + channels, Read: read, Valid: f.Valid}
 	for axis := len(axisScale) - 1; axis >= 0 && channels == 0; axis-- {
-		points.Extents = append(points.Extents, float64(f.Shape[axis])*float64(axisScale[axis]))
+		step := float64(axisScale[axis])
+		points.Grid = append(points.Grid, lattice.Axis{Points: f.Shape[axis], First: float64(f.origin(axis)) * step, Step: step})
 	}
 	return points, errors.Join(axisErr, valueErr)
 }
@@ -130,12 +131,16 @@ var ramp = func() (r [field.BlockSize]float32) {
 	return r
 }()
 
+func (f Features) origin(axis int) int {
+	if f.Origin == nil {
+		return 0
+	}
+	return f.Origin[axis]
+}
+
 // readPositions fills row with scale times the positions along an axis, from a pixel on.
 func (f Features) readPositions(row []float32, axis, pixel int, scale float32) {
-	stride, extent, origin := f.Shape[axis+1:].Pixels(), f.Shape[axis], 0
-	if f.Origin != nil {
-		origin = f.Origin[axis]
-	}
+	stride, extent, origin := f.Shape[axis+1:].Pixels(), f.Shape[axis], f.origin(axis)
 	for rest := row; len(rest) > 0; {
 		position, slope, run := pixel/stride%extent, float32(0), stride-pixel%stride
 		if stride == 1 {

@@ -40,11 +40,17 @@ type blurrer struct {
 	err     error
 }
 
-// eachStripe calls do for every stripe in each of so many parts, in parallel.
-func (b *blurrer) eachStripe(parts int, do func(part, stripe int)) {
-	if stripes := len(b.lattice.stripes); b.err == nil {
-		b.err = parallel.For(b.ctx, b.threads, parts*stripes, func(_, task int) { do(task/stripes, task%stripes) })
+func (b *blurrer) each(tasks int, do func(task int)) {
+	if b.err == nil {
+		b.err = parallel.For(b.ctx, b.threads, tasks, func(_, task int) { do(task) })
 	}
+}
+
+func (b *blurrer) direction(step int) int {
+	if b.transpose {
+		return b.lattice.corners - 1 - step
+	}
+	return step
 }
 
 func (b *blurrer) finish(index int) {
@@ -56,40 +62,42 @@ func (b *blurrer) finish(index int) {
 		p.values, b.spare = b.spare, p.values
 	}
 	if slices.Contains(p.splatted, false) {
-		b.eachStripe(1, func(_, s int) {
+		b.each(len(stripes), func(s int) {
 			if !p.splatted[s] {
 				clear(stripes[s].of(p.values))
 			}
 		})
 	}
 	clear(p.splatted)
-	b.eachStripe(1, func(_, s int) { vec.AddLinks(p.values, stripes[s].haunts.owners, stripes[s].haunts.ghosts) })
-	p.values, b.spare = b.blur([2][]float32{p.values, b.spare})
-	b.eachStripe(1, func(_, s int) {
+	b.each(len(stripes), func(s int) { vec.AddLinks(p.values, stripes[s].haunts.owners, stripes[s].haunts.ghosts) })
+	buffers := [2][]float32{p.values, b.spare}
+	if b.lattice.runs != nil {
+		b.blurRaster(buffers)
+	} else {
+		b.blur(buffers)
+	}
+	p.values, b.spare = buffers[b.lattice.corners%2], buffers[1-b.lattice.corners%2]
+	b.each(len(stripes), func(s int) {
 		vec.Gather(stripes[s].of(p.values)[quad*stripes[s].owned:], p.values, stripes[s].owners)
 	})
 }
 
 // blur takes a band through every direction while it is in cache. Each direction
 // stops a slab short of the one before, whose results there it would need.
-func (b *blurrer) blur(buffers [2][]float32) (result, spare []float32) {
+func (b *blurrer) blur(buffers [2][]float32) {
 	l := b.lattice
 	for band := range len(l.bands) - 1 {
 		for step := range l.corners {
-			direction, from, to := step, buffers[step%2], buffers[1-step%2]
-			if b.transpose {
-				direction = l.corners - 1 - step
-			}
+			direction, from, to := b.direction(step), buffers[step%2], buffers[1-step%2]
 			parts := l.share(l.bands[band]-step, l.bands[band+1]-step, b.threads)
-			b.eachStripe(len(parts)-1, func(part, stripe int) {
-				s := &l.stripes[stripe]
+			b.each((len(parts)-1)*len(l.stripes), func(task int) {
+				part, s := task/len(l.stripes), &l.stripes[task%len(l.stripes)]
 				start, end := s.cut(parts[part]), s.cut(parts[part+1])
 				before, after := s.along(direction)
 				vec.Blur(s.of(to)[quad*start:], s.of(from)[quad*start:], from, before[start:end], after[start:end])
 			})
 		}
 	}
-	return buffers[l.corners%2], buffers[1-l.corners%2]
 }
 
 // share cuts the slabs [start, end) into a run for each thread, if there are enough.

@@ -28,16 +28,15 @@ type Points struct {
 	// Read fills a block, which has a row for each dimension, with features that
 	// are divided by their σ. It is called from several goroutines at once.
 	Read func(features []float32, block int)
-	// Extents, if not nil, is how far each feature ranges, when the points fill
-	// that box as the pixels of a grid do.
-	Extents []float64
+	// Grid, if not nil, says that the points are a grid's, with its first axis the fastest.
+	Grid []Axis
 	// Valid, if not nil, is false for the points to leave out.
 	Valid []bool
 }
 
 // Build finds each point's simplex, and each vertex's neighbours.
 func Build(ctx context.Context, points Points, threads int) (*Lattice, error) {
-	l := &Lattice{corners: points.Dimension + 1, blocks: (points.Count + lanes - 1) / lanes}
+	l := &Lattice{corners: points.Dimension + 1, blocks: (points.Count + lanes - 1) / lanes, slots: slotsPerLine}
 	size := l.blocks * l.corners * lanes
 	l.stripes = make([]stripe, Stripes(l.blocks))
 	l.format = vec.NewFormat((l.blocks/len(l.stripes) + 1) * lanes * l.corners)
@@ -46,7 +45,10 @@ func Build(ctx context.Context, points Points, threads int) (*Lattice, error) {
 	}
 	l.simplices = pool.Get[uint32](size)
 
-	b := builder{Lattice: l, points: points, parts: make([]part, len(l.stripes))}
+	b := builder{Lattice: l, points: points, slabbing: slabbing{count: 1}, parts: make([]part, len(l.stripes))}
+	if r := l.newRaster(points); r != nil {
+		return l, b.buildRaster(ctx, r, threads)
+	}
 	defer b.release()
 	var err error
 	run := func(tasks int, do func(task int)) {
@@ -55,8 +57,8 @@ func Build(ctx context.Context, points Points, threads int) (*Lattice, error) {
 		}
 	}
 	for _, b.slabbing = range []slabbing{b.chooseSlabs(), {count: 1}} {
-		b.steps = newSteps(points, b.slabbing)
-		run(len(b.parts), b.embed)
+		b.steps = newSteps(points.Dimension, b.slabbing)
+		run(len(b.parts), b.hash)
 		if b.outOfRange.Load() {
 			return nil, ErrRange
 		}
@@ -113,24 +115,30 @@ func (b *builder) release() {
 	}
 }
 
+// nextStripe takes slots for a stripe, up to the end of a cache line.
+func (b *builder) nextStripe(s, slots int) stripe {
+	next := stripe{first: b.slots, slots: (slots + slotsPerLine - 1) &^ (slotsPerLine - 1)}
+	next.firstBlock, _ = StripeBlocks(s, b.blocks)
+	b.slots += next.slots
+	return next
+}
+
 // read returns a block's features, with zeros for absent points.
 func (b *builder) read(features []float32, block int) {
 	b.points.Read(features, block)
 	b.eachAbsent(block, len(features), func(i int) { features[i] = 0 })
 }
 
-// embed finds the weights and vertices of a stripe's points.
-func (b *builder) embed(s int) {
+// embed finds the simplices of a stripe's points. For each block, name sets the
+// corners from their keys, and the weights are then added to them.
+func (b *builder) embed(s int, name func(corners, low, high []uint32, block int)) {
 	d, size := b.points.Dimension, b.corners*lanes
 	embedding := vec.NewEmbedding(b.steps.low[:d], b.steps.high[:d])
 	floats, halves := pool.Get[float32](2*size), pool.Get[uint32](2*size)
 	defer pool.Put(floats)
 	defer pool.Put(halves)
 	weights, features, low, high := floats[:size], floats[size:][:d*lanes], halves[:size], halves[size:]
-	start, end := StripeBlocks(s, b.blocks)
-	vertices := newTable(min(4096, (end-start)*size))
-	defer vertices.release()
-	for block := start; block < end; block++ {
+	for block, end := StripeBlocks(s, b.blocks); block < end; block++ {
 		b.read(features, block)
 		// The sum of squares is also how a NaN shows itself.
 		if !(vec.Dot(features, features) <= MaxFeature*MaxFeature) && !withinRange(features) {
@@ -144,16 +152,26 @@ func (b *builder) embed(s int) {
 		vec.Prefetch(b.simplicesOf(block, block+1))
 		toGridBasis(features)
 		embedding.Embed(weights, low, high, features)
+		b.eachAbsent(block, size, func(i int) { weights[i] = 0 })
+		name(b.simplicesOf(block, block+1), low, high, block)
+		b.format.Encode(b.simplicesOf(block, block+1), weights)
+	}
+}
+
+// hash numbers the vertices of a stripe.
+func (b *builder) hash(s int) {
+	start, end := StripeBlocks(s, b.blocks)
+	vertices := newTable(min(4096, (end-start)*b.corners*lanes))
+	defer vertices.release()
+	b.embed(s, func(corners, low, high []uint32, block int) {
 		// A vertex relays values even if nothing is splatted on it, so absent
 		// points must make none: they share a key that is nobody's neighbour.
-		b.eachAbsent(block, size, func(i int) { weights[i], low[i], high[i] = 0, math.MaxUint32, math.MaxUint32 })
-		corners := b.simplicesOf(block, block+1)
-		if !vertices.hasRoom(size) { // a small table stays in cache, and many lattices need no more
-			vertices.resize(max(2*int(vertices.count), min((end-start)*lanes*3/2, int(vertices.count)*(end-start)/(block-start+1))) + size)
+		b.eachAbsent(block, len(low), func(i int) { low[i], high[i] = math.MaxUint32, math.MaxUint32 })
+		if count := int(vertices.count); !vertices.hasRoom(len(low)) { // a small table stays in cache, and many lattices need no more
+			vertices.resize(max(2*count, min((end-start)*lanes*3/2, count*(end-start)/(block-start+1))) + len(low))
 		}
 		vertices.insert(corners, low, high)
-		b.format.Encode(corners, weights)
-	}
+	})
 	b.parts[s] = b.sortBySlab(vertices.keys[1:vertices.count])
 }
 

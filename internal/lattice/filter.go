@@ -58,6 +58,15 @@ func (l *Lattice) NewFilter(panels, threads int, transpose bool) *Filter {
 func (l *Lattice) newValues() []float32 {
 	values := pool.Get[float32](quad * l.slots)
 	clear(values[:quad])
+	// Nothing writes to the slots between a raster's runs, and blurs read them.
+	if l.runs != nil {
+		end := 0
+		for _, r := range l.runs[0] {
+			clear(values[quad*end : quad*r.own])
+			end = r.own + r.length
+		}
+		clear(values[quad*end:])
+	}
 	return values
 }
 

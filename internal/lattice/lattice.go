@@ -8,8 +8,8 @@
 //
 // Pixels are cut into stripes, which depend on their number alone. A stripe has
 // its own slot for each vertex that it touches, so stripes run in parallel with
-// no shared writes, and sums come out the same on any number of threads. The
-// first stripe to touch a vertex owns it; the other stripes' slots are its ghosts.
+// no shared writes, and sums come out the same on any number of threads. One
+// stripe owns each vertex; the other stripes' slots for it are its ghosts.
 package lattice
 
 import (
@@ -33,6 +33,10 @@ type Lattice struct {
 	stripes []stripe
 	slots   int
 	bands   []int // runs of slabs: band i is [bands[i], bands[i+1])
+	// A lattice on a raster has runs, by direction, in place of bands and neighbours.
+	// No neighbour's number is further off than reach.
+	runs  [][]run
+	reach int
 
 	// simplices has, for each block, a row for each corner. Its places count
 	// from the stripe's first slot.
@@ -53,7 +57,7 @@ type stripe struct {
 	neighbours []vec.Place
 	// owners has the place that each of its ghosts stands for.
 	owners []vec.Place
-	// haunts pairs its own places with their ghosts in later stripes.
+	// haunts pairs its own places with their ghosts in other stripes.
 	haunts struct{ owners, ghosts []vec.Place }
 }
 
@@ -81,7 +85,13 @@ func StripeBlocks(stripe, blocks int) (start, end int) {
 func (l *Lattice) Slots() int { return l.slots }
 
 // Bytes returns about how much memory the lattice holds.
-func (l *Lattice) Bytes() int { return 4 * (len(l.simplices) + l.blocks*lanes + 2*l.corners*l.slots) }
+func (l *Lattice) Bytes() int {
+	words := len(l.simplices) + l.blocks*lanes
+	for _, s := range l.stripes {
+		words += len(s.neighbours) + 3*len(s.owners)
+	}
+	return 4 * words
+}
 
 // Release recycles the lattice's memory. It must not be used again.
 func (l *Lattice) Release() {

@@ -41,16 +41,15 @@ func (b *builder) merge(index int) {
 
 // layOut gives each stripe its slots, and groups the slabs into bands.
 func (b *builder) layOut() {
-	b.slots = slotsPerLine
 	for s, p := range b.parts {
-		stripe := stripe{first: b.slots, slots: (len(p.merged) + slotsPerLine - 1) &^ (slotsPerLine - 1), cuts: make([]int, 1, len(b.slabs)+1)}
-		stripe.firstBlock, _ = StripeBlocks(s, b.blocks)
+		stripe := b.nextStripe(s, len(p.merged))
+		stripe.cuts = make([]int, 1, len(b.slabs)+1)
 		for _, slab := range b.slabs {
 			stripe.owned += int(slab.firsts[s+1] - slab.firsts[s])
 			stripe.cuts = append(stripe.cuts, stripe.owned)
 		}
 		stripe.neighbours = pool.Get[vec.Place](2 * b.corners * stripe.owned)
-		b.stripes[s], b.slots = stripe, b.slots+stripe.slots
+		b.stripes[s] = stripe
 	}
 	b.bands = []int{0}
 	inBand := 0

@@ -57,11 +57,7 @@ func (s slabbing) covers(features []float32) bool {
 // chooseSlabs takes the feature that varies most within a stripe, so that every
 // stripe has a share of every slab.
 func (b *builder) chooseSlabs() slabbing {
-	// Where the vertices fill a grid, narrow slabs would only break up its rows.
-	pointsPerSlab := 2048
-	if b.points.Extents != nil {
-		pointsPerSlab *= 32
-	}
+	const pointsPerSlab = 2048
 	best, most := slabbing{count: 1}, min(b.points.Count/pointsPerSlab, 128)
 	if most < 4 {
 		return best

@@ -276,6 +276,23 @@ func blurAVX512(dst, own, values []float32, before, after []uint32)
 //go:noescape
 func blurAVX2(dst, own, values []float32, before, after []uint32)
 
+func blurRow(dst, own, before, after []float32) {
+	switch active {
+	case setAVX512:
+		blurRowAVX512(dst, own, before, after)
+	case setAVX2:
+		blurRowAVX2(dst, own, before, after)
+	default:
+		blurRowGo(dst, own, before, after)
+	}
+}
+
+//go:noescape
+func blurRowAVX512(dst, own, before, after []float32)
+
+//go:noescape
+func blurRowAVX2(dst, own, before, after []float32)
+
 func addLinks(values []float32, to, from []uint32) {
 	switch active {
 	case setAVX512:

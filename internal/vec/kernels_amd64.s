@@ -2609,6 +2609,68 @@ test2:
 	VZEROUPPER
 	RET
 
+// func blurRowAVX2(dst []float32, own []float32, before []float32, after []float32)
+// Requires: AVX, FMA3, MMX+
+TEXT ·blurRowAVX2(SB), NOSPLIT, $0-96
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         own_base+24(FP), CX
+	MOVQ         before_base+48(FP), DX
+	MOVQ         after_base+72(FP), BX
+	VBROADCASTSS bits3f000000<>+0(SB), Y0
+	MOVQ         dst_len+8(FP), SI
+	IMUL3Q       $+4, SI, SI
+	MOVQ         $+0, DI
+	JMP          test2
+
+loop1:
+	PREFETCHT0  4096(CX)(DI*1)
+	PREFETCHT0  2048(AX)(DI*1)
+	VMOVUPS     (DX)(DI*1), Y1
+	VMOVUPS     (BX)(DI*1), Y2
+	VADDPS      Y2, Y1, Y1
+	VMOVUPS     (CX)(DI*1), Y2
+	VMOVAPS     Y2, Y2
+	VFMADD231PS Y0, Y1, Y2
+	VMOVUPS     Y2, (AX)(DI*1)
+	ADDQ        $+32, DI
+
+test2:
+	CMPQ DI, SI
+	JLT  loop1
+	VZEROUPPER
+	RET
+
+// func blurRowAVX512(dst []float32, own []float32, before []float32, after []float32)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·blurRowAVX512(SB), NOSPLIT, $0-96
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         own_base+24(FP), CX
+	MOVQ         before_base+48(FP), DX
+	MOVQ         after_base+72(FP), BX
+	VBROADCASTSS bits3f000000<>+0(SB), Z0
+	MOVQ         dst_len+8(FP), SI
+	IMUL3Q       $+4, SI, SI
+	MOVQ         $+0, DI
+	JMP          test2
+
+loop1:
+	PREFETCHT0  4096(CX)(DI*1)
+	PREFETCHT0  2048(AX)(DI*1)
+	VMOVUPS     (DX)(DI*1), Z1
+	VMOVUPS     (BX)(DI*1), Z2
+	VADDPS      Z2, Z1, Z1
+	VMOVUPS     (CX)(DI*1), Z2
+	VMOVAPS     Z2, Z2
+	VFMADD231PS Z0, Z1, Z2
+	VMOVUPS     Z2, (AX)(DI*1)
+	ADDQ        $+64, DI
+
+test2:
+	CMPQ DI, SI
+	JLT  loop1
+	VZEROUPPER
+	RET
+
 // func addLinksAVX2(values []float32, to []uint32, from []uint32)
 // Requires: AVX
 TEXT ·addLinksAVX2(SB), NOSPLIT, $0-72

@@ -196,6 +196,18 @@ func blur(dst, own, values []float32, before, after []uint32) {
 //go:noescape
 func blurNEON(dst, own, values []float32, before, after []uint32)
 
+func blurRow(dst, own, before, after []float32) {
+	switch active {
+	case setNEON:
+		blurRowNEON(dst, own, before, after)
+	default:
+		blurRowGo(dst, own, before, after)
+	}
+}
+
+//go:noescape
+func blurRowNEON(dst, own, before, after []float32)
+
 func addLinks(values []float32, to, from []uint32) {
 	switch active {
 	case setNEON:

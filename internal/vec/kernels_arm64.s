@@ -1586,6 +1586,42 @@ test2:
 	BLT loop1
 	RET
 
+// func blurRowNEON(dst, own, before, after []float32)
+TEXT ·blurRowNEON(SB), NOSPLIT, $0-96
+	MOVD $constants<>(SB), R0
+	MOVD dst_base+0(FP), R1
+	MOVD own_base+24(FP), R2
+	MOVD before_base+48(FP), R3
+	MOVD after_base+72(FP), R4
+	FMOVQ 432(R0), F0 // 0x3f000000
+	MOVD dst_len+8(FP), R0
+	MOVD $4, R5
+	MUL R5, R0, R5
+	MOVD $0, R0
+	B test2
+
+loop1:
+	ADD R0, R2, R6
+	PRFM 4096(R6), PLDL1KEEP
+	ADD R0, R1, R7
+	PRFM 2048(R7), PLDL1KEEP
+	ADD R0, R3, R8
+	FLDPQ 0(R8), (F1, F2)
+	ADD R0, R4, R8
+	FLDPQ 0(R8), (F3, F4)
+	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
+	WORD $0x4e24d444 // fadd v4.4s, v2.4s, v4.4s
+	FLDPQ 0(R6), (F1, F2)
+	VFMLA V3.S4, V0.S4, V1.S4
+	VFMLA V4.S4, V0.S4, V2.S4
+	FSTPQ (F1, F2), 0(R7)
+	ADD $32, R0
+
+test2:
+	CMP R5, R0
+	BLT loop1
+	RET
+
 // func addLinksNEON(values []float32, to, from []uint32)
 TEXT ·addLinksNEON(SB), NOSPLIT, $0-72
 	MOVD values_base+0(FP), R0

@@ -116,6 +116,13 @@ func blur(dst, own, values []float32, before, after []uint32) {
 	}
 }
 
+func blurRow(dst, own, before, after []float32) {
+	switch active {
+	default:
+		blurRowGo(dst, own, before, after)
+	}
+}
+
 func addLinks(values []float32, to, from []uint32) {
 	switch active {
 	default:

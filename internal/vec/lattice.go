@@ -27,6 +27,9 @@ func NewFormat(slots int) Format {
 	return Format{uint32(shift), math.MaxUint32 << shift}
 }
 
+// Holds reports whether the format has places for so many slots.
+func (f *Format) Holds(slots int) bool { return slots*PlacesPerSlot <= 1<<f[0] }
+
 // One returns the integer that stands for a weight of 1.
 func (f *Format) One() float32 { return float32(min(f[1]>>f[0], 1<<23)) }
 
@@ -209,6 +212,19 @@ func blurGo(dst, own, values []float32, before, after []uint32) {
 	for i := range before {
 		v, x, a, b := quadAt(dst, Quad*i), quadAt(own, Quad*i), slotAt(values, before[i]), slotAt(values, after[i])
 		v[0], v[1], v[2], v[3] = x[0]+(a[0]+b[0])/2, x[1]+(a[1]+b[1])/2, x[2]+(a[2]+b[2])/2, x[3]+(a[3]+b[3])/2
+	}
+}
+
+// BlurRow is Blur for neighbours that lie in rows.
+func BlurRow(dst, own, before, after []float32) {
+	n := whole(len(dst))
+	blurRow(dst[:n], own[:n], before[:n], after[:n])
+	blurRowGo(dst[n:], own[n:], before[n:], after[n:])
+}
+
+func blurRowGo(dst, own, before, after []float32) {
+	for i := range dst {
+		dst[i] = own[i] + (before[i]+after[i])/2
 	}
 }
 

@@ -69,13 +69,14 @@ func floatsOf[T uint16 | uint32](x []T) (out []float32) {
 func TestSliceKernelsEqualPortable(t *testing.T) {
 	for name, kernel := range map[string]func(dst, x, y []float32){
 		"Add": Add, "Sub": Sub, "Mul": Mul, "Div": Div, "Minimum": Minimum, "Maximum": Maximum,
-		"Axpby":  func(dst, x, y []float32) { Axpby(dst, 0.3, x, -2, y) },
-		"Affine": func(dst, x, _ []float32) { Affine(dst, 0.3, x, 7) },
-		"Clamp":  func(dst, x, _ []float32) { Clamp(dst, x, -1, 2) },
-		"Exp":    func(dst, x, _ []float32) { Scale(dst, 30, x); Exp(dst, dst) },
-		"Log":    func(dst, x, _ []float32) { Log(dst, x) },
-		"Sqrt":   func(dst, _, y []float32) { Sqrt(dst, y) },
-		"totals": func(dst, x, y []float32) { copy(dst, []float32{Sum(y), Dot(y, y), XLogX(x), Min(x), Max(x)}) },
+		"Axpby":   func(dst, x, y []float32) { Axpby(dst, 0.3, x, -2, y) },
+		"BlurRow": func(dst, x, y []float32) { BlurRow(dst, x, y, x) },
+		"Affine":  func(dst, x, _ []float32) { Affine(dst, 0.3, x, 7) },
+		"Clamp":   func(dst, x, _ []float32) { Clamp(dst, x, -1, 2) },
+		"Exp":     func(dst, x, _ []float32) { Scale(dst, 30, x); Exp(dst, dst) },
+		"Log":     func(dst, x, _ []float32) { Log(dst, x) },
+		"Sqrt":    func(dst, _, y []float32) { Sqrt(dst, y) },
+		"totals":  func(dst, x, y []float32) { copy(dst, []float32{Sum(y), Dot(y, y), XLogX(x), Min(x), Max(x)}) },
 	} {
 		checkSets(t, name, 2e-6, func(g *guarded) []float32 {
 			n := g.IntN(200)

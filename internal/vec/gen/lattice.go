@@ -19,6 +19,14 @@ func init() {
 	define("splat", "(values, quads []float32, groups, corners, format []uint32, norms []float32)", splat)
 	define("slice", "(row0, row1, row2, row3, scales, values []float32, corners, format []uint32, norms []float32)", slice)
 	define("blur", "(dst, own, values []float32, before, after []uint32)", blur)
+	define("blurRow", "(dst, own, before, after []float32)", func(e emitter) {
+		dst, own, before, after, half := e.Data("dst"), e.Data("own"), e.Data("before"), e.Data("after"), e.Const(0.5)
+		e.Elements("dst", func(i Int) {
+			e.Prefetch(Mem{own, i, 4096})
+			e.Prefetch(Mem{dst, i, 2048})
+			e.Store(at(dst, i), e.MulAdd(half, e.Add(e.Load(at(before, i)), e.Load(at(after, i))), e.Load(at(own, i))))
+		})
+	})
 	define("addLinks", "(values []float32, to, from []uint32)", func(e emitter) {
 		values, to, from := e.Data("values"), e.Data("to"), e.Data("from")
 		e.Walk(e.Bytes("to"), e.Width(), func(i Int) {
