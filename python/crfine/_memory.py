@@ -48,7 +48,7 @@ class Segment:
             self.name = f"crfine-{uuid.uuid4()}"
             self.memory = mmap.mmap(-1, size, tagname=self.name)
         else:
-            _check_fits(size)
+            _check_fits(size, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
             self.name = ""
             self.descriptor = _anonymous_file()
             weakref.finalize(self, os.close, self.descriptor).atexit = False
@@ -56,9 +56,8 @@ class Segment:
             self.memory = mmap.mmap(self.descriptor, size)
 
 
-def _check_fits(size: int) -> None:
+def _check_fits(size: int, installed: int) -> None:
     """Shared pages are granted freely, and the process is killed when they run out."""
-    installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     if size > max(installed // 2, _MOST_IDLE_BYTES):
         raise MemoryError(
             f"an array of {size / 2**30:.1f} GiB is more than half of this machine's memory; pass "

@@ -172,8 +172,8 @@ def _score_evidence(source: Source, outlined: dict[str, Any]) -> Arrays:
     if kind in ("logits", "energies") or (kind == "probs" and channels > 1):
         return {"scores": _row(np.zeros(channels, source.scores_dtype), channels, outlined)}
     if channels > 1 or (kind != "labels" and source.scores_dtype.kind == "f"):
-        sample = np.ma.asarray(source.sample_scores(outlined["scores_step"])).reshape(channels, -1)
-        sample = np.asarray(sample)[:, ~np.ma.getmaskarray(sample).any(0)]
+        grid = np.ma.asarray(source.sample_scores(outlined["scores_step"]))
+        sample = np.asarray(grid)[:, ~np.ma.getmaskarray(grid).any(0)]
         if sample.size and (channels > 1 or (sample % 1 > 0).any()):
             return {"scores": _row(sample, channels, outlined)}
         if channels > 1:

@@ -72,7 +72,7 @@ def refine(
         stack.enter_context(rasterio.Env(GDAL_CACHEMAX=_LEAST_CACHE))
         image = stack.enter_context(_open(image_path))
         if Path(scores_path).suffix.lower() == ".npy":
-            axis = given.get("label_axis")
+            axis = settings.get("label_axis")
             scores = NpyDataset(os.fspath(scores_path), (image.count, *image.shape), axis)
         else:
             scores = stack.enter_context(_open(scores_path))
