@@ -37,10 +37,7 @@ func (plan *Plan) footprint(want Outputs, densities []float64) float64 {
 	panels, building := math.Ceil(labels/vec.Quad), 0.0
 	for i, t := range p.activeTerms() {
 		corners := float64(plan.dimension(t) + 1)
-		perPixel += corners*8 + densities[i]*(corners*8+16*(panels*1.25+1))
-		if p.Normalization == "before" || p.Normalization == "after" {
-			perPixel += corners * 4
-		}
+		perPixel += 4*(corners+1) + densities[i]*(corners*8+16*(panels*1.25+1))
 		building = max(building, 16+48*densities[i]) // hash tables
 	}
 	return slack * (perPixel + building)

@@ -72,7 +72,8 @@ type usage struct {
 }
 
 func newUsage(full *layout) usage {
-	return usage{peaks: make([]vec.Peaks, full.panels()), mass: make([]float32, len(full.order))}
+	const apart = 32 // keeps the next stripe's sums off these cache lines
+	return usage{peaks: make([]vec.Peaks, full.panels()), mass: make([]float32, len(full.order), len(full.order)+apart)}
 }
 
 func (u *usage) sample(block []float32) {
