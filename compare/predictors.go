@@ -63,7 +63,7 @@ func (p Predictors) Page() report.Page {
 	}
 	notes := []string{
 		"Each score is of held-out problems, with settings chosen on the others. ± is the standard error over problems; that of a gain is paired with map. " +
-			"The settings shown are the best on all problems. The best candidate is picked with the truth, so no predictor that returns a candidate is expected to pass it.",
+			"The settings shown are the best on all problems. The best candidate is picked with the truth, and shows how much better choosing could gain.",
 	}
 	for _, name := range p.names() {
 		if share := p.Predictors[name].Unconverged; share > 0 {

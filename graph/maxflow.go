@@ -11,6 +11,7 @@ type network struct {
 	nodes    []flowNode
 	active   queue // nodes whose tree may still grow through them
 	orphans  []int32
+	debtors  []int32 // nodes whose excess may have come to oppose their tree
 	clock    int64
 }
 
@@ -61,12 +62,12 @@ func (f *network) addPair(edge int, e00, e01, e10, e11 float64) {
 	f.nodes[f.arcs[out].head].excess += e01 - e00 - capacity
 }
 
-// plant starts the two trees, once the first capacities are in.
+// plant starts the two trees anew, once the capacities are in. It keeps the flow.
 func (f *network) plant() {
+	f.orphans, f.debtors = f.orphans[:0], f.debtors[:0]
 	for i := range f.nodes {
-		if n := &f.nodes[i]; n.excess != 0 {
-			n.tree, n.parent, n.depth = treeOf(n.excess), parentTerminal, 1
-			f.activate(int32(i))
+		if f.nodes[i].tree = noTree; f.nodes[i].excess != 0 {
+			f.root(int32(i))
 		}
 	}
 }
@@ -82,21 +83,39 @@ func treeOf(excess float64) tree {
 func (f *network) shift(i int32, cost float64) {
 	n := &f.nodes[i]
 	n.excess += cost
-	if n.excess == 0 {
-		if n.tree != noTree && n.parent == parentTerminal {
-			f.orphan(i)
-		}
+	if n.excess != 0 && n.tree != -treeOf(n.excess) {
+		f.root(i)
 		return
 	}
-	if tree := treeOf(n.excess); tree != n.tree {
-		if n.tree != noTree {
-			f.leave(i)
-		}
-		n.tree = tree
+	if n.tree != noTree && n.parent == parentTerminal {
+		f.orphan(i)
+	}
+	f.debtors = append(f.debtors, i)
+}
+
+// root joins a node to the terminal that its excess is from. It must not be in the other tree.
+func (f *network) root(i int32) {
+	n := &f.nodes[i]
+	if n.tree == noTree {
 		f.activate(i)
 	}
-	// Stamping it later than any child keeps depths consistent along the tree.
-	n.parent, n.depth, n.checked = parentTerminal, 1, f.clock+1
+	n.tree, n.parent, n.depth, n.checked = treeOf(n.excess), parentTerminal, 1, f.clock
+}
+
+// settle cancels a debtor's excess with flow from its own tree, and lets it
+// change sides only if that runs out. Changing sides at once would tear down a
+// subtree that most often grows straight back.
+func (f *network) settle(i int32) {
+	n := &f.nodes[i]
+	for float64(n.tree)*n.excess < 0 {
+		flow := f.bottleneck(i, math.Abs(n.excess))
+		n.excess += float64(n.tree) * flow
+		f.push(i, flow)
+		f.adoptOrphans()
+	}
+	if n.excess != 0 {
+		f.root(i)
+	}
 }
 
 // onSinkSide reports a node's side of the minimum cut with the smallest sink side.
@@ -105,6 +124,10 @@ func (f *network) onSinkSide(i int) bool { return f.nodes[i].tree == sinkTree }
 // solve pushes flow until no path joins the terminals.
 func (f *network) solve() {
 	f.adoptOrphans()
+	for _, i := range f.debtors {
+		f.settle(i)
+	}
+	f.debtors = f.debtors[:0]
 	for !f.active.empty() {
 		i := f.active.pop()
 		for f.nodes[i].tree != noTree {

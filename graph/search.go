@@ -73,24 +73,36 @@ func (s *Search) Penalize(labels []field.Label, lambda float64, boundary bool) e
 	if !(math.Abs(lambda) <= math.MaxFloat32) {
 		return fmt.Errorf("the penalty is %v; expected a finite number", lambda)
 	}
-	penalized := make([]bool, len(labels))
+	var onBoundary []bool
 	if boundary {
+		onBoundary = make([]bool, len(labels))
 		for _, ends := range m.g.Edges {
 			if labels[ends[0]] != labels[ends[1]] {
-				penalized[ends[0]], penalized[ends[1]] = true, true
+				onBoundary[ends[0]], onBoundary[ends[1]] = true, true
 			}
 		}
 	}
-	for i, label := range labels {
-		switch {
-		case boundary && !penalized[i]:
-		case m.g.Labels != 2:
-			s.unary[i*m.g.Labels+int(label)] += lambda
-		case label == 1:
-			s.flow.shift(int32(i), lambda)
-		default:
-			s.flow.shift(int32(i), -lambda)
+	// To a cut, a penalty on label 0 is a reward on label 1.
+	onSinkSide := [2]float64{-lambda, lambda}
+	switch {
+	case m.g.Labels != 2:
+		for i, label := range labels {
+			if !boundary || onBoundary[i] {
+				s.unary[i*m.g.Labels+int(label)] += lambda
+			}
 		}
+	case boundary:
+		for i, label := range labels {
+			if onBoundary[i] {
+				s.flow.shift(int32(i), onSinkSide[label])
+			}
+		}
+	default:
+		// When every node changes, new trees cost less than mending the old.
+		for i, label := range labels {
+			s.flow.nodes[i].excess += onSinkSide[label]
+		}
+		s.flow.plant()
 	}
 	return nil
 }

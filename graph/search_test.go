@@ -84,10 +84,11 @@ func TestReusedFlowEqualsAFreshCut(t *testing.T) {
 				t.Fatalf("seed %d: solution %d differs from a fresh cut", seed, step)
 			}
 			for range 1 + step%2 {
-				if err := search.Penalize(y, 0.25, seed%2 == 0); err != nil {
+				boundary := r.IntN(3) > 0
+				if err := search.Penalize(y, 0.25, boundary); err != nil {
 					t.Fatal(err)
 				}
-				g, y = penalized(g, y, 0.25, seed%2 == 0), randomLabels(r, 900, 2)
+				g, y = penalized(g, y, 0.25, boundary), randomLabels(r, 900, 2)
 			}
 		}
 	}

@@ -36,7 +36,7 @@ type Comparison struct {
 	// Validation holds the folds and repeats that were really used.
 	Validation Validation                    `json:"validation"`
 	Predictors map[decide.Predictor]*Outcome `json:"predictors"`
-	// Oracle is the score of each problem's truly best candidate, at the best λ.
+	// Oracle is the score if the truth picks among each problem's candidates, at the best λ.
 	Oracle      float64 `json:"oracle"`
 	OracleCurve []Point `json:"oracle_curve"`
 }
@@ -114,8 +114,8 @@ type experiment struct {
 type results struct {
 	// trials is indexed by trial, then by size. A predictor without candidates has one size.
 	trials [][]prediction
-	// oracle holds the counts of the best candidate, by λ and size.
-	oracle map[float64][]metric.Counts
+	// candidates holds the counts of every candidate, by λ and size.
+	candidates map[float64][][]metric.Counts
 }
 
 type prediction struct {
@@ -141,7 +141,7 @@ func (e *experiment) solve(ctx context.Context, problem Problem) (results, error
 		return counted[&candidate[0]]
 	}
 	session := decide.NewSession(problem.Model)
-	r := results{trials: make([][]prediction, len(e.trials)), oracle: map[float64][]metric.Counts{}}
+	r := results{trials: make([][]prediction, len(e.trials)), candidates: map[float64][][]metric.Counts{}}
 	for i, t := range e.trials {
 		o := e.options(t)
 		if problem.Given != nil {
@@ -162,9 +162,12 @@ func (e *experiment) solve(ctx context.Context, problem Problem) (results, error
 			if p.Candidates == nil {
 				break
 			}
-			if len(r.oracle[t.Lambda]) < len(e.sizes) {
-				best := argmax(len(p.Candidates), func(c int) float64 { return e.Scoring.ofExample(count(p.Candidates[c].Labels)) })
-				r.oracle[t.Lambda] = append(r.oracle[t.Lambda], count(p.Candidates[best].Labels))
+			if len(r.candidates[t.Lambda]) < len(e.sizes) {
+				all := make([]metric.Counts, len(p.Candidates))
+				for c, candidate := range p.Candidates {
+					all[c] = count(candidate.Labels)
+				}
+				r.candidates[t.Lambda] = append(r.candidates[t.Lambda], all)
 			}
 		}
 	}
@@ -188,7 +191,8 @@ func (e *experiment) compare(partitions []Partition) (*Comparison, error) {
 		Scoring: e.Scoring, Problems: len(e.results), Predictors: map[decide.Predictor]*Outcome{},
 		Validation: Validation{Folds: len(partitions[0]), Repeats: len(partitions), Seed: e.Validation.Seed},
 	}
-	baseline := selection{make([]int, c.Problems)}.heldOut(e.counts([]int{0}, 0), e.Scoring)
+	lowest := e.counts([]int{0}, 0)
+	baseline := choose(lowest, e.Scoring, partitions).heldOut(lowest, e.Scoring)
 	if score, _ := baseline.score(); math.IsNaN(score) {
 		return nil, fmt.Errorf("the truth holds nothing that %s can measure; is all of it void?", e.Scoring)
 	}
@@ -200,14 +204,14 @@ func (e *experiment) compare(partitions []Partition) (*Comparison, error) {
 		c.Predictors[predictor] = e.outcome(trials, partitions, baseline)
 	}
 	c.Oracle, c.OracleCurve = c.Predictors[decide.MAP].Score, make([]Point, 0, len(e.sizes))
-	for lambda := range e.results[0].oracle {
+	for lambda := range e.results[0].candidates {
 		c.OracleCurve = c.OracleCurve[:len(e.sizes)]
 		for size, candidates := range e.sizes {
-			best := make([]metric.Counts, c.Problems)
+			options := make([][]metric.Counts, c.Problems)
 			for problem, r := range e.results {
-				best[problem] = r.oracle[lambda][size]
+				options[problem] = r.candidates[lambda][size]
 			}
-			c.OracleCurve[size] = Point{Candidates: candidates, Score: max(c.OracleCurve[size].Score, percent(e.Scoring.Of(best)))}
+			c.OracleCurve[size] = Point{Candidates: candidates, Score: max(c.OracleCurve[size].Score, percent(oracle(options, e.Scoring)))}
 			c.Oracle = c.OracleCurve[size].Score
 		}
 	}

@@ -76,6 +76,12 @@ func (s Scoring) sum(examples []metric.Counts) (t total) {
 	return t
 }
 
+// with returns the total and one more example.
+func (s Scoring) with(t total, example metric.Counts) total {
+	part := s.sum([]metric.Counts{example})
+	return total{metric.Sum([]metric.Counts{t.counts, part.counts}), t.scores + part.scores, t.examples + part.examples}
+}
+
 // without returns the total less some of the examples in it.
 func (s Scoring) without(t total, examples ...metric.Counts) total {
 	part := s.sum(examples)

@@ -50,6 +50,26 @@ func argmax(count int, score func(int) float64) (best int) {
 	return best
 }
 
+// oracle returns the best score from one option for each example. It changes
+// one example's choice at a time while that helps, which finds the maximum of a
+// mean over examples, and a local one of a dataset score.
+func oracle(options [][]metric.Counts, scoring Scoring) float64 {
+	chosen := make([]metric.Counts, len(options))
+	for example := range chosen {
+		chosen[example] = options[example][0]
+	}
+	sum := scoring.sum(chosen)
+	for before := math.Inf(-1); scoring.value(sum) > before+1e-9; {
+		before = scoring.value(sum)
+		for example, own := range options {
+			rest := scoring.without(sum, chosen[example])
+			chosen[example] = own[argmax(len(own), func(i int) float64 { return scoring.value(scoring.with(rest, own[i])) })]
+			sum = scoring.with(rest, chosen[example])
+		}
+	}
+	return scoring.value(sum)
+}
+
 // heldOut is the counts of held-out predictions, by repeat and example.
 type heldOut struct {
 	scoring Scoring

@@ -19,7 +19,6 @@ type gridFlags struct {
 	learn.Grid
 	predictors    []string
 	scoring, void string
-	wide          bool
 }
 
 func newComparePredictors() *cobra.Command {
@@ -48,7 +47,6 @@ energies of about 1 and 0.1 a node; for other scales, give your own lists.`,
 	for _, list := range []string{"diversity", "temperature", "weight-temperature", "radius"} {
 		flags.Lookup(list).DefValue = ""
 	}
-	flags.BoolVar(&g.wide, "wide", false, "search a wider grid than the paper's, with a second temperature for the weights")
 	addChoice(cmd, &g.scoring, "score", "what to score by", names(learn.Scorings())...)
 	addChoice(cmd, &g.void, "void", "how void pixels are scored", "ignore", "background")
 	flags.IntVar(&g.Validation.Folds, "folds", 0, "number of folds; 0 leaves one out (default 0 for two labels, else 10)")
@@ -64,7 +62,7 @@ energies of about 1 and 0.1 a node; for other scales, give your own lists.`,
 			return err
 		}
 		settings := prediction.settings()
-		grid, err := graphs.Grid(settings, g.wide)
+		grid, err := graphs.Grid(settings)
 		if err != nil {
 			return err
 		}

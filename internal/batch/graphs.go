@@ -69,9 +69,8 @@ func (g *Graphs) read(ctx context.Context, i int) (*graphfile.File, error) {
 }
 
 // Grid returns the protocol of Ahmed, Tarlow and Batra for graphs with this
-// many labels, with temperatures up to 10⁴. A wide grid adds settings, and a
-// second temperature for the weights.
-func (g *Graphs) Grid(s graphfile.Settings, wide bool) (learn.Grid, error) {
+// many labels, with temperatures up to 10⁴.
+func (g *Graphs) Grid(s graphfile.Settings) (learn.Grid, error) {
 	base, err := g.first.Options(s)
 	if err != nil {
 		return learn.Grid{}, WrongCall("%w", err)
@@ -81,15 +80,9 @@ func (g *Graphs) Grid(s graphfile.Settings, wide bool) (learn.Grid, error) {
 		Base: base, Lambdas: []float64{0.01, 0.05, 0.1}, Temperatures: []float64{0.1, 1, 10, 1e4}, Radii: []float64{0, 0.01, 0.05, 0.1, 0.5},
 		Scoring: learn.DatasetMIoU, Validation: learn.Validation{Folds: 10, Repeats: 5},
 	}
-	if wide {
-		grid.Temperatures, grid.WeightTemperatures = []float64{0.01, 0.03, 0.1, 1}, []float64{1, 10, 1e4}
-	}
 	if g.first.Labels == 2 {
 		grid.Lambdas, grid.Temperatures, grid.Radii = []float64{0.1, 0.2, 0.3}, []float64{1, 10, 100, 1000, 1e4}, []float64{0, 0.01, 0.05, 0.1}
 		grid.Scoring, grid.Validation.Folds = learn.ObjectIoU, 0
-		if wide {
-			grid.Lambdas, grid.Temperatures, grid.WeightTemperatures = []float64{0.2, 0.3, 0.5, 0.8}, []float64{2, 4, 10}, []float64{100, 1000, 1e4}
-		}
 	}
 	if base.Objective.Metric == decide.Dice {
 		grid.Scoring = map[learn.Scoring]learn.Scoring{learn.DatasetMIoU: learn.DatasetDice, learn.ObjectIoU: learn.ObjectDice}[grid.Scoring]

@@ -104,7 +104,7 @@ func (d *decoder) version(*File) {
 
 func (d *decoder) graph(f *File) {
 	if !d.has("unary") || !d.has("edges") || !d.has("weights") && !d.has("pairwise") {
-		d.fail("found the arrays %q; a graph needs unary, edges and weights", slices.Sorted(maps.Keys(d.arrays)))
+		d.fail("a graph needs unary, edges and weights; of its arrays, only %q are here", slices.Sorted(maps.Keys(d.arrays)))
 	}
 	if shape := d.arrays["unary"].Shape; len(shape) > 0 && shape[0] > MaxNodes {
 		d.fail("unary has %d nodes; the limit is %d", shape[0], MaxNodes)

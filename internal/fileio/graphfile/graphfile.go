@@ -32,9 +32,9 @@ type File struct {
 	Lambdas    []float64
 }
 
-// Read reads and validates a graph file.
+// Read reads and validates a graph file. Arrays of other names may hold anything.
 func Read(ctx context.Context, path string) (*File, error) {
-	arrays, err := npy.ReadArchive(path)
+	arrays, err := npy.ReadArchive(path, "version", "unary", "edges", "weights", "pairwise", "areas", "truth_counts", "superpixels", "candidates", "candidate_lambdas")
 	if err != nil {
 		return nil, err
 	}

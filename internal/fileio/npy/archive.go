@@ -69,8 +69,9 @@ func (a *Archive) decode(member *zip.File, reserve fileio.Reserve) (field.Array,
 	return array, nil
 }
 
-// ReadArchive returns all the arrays in a .npz file, by name.
-func ReadArchive(path string) (map[string]field.Array, error) {
+// ReadArchive returns all the arrays in a .npz file, by name, or of those
+// only the wanted ones if any are listed.
+func ReadArchive(path string, wanted ...string) (map[string]field.Array, error) {
 	return readFile(path, func(file *os.File, size int64) (map[string]field.Array, error) {
 		archive, err := OpenArchive(file, size)
 		if err != nil {
@@ -78,6 +79,9 @@ func ReadArchive(path string) (map[string]field.Array, error) {
 		}
 		arrays := map[string]field.Array{}
 		for _, name := range archive.Names() {
+			if wanted != nil && !slices.Contains(wanted, name) {
+				continue
+			}
 			if arrays[name], err = archive.Array(name, nil); err != nil {
 				return nil, err
 			}
