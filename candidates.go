@@ -33,10 +33,11 @@ const (
 	// plausibleGap is the most by which a label's unary energy may exceed the
 	// best, at some pixel, for it to take part: odds of 1 to 10.
 	plausibleGap = 2.3
-	// followups is the most iterations for each candidate after the first. More
-	// find no better candidates.
-	followups = 3
 )
+
+// followups returns the iterations for each candidate after the first: few
+// beside the solver's own, as more find no better candidates.
+func followups(iterations int) int { return min(iterations, max(2, min(iterations/3, 3))) }
 
 func defaultCandidateParams() CandidateParams {
 	return CandidateParams{Diversity: 0.2, WeightTemperature: 0.03, Predictor: noPredictor, BallRadius: 0.02, BallTemperature: 4}
@@ -103,7 +104,7 @@ func (pr *Problem) Plausible(ctx context.Context, first []field.Label) (m *Plaus
 	if o.Solver, err = pr.Params.SolverOptions(); err != nil {
 		return nil, settingError{err}
 	}
-	o.Solver.Threads, o.Followups = pr.Params.Threads, min(followups, o.Solver.Iterations)
+	o.Solver.Threads, o.Followups = pr.Params.Threads, followups(o.Solver.Iterations)
 	channels, err := pr.plausibleChannels(ctx, first)
 	if err != nil {
 		return nil, err

@@ -168,6 +168,11 @@ func (o Objective) mass(plane []float32) (sum float64) {
 func runLength(labels []field.Label) int {
 	first, n := labels[0], 1
 	four := [4]field.Label{first, first, first, first}
+	for rest := labels[n:]; len(rest) >= 16; rest, n = rest[16:], n+16 {
+		if [4]field.Label(rest) != four || [4]field.Label(rest[4:]) != four || [4]field.Label(rest[8:]) != four || [4]field.Label(rest[12:]) != four {
+			break
+		}
+	}
 	for n+4 <= len(labels) && [4]field.Label(labels[n:]) == four {
 		n += 4
 	}
