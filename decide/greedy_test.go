@@ -108,6 +108,7 @@ func TestExpectedAndAgreementByHand(t *testing.T) {
 		"dice":      {Objective{Metric: Dice, ObjectOnly: true}.Expected(p, y), 2.5 / 3.5},
 		"areas":     {Objective{Areas: []float32{2, 0, 4}, ObjectOnly: true}.Expected(p, y), 1.5 / 3},
 		"present":   {Objective{PresentOnly: true}.Agreement(y, []field.Label{1, 0, 0}, 3), 0.5},
+		"empty":     {Objective{PresentOnly: true, ObjectOnly: true}.Agreement(y[2:], y[2:], 2), 1},
 		"agreement": {Objective{}.Agreement(y, []field.Label{1, 0, 0}, 3), (0.5 + 0.5 + 0) / 3},
 	} {
 		if math.Abs(c.got-c.want) > 1e-12 {

@@ -126,6 +126,9 @@ func (o Objective) mean(overlaps []overlap) float64 {
 			counted++
 		}
 	}
+	if o.PresentOnly && counted == 0 {
+		return 1 // an empty mask is right about an absent object
+	}
 	return sum / max(counted, 1)
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/crfine/crfine"
+	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/parallel"
 	"github.com/crfine/crfine/metric"
@@ -21,7 +22,7 @@ func (p photos) rules(ctx context.Context) error {
 			rules = append(rules, crfine.DecisionParams{Decide: "iou", Mix: &mix, Presence: presence})
 		}
 	}
-	counts, failures := make([][]metric.Counts, len(rules)), make([]error, len(p.Sets))
+	counts, failures := make([][]metric.Counts, len(rules)+1), make([]error, len(p.Sets))
 	for r := range counts {
 		counts[r] = make([]metric.Counts, len(p.Sets))
 	}
@@ -36,9 +37,12 @@ func (p photos) rules(ctx context.Context) error {
 		fmt.Printf("| %g | %s | %g | %.2f | %.2f | %.2f |\n", *rule.Mix, rule.Decide, rule.Presence,
 			100*metric.DatasetMIoU(counts[r]), 100*metric.ImageMIoU(counts[r]), 100*metric.ImageDice(counts[r]))
 	}
+	alone := counts[len(rules)]
+	fmt.Printf("| 1 | crfine.decide | | %.2f | %.2f | %.2f |\n", 100*metric.DatasetMIoU(alone), 100*metric.ImageMIoU(alone), 100*metric.ImageDice(alone))
 	return nil
 }
 
+// applyRules notes the counts of each rule, and last those of [crfine.Decide].
 func (p photos) applyRules(ctx context.Context, i int, rules []crfine.DecisionParams, note func(rule int, c metric.Counts)) error {
 	example, problem, err := p.problem(ctx, i)
 	if err != nil {
@@ -66,5 +70,12 @@ func (p photos) applyRules(ctx context.Context, i int, rules []crfine.DecisionPa
 		}
 		note(r, counts)
 	}
-	return nil
+	prudent := decide.Guarded(decide.IoU)
+	prudent.Prudent = true
+	if err := prudent.Greedy(ctx, problem.Scores.Probabilities(), labels, 1); err != nil {
+		return err
+	}
+	counts, err := metric.Count(labels, example.Truth, metric.Void)
+	note(len(rules), counts)
+	return err
 }

@@ -8,6 +8,8 @@ import (
 	"io"
 	"slices"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/crfine/crfine"
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/fileio/picture"
@@ -113,11 +115,21 @@ func (s Segmenting) load(t *Task) (image, strokes field.Array, err error) {
 		image = pick(apply, upright, image)
 	}
 	if layout, err := field.Match(image.Shape, strokes.Shape, field.Options{Flat: true}); err == nil {
-		if err := t.Reserve(superpixelBytes * int64(layout.Grid.Pixels())); err != nil {
-			return image, strokes, fmt.Errorf("%s: %w", photo.Path, err)
+		if err := t.reserveWhole((superpixelBytes + 2*int64(pick(s.Options.Alternatives, s.Options.Candidates, 0))) * int64(layout.Grid.Pixels())); err != nil {
+			return image, strokes, err
 		}
 	}
 	return image, strokes, nil // Segment has the better words for shapes that do not fit
+}
+
+// reserveWhole counts the memory of work that cannot be done in parts.
+func (t *Task) reserveWhole(bytes int64) error {
+	err := t.Reserve(bytes)
+	if err == nil || errors.Is(err, errPutOff) {
+		return err
+	}
+	return fmt.Errorf("%s: superpixels need the whole image at once, which takes about %s, and the budget is %s; raise --memory, or use a smaller copy",
+		t.Paths[0], humanize.IBytes(uint64(t.held)), humanize.IBytes(uint64(t.memory)))
 }
 
 func writeWholeOverlay(ctx context.Context, path string, image field.Array, labels []field.Label, style raster.Style) error {

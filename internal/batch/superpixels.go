@@ -54,8 +54,8 @@ func (g Graphing) work(ctx context.Context, t *Task, dataset *Dataset) error {
 	if err != nil {
 		return err
 	}
-	if err := t.Reserve(int64(superpixelBytes+4*example.Input.Scores.Shape[0]) * int64(example.Style.Shape.Pixels())); err != nil {
-		return fmt.Errorf("%s: %w", t.Paths[0], err)
+	if err := t.reserveWhole(int64(superpixelBytes+4*example.Input.Scores.Shape[0]) * int64(example.Style.Shape.Pixels())); err != nil {
+		return err
 	}
 	p := example.Adapt(g.Params)
 	p.Threads = t.Threads
