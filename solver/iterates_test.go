@@ -59,6 +59,9 @@ func TestIteratesMatchFloat64(t *testing.T) {
 		if slices.Contains(rivals, method) {
 			rules = rules[:3]
 		}
+		if testing.Short() {
+			rules = nil
+		}
 		base := solver.Options{Method: method, Iterations: 4, Lambda: 0.8, Exponent: 1.4, Step: 1, Curvature: q.topEigenvalue()}
 		for _, rule := range rules {
 			for _, step := range []float64{1, 0.4} {

@@ -19,6 +19,9 @@ const slack = 1e-4
 // Frank-Wolfe method and step rule. top is P's true curvature.
 func eachRun(t *testing.T, seeds uint64, check func(t *testing.T, q problem, top float64, o solver.Options)) {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("these models are one block, so they run on one goroutine")
+	}
 	for seed := range seeds {
 		q := randomProblem(seed, 3+int(seed%4), 2+int(seed%3), []float64{0.5, 2, 6}[seed%3])
 		if seed%4 == 3 {
