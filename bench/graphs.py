@@ -93,4 +93,6 @@ def divmbest(data: Data) -> Iterator[Case]:
             run = partial(ours, path, variant, data.scratch / "solutions.npy")
             series = Series(path, variant, run().value)
             yield Case(run, partial(best_of_three, series.afresh), variant)
-            yield Case(run, partial(best_of_three, series.reusing_trees), f"{variant}, peer's flow reused")
+            yield Case(
+                run, partial(best_of_three, series.reusing_trees), f"{variant}, peer's flow reused"
+            )

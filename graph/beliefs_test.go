@@ -83,9 +83,9 @@ func TestMarginalsAreExactOnTrees(t *testing.T) {
 		g := randomGraph(r, nodes, labels, treeEdges(r, nodes))
 		switch seed % 4 {
 		case 1:
-			g.Pairwise = uniform(r, labels*labels*len(g.Edges), -1, 1)
+			g.Pairwise = uniform(r, labels*labels*len(g.Edges), -1)
 		case 2:
-			g.Weights = uniform(r, len(g.Edges), -1, 1)
+			g.Weights = uniform(r, len(g.Edges), -1)
 		case 3:
 			g.Unary[0] = 10000
 		}

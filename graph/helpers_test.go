@@ -40,16 +40,17 @@ func randomEdges(r *rand.Rand, nodes, tries int) (edges [][2]int32) {
 	return edges
 }
 
-func uniform(r *rand.Rand, count int, low, high float32) []float32 {
+// uniform returns numbers from low to 1.
+func uniform(r *rand.Rand, count int, low float32) []float32 {
 	values := make([]float32, count)
 	for i := range values {
-		values[i] = low + (high-low)*r.Float32()
+		values[i] = low + (1-low)*r.Float32()
 	}
 	return values
 }
 
 func randomGraph(r *rand.Rand, nodes, labels int, edges [][2]int32) *Graph {
-	return &Graph{Labels: labels, Unary: uniform(r, nodes*labels, -1, 1), Edges: edges, Weights: uniform(r, len(edges), 0, 1)}
+	return &Graph{Labels: labels, Unary: uniform(r, nodes*labels, -1), Edges: edges, Weights: uniform(r, len(edges), 0)}
 }
 
 func randomLabels(r *rand.Rand, nodes, labels int) []field.Label {
@@ -70,13 +71,11 @@ func must[T any](value T, err error) T {
 // everyLabelling visits all labellings, in one reused slice.
 func everyLabelling(nodes, labels int, visit func(y []field.Label)) {
 	y := make([]field.Label, nodes)
-	for i := 0; i < nodes; {
-		visit(y)
-		for i = 0; i < nodes; i++ {
-			if y[i] = (y[i] + 1) % field.Label(labels); y[i] != 0 {
-				break
-			}
+	for code := range int(math.Pow(float64(labels), float64(nodes))) {
+		for i := range y {
+			y[i], code = field.Label(code%labels), code/labels
 		}
+		visit(y)
 	}
 }
 

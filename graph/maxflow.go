@@ -224,7 +224,7 @@ func (f *network) activate(i int32) {
 // terminal, or sets it free.
 func (f *network) adoptOrphans() {
 	f.clock++
-	for next := 0; next < len(f.orphans); next++ {
+	for next := 0; next < len(f.orphans); next++ { //nolint:intrange // the list grows
 		i := f.orphans[next]
 		n := &f.nodes[i]
 		if n.parent != parentLost || n.tree == noTree {

@@ -32,7 +32,7 @@ type Search struct {
 // With two labels the answers are exact, and an edge that favours unequal
 // labels is an error. With more they come from α-expansion: no switch of any
 // set of nodes to one label lowers the energy, provided that every V is a
-// metric, and for Potts edges the energy is within a factor 2 of the least.
+// metric; for Potts edges and energies of 0 or more, that is within twice the least.
 // Other edges are bounded from above in each move, so the energy never rises.
 func (m *Model) NewSearch() (*Search, error) {
 	s := &Search{model: m, flow: newNetwork(m.adjacency)}

@@ -53,7 +53,7 @@ func TestCutsAreOptimalUnderEveryPenalty(t *testing.T) {
 			coarsen(g)
 		}
 		if seed%3 == 0 && len(g.Edges) > 0 {
-			g.Pairwise = uniform(r, 4*len(g.Edges), -1, 1)
+			g.Pairwise = uniform(r, 4*len(g.Edges), -1)
 			for table := range slices.Chunk(g.Pairwise, 4) {
 				table[1] = max(table[1], table[0]+table[3]-table[2]+0.01)
 			}
@@ -128,7 +128,7 @@ func TestExpansionWithAnyTableNeverRaisesTheEnergy(t *testing.T) {
 	for seed := range 100 {
 		r := seeded(seed)
 		g := randomGraph(r, 8, 3, gridEdges(2, 4))
-		g.Pairwise = uniform(r, 9*len(g.Edges), -1, 1)
+		g.Pairwise = uniform(r, 9*len(g.Edges), -1)
 		m := must(New(g))
 		cheapest := make([]field.Label, 8)
 		for i := range cheapest {
