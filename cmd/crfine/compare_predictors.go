@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -47,7 +48,8 @@ energies of about 1 and 0.1 a node; for other scales, give your own lists.`,
 	for _, list := range []string{"diversity", "temperature", "weight-temperature", "radius"} {
 		flags.Lookup(list).DefValue = ""
 	}
-	addChoice(cmd, &g.scoring, "score", "what to score by", names(learn.Scorings())...)
+	flags.StringVar(&g.scoring, "score", "", "`name` of the score: "+strings.Join(names(learn.Scorings()), ", "))
+	complete(cmd, "score", names(learn.Scorings())...)
 	addChoice(cmd, &g.void, "void", "how void pixels are scored", "ignore", "background")
 	flags.IntVar(&g.Validation.Folds, "folds", 0, "number of folds; 0 leaves one out (default 0 for two labels, else 10)")
 	flags.IntVar(&g.Validation.Repeats, "repeats", 5, "number of shuffles into folds")
