@@ -160,7 +160,7 @@ func TestSubproblemsAreSolvedOptimally(t *testing.T) {
 						atMost = min(atMost, costs[i]+c.g.slope(p+tolerance))
 					}
 				}
-				if !(math.Abs(sum-1) < 5e-7*float64(labels) && atLeast <= atMost+1e-5) {
+				if !(math.Abs(sum-1) < min(1e-5, 5e-7*float64(labels)) && atLeast <= atMost+1e-5) {
 					t.Fatalf("%T%v, %d labels, lane %d: sum %g, and τ must lie in [%g, %g]", c.r, c.r, labels, j, sum, atLeast, atMost)
 				}
 			}

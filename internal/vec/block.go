@@ -91,18 +91,18 @@ func projectSimplexGo(dst, x []float32, scale float32) {
 	for j := range Lanes {
 		_, best := top(x, j, scale)
 		for i := j; i < len(x); i += Lanes {
-			dst[i] = max(0, float32(scale*x[i])-best+1)
+			dst[i] = max(-1, float32(scale*x[i])-best)
 		}
-		var threshold float32
+		threshold := float32(-1)
 		for rising := true; rising; {
-			var total, count float32 = -1, 0
+			var total, count float32
 			for i := j; i < len(x); i += Lanes {
 				if dst[i] > threshold {
 					total, count = total+dst[i], count+1
 				}
 			}
-			if rising = total/count > threshold; rising {
-				threshold = total / count
+			if rising = (total-1)/count > threshold; rising {
+				threshold = (total - 1) / count
 			}
 		}
 		for i := j; i < len(x); i += Lanes {

@@ -255,69 +255,70 @@ test4:
 	CMPQ         R9, DX
 	JLT          loop3
 	VBROADCASTSS bits00000000<>+0(SB), Y4
+	VBROADCASTSS bitsbf800000<>+0(SB), Y5
 	MOVQ         $+0, R9
 	JMP          test6
 
 loop5:
-	VMOVUPS (DI)(R9*1), Y5
-	VMULPS  Y5, Y0, Y5
-	VSUBPS  Y3, Y5, Y5
-	VADDPS  Y5, Y2, Y5
-	VMAXPS  Y5, Y1, Y5
-	VMOVUPS Y5, (R8)(R9*1)
-	VADDPS  Y5, Y4, Y4
+	VMOVUPS (DI)(R9*1), Y6
+	VMULPS  Y6, Y0, Y6
+	VSUBPS  Y3, Y6, Y6
+	VMAXPS  Y6, Y5, Y6
+	VMOVUPS Y6, (R8)(R9*1)
+	VADDPS  Y2, Y6, Y6
+	VADDPS  Y6, Y4, Y4
 	VMOVAPS Y4, Y4
 	ADDQ    $+768, R9
 
 test6:
-	CMPQ         R9, DX
-	JLT          loop5
-	VCMPPS       $0x01, Y4, Y2, Y3
-	VTESTPS      Y3, Y3
-	JZ           skip7
-	VBROADCASTSS bits00000000<>+0(SB), Y3
+	CMPQ    R9, DX
+	JLT     loop5
+	VCMPPS  $0x01, Y4, Y2, Y3
+	VTESTPS Y3, Y3
+	JZ      skip7
 
 again8:
-	VBROADCASTSS bitsbf800000<>+0(SB), Y4
-	VBROADCASTSS bits00000000<>+0(SB), Y5
+	VBROADCASTSS bits00000000<>+0(SB), Y3
+	VBROADCASTSS bits00000000<>+0(SB), Y4
 	MOVQ         $+0, DI
 	JMP          test10
 
 loop9:
 	VMOVUPS     (R8)(DI*1), Y6
-	VCMPPS      $0x01, Y6, Y3, Y7
+	VCMPPS      $0x01, Y6, Y5, Y7
 	VBLENDVPS   Y7, Y2, Y1, Y7
+	VMOVAPS     Y3, Y3
+	VFMADD231PS Y7, Y6, Y3
+	VMOVAPS     Y3, Y3
+	VADDPS      Y7, Y4, Y4
 	VMOVAPS     Y4, Y4
-	VFMADD231PS Y7, Y6, Y4
-	VMOVAPS     Y4, Y4
-	VADDPS      Y7, Y5, Y5
-	VMOVAPS     Y5, Y5
 	ADDQ        $+768, DI
 
 test10:
 	CMPQ      DI, DX
 	JLT       loop9
-	VDIVPS    Y5, Y4, Y4
-	VCMPPS    $0x01, Y4, Y3, Y5
-	VBLENDVPS Y5, Y4, Y3, Y3
-	VMOVAPS   Y3, Y3
-	VTESTPS   Y5, Y5
+	VSUBPS    Y2, Y3, Y3
+	VDIVPS    Y4, Y3, Y3
+	VCMPPS    $0x01, Y3, Y5, Y4
+	VBLENDVPS Y4, Y3, Y5, Y3
+	VMOVAPS   Y3, Y5
+	VTESTPS   Y4, Y4
 	JNZ       again8
-	MOVQ      $+0, DI
-	JMP       test12
+
+skip7:
+	MOVQ $+0, DI
+	JMP  test12
 
 loop11:
-	VMOVUPS (R8)(DI*1), Y4
-	VSUBPS  Y3, Y4, Y4
-	VMAXPS  Y4, Y1, Y4
-	VMOVUPS Y4, (R8)(DI*1)
+	VMOVUPS (R8)(DI*1), Y3
+	VSUBPS  Y5, Y3, Y3
+	VMAXPS  Y3, Y1, Y3
+	VMOVUPS Y3, (R8)(DI*1)
 	ADDQ    $+768, DI
 
 test12:
 	CMPQ DI, DX
 	JLT  loop11
-
-skip7:
 	ADDQ $+32, SI
 
 test2:
@@ -361,69 +362,70 @@ test4:
 	CMPQ         R9, DX
 	JLT          loop3
 	VBROADCASTSS bits00000000<>+0(SB), Z4
+	VBROADCASTSS bitsbf800000<>+0(SB), Z7
 	MOVQ         $+0, R9
 	JMP          test6
 
 loop5:
-	VMOVUPS (DI)(R9*1), Z7
-	VMULPS  Z7, Z0, Z7
-	VSUBPS  Z3, Z7, Z7
-	VADDPS  Z7, Z2, Z7
-	VMAXPS  Z7, Z1, Z7
-	VMOVUPS Z7, (R8)(R9*1)
-	VADDPS  Z7, Z4, Z4
+	VMOVUPS (DI)(R9*1), Z8
+	VMULPS  Z8, Z0, Z8
+	VSUBPS  Z3, Z8, Z8
+	VMAXPS  Z8, Z7, Z8
+	VMOVUPS Z8, (R8)(R9*1)
+	VADDPS  Z2, Z8, Z8
+	VADDPS  Z8, Z4, Z4
 	VMOVAPS Z4, Z4
 	ADDQ    $+768, R9
 
 test6:
-	CMPQ         R9, DX
-	JLT          loop5
-	VCMPPS       $0x01, Z4, Z2, K1
-	KORTESTW     K1, K1
-	JZ           skip7
-	VBROADCASTSS bits00000000<>+0(SB), Z3
+	CMPQ     R9, DX
+	JLT      loop5
+	VCMPPS   $0x01, Z4, Z2, K1
+	KORTESTW K1, K1
+	JZ       skip7
 
 again8:
-	VBROADCASTSS bitsbf800000<>+0(SB), Z4
-	VBROADCASTSS bits00000000<>+0(SB), Z7
+	VBROADCASTSS bits00000000<>+0(SB), Z3
+	VBROADCASTSS bits00000000<>+0(SB), Z4
 	MOVQ         $+0, DI
 	JMP          test10
 
 loop9:
 	VMOVUPS     (R8)(DI*1), Z8
-	VCMPPS      $0x01, Z8, Z3, K1
+	VCMPPS      $0x01, Z8, Z7, K1
 	VBLENDMPS   Z2, Z1, K1, Z5
+	VMOVAPS     Z3, Z3
+	VFMADD231PS Z5, Z8, Z3
+	VMOVAPS     Z3, Z3
+	VADDPS      Z5, Z4, Z4
 	VMOVAPS     Z4, Z4
-	VFMADD231PS Z5, Z8, Z4
-	VMOVAPS     Z4, Z4
-	VADDPS      Z5, Z7, Z7
-	VMOVAPS     Z7, Z7
 	ADDQ        $+768, DI
 
 test10:
 	CMPQ      DI, DX
 	JLT       loop9
-	VDIVPS    Z7, Z4, Z4
-	VCMPPS    $0x01, Z4, Z3, K1
-	VBLENDMPS Z4, Z3, K1, Z6
-	VMOVAPS   Z6, Z3
+	VSUBPS    Z2, Z3, Z3
+	VDIVPS    Z4, Z3, Z3
+	VCMPPS    $0x01, Z3, Z7, K1
+	VBLENDMPS Z3, Z7, K1, Z6
+	VMOVAPS   Z6, Z7
 	KORTESTW  K1, K1
 	JNZ       again8
-	MOVQ      $+0, DI
-	JMP       test12
+
+skip7:
+	MOVQ $+0, DI
+	JMP  test12
 
 loop11:
-	VMOVUPS (R8)(DI*1), Z4
-	VSUBPS  Z3, Z4, Z4
-	VMAXPS  Z4, Z1, Z4
-	VMOVUPS Z4, (R8)(DI*1)
+	VMOVUPS (R8)(DI*1), Z3
+	VSUBPS  Z7, Z3, Z3
+	VMAXPS  Z3, Z1, Z3
+	VMOVUPS Z3, (R8)(DI*1)
 	ADDQ    $+768, DI
 
 test12:
 	CMPQ DI, DX
 	JLT  loop11
-
-skip7:
 	ADDQ $+64, SI
 
 test2:

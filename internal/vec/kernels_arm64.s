@@ -163,24 +163,26 @@ test4:
 	BLT loop3
 	VMOVI $0, V5.B16
 	VMOV V5.B16, V6.B16
+	FMOVQ 160(R0), F7 // 0xbf800000
+	VMOV V7.B16, V8.B16
 	MOVD $0, R8
 	B test6
 
 loop5:
 	ADD R8, R6, R9
-	FLDPQ 0(R9), (F7, F8)
-	WORD $0x6e27dc07 // fmul v7.4s, v0.4s, v7.4s
-	WORD $0x6e28dc08 // fmul v8.4s, v0.4s, v8.4s
-	WORD $0x4ea3d4e7 // fsub v7.4s, v7.4s, v3.4s
-	WORD $0x4ea4d508 // fsub v8.4s, v8.4s, v4.4s
-	WORD $0x4e27d447 // fadd v7.4s, v2.4s, v7.4s
-	WORD $0x4e28d448 // fadd v8.4s, v2.4s, v8.4s
-	WORD $0x4e27f427 // fmax v7.4s, v1.4s, v7.4s
-	WORD $0x4e28f428 // fmax v8.4s, v1.4s, v8.4s
+	FLDPQ 0(R9), (F9, F10)
+	WORD $0x6e29dc09 // fmul v9.4s, v0.4s, v9.4s
+	WORD $0x6e2adc0a // fmul v10.4s, v0.4s, v10.4s
+	WORD $0x4ea3d529 // fsub v9.4s, v9.4s, v3.4s
+	WORD $0x4ea4d54a // fsub v10.4s, v10.4s, v4.4s
+	WORD $0x4e29f4e9 // fmax v9.4s, v7.4s, v9.4s
+	WORD $0x4e2af50a // fmax v10.4s, v8.4s, v10.4s
 	ADD R8, R7, R9
-	FSTPQ (F7, F8), 0(R9)
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	FSTPQ (F9, F10), 0(R9)
+	WORD $0x4e22d529 // fadd v9.4s, v9.4s, v2.4s
+	WORD $0x4e22d54a // fadd v10.4s, v10.4s, v2.4s
+	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
+	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
 	ADD $768, R8
 
 test6:
@@ -192,61 +194,61 @@ test6:
 	VADDP V6.S4, V6.S4, V6.S4
 	FMOVD F6, R6
 	CBZ R6, skip7
-	VMOVI $0, V3.B16
-	VMOV V3.B16, V4.B16
 
 again8:
-	FMOVQ 160(R0), F5 // 0xbf800000
+	VMOVI $0, V3.B16
+	VMOV V3.B16, V4.B16
+	VMOVI $0, V5.B16
 	VMOV V5.B16, V6.B16
-	VMOVI $0, V7.B16
-	VMOV V7.B16, V8.B16
 	MOVD $0, R6
 	B test10
 
 loop9:
 	ADD R6, R7, R8
 	FLDPQ 0(R8), (F9, F10)
-	WORD $0x6ea3e52b // fcmgt v11.4s, v9.4s, v3.4s
-	WORD $0x6ea4e54c // fcmgt v12.4s, v10.4s, v4.4s
+	WORD $0x6ea7e52b // fcmgt v11.4s, v9.4s, v7.4s
+	WORD $0x6ea8e54c // fcmgt v12.4s, v10.4s, v8.4s
 	VBSL V1.B16, V2.B16, V11.B16
 	VBSL V1.B16, V2.B16, V12.B16
-	VFMLA V9.S4, V11.S4, V5.S4
-	VFMLA V10.S4, V12.S4, V6.S4
-	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
-	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
+	VFMLA V9.S4, V11.S4, V3.S4
+	VFMLA V10.S4, V12.S4, V4.S4
+	WORD $0x4e2bd4a5 // fadd v5.4s, v5.4s, v11.4s
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
 	ADD $768, R6
 
 test10:
 	CMP R4, R6
 	BLT loop9
-	WORD $0x6e27fca7 // fdiv v7.4s, v5.4s, v7.4s
-	WORD $0x6e28fcc8 // fdiv v8.4s, v6.4s, v8.4s
-	WORD $0x6ea3e4e5 // fcmgt v5.4s, v7.4s, v3.4s
-	WORD $0x6ea4e506 // fcmgt v6.4s, v8.4s, v4.4s
-	VBIT V5.B16, V7.B16, V3.B16
-	VBIT V6.B16, V8.B16, V4.B16
-	VADDP V6.S4, V5.S4, V6.S4
-	VADDP V6.S4, V6.S4, V6.S4
-	FMOVD F6, R6
+	WORD $0x4ea2d463 // fsub v3.4s, v3.4s, v2.4s
+	WORD $0x4ea2d484 // fsub v4.4s, v4.4s, v2.4s
+	WORD $0x6e25fc65 // fdiv v5.4s, v3.4s, v5.4s
+	WORD $0x6e26fc86 // fdiv v6.4s, v4.4s, v6.4s
+	WORD $0x6ea7e4a3 // fcmgt v3.4s, v5.4s, v7.4s
+	WORD $0x6ea8e4c4 // fcmgt v4.4s, v6.4s, v8.4s
+	VBIT V3.B16, V5.B16, V7.B16
+	VBIT V4.B16, V6.B16, V8.B16
+	VADDP V4.S4, V3.S4, V4.S4
+	VADDP V4.S4, V4.S4, V4.S4
+	FMOVD F4, R6
 	CBNZ R6, again8
+
+skip7:
 	MOVD $0, R6
 	B test12
 
 loop11:
 	ADD R6, R7, R8
-	FLDPQ 0(R8), (F5, F6)
-	WORD $0x4ea3d4a5 // fsub v5.4s, v5.4s, v3.4s
-	WORD $0x4ea4d4c6 // fsub v6.4s, v6.4s, v4.4s
-	WORD $0x4e25f425 // fmax v5.4s, v1.4s, v5.4s
-	WORD $0x4e26f426 // fmax v6.4s, v1.4s, v6.4s
-	FSTPQ (F5, F6), 0(R8)
+	FLDPQ 0(R8), (F3, F4)
+	WORD $0x4ea7d463 // fsub v3.4s, v3.4s, v7.4s
+	WORD $0x4ea8d484 // fsub v4.4s, v4.4s, v8.4s
+	WORD $0x4e23f423 // fmax v3.4s, v1.4s, v3.4s
+	WORD $0x4e24f424 // fmax v4.4s, v1.4s, v4.4s
+	FSTPQ (F3, F4), 0(R8)
 	ADD $768, R6
 
 test12:
 	CMP R4, R6
 	BLT loop11
-
-skip7:
 	ADD $32, R5
 
 test2:

@@ -101,35 +101,35 @@ func softmax(e emitter) {
 }
 
 // projectSimplex finds the threshold by Michelot's method, starting from the
-// bound that the greatest value gives. That is exact for a settled pixel.
+// bound that the greatest value gives. That is exact for a settled pixel. Values
+// are measured from the greatest, so that many close ones add up precisely.
 func projectSimplex(e emitter) {
 	dst, x, size := e.Data("dst"), e.Data("x"), e.Bytes("x")
 	scale, zero, one := e.Float("scale"), e.Const(0), e.Const(1)
 	e.Columns(func(column Int) {
 		from, to := e.Sum(x, column), e.Sum(dst, column)
-		best, mass := top(e, from, size, scale), e.Const(0)
+		best, mass, threshold := top(e, from, size, scale), e.Const(0), e.Const(-1)
 		e.Rows(size, func(row Int) {
-			p := e.Max(zero, e.Add(one, e.Sub(e.Mul(scale, e.Load(at(from, row))), best)))
-			e.Store(at(to, row), p)
-			e.Set(mass, e.Add(mass, p))
+			value := e.Max(threshold, e.Sub(e.Mul(scale, e.Load(at(from, row))), best))
+			e.Store(at(to, row), value)
+			e.Set(mass, e.Add(mass, e.Add(value, one)))
 		})
 		e.IfAny(e.Less(one, mass), func() {
-			threshold := e.Const(0)
 			e.Repeat(func() Mask {
-				sum, count := e.Const(-1), e.Const(0)
+				sum, count := e.Const(0), e.Const(0)
 				e.Rows(size, func(row Int) {
-					p := e.Load(at(to, row))
-					above := e.Select(e.Less(threshold, p), one, zero)
-					e.Set(sum, e.MulAdd(above, p, sum))
+					value := e.Load(at(to, row))
+					above := e.Select(e.Less(threshold, value), one, zero)
+					e.Set(sum, e.MulAdd(above, value, sum))
 					e.Set(count, e.Add(count, above))
 				})
-				next := e.Div(sum, count)
+				next := e.Div(e.Sub(sum, one), count)
 				rising := e.Less(threshold, next)
 				e.Set(threshold, e.Select(rising, next, threshold))
 				return rising
 			})
-			e.Rows(size, func(row Int) { e.Store(at(to, row), e.Max(zero, e.Sub(e.Load(at(to, row)), threshold))) })
 		})
+		e.Rows(size, func(row Int) { e.Store(at(to, row), e.Max(zero, e.Sub(e.Load(at(to, row)), threshold))) })
 	})
 }
 
