@@ -31,6 +31,7 @@ test-python: $(VENV)
 # Needs qemu-user.
 test-arm64:
 	GOARCH=arm64 go test -short -exec qemu-aarch64 $(ENGINE)
+	for system in linux darwin windows; do GOOS=$$system GOARCH=arm64 go vet ./... || exit 1; done
 
 generate:
 	go generate ./internal/vec
