@@ -8,8 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/parallel"
-	"github.com/crfine/crfine/internal/pool"
+	"github.com/crfine/crfine/internal/blockwise"
 	"github.com/crfine/crfine/internal/vec"
 )
 
@@ -32,18 +31,11 @@ type LabelStats struct {
 
 // Add counts the pixels of an image, or of a part of one.
 func (s *LabelStats) Add(ctx context.Context, probs field.Source, threads int) error {
-	const blocksPerTask = 8
 	pixels, labels := probs.Size()
-	blocks := field.Blocks(pixels)
-	parts := make([]LabelStats, (blocks+blocksPerTask-1)/blocksPerTask)
-	err := parallel.For(ctx, threads, len(parts), func(_, task int) {
-		p := pool.Get[float32](labels * field.BlockSize)
-		defer pool.Put(p)
-		for block := task * blocksPerTask; block < min(blocks, (task+1)*blocksPerTask); block++ {
-			probs.ReadBlock(p, block)
-			for k := range labels {
-				parts[task].add(k, float64(vec.Sum(vec.Row(p, k))), float64(vec.Max(vec.Row(p, k))))
-			}
+	parts := make([]LabelStats, blockwise.Spans(pixels))
+	err := blockwise.Read(ctx, threads, probs, func(_, block int, p []float32) {
+		for k := range labels {
+			parts[block/blockwise.Span].add(k, float64(vec.Sum(vec.Row(p, k))), float64(vec.Max(vec.Row(p, k))))
 		}
 	})
 	for _, part := range parts {

@@ -2,7 +2,6 @@ package crfine
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -10,10 +9,8 @@ import (
 	"github.com/KimMachineGun/automemlimit/memlimit"
 
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/fault"
 )
-
-// ErrMemory matches, by [errors.Is], the refusal of work that cannot be made to fit the budget.
-var ErrMemory = errors.New("not enough memory")
 
 const (
 	// maxTilePixels keeps the indices within a tile's lattices in 32 bits.
@@ -53,7 +50,7 @@ func (plan *Plan) Memory(want Outputs) Bytes {
 // The input's arrays may be left out, and the tiles then fit any image. The
 // error for work that cannot fit matches [ErrMemory], and gives the size needed.
 func (plan *Plan) Tiles(ctx context.Context, in Input, want Outputs) (tiles []Tile, err error) {
-	defer recoverError(&err)
+	defer fault.Recover(&err)
 	grid, budget := plan.Layout.Grid, plan.Params.Budget()
 	densities := plan.worstDensities()
 	if in.Held+plan.Memory(want) > budget && in.Image.Shape != nil {
@@ -98,11 +95,6 @@ func (plan *Plan) divide(w field.Window, counts field.Shape) []Tile {
 		tiles[i] = plan.pad(core, margin)
 	}
 	return tiles
-}
-
-func tooLarge(what string, needed, budget Bytes) error {
-	const mebibyte = 1 << 20
-	return fmt.Errorf("%w: %s needs %d MiB, and the budget is %v; raise memory (--memory), or narrow the kernels", ErrMemory, what, (needed+mebibyte-1)/mebibyte, budget)
 }
 
 // reserved is the memory that tiles cannot use: the program's, the caller's, and

@@ -9,6 +9,8 @@ import (
 
 	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/blockwise"
+	"github.com/crfine/crfine/internal/fault"
 	"github.com/crfine/crfine/internal/vec"
 )
 
@@ -99,10 +101,10 @@ func (m *Plausible) Restore(labels []field.Label) []field.Label {
 // Plausible returns the model for predictors. It is valid until Close. The
 // labelling first, by channel, stands for its best one; it may be nil.
 func (pr *Problem) Plausible(ctx context.Context, first []field.Label) (m *Plausible, err error) {
-	defer recoverError(&err)
+	defer fault.Recover(&err)
 	o := decide.DenseOptions{}
 	if o.Solver, err = pr.Params.SolverOptions(); err != nil {
-		return nil, settingError{err}
+		return nil, fault.Tag(ErrSetting, err)
 	}
 	o.Solver.Threads, o.Followups = pr.Params.Threads, followups(o.Solver.Iterations)
 	channels, err := pr.plausibleChannels(ctx, first)
@@ -118,8 +120,7 @@ func (pr *Problem) Plausible(ctx context.Context, first []field.Label) (m *Plaus
 		o.Best = (&Plausible{Channels: rank}).Restore(first)
 	}
 	unary := field.New(pr.Scores.Shape, len(channels))
-	err = eachBlock(ctx, pr.Params.Threads, unary.Shape.Pixels(), pr.Scores.Labels, func(block int, scratch []float32) {
-		pr.Scores.ReadBlock(scratch, block)
+	err = blockwise.Read(ctx, pr.Params.Threads, pr.Scores, func(_, block int, scratch []float32) {
 		for i, k := range channels {
 			copy(vec.Row(scratch, i), vec.Row(scratch, k))
 		}
@@ -141,8 +142,7 @@ func (pr *Problem) Plausible(ctx context.Context, first []field.Label) (m *Plaus
 func (pr *Problem) plausibleChannels(ctx context.Context, first []field.Label) (channels []int, err error) {
 	pixels, labels := pr.Scores.Size()
 	plausible := make([]atomic.Bool, labels)
-	err = eachBlock(ctx, pr.Params.Threads, pixels, labels, func(block int, scratch []float32) {
-		pr.Scores.ReadBlock(scratch, block)
+	err = blockwise.Read(ctx, pr.Params.Threads, pr.Scores, func(_, block int, scratch []float32) {
 		start, end := field.BlockRange(block, pixels)
 		var least [field.BlockSize]float32
 		vec.MinRows(least[:], scratch)

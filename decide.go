@@ -8,6 +8,7 @@ import (
 
 	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/fault"
 )
 
 // DecideOptions configures [Decide]. The zero value of every field asks for the default.
@@ -46,7 +47,7 @@ func Decide(ctx context.Context, probs field.Array, o DecideOptions) (*Decision,
 	params.Decide, params.Presence = o.Metric.String(), *cmp.Or(o.Presence, &params.Presence)
 	reading := field.Options{Kind: field.Probs, LabelAxis: o.LabelAxis, Cores: o.Threads}
 	if err := cmp.Or(params.validate(), reading.Validate(), ResourceParams{Threads: o.Threads}.validate()); err != nil {
-		return nil, settingError{err}
+		return nil, fault.Tag(ErrSetting, err)
 	}
 	probs, err := labelsFirst(ctx, probs, reading, o.MultiLabel)
 	if err != nil {

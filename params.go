@@ -2,12 +2,12 @@ package crfine
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
 
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/fault"
 )
 
 // Params carries every setting. Start from a [Preset] or from [ParseTOML], then
@@ -74,16 +74,6 @@ const (
 	maxWeight = 1e4
 )
 
-// ErrSetting matches, by [errors.Is], every error that is the fault of a
-// setting. Faults of the arrays match [field.ErrInput].
-var ErrSetting = errors.New("bad setting")
-
-type settingError struct{ error }
-
-func (settingError) Is(target error) bool { return target == ErrSetting }
-
-func badSetting(format string, args ...any) error { return settingError{fmt.Errorf(format, args...)} }
-
 // Validate reports the first setting that is out of range.
 func (p Params) Validate() error {
 	err := cmp.Or(
@@ -96,7 +86,7 @@ func (p Params) Validate() error {
 	)
 	switch {
 	case err != nil:
-		return settingError{err}
+		return fault.Tag(ErrSetting, err)
 	case p.Temperature == 0 || p.Confidence == 0:
 		return badSetting("temperature is %g and confidence is %g; expected both above 0", p.Temperature, p.Confidence)
 	}

@@ -7,6 +7,8 @@ import (
 
 	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/blockwise"
+	"github.com/crfine/crfine/internal/fault"
 	"github.com/crfine/crfine/internal/pool"
 	"github.com/crfine/crfine/internal/vec"
 	"github.com/crfine/crfine/solver"
@@ -84,7 +86,7 @@ func (d DecisionParams) beliefs(network, marginals field.Source) field.Source {
 // the probability of label 1.
 func (d DecisionParams) Choose(ctx context.Context, labels []field.Label, network, marginals field.Source, oneChannel bool, threads int) error {
 	if err := d.validate(); err != nil {
-		return settingError{err}
+		return fault.Tag(ErrSetting, err)
 	}
 	return d.objective(oneChannel).Greedy(ctx, d.beliefs(network, marginals), labels, threads)
 }
@@ -96,8 +98,7 @@ func (pr *Problem) decide(ctx context.Context, r *Result, marginals *solver.Comp
 	p := pr.Params
 	if r.Probs != nil && p.NetworkShare() > 0 {
 		all := p.beliefs(pr.Scores.Probabilities(), r.Probs)
-		err := eachBlock(ctx, p.Threads, r.Shape.Pixels(), r.Meaning.Labels, func(block int, scratch []float32) {
-			all.ReadBlock(scratch, block)
+		err := blockwise.Read(ctx, p.Threads, all, func(_, block int, scratch []float32) {
 			r.Probs.WriteBlock(scratch, block)
 		})
 		if err != nil {

@@ -3,10 +3,10 @@ package crfine
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 
 	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/fault"
 )
 
 // Plan is everything that is decided once for a whole image, so that its parts
@@ -72,7 +72,7 @@ func (p Params) Match(image, scores []int, spacing []float64) (field.Layout, err
 // that [field.SampleStep] gives for [field.SamplePixels], and any of the scores,
 // so long as every id of hard labels is among them.
 func NewPlan(ctx context.Context, layout field.Layout, in Input, p Params) (plan *Plan, err error) {
-	defer recoverError(&err)
+	defer fault.Recover(&err)
 	if err := p.Validate(); err != nil {
 		return nil, err
 	}
@@ -123,7 +123,7 @@ func (plan *Plan) statsStep(grid field.Shape) []int {
 // RetakeStats replaces plan.Stats, given the scores at [Plan.StatsStep] and any
 // regular sample of the image. Call [Plan.MeasureThinness] afterwards.
 func (plan *Plan) RetakeStats(ctx context.Context, sample Input) (err error) {
-	defer recoverError(&err)
+	defer fault.Recover(&err)
 	v, err := newViews(plan.Layout, sample)
 	if err != nil {
 		return err
@@ -235,9 +235,3 @@ func (v views) crop(t Tile) views {
 	}
 	return v
 }
-
-type inputError struct{ error }
-
-func (inputError) Is(target error) bool { return target == field.ErrInput }
-
-func badInput(format string, args ...any) error { return inputError{fmt.Errorf(format, args...)} }

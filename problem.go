@@ -6,6 +6,7 @@ import (
 	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/dense"
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/fault"
 	"github.com/crfine/crfine/solver"
 )
 
@@ -31,7 +32,7 @@ type Problem struct {
 // NewProblem builds the CRF for a whole input, whatever memory that takes. The
 // scores must stay as they are until Close.
 func NewProblem(ctx context.Context, in Input, p Params) (problem *Problem, err error) {
-	defer recoverError(&err)
+	defer fault.Recover(&err)
 	plan, err := Inspect(ctx, in, p)
 	if err != nil {
 		return nil, err
@@ -85,7 +86,7 @@ func (pr *Problem) Close() {
 
 // Solve runs the solver and the decision. It ignores want.Sink and want.Progress.
 func (pr *Problem) Solve(ctx context.Context, want Outputs) (result *Result, err error) {
-	defer recoverError(&err)
+	defer fault.Recover(&err)
 	if err := pr.Params.Validate(); err != nil {
 		return nil, err
 	}
@@ -102,7 +103,7 @@ func (pr *Problem) solve(ctx context.Context, want Outputs, rule *decide.Rule, c
 	}
 	options, err := p.SolverOptions()
 	if err != nil {
-		return nil, settingError{err}
+		return nil, fault.Tag(ErrSetting, err)
 	}
 	options.Threads, options.Trace, options.Bounds, options.Probs = p.Threads, want.Trace, want.Bounds, r.Probs
 	if !p.needsMarginals() {

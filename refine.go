@@ -2,7 +2,6 @@ package crfine
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/solver"
@@ -93,13 +92,6 @@ func Refine(ctx context.Context, in Input, p Params, want Outputs) (*Result, err
 		return nil, err
 	}
 	return plan.Refine(ctx, in, want)
-}
-
-// recoverError keeps a panic from reaching a caller. It must be deferred.
-func recoverError(err *error) {
-	if cause := recover(); cause != nil {
-		*err = fmt.Errorf("internal error: %v", cause)
-	}
 }
 
 // id returns the id that label k has in results.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/fault"
 	"github.com/crfine/crfine/internal/scribble"
 	"github.com/crfine/crfine/superpixel"
 )
@@ -74,7 +75,7 @@ type Segmentation struct {
 // each label. The colour that surrounds the others is then label 0, and the
 // rest follow in the order of their red, green and blue values.
 func Segment(ctx context.Context, image, strokes field.Array, o SegmentOptions) (result *Segmentation, err error) {
-	defer recoverError(&err)
+	defer fault.Recover(&err)
 	if err := o.Validate(); err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/graph"
+	"github.com/crfine/crfine/internal/fault"
 	"github.com/crfine/crfine/superpixel"
 )
 
@@ -53,7 +54,7 @@ type SuperpixelCRF struct {
 // joins neighbours by contrast-sensitive Potts edges. Of p it uses only the
 // settings that say how to read the input, and the threads.
 func NewSuperpixelCRF(ctx context.Context, in Input, p Params, o SuperpixelOptions) (crf *SuperpixelCRF, err error) {
-	defer recoverError(&err)
+	defer fault.Recover(&err)
 	if err := o.Validate(); err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/fault"
 	"github.com/crfine/crfine/internal/pool"
 )
 
@@ -51,7 +52,7 @@ func (t *tiler) addTo(ctx context.Context, tally *decide.Tally, tile Tile) error
 // of the whole input: a million pixels are plenty. The sampled scores may again
 // be coarser than the sampled image. [Plan.Refine] needs no such call.
 func (plan *Plan) Settle(ctx context.Context, sample Input) (err error) {
-	defer recoverError(&err)
+	defer fault.Recover(&err)
 	v, err := newViews(plan.Layout, sample)
 	if err != nil || plan.Params.byArgmax() {
 		return err

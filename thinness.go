@@ -8,6 +8,8 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/blockwise"
+	"github.com/crfine/crfine/internal/fault"
 	"github.com/crfine/crfine/internal/pool"
 	"github.com/crfine/crfine/internal/vec"
 )
@@ -55,7 +57,7 @@ func (plan *Plan) ThinWindows() []field.Window {
 // have lost their neighbours. Each crop has the axes (channels, grid…), and
 // covers one of [Plan.ThinWindows].
 func (plan *Plan) MeasureThinness(ctx context.Context, crops []field.Array) (err error) {
-	defer recoverError(&err)
+	defer fault.Recover(&err)
 	if len(crops) == 0 {
 		return nil
 	}
@@ -82,9 +84,8 @@ func (plan *Plan) likeliestIn(ctx context.Context, scores field.Array) ([]field.
 	}
 	defer energies.Release()
 	likeliest := pool.Get[field.Label](energies.Shape.Pixels())
-	return likeliest, eachBlock(ctx, plan.Params.Threads, len(likeliest), plan.Meaning.Labels, func(block int, scratch []float32) {
+	return likeliest, blockwise.Read(ctx, plan.Params.Threads, energies, func(_, block int, scratch []float32) {
 		start, end := field.BlockRange(block, len(likeliest))
-		energies.ReadBlock(scratch, block)
 		vec.ArgMin(likeliest[start:end], scratch)
 	})
 }

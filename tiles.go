@@ -10,6 +10,7 @@ import (
 	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/dense"
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/fault"
 	"github.com/crfine/crfine/internal/pool"
 )
 
@@ -81,7 +82,7 @@ func (plan *Plan) whole() Tile {
 
 // Refine is [Refine] for the whole input that the plan was made from.
 func (plan *Plan) Refine(ctx context.Context, in Input, want Outputs) (result *Result, err error) {
-	defer recoverError(&err)
+	defer fault.Recover(&err)
 	v, err := plan.viewsOf(in, plan.whole())
 	if err != nil {
 		return nil, err
@@ -201,7 +202,7 @@ func (o Outputs) pooledFor(t Tile, labels int) Outputs {
 // padded tile, with the axes of the whole, and buffers in want must have room
 // for that. With the iou or dice decision, call [Plan.Settle] first.
 func (plan *Plan) RefineTile(ctx context.Context, t Tile, in Input, want Outputs) (result *Result, err error) {
-	defer recoverError(&err)
+	defer fault.Recover(&err)
 	if plan.Rule == nil && !plan.Params.byArgmax() && !t.Padded.Shape.Equal(plan.Layout.Grid) {
 		return nil, badSetting("decide is %s, which needs totals over the whole image; call Settle before RefineTile", plan.Params.Decide)
 	}

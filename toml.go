@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
+
+	"github.com/crfine/crfine/internal/fault"
 )
 
 // fileVersion is the version of parameter files that this release writes.
@@ -23,7 +25,7 @@ func ParseTOML(text []byte) (Params, error) {
 			line, _ := syntax.Position()
 			return Params{}, badSetting("line %d: %w", line, err)
 		}
-		return Params{}, settingError{err}
+		return Params{}, fault.Tag(ErrSetting, err)
 	}
 	if len(values) == 0 || values["preset"] == "" {
 		return Params{}, badSetting("the parameter file is empty, or its preset is; expected lines such as preset = 'deeplab'")

@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/parallel"
+	"github.com/crfine/crfine/internal/blockwise"
 	"github.com/crfine/crfine/internal/pool"
 	"github.com/crfine/crfine/internal/vec"
 )
@@ -45,24 +45,11 @@ func (w *witness) ReadBlock(dst []float32, block int) {
 	}
 }
 
-// eachBlock calls visit for every block, in parallel, with a block of scratch space.
-func eachBlock(ctx context.Context, threads, pixels, labels int, visit func(block int, scratch []float32)) error {
-	const perTask = 32
-	blocks := field.Blocks(pixels)
-	return parallel.For(ctx, threads, (blocks+perTask-1)/perTask, func(_, task int) {
-		scratch := pool.Get[float32](labels * field.BlockSize)
-		defer pool.Put(scratch)
-		for block := task * perTask; block < min(blocks, (task+1)*perTask); block++ {
-			visit(block, scratch)
-		}
-	})
-}
-
 // keepFixed gives pinned pixels, and those without data, what they came with,
 // whatever the solver and the decision made of them.
 func (pr *Problem) keepFixed(ctx context.Context, r *Result, input *witness) error {
 	n, valid, network := r.Shape.Pixels(), pr.Image.Valid, pr.Scores.Probabilities()
-	return eachBlock(ctx, pr.Params.Threads, n, r.Meaning.Labels, func(block int, scratch []float32) {
+	return blockwise.Each(ctx, pr.Params.Threads, n, r.Meaning.Labels, func(_, block int, scratch []float32) {
 		if !input.seen[block].Load() {
 			input.ReadBlock(scratch, block)
 		}

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/crfine/crfine"
+	"github.com/crfine/crfine/internal/fault"
 	"github.com/crfine/crfine/solver"
 )
 
@@ -65,17 +66,17 @@ func NewExperiment(p crfine.Params, o Options) (*Experiment, error) {
 		o.Lambdas = DefaultLambdas()
 	}
 	if len(o.Solvers) == 0 {
-		return nil, fmt.Errorf("%w: the list of solvers is empty; expected some of %v", crfine.ErrSetting, solver.Methods())
+		return nil, fault.Errorf(crfine.ErrSetting, "the list of solvers is empty; expected some of %v", solver.Methods())
 	}
 	e := &Experiment{params: p, lambdas: slices.Compact(slices.Sorted(slices.Values(o.Lambdas)))}
 	for _, lambda := range e.lambdas {
 		if err := (solver.Options{Regularizer: solver.Entropy{Lambda: lambda}}).Validate(); err != nil {
-			return nil, fmt.Errorf("%w: in lambdas, %w", crfine.ErrSetting, err)
+			return nil, fault.Errorf(crfine.ErrSetting, "in lambdas, %w", err)
 		}
 	}
 	for i, name := range o.Solvers {
 		if slices.Contains(o.Solvers[:i], name) {
-			return nil, fmt.Errorf("%w: the solver %q is listed twice", crfine.ErrSetting, name)
+			return nil, fault.Errorf(crfine.ErrSetting, "the solver %q is listed twice", name)
 		}
 		options, err := parseSolver(p, name)
 		if err != nil {
@@ -112,14 +113,14 @@ func parseSolver(p crfine.Params, name string) (solver.Options, error) {
 	for _, part := range parts[1:] {
 		key, value, _ := strings.Cut(part, "=")
 		if key = strings.ReplaceAll(key, "-", "_"); !slices.Contains(ownSettings, key) {
-			return solver.Options{}, fmt.Errorf("%w: found %q; expected NAME=VALUE with a name from %v", crfine.ErrSetting, part, ownSettings)
+			return solver.Options{}, fault.Errorf(crfine.ErrSetting, "found %q; expected NAME=VALUE with a name from %v", part, ownSettings)
 		}
 		if err := p.Set(key, value); err != nil {
 			return solver.Options{}, err
 		}
 	}
 	if parts[0] == "" {
-		return solver.Options{}, fmt.Errorf("%w: the name is empty; expected one of %v", crfine.ErrSetting, solver.Methods())
+		return solver.Options{}, fault.Errorf(crfine.ErrSetting, "the name is empty; expected one of %v", solver.Methods())
 	}
 	if err := p.Validate(); err != nil {
 		return solver.Options{}, err

@@ -123,20 +123,20 @@ func (o Objective) survey(ctx context.Context, probs field.Source, labels []fiel
 		return totals{}, nil, err
 	}
 	blocks := field.Blocks(pixels)
-	tasks := (blocks + blocksPerTask - 1) / blocksPerTask
+	tasks := parallel.Spans(blocks, blocksPerTask)
 	parts, sums := make([]*choices, tasks), make([]totals, tasks)
-	err := parallel.For(ctx, threads, tasks, func(_, task int) {
+	err := parallel.ForSpans(ctx, threads, blocks, blocksPerTask, func(_, first, past int) {
 		r := blockReader{source: probs, floor: float32(o.Floor), areas: o.Areas, block: pool.Get[float32](channels * field.BlockSize), totals: newTotals(channels)}
 		defer pool.Put(r.block)
 		open := newChoices()
-		for block := task * blocksPerTask; block < min(blocks, (task+1)*blocksPerTask); block++ {
+		for block := first; block < past; block++ {
 			start, end := r.read(block)
 			r.list(open, start, end)
 			if labels != nil {
 				copy(labels[start:end], r.top[:])
 			}
 		}
-		parts[task], sums[task] = open, r.totals
+		parts[first/blocksPerTask], sums[first/blocksPerTask] = open, r.totals
 	})
 	if err != nil {
 		return totals{}, nil, err

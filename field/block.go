@@ -16,6 +16,13 @@ func BlockRange(block, pixels int) (start, end int) {
 	return block * BlockSize, min((block+1)*BlockSize, pixels)
 }
 
+// ClearPadding zeroes all but the first pixels of each row of a block.
+func ClearPadding(block []float32, pixels int) {
+	for row := 0; row < len(block) && pixels < BlockSize; row += BlockSize {
+		clear(block[row+pixels : row+BlockSize])
+	}
+}
+
 // Source yields values block by block, so that they need never exist whole.
 type Source interface {
 	// Size returns the number of pixels and of channels.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/binary"
-	"fmt"
 	"slices"
 	"sync"
 	"unsafe"
@@ -156,7 +155,7 @@ func (p piece) decodeInto(dst []float32, steps []int) error {
 	p.Data = pool.Get[byte](high - low)
 	defer pool.Put(p.Data)
 	if n, err := p.File.ReadAt(p.Data, int64(low)); n < len(p.Data) {
-		return inputError{fmt.Errorf("reading bytes %d to %d of the array's file, which may be truncated: %w", low, high, err)}
+		return badInput("reading bytes %d to %d of the array's file, which may be truncated: %w", low, high, err)
 	}
 	p.Offset -= low
 	return p.decodeInto(dst, steps)

@@ -6,6 +6,8 @@ import (
 	"math"
 	"strconv"
 	"strings"
+
+	"github.com/crfine/crfine/internal/fault"
 )
 
 // ErrInput matches, by [errors.Is], every error that is the fault of an array.
@@ -21,11 +23,7 @@ const (
 	MaxElements = 1 << 40
 )
 
-type inputError struct{ error }
-
-func (inputError) Is(target error) bool { return target == ErrInput }
-
-func badInput(format string, args ...any) error { return inputError{fmt.Errorf(format, args...)} }
+func badInput(format string, args ...any) error { return fault.Errorf(ErrInput, format, args...) }
 
 // String formats a shape as NumPy does: (375, 500).
 func (s Shape) String() string {

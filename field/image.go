@@ -237,7 +237,7 @@ func NewImage(ctx context.Context, image Array, mask *Array, origin []int, s Sca
 
 func (im *Image) rescale(ctx context.Context, origin []int, s Scaling, threads int) error {
 	n := im.Shape.Pixels()
-	chunks := (n + taskElements - 1) / taskElements
+	chunks := parallel.Spans(n, taskElements)
 	faulty := slices.Repeat([]int{-1}, chunks*im.Channels)
 	err := parallel.For(ctx, threads, len(faulty), func(_, task int) {
 		band, start := task/chunks, task%chunks*taskElements

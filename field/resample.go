@@ -61,9 +61,8 @@ func newResampler(ctx context.Context, part *Field, w Window, grid, coarse Shape
 	r.wide = Field{Shape{lines / part.Shape[len(grid)-2], part.Shape[len(grid)-2], r.width}, part.Channels, pool.Get[float32](part.Channels * lines * r.width)}
 
 	lines *= part.Channels
-	perTask := max(1, taskElements/r.width)
-	return r, parallel.For(ctx, threads, (lines+perTask-1)/perTask, func(_, task int) {
-		for line := task * perTask; line < min(lines, (task+1)*perTask); line++ {
+	return r, parallel.ForSpans(ctx, threads, lines, max(1, taskElements/r.width), func(_, start, end int) {
+		for line := start; line < end; line++ {
 			src, dst := part.Data[line*narrow:][:narrow], r.wide.Data[line*r.width:][:len(columns)]
 			for x, t := range columns {
 				dst[x] = (1-t.share)*src[t.before] + t.share*src[t.after]

@@ -177,13 +177,7 @@ func (s *Scores) toEnergies(block []float32, pixels int) {
 	vec.Clamp(block, block, MinProb, Impossible)
 	vec.Log(block, block)
 	vec.Scale(block, -s.coldness, block)
-	clearPadding(block, pixels)
-}
-
-func clearPadding(block []float32, pixels int) {
-	for row := 0; row < len(block) && pixels < BlockSize; row += BlockSize {
-		clear(block[row+pixels : row+BlockSize])
-	}
+	ClearPadding(block, pixels)
 }
 
 func (s *Scores) pin(block, pins []float32) {
@@ -217,7 +211,7 @@ func (p probabilities) ReadBlock(dst []float32, block int) {
 	dst = dst[:p.Labels*BlockSize]
 	vec.Softmax(dst, dst, -1)
 	start, end := BlockRange(block, p.Shape.Pixels())
-	clearPadding(dst, end-start)
+	ClearPadding(dst, end-start)
 }
 
 // loadLabels reads hard labels. If they are coarse it returns their energies, to be interpolated.

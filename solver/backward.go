@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/fault"
 	"github.com/crfine/crfine/internal/vec"
 )
 
@@ -39,7 +40,7 @@ type Gradient struct {
 // solver, at one product with Pᵀ for each one with P. It may be called again.
 // If upstream is not finite, neither are the gradients.
 func (t *Tape) Backward(ctx context.Context, upstream field.Source, to Targets) (gradient *Gradient, err error) {
-	defer recoverAs(&err)
+	defer fault.Recover(&err)
 	if t.answers == nil {
 		return nil, errors.New("the tape has been released; record the forward pass again")
 	}

@@ -35,16 +35,6 @@ func (b *blocks) ReadBlock(dst []float32, block int) { copy(dst, b.at(block)) }
 
 func (b *blocks) release() { pool.Put(b.data) }
 
-// clearPadding zeroes all but the first pixels of each row of a block.
-func clearPadding(block []float32, pixels int) {
-	if pixels == field.BlockSize {
-		return
-	}
-	for row := 0; row < len(block); row += field.BlockSize {
-		clear(block[row+pixels : row+field.BlockSize])
-	}
-}
-
 // total is a sum with one term per block, so that it comes out the same
 // however the blocks were shared among threads.
 type total []float64

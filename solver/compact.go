@@ -52,7 +52,7 @@ func (c *Compact) write(block int, x []float32) {
 	}
 	start, end := field.BlockRange(block, c.probs.pixels)
 	copy(c.probs.at(block), x)
-	clearPadding(c.probs.at(block), end-start)
+	field.ClearPadding(c.probs.at(block), end-start)
 }
 
 type compactStart struct{ *Compact }
@@ -66,5 +66,5 @@ func (c compactStart) ReadBlock(dst []float32, block int) {
 	c.unary.ReadBlock(all, block)
 	vec.Softmax(all, all, -1)
 	start, end := field.BlockRange(block, pixels)
-	clearPadding(dst[:copy(dst, all[:len(c.Labels)*field.BlockSize])], end-start)
+	field.ClearPadding(dst[:copy(dst, all[:len(c.Labels)*field.BlockSize])], end-start)
 }

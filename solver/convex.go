@@ -95,7 +95,7 @@ func (r *run) sumAbsoluteProducts(model Model, group int) (*blocks, error) {
 	for ones := range slices.Chunk(x, group*field.BlockSize) {
 		vec.Affine(ones, 0, ones, 1)
 		err := r.multiply(op, func(*worker) []float32 { return x }, func(w *worker, product []float32) {
-			clearPadding(product, w.pixels)
+			field.ClearPadding(product, w.pixels)
 			negated, sum := w.a[:len(product)], sums.at(w.block)
 			vec.Scale(negated, -1, product)
 			vec.Maximum(product, product, negated)

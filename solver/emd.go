@@ -1,6 +1,9 @@
 package solver
 
-import "github.com/crfine/crfine/internal/vec"
+import (
+	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/vec"
+)
 
 func init() {
 	methods[EMD] = definition{algorithm: func(r *run) algorithm { return &emd{r, r.newBlocks()} }}
@@ -32,7 +35,7 @@ func (e *emd) update(w *worker, product []float32) []float32 {
 
 func (e *emd) normalize(w *worker, dst, logits []float32) []float32 {
 	vec.Softmax(dst, logits, 1)
-	clearPadding(dst, w.pixels)
+	field.ClearPadding(dst, w.pixels)
 	return dst
 }
 

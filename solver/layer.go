@@ -6,7 +6,8 @@ import (
 	"slices"
 
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/parallel"
+	"github.com/crfine/crfine/internal/blockwise"
+	"github.com/crfine/crfine/internal/fault"
 	"github.com/crfine/crfine/internal/vec"
 )
 
@@ -66,7 +67,7 @@ func (l Layer) Numbers() (lambda float64, steps []float64) {
 
 // Forward fills out with the layer's log-probabilities.
 func (l Layer) Forward(ctx context.Context, model Model, unary field.Source, out *field.Field) (err error) {
-	defer recoverAs(&err)
+	defer fault.Recover(&err)
 	o, err := l.prepare(model, unary, out)
 	if err != nil {
 		return err
@@ -77,7 +78,7 @@ func (l Layer) Forward(ctx context.Context, model Model, unary field.Source, out
 // Record is Forward, and keeps what [Tape.Backward] needs: one field per product
 // with P, or two where the vector multiplied is not the last subproblem's answer.
 func (l Layer) Record(ctx context.Context, model Model, unary field.Source, out *field.Field) (tape *Tape, err error) {
-	defer recoverAs(&err)
+	defer fault.Recover(&err)
 	o, err := l.prepare(model, unary, out)
 	if err != nil {
 		return nil, err
@@ -182,13 +183,9 @@ func (t *Tape) Release() {
 
 // greatestMagnitude is NaN or infinite if any value is.
 func greatestMagnitude(ctx context.Context, source field.Source, threads int) (float32, error) {
-	pixels, labels := source.Size()
+	pixels, _ := source.Size()
 	peaks := make([]float32, field.Blocks(pixels))
-	scratch := newBlocks(parallel.Workers(threads, len(peaks))*field.BlockSize, labels)
-	defer scratch.release()
-	err := parallel.For(ctx, threads, len(peaks), func(worker, block int) {
-		x := scratch.at(worker)
-		source.ReadBlock(x, block)
+	err := blockwise.Read(ctx, threads, source, func(_, block int, x []float32) {
 		peaks[block] = max(vec.Max(x), -vec.Min(x))
 		vec.Scale(x, 0, x)
 		peaks[block] += vec.Sum(x)

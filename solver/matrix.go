@@ -134,7 +134,7 @@ func (r *run) productWith(op field.Operator, x *blocks) (*blocks, error) {
 	result := newBlocks(r.pixels, r.labels)
 	read := func(w *worker) []float32 { return x.at(w.block) }
 	return result, r.multiply(op, read, func(w *worker, product []float32) {
-		clearPadding(product, w.pixels)
+		field.ClearPadding(product, w.pixels)
 		copy(result.at(w.block), product)
 	})
 }

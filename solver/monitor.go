@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/fault"
 	"github.com/crfine/crfine/internal/vec"
 )
 
@@ -79,7 +80,7 @@ func (m *monitor) observeUnregularized(w *worker, x, gradient []float32) {
 	}
 	m.observe(w, x, gradient)
 	vec.Vertex(w.spare, gradient)
-	clearPadding(w.spare, w.pixels)
+	field.ClearPadding(w.spare, w.pixels)
 	vec.Sub(w.spare, x, w.spare)
 	m.observeGap(w, float64(vec.Dot(gradient, w.spare)))
 }
@@ -127,7 +128,7 @@ func (r *run) energyOf(w *worker, x, gradient []float32) float64 {
 func (r *run) vertexEnergy(op field.Operator, fill func(w *worker, x []float32)) (float64, error) {
 	indicator := func(w *worker) []float32 {
 		fill(w, w.a)
-		clearPadding(w.a, w.pixels)
+		field.ClearPadding(w.a, w.pixels)
 		return w.a
 	}
 	energy := r.newTotal()
@@ -139,7 +140,7 @@ func (r *run) vertexEnergy(op field.Operator, fill func(w *worker, x []float32))
 
 // Energy returns the discrete energy of a labelling, at the cost of one product.
 func Energy(ctx context.Context, model Model, unary field.Source, labels []field.Label, threads int) (energy float64, err error) {
-	defer recoverAs(&err)
+	defer fault.Recover(&err)
 	if err := checkProblem(model, unary); err != nil {
 		return 0, err
 	}

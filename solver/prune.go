@@ -8,7 +8,7 @@ import (
 
 	"github.com/crfine/crfine/dense"
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/parallel"
+	"github.com/crfine/crfine/internal/blockwise"
 	"github.com/crfine/crfine/internal/pool"
 	"github.com/crfine/crfine/internal/vec"
 )
@@ -81,7 +81,7 @@ func lumpLabels(ctx context.Context, model Model, unary field.Source, o Options)
 	if l.Model, err = full.Restrict(append(slices.Clone(kept), dense.Unrelated)); err != nil {
 		return nil, err
 	}
-	return l, eachUnaryBlock(ctx, unary, o.Threads, func(_, block int, u []float32) {
+	return l, blockwise.Read(ctx, o.Threads, unary, func(_, block int, u []float32) {
 		compact := l.unary.at(block)
 		for i, label := range kept {
 			copy(vec.Row(compact, i), vec.Row(u, label))
@@ -90,29 +90,16 @@ func lumpLabels(ctx context.Context, model Model, unary field.Source, o Options)
 	})
 }
 
-func eachUnaryBlock(ctx context.Context, unary field.Source, threads int, visit func(worker, block int, u []float32)) error {
-	pixels, labels := unary.Size()
-	scratch := newBlocks(parallel.Workers(threads, field.Blocks(pixels))*field.BlockSize, labels)
-	defer scratch.release()
-	const run = 16 // blocks to a task
-	return parallel.For(ctx, threads, (field.Blocks(pixels)+run-1)/run, func(worker, task int) {
-		for block := task * run; block < min((task+1)*run, field.Blocks(pixels)); block++ {
-			unary.ReadBlock(scratch.at(worker), block)
-			visit(worker, block, scratch.at(worker))
-		}
-	})
-}
-
 // leastGaps returns how near each label comes to being some pixel's best. It
 // returns nil if the energies have a fault, which the solver then reports.
 func leastGaps(ctx context.Context, unary field.Source, threads int) ([]float64, error) {
 	pixels, labels := unary.Size()
-	seen := make([]vec.Gaps, parallel.Workers(threads, field.Blocks(pixels)))
+	seen := make([]vec.Gaps, blockwise.Workers(threads, pixels))
 	for worker := range seen {
 		seen[worker] = vec.NewGaps(labels)
 	}
 	faulty := make([]bool, len(seen))
-	err := eachUnaryBlock(ctx, unary, threads, func(worker, block int, u []float32) {
+	err := blockwise.Read(ctx, threads, unary, func(worker, block int, u []float32) {
 		start, end := field.BlockRange(block, pixels)
 		for label := 0; label < labels && end-start < field.BlockSize; label++ {
 			row := vec.Row(u, label)

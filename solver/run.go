@@ -211,7 +211,7 @@ func (r *run) gradient(w *worker, product []float32) []float32 {
 // cleared, so that sums over a whole block count only its pixels.
 func (r *run) minimizeWith(g Regularizer, w *worker, product int, costs []float32) []float32 {
 	g.Minimize(costs)
-	clearPadding(costs, w.pixels)
+	field.ClearPadding(costs, w.pixels)
 	if r.record != nil {
 		r.record(product, w.block, costs)
 	}

@@ -13,6 +13,7 @@ import (
 	"math"
 
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/fault"
 )
 
 // Reason says why a solver stopped.
@@ -45,7 +46,7 @@ type Result struct {
 // energy of +Inf forbids a label. The result does not depend on the number of
 // threads, and a model may serve several calls at once.
 func Solve(ctx context.Context, model Model, unary field.Source, options Options) (_ *Result, err error) {
-	defer recoverAs(&err)
+	defer fault.Recover(&err)
 	if err := checkProblem(model, unary); err != nil {
 		return nil, err
 	}
@@ -70,13 +71,6 @@ func solve(ctx context.Context, model Model, unary field.Source, options Options
 	}
 	defer r.close()
 	return r.minimize(result)
-}
-
-// recoverAs turns a panic in a caller's model, source or regularizer into an error.
-func recoverAs(err *error) {
-	if cause := recover(); cause != nil {
-		*err = fmt.Errorf("solver failed: %v", cause)
-	}
 }
 
 func checkProblem(model Model, unary field.Source) error {

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/parallel"
+	"github.com/crfine/crfine/internal/blockwise"
 	"github.com/crfine/crfine/internal/vec"
 )
 
@@ -48,7 +48,7 @@ func (r *run) begin(a algorithm) error {
 		} else {
 			vec.Softmax(x, r.unaryOf(w), -1)
 		}
-		clearPadding(x, w.pixels)
+		field.ClearPadding(x, w.pixels)
 		a.start(w, x)
 		return r.deliver(w, x)
 	})
@@ -90,14 +90,9 @@ func (r *run) checkStart() (sumsToOne bool, err error) {
 	if err := checkSize("the start", r.Start, r.pixels, r.labels); err != nil {
 		return false, err
 	}
-	count := field.Blocks(r.pixels)
-	scratch := newBlocks(parallel.Workers(r.Threads, count)*field.BlockSize, r.labels)
-	defer scratch.release()
-	faults := make([]error, count)
+	faults := make([]error, field.Blocks(r.pixels))
 	var unnormalized atomic.Bool
-	err = parallel.For(r.ctx, r.Threads, count, func(number, block int) {
-		x := scratch.at(number)
-		r.Start.ReadBlock(x, block)
+	err = blockwise.Read(r.ctx, r.Threads, r.Start, func(_, block int, x []float32) {
 		sums := x[:field.BlockSize]
 		vec.SumRows(sums, x)
 		start, end := field.BlockRange(block, r.pixels)

@@ -39,9 +39,8 @@ func colorsOf(ctx context.Context, image *field.Field, threads int) ([]Color, er
 	if channels != 3 {
 		axes = axesOf(image)
 	}
-	err := parallel.For(ctx, threads, (pixels+pixelsPerTask-1)/pixelsPerTask, func(_, task int) {
-		start := task * pixelsPerTask
-		part := colors[start:min(start+pixelsPerTask, pixels)]
+	err := parallel.ForSpans(ctx, threads, pixels, pixelsPerTask, func(_, start, end int) {
+		part := colors[start:end]
 		if channels == 3 {
 			toLab(part, image.Plane(0)[start:], image.Plane(1)[start:], image.Plane(2)[start:])
 		}

@@ -67,8 +67,7 @@ func cluster(ctx context.Context, colors []Color, height, width int, o Options) 
 // nearest centre, or to −1 if none reaches it.
 func (s *slic) assign(ctx context.Context, stride, threads int) error {
 	band := max(rowsPerBand, int(s.reachY))
-	return parallel.For(ctx, threads, (s.height+band-1)/band, func(_, task int) {
-		top, bottom := task*band, min((task+1)*band, s.height)
+	return parallel.ForSpans(ctx, threads, s.height, band, func(_, top, bottom int) {
 		for y := roundUp(top, stride); y < bottom; y += stride {
 			for i := y * s.width; i < (y+1)*s.width; i += stride {
 				s.owner[i], s.distance[i] = -1, math.MaxFloat32

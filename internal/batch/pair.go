@@ -14,18 +14,15 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/crfine/crfine/internal/fault"
 	"github.com/crfine/crfine/internal/fileio/raster"
 )
 
 // ErrCall matches, by [errors.Is], the errors that are mistakes in a command line.
 var ErrCall = errors.New("wrong call")
 
-type callError struct{ error }
-
-func (callError) Is(target error) bool { return target == ErrCall }
-
 // WrongCall returns an error that matches [ErrCall].
-func WrongCall(format string, args ...any) error { return callError{fmt.Errorf(format, args...)} }
+func WrongCall(format string, args ...any) error { return fault.Errorf(ErrCall, format, args...) }
 
 // Set is the files that belong together.
 type Set struct {

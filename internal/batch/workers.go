@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/crfine/crfine/internal/fault"
 	"github.com/crfine/crfine/internal/fileio"
 	"github.com/crfine/crfine/internal/parallel"
 )
@@ -29,7 +30,7 @@ func each(ctx context.Context, threads, tasks int, run func(task int)) {
 func safely(path string, work func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%s: internal error: %v", path, cause)
+			err = fmt.Errorf("%s: %w", path, fault.OfPanic(cause))
 		}
 	}()
 	return work()

@@ -7,10 +7,11 @@ package parallel
 
 import (
 	"context"
-	"fmt"
 	"runtime"
 	"sync/atomic"
 	"time"
+
+	"github.com/crfine/crfine/internal/fault"
 )
 
 // linger is how long an idle goroutine polls before it sleeps or exits.
@@ -83,7 +84,7 @@ func (l *loop) try(worker, task int) {
 	}
 	defer func() {
 		if cause := recover(); cause != nil {
-			l.fail(fmt.Errorf("internal error: %v", cause))
+			l.fail(fault.OfPanic(cause))
 		}
 		if l.unfinished.Add(-1) == 0 {
 			close(l.done)
