@@ -29,8 +29,8 @@ type LabelStats struct {
 	Thickness []float64
 }
 
-// Add counts the pixels of an image, or of a part of one.
-func (s *LabelStats) Add(ctx context.Context, probs field.Source, threads int) error {
+// count takes in the pixels of an image, or of a part of one.
+func (s *LabelStats) count(ctx context.Context, probs field.Source, threads int) error {
 	pixels, labels := probs.Size()
 	parts := make([]LabelStats, blockwise.Spans(pixels))
 	err := blockwise.Read(ctx, threads, probs, func(_, block int, p []float32) {

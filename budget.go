@@ -72,7 +72,7 @@ func (plan *Plan) Tiles(ctx context.Context, in Input, want Outputs) (tiles []Ti
 	case want.needsWhole(plan.Params):
 		return nil, tooLarge("for energy, trace or candidates, the whole image at once", atOnce, budget)
 	}
-	reserved, margin := plan.reserved(in, want), plan.Margin()
+	reserved, margin := plan.reserved(in, want), plan.margin()
 	counts, pixels := cut(grid, margin, min(maxTilePixels, int(float64(budget-reserved)/perPixel)))
 	if pixels > maxTilePixels {
 		return nil, badInput("with margins of %v a tile has %d pixels, past the limit of %d; narrow the kernels", field.Shape(margin), pixels, maxTilePixels)
@@ -85,7 +85,7 @@ func (plan *Plan) Tiles(ctx context.Context, in Input, want Outputs) (tiles []Ti
 
 // divide returns tiles whose cores cover a window, with so many along each axis.
 func (plan *Plan) divide(w field.Window, counts field.Shape) []Tile {
-	tiles, margin := make([]Tile, counts.Pixels()), plan.Margin()
+	tiles, margin := make([]Tile, counts.Pixels()), plan.margin()
 	for i := range tiles {
 		core, rest := field.Window{Origin: slices.Clone(w.Origin), Shape: slices.Clone(w.Shape)}, i
 		for axis, count := range slices.Backward(counts) {

@@ -2,10 +2,12 @@ package crfine
 
 import (
 	"context"
+	"math"
 
 	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/dense"
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/blockwise"
 	"github.com/crfine/crfine/internal/fault"
 	"github.com/crfine/crfine/solver"
 )
@@ -111,7 +113,7 @@ func (pr *Problem) solve(ctx context.Context, want Outputs, rule *decide.Rule, c
 	} else {
 		options.Want = solver.WantCompact
 	}
-	input := newWitness(pr.Scores)
+	input := watchLikeliest(pr.Scores)
 	defer input.release()
 	solved, err := solver.Solve(ctx, pr.Model, input, options)
 	if err != nil {
@@ -137,6 +139,48 @@ func (pr *Problem) solve(ctx context.Context, want Outputs, rule *decide.Rule, c
 		}
 	}
 	r.count(input.likeliest, core)
-	pr.restoreIDs(r)
+	pr.restoreIDs(r.Labels)
 	return r, nil
+}
+
+// keepFixed gives pinned pixels, and those without data, what they came with,
+// whatever the solver and the decision made of them.
+func (pr *Problem) keepFixed(ctx context.Context, r *Result, input *watchedScores) error {
+	n, valid, network := r.Shape.Pixels(), pr.Image.Valid, pr.Scores.Probabilities()
+	return blockwise.Each(ctx, pr.Params.Threads, n, r.Meaning.Labels, func(_, block int, scratch []float32) {
+		if !input.seen[block].Load() {
+			input.ReadBlock(scratch, block)
+		}
+		start, end := field.BlockRange(block, n)
+		for i, read := start, false; i < end && (valid != nil || pr.Scores.HasPins()); i++ {
+			if !pr.Scores.Pinned(i) && (valid == nil || valid[i]) {
+				continue
+			}
+			r.Labels[i] = field.Label(max(input.likeliest[i], 0))
+			if r.Probs == nil {
+				continue
+			}
+			if !read {
+				network.ReadBlock(scratch, block)
+				read = true
+			}
+			for k := range r.Probs.Channels {
+				r.Probs.Data[k*n+i] = scratch[k*field.BlockSize+i-start]
+			}
+		}
+	})
+}
+
+// restoreIDs turns label numbers back into the ids of hard labels.
+func (pr *Problem) restoreIDs(labels []field.Label) {
+	m, valid := pr.Scores.Meaning, pr.Image.Valid
+	if m.IDs == nil {
+		return
+	}
+	keepUnknown := valid != nil && m.Unknown >= 0 && m.Unknown <= math.MaxUint16
+	for i, label := range labels {
+		if labels[i] = m.IDs[label]; keepUnknown && !valid[i] && pr.Scores.Unlabelled(i) && !pr.Scores.Pinned(i) {
+			labels[i] = field.Label(m.Unknown)
+		}
+	}
 }

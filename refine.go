@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/solver"
 )
 
 // Input is an image and its scores, in any type and axis order that
@@ -53,37 +52,6 @@ func (o Outputs) wantsProbs() bool { return o.Probs || o.ProbBuffer != nil }
 
 func (o Outputs) needsWhole(p Params) bool { return o.Energy || o.Trace || o.Bounds || p.searches() }
 
-// Result is a refined mask.
-type Result struct {
-	Shape field.Shape
-	// Labels holds each pixel's label, which for hard labels is an id of the input.
-	Labels []field.Label
-	// Probs has one channel per label. For hard labels, channel k is id Meaning.IDs[k].
-	Probs *field.Field
-	// Meaning says how the scores were understood.
-	Meaning field.Meaning
-
-	// Candidates holds Params.Candidates diverse masks. The first is Labels,
-	// unless a predictor has chosen those.
-	Candidates []Candidate
-
-	// Before and After count each label's pixels in the input and in Labels, by channel.
-	Before, After []int
-	// Changed counts the pixels whose label is not the likeliest of the input.
-	Changed int
-	// Vanished lists the labels that had pixels in the input and have none left.
-	Vanished []field.Label
-
-	// Energy is the CRF's energy of Labels.
-	Energy     float64
-	Trace      []solver.Iterate
-	Bounds     *solver.Bounds
-	Iterations int
-	Reason     solver.Reason
-	// Tiles is 1 unless the work was cut up to fit the memory budget.
-	Tiles int
-}
-
 // Refine returns a better mask for an image. Work that does not fit p.Memory is
 // done in overlapping tiles.
 func Refine(ctx context.Context, in Input, p Params, want Outputs) (*Result, error) {
@@ -92,42 +60,4 @@ func Refine(ctx context.Context, in Input, p Params, want Outputs) (*Result, err
 		return nil, err
 	}
 	return plan.Refine(ctx, in, want)
-}
-
-// id returns the id that label k has in results.
-func (r *Result) id(k int) field.Label {
-	if r.Meaning.IDs != nil {
-		return r.Meaning.IDs[k]
-	}
-	return field.Label(k)
-}
-
-func (r *Result) findVanished() {
-	r.Vanished = nil
-	for k, before := range r.Before {
-		if before > 0 && r.After[k] == 0 {
-			r.Vanished = append(r.Vanished, r.id(k))
-		}
-	}
-}
-
-// allocate gives the result its labels and, if wanted, its probabilities.
-func (r *Result) allocate(want Outputs) error {
-	n, labels := r.Shape.Pixels(), r.Meaning.Labels
-	switch {
-	case want.LabelBuffer != nil && len(want.LabelBuffer) != n:
-		return badSetting("LabelBuffer has room for %d labels; expected %d, for a grid of %v", len(want.LabelBuffer), n, r.Shape)
-	case want.ProbBuffer != nil && len(want.ProbBuffer) != n*labels:
-		return badSetting("ProbBuffer has room for %d values; expected %d, for %d labels on a grid of %v", len(want.ProbBuffer), n*labels, labels, r.Shape)
-	}
-	if r.Labels = want.LabelBuffer; r.Labels == nil && want.Sink == nil {
-		r.Labels = make([]field.Label, n)
-	}
-	if want.ProbBuffer != nil {
-		r.Probs = &field.Field{Shape: r.Shape, Channels: labels, Data: want.ProbBuffer}
-	} else if want.Probs && want.Sink == nil {
-		r.Probs = field.New(r.Shape, labels)
-	}
-	r.Before, r.After = make([]int, labels), make([]int, labels)
-	return nil
 }

@@ -87,11 +87,7 @@ func Segment(ctx context.Context, image, strokes field.Array, o SegmentOptions) 
 	if err != nil {
 		return nil, cmp.Or(ctx.Err(), badInput("%w", err))
 	}
-	scaling, err := field.FindScaling(ctx, image, nil, reading)
-	if err != nil {
-		return nil, err
-	}
-	photo, err := field.NewImage(ctx, image, nil, nil, scaling, reading)
+	photo, err := field.ReadImage(ctx, image, reading)
 	if err != nil {
 		return nil, err
 	}

@@ -3,7 +3,6 @@ package crfine
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/graph"
@@ -97,10 +96,7 @@ func (c *SuperpixelCRF) TruthCounts(truth []field.Label, void field.Label) ([]fl
 		if id == void {
 			continue
 		}
-		k, known := int(id), int(id) < c.Graph.Labels
-		if c.Meaning.IDs != nil {
-			k, known = slices.BinarySearch(c.Meaning.IDs, id)
-		}
+		k, known := c.Meaning.Number(id)
 		if !known {
 			return nil, badInput("the truth has label %d, which the scores' %d labels lack; set ignore if it marks void pixels, or classes for hard labels", id, c.Graph.Labels)
 		}

@@ -35,8 +35,8 @@ const (
 // cheapMargin is in pixels, by the number of axes.
 var cheapMargin = map[int]float64{2: 32, 3: 12}
 
-// Margin returns how many pixels beyond its core a tile sees, along each axis.
-func (plan *Plan) Margin() []int {
+// margin returns how many pixels beyond its core a tile sees, along each axis.
+func (plan *Plan) margin() []int {
 	margin := make([]int, len(plan.Layout.Grid))
 	for _, t := range plan.Params.activeTerms() {
 		for axis, sigma := range plan.Params.inPixels(t.sigma, len(margin)) {
@@ -47,23 +47,12 @@ func (plan *Plan) Margin() []int {
 	return margin
 }
 
-// inPixels returns a kernel's width along each of so many axes.
-func (k KernelParams) inPixels(sigma []float64, axes int) []float64 {
-	widths := make([]float64, axes)
-	for axis := range widths {
-		if widths[axis] = sigma[axis%len(sigma)]; len(k.Spacing) > 0 {
-			widths[axis] /= k.Spacing[axis%len(k.Spacing)]
-		}
-	}
-	return widths
-}
-
 // Tile returns the tile with a core, which may be any box within the grid.
 func (plan *Plan) Tile(core field.Window) (Tile, error) {
 	if !core.Within(plan.Layout.Grid) {
 		return Tile{}, badInput("a window of %v at %v does not lie within the image's grid, %v", core.Shape, field.Shape(core.Origin), plan.Layout.Grid)
 	}
-	return plan.pad(core, plan.Margin()), nil
+	return plan.pad(core, plan.margin()), nil
 }
 
 func (plan *Plan) pad(core field.Window, margin []int) Tile {
@@ -251,49 +240,4 @@ func relative(inner, outer field.Window) field.Window {
 		inner.Origin[axis] -= start
 	}
 	return inner
-}
-
-// trim cuts a result down to a window, in place.
-func (r *Result) trim(w field.Window) {
-	r.Labels = keepWindow(r.Labels[:0], r.Labels, r.Shape, w)
-	if r.Probs != nil {
-		kept := r.Probs.Data[:0]
-		for k := range r.Probs.Channels {
-			kept = keepWindow(kept, r.Probs.Plane(k), r.Shape, w)
-		}
-		r.Probs = &field.Field{Shape: w.Shape, Channels: r.Probs.Channels, Data: kept}
-	}
-	r.Shape = w.Shape
-}
-
-func keepWindow[T any](kept, plane []T, grid field.Shape, w field.Window) []T {
-	for start, end := range w.Rows(grid) {
-		kept = append(kept, plane[start:end]...)
-	}
-	return kept
-}
-
-func paste[T any](plane, part []T, grid field.Shape, w field.Window) {
-	for start, end := range w.Rows(grid) {
-		part = part[copy(plane[start:end], part):]
-	}
-}
-
-// add takes in the result for one window.
-func (r *Result) add(part *Result, w field.Window) {
-	if r.Labels != nil {
-		paste(r.Labels, part.Labels, r.Shape, w)
-	}
-	for k := range r.Before {
-		if r.Probs != nil {
-			paste(r.Probs.Plane(k), part.Probs.Plane(k), r.Shape, w)
-		}
-		r.Before[k] += part.Before[k]
-		r.After[k] += part.After[k]
-	}
-	r.Changed, r.Tiles = r.Changed+part.Changed, r.Tiles+part.Tiles
-	if part.Iterations >= r.Iterations {
-		r.Iterations, r.Reason = part.Iterations, part.Reason
-	}
-	r.Energy, r.Trace, r.Bounds, r.Candidates = part.Energy, part.Trace, part.Bounds, part.Candidates // set only if there is one tile
 }

@@ -192,7 +192,7 @@ func TestTilesCoverTheGridWithinCapacity(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		grid := field.Shape(rapid.SliceOfN(rapid.IntRange(1, 3000), 2, 3).Draw(t, "grid"))
 		plan := Plan{Layout: field.Layout{Grid: grid, Coarse: grid}, Params: twoKernels(1, 1, rapid.Float64Range(1, 90).Draw(t, "sigma"), 3, 1)}
-		counts, most := cut(grid, plan.Margin(), grid.Pixels()/rapid.IntRange(1, 200).Draw(t, "parts"))
+		counts, most := cut(grid, plan.margin(), grid.Pixels()/rapid.IntRange(1, 200).Draw(t, "parts"))
 		covered := 0
 		for _, tile := range plan.divide(grid.All(), counts) {
 			if covered += tile.Core.Shape.Pixels(); tile.Padded.Shape.Pixels() > most || !tile.Padded.Within(grid) || !relative(tile.Core, tile.Padded).Within(tile.Padded.Shape) {

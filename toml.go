@@ -2,6 +2,7 @@ package crfine
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
@@ -106,4 +107,22 @@ func tomlLine(name string, value any) (string, error) {
 	}
 	line, err := toml.Marshal(map[string]any{name: value})
 	return strings.NewReplacer("[[", "[\n  [", "], [", "],\n  [", "]]", "],\n]").Replace(string(line)), err
+}
+
+// MarshalJSON writes the settings as the text of a parameter file, which can hold NaN.
+func (p Params) MarshalJSON() ([]byte, error) {
+	text, err := p.TOML("")
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(string(text))
+}
+
+// UnmarshalJSON is the inverse of MarshalJSON.
+func (p *Params) UnmarshalJSON(data []byte) (err error) {
+	var text string
+	if err = json.Unmarshal(data, &text); err == nil {
+		*p, err = ParseTOML([]byte(text))
+	}
+	return err
 }

@@ -2,6 +2,7 @@ package compare
 
 import (
 	"fmt"
+	"io"
 	"maps"
 	"math"
 	"slices"
@@ -23,8 +24,10 @@ func (p Predictors) names() []decide.Predictor {
 	return slices.DeleteFunc(decide.Predictors(), func(name decide.Predictor) bool { return p.Predictors[name] == nil })
 }
 
-// Summary returns the table of scores.
-func (p Predictors) Summary() report.Table {
+// WriteTable prints the scores as plain text.
+func (p Predictors) WriteTable(w io.Writer) error { return p.table().WriteText(w) }
+
+func (p Predictors) table() report.Table {
 	table := report.Table{Header: []string{"predictor", string(p.Scoring), "±", "over map", "±", "diversity", "T", "weight T", "radius", "ms"}}
 	unlessZero := func(value float64) report.Cell {
 		if value == 0 {
@@ -51,8 +54,10 @@ func (p Predictors) Summary() report.Table {
 	return table
 }
 
-// Page returns the whole report.
-func (p Predictors) Page() report.Page {
+// WriteHTML writes the whole report as one page that needs no other file.
+func (p Predictors) WriteHTML(w io.Writer) error { return p.page().Write(w) }
+
+func (p Predictors) page() report.Page {
 	validation := "leaving one out at a time"
 	if p.Validation.Folds < p.Problems {
 		validation = fmt.Sprintf("%d folds × %d shuffles (seed %d)", p.Validation.Folds, p.Validation.Repeats, p.Validation.Seed)
@@ -75,7 +80,7 @@ func (p Predictors) Page() report.Page {
 		Title: "Predictors compared",
 		Intro: []string{fmt.Sprintf("%d problems, scored by %s in percent, and cross-validated by %s. %s.", p.Problems, p.Scoring, validation, grid)},
 		Sections: []report.Section{
-			{Heading: "Scores", Text: notes, Tables: []report.Table{p.Summary()}},
+			{Heading: "Scores", Text: notes, Tables: []report.Table{p.table()}},
 			{
 				Heading: "Candidates and time", Plots: []report.Plot{bySize, byTime},
 				Text: []string{"Settings are those chosen for the full number of candidates. Time is the median for one problem from scratch, on one core."},

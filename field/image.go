@@ -213,6 +213,15 @@ func ValidUnder(ctx context.Context, image Array, mask *Array, coarse Shape, s S
 	return valid, nil
 }
 
+// ReadImage converts a whole image with the axes (bands, grid…), on a scale found from itself.
+func ReadImage(ctx context.Context, image Array, o Options) (*Image, error) {
+	scaling, err := FindScaling(ctx, image, nil, o)
+	if err != nil {
+		return nil, err
+	}
+	return NewImage(ctx, image, nil, nil, scaling, o)
+}
+
 // NewImage converts an image with the axes (bands, grid…), or a part of one
 // that starts at origin. The mask and origin may be nil.
 func NewImage(ctx context.Context, image Array, mask *Array, origin []int, s Scaling, o Options) (*Image, error) {

@@ -27,6 +27,25 @@ type Meaning struct {
 	Normalized bool `json:"normalized"`
 }
 
+// ID returns the id that label k has in the input and in results.
+func (m Meaning) ID(k int) Label {
+	if m.IDs != nil {
+		return m.IDs[k]
+	}
+	return Label(k)
+}
+
+// HighestID returns the id of the last label.
+func (m Meaning) HighestID() int { return int(m.ID(m.Labels - 1)) }
+
+// Number is the inverse of ID. It reports whether any label has the id.
+func (m Meaning) Number(id Label) (k int, known bool) {
+	if m.IDs != nil {
+		return slices.BinarySearch(m.IDs, id)
+	}
+	return int(id), int(id) < m.Labels
+}
+
 const (
 	// kindElements bounds the sample in which sums over labels are checked.
 	kindElements = 1 << 14

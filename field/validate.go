@@ -127,10 +127,8 @@ func (s *Scores) loadIDs(ctx context.Context, a Array, name string, w Window, bl
 			switch {
 			case id < 0 || id == float32(s.Unknown) || (isNaN(id) && blank(i)):
 				number, known = -1, true
-			case known && s.IDs != nil:
-				number, known = slices.BinarySearch(s.IDs, Label(id))
 			case known:
-				number, known = int(id), int(id) < s.Labels
+				number, known = s.Number(Label(id))
 			}
 			if !known {
 				return nil, badInput("the %s hold %v at %s; expected one of the %d labels, or a negative number for none", name, id, position(w.Shape, w.Origin, i), s.Labels)

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -10,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/crfine/crfine/internal/fileio"
-	"github.com/crfine/crfine/internal/report"
 )
 
 func init() { register(newCompare) }
@@ -47,28 +45,25 @@ func (f *comparisonFlags) prepare() error {
 	return os.MkdirAll(f.folder, 0o777)
 }
 
-// publish saves the page and the results under the command's name, and prints
-// either the summary or the results.
-func (f *comparisonFlags) publish(cmd *cobra.Command, page report.Page, summary report.Table, results any) error {
-	return f.publishWith(cmd, page.Write, summary.WriteText, results)
+// comparison is results that can be shown as a page and as a table, besides JSON.
+type comparison interface {
+	WriteHTML(io.Writer) error
+	WriteTable(io.Writer) error
 }
 
-// publishWith is publish for a comparison that writes its own page and summary.
-func (f *comparisonFlags) publishWith(cmd *cobra.Command, page, summary func(io.Writer) error, results any) error {
+// publish saves the page and the results under the command's name, and prints
+// either the table or the results.
+func (f *comparisonFlags) publish(cmd *cobra.Command, results comparison) error {
 	stem := filepath.Join(f.folder, cmd.Name())
-	text, err := json.MarshalIndent(results, "", "  ")
-	if err != nil {
+	if err := fileio.WriteJSON(stem+".json", results); err != nil {
 		return err
 	}
-	if err := fileio.WriteBytes(stem+".json", append(text, '\n')); err != nil {
-		return err
-	}
-	if err := fileio.Write(stem+".html", func(file *os.File) error { return page(file) }); err != nil {
+	if err := fileio.Write(stem+".html", func(file *os.File) error { return results.WriteHTML(file) }); err != nil {
 		return err
 	}
 	fmt.Fprintf(cmd.ErrOrStderr(), "wrote %s.html\n", stem)
 	if f.json {
 		return printJSON(cmd, results)
 	}
-	return summary(cmd.OutOrStdout())
+	return results.WriteTable(cmd.OutOrStdout())
 }

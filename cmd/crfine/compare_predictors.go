@@ -78,12 +78,11 @@ energies of about 1 and 0.1 a node; for other scales, give your own lists.`,
 		if err := output.prepare(); err != nil {
 			return err
 		}
-		comparison, err := graphs.Compare(cmd.Context(), grid, settings, cmd.ErrOrStderr())
+		outcomes, err := graphs.Compare(cmd.Context(), grid, settings, cmd.ErrOrStderr())
 		if err != nil {
 			return err
 		}
-		results := compare.Predictors{Comparison: comparison, Grid: grid}
-		return output.publish(cmd, results.Page(), results.Summary(), results)
+		return output.publish(cmd, compare.Predictors{Comparison: outcomes, Grid: grid})
 	}
 	return cmd
 }
@@ -103,12 +102,4 @@ func (g *gridFlags) override(grid *learn.Grid, folds bool) {
 		g.Validation.Folds = grid.Validation.Folds
 	}
 	grid.Validation, grid.Scoring = g.Validation, cmp.Or(learn.Scoring(g.scoring), grid.Scoring)
-}
-
-func names[T ~string](values []T) []string {
-	texts := make([]string, len(values))
-	for i, value := range values {
-		texts[i] = string(value)
-	}
-	return texts
 }

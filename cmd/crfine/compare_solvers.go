@@ -76,7 +76,7 @@ func (c *compareSolversCommand) run(cmd *cobra.Command, args []string) error {
 	if results == nil {
 		return err
 	}
-	return errors.Join(c.output.publishWith(cmd, results.WriteHTML, results.WriteTable, results), err)
+	return errors.Join(c.output.publish(cmd, results), err)
 }
 
 func (c *compareSolversCommand) experiment(cmd *cobra.Command) (p crfine.Params, _ *compare.Experiment, err error) {

@@ -79,7 +79,7 @@ func demonstrate(ctx context.Context, files batch.Files, maskPath, picturePath s
 		return 0, err
 	}
 	took := time.Since(started)
-	if err := raster.WriteMask(maskPath, c.MaskStyle(after.Meaning), after.Labels, after.Meaning.Labels-1); err != nil {
+	if err := raster.WriteMask(maskPath, c.MaskStyle(after.Meaning), after.Labels, after.Meaning.HighestID()); err != nil {
 		return 0, err
 	}
 

@@ -97,11 +97,6 @@ func (v *settingValue) Set(text string) error {
 	return nil
 }
 
-// complete has the shell offer choices, and no file names, for a flag.
-func complete(cmd *cobra.Command, flag string, choices ...string) {
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)))
-}
-
 // flagsBySection lists a command's own flags, then the settings under headings.
 func flagsBySection(flags *pflag.FlagSet) string {
 	headings := []string{""}

@@ -1,10 +1,6 @@
 package main
 
 import (
-	"fmt"
-	"slices"
-	"strings"
-
 	"github.com/spf13/cobra"
 
 	"github.com/crfine/crfine/internal/batch"
@@ -48,26 +44,4 @@ func (f *readingFlags) Reading() (_ batch.Reading, err error) {
 		return f.reading, wrongCall("--palette: %w", err)
 	}
 	return f.reading, nil
-}
-
-// addChoice adds a flag that takes one of a few words.
-func addChoice(cmd *cobra.Command, value *string, name, help string, choices ...string) {
-	cmd.Flags().Var(choiceValue{value, choices}, name, help)
-	complete(cmd, name, choices...)
-}
-
-type choiceValue struct {
-	value   *string
-	choices []string
-}
-
-func (c choiceValue) Type() string   { return strings.Join(c.choices, "|") }
-func (c choiceValue) String() string { return *c.value }
-
-func (c choiceValue) Set(text string) error {
-	if !slices.Contains(c.choices, text) {
-		return fmt.Errorf("expected %s", strings.Join(c.choices, " or "))
-	}
-	*c.value = text
-	return nil
 }

@@ -1,7 +1,6 @@
 package batch
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -72,9 +71,5 @@ func (t *Task) writeCandidates(candidates []crfine.Candidate, style raster.Style
 		}
 		list.Candidates = append(list.Candidates, candidateEntry{filepath.Base(path), c.Weight, c.Expected, c.Energy})
 	}
-	text, err := json.MarshalIndent(list, "", "  ")
-	if err != nil {
-		return err
-	}
-	return fileio.WriteBytes(listPath, append(text, '\n'))
+	return fileio.WriteJSON(listPath, list)
 }

@@ -38,7 +38,7 @@ func (e Evaluation) Run(ctx context.Context, messages io.Writer) (*Tally, error)
 	if err != nil {
 		return nil, err
 	}
-	PrintList(messages, "unpaired, and not scored", pairing.Unpaired)
+	printList(messages, "unpaired, and not scored", pairing.Unpaired)
 	limit := fileio.Limit(e.Budget)
 	truth := e.Reading.Survey(ctx, pairing.Column(1), e.Ignore, limit)
 	predictions := e.Reading.Survey(ctx, pairing.Column(0), nil, limit)

@@ -33,7 +33,7 @@ func (r Reading) OpenDataset(ctx context.Context, operands []string, p crfine.Pa
 	if err != nil {
 		return nil, err
 	}
-	PrintList(messages, "unpaired", pairing.Unpaired)
+	printList(messages, "unpaired", pairing.Unpaired)
 	return r.survey(ctx, pairing, p), nil
 }
 
@@ -76,22 +76,4 @@ func (d *Dataset) read(ctx context.Context, set Set, reserve fileio.Reserve) (*E
 		replace(example.Truth, 1, white)
 	}
 	return example, nil
-}
-
-// Examples reads all sets, or fails with the errors of all that cannot be read.
-func (d *Dataset) Examples(ctx context.Context, messages io.Writer) ([]*Example, error) {
-	examples, failures := make([]*Example, len(d.Sets)), make([]error, len(d.Sets))
-	progress := NewProgress(messages, "reading", len(d.Sets))
-	defer progress.Close()
-	each(ctx, d.params.Threads, len(d.Sets), func(i int) {
-		failures[i] = safely(d.Sets[i].Paths[0], func() (err error) {
-			examples[i], err = d.Example(ctx, i)
-			return err
-		})
-		progress.Step()
-	})
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	return examples, firstFew(failures)
 }

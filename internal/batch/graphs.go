@@ -49,7 +49,7 @@ func OpenGraphs(ctx context.Context, folder string, messages io.Writer) (*Graphs
 			g.first, g.VoidIsBackground = file, file.Labels == 2
 		}
 	}
-	if PrintList(messages, "unusable", faults); faults != nil {
+	if printList(messages, "unusable", faults); faults != nil {
 		return nil, fmt.Errorf("%d of %d graph files cannot be used; mend or remove them", len(faults), len(g.Paths))
 	}
 	return g, nil

@@ -207,16 +207,12 @@ func (l loader) match(image, scores *raster.File) error {
 	if scores.Picture != nil {
 		p.Flat, p.LabelAxis = true, "last"
 	}
-	if image.Picture != nil && image.Picture.Orientation.Turns() {
-		upright := image.Picture.Orientation.Apply(image.Array)
-		apply, err := choose(l.Exif, "ignore", "apply", func(apply bool) error {
-			_, err := p.Match(pick(apply, upright, image.Array).Shape, scores.Array.Shape, nil)
-			return err
-		})
-		if errors.Is(err, errBothFit) {
-			return fmt.Errorf("the photo has EXIF orientation %d, and its scores fit it both turned and as stored; pass --exif apply if it was read with OpenCV or exif_transpose, or --exif ignore for plain Pillow or torchvision", image.Picture.Orientation)
-		}
-		image.Array = pick(apply, upright, image.Array)
+	ambiguous := turnToFit(&image.Array, image.Picture, l.Exif, func(shape []int) error {
+		_, err := p.Match(shape, scores.Array.Shape, nil)
+		return err
+	})
+	if ambiguous {
+		return fmt.Errorf("the photo has EXIF orientation %d, and its scores fit it both turned and as stored; pass --exif apply if it was read with OpenCV or exif_transpose, or --exif ignore for plain Pillow or torchvision", image.Picture.Orientation)
 	}
 	layout, err := p.Match(image.Array.Shape, scores.Array.Shape, nil)
 	if err != nil {
@@ -225,6 +221,18 @@ func (l loader) match(image, scores *raster.File) error {
 	l.Input.Image, l.Input.Scores, err = layout.Views(image.Array, scores.Array)
 	l.Style.Shape = layout.Grid
 	return err
+}
+
+// turnToFit applies a photo's EXIF rotation to its pixels if exif asks for that, or
+// if only that fits. It reports whether both ways fit, and nothing was asked.
+func turnToFit(pixels *field.Array, photo *picture.Picture, exif string, fits func(shape []int) error) (ambiguous bool) {
+	if photo == nil || !photo.Orientation.Turns() {
+		return false
+	}
+	upright := photo.Orientation.Apply(*pixels)
+	apply, err := choose(exif, "ignore", "apply", func(apply bool) error { return fits(pick(apply, upright, *pixels).Shape) })
+	*pixels = pick(apply, upright, *pixels)
+	return errors.Is(err, errBothFit)
 }
 
 var errBothFit = errors.New("both readings fit")

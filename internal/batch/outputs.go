@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/crfine/crfine/internal/fileio"
 	"github.com/crfine/crfine/internal/fileio/picture"
 	"github.com/crfine/crfine/internal/fileio/raster"
 )
@@ -70,56 +69,6 @@ func (in Inputs) Refuse(output string) error {
 	return nil
 }
 
-// Task is one set's turn.
-type Task struct {
-	Set
-	*Share
-	// Notes is for the work to fill in.
-	Notes Notes
-
-	run     *runner
-	written map[string]string
-	tiles   *Progress
-}
-
-// ShowTiles draws a bar for a single file that is done in several tiles.
-func (t *Task) ShowTiles(_, tiles int) {
-	if t.run.pairing.Folders || tiles == 1 {
-		return
-	}
-	if t.tiles == nil {
-		t.tiles = NewProgress(t.run.Messages, "tiles", tiles)
-	}
-	t.tiles.Step()
-}
-
-// Output returns the path to write for a role, or "" if that was not asked for.
-// The extension is used unless the user has named the file.
-func (t *Task) Output(role, extension string) (string, error) {
-	i := slices.IndexFunc(t.run.Outputs, func(d Destination) bool { return d.Role == role })
-	if i < 0 {
-		return "", nil
-	}
-	path := t.run.Outputs[i].Path
-	if t.run.pairing.Folders || t.run.Outputs[i].isFolder() {
-		path = filepath.Join(path, t.Name+extension)
-	}
-	for otherRole, other := range t.written {
-		if resolved(other) == resolved(path) {
-			return "", WrongCall("--%s and --%s would both write %s; give each its own place", otherRole, role, path)
-		}
-	}
-	t.written[role] = path
-	if !t.run.pairing.Folders {
-		// A huge folder is not searched to its end for every single file.
-		removeDraftsIn(filepath.Dir(path), 4096, func(target string) bool { return target == filepath.Base(path) })
-	}
-	if len(statAll([]string{path})) == 0 {
-		return path, nil // which saves indexing the inputs on a first run
-	}
-	return path, t.run.inputs().Refuse(path)
-}
-
 // resolved returns one spelling of a path that need not exist yet.
 func resolved(path string) string {
 	path, _ = filepath.Abs(path)
@@ -130,45 +79,4 @@ func resolved(path string) string {
 		return filepath.Join(resolved(folder), filepath.Base(path))
 	}
 	return path
-}
-
-// removeDrafts deletes what a killed run left of these sets' outputs. Other
-// shards may be at work on theirs.
-func (j *Job) removeDrafts(sets []Set) {
-	own := map[string]map[string]bool{} // stems, by folder
-	for _, set := range sets {
-		paths := []string{filepath.Join(j.Outputs[0].Path, recordFolder, set.Name)}
-		for _, destination := range j.Outputs {
-			paths = append(paths, filepath.Join(destination.Path, set.Name))
-		}
-		for _, path := range paths {
-			folder, stem := filepath.Split(path)
-			if own[folder] == nil {
-				own[folder] = map[string]bool{}
-			}
-			own[folder][stem] = true
-		}
-	}
-	for folder, stems := range own {
-		removeDraftsIn(folder, -1, func(target string) bool {
-			stem, _ := raster.Split(target)
-			return stems[stem]
-		})
-	}
-}
-
-// removeDraftsIn looks at so many of a folder's names, or with -1 at all. Errors
-// are passed over, as a draft does no harm but take up room.
-func removeDraftsIn(folder string, most int, own func(target string) bool) {
-	listing, err := os.Open(filepath.Clean(folder))
-	if err != nil {
-		return
-	}
-	defer listing.Close()
-	names, _ := listing.Readdirnames(most)
-	for _, name := range names {
-		if target, isDraft := fileio.DraftOf(name); isDraft && own(target) {
-			_ = os.Remove(filepath.Join(folder, name))
-		}
-	}
 }

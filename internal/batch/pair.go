@@ -54,10 +54,10 @@ type Pairing struct {
 
 // Pair matches the files of several folders, or makes one set of several files.
 // It fails if nothing pairs.
-func Pair(operands ...string) (*Pairing, error) { return PairExcept(nil, operands...) }
+func Pair(operands ...string) (*Pairing, error) { return pairExcept(nil, operands...) }
 
-// PairExcept is [Pair] without looking into certain subfolders.
-func PairExcept(except []string, operands ...string) (*Pairing, error) {
+// pairExcept is [Pair] without looking into certain subfolders.
+func pairExcept(except []string, operands ...string) (*Pairing, error) {
 	infos := make([]os.FileInfo, len(operands))
 	for i, operand := range operands {
 		var err error

@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"hash/crc32"
@@ -9,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/crfine/crfine"
 	"github.com/crfine/crfine/internal/fileio"
 	"github.com/crfine/crfine/internal/pool"
 )
@@ -111,4 +113,14 @@ func digest(path string) (string, error) {
 	defer pool.Put(buffer)
 	size, err := io.CopyBuffer(sum, struct{ io.Reader }{file}, buffer) // a bare file would bring its own buffer
 	return fmt.Sprintf("%d-%08x", size, sum.Sum32()), err
+}
+
+// describeSettings returns a [Job]'s Settings. Threads and memory are left out, so
+// that a batch can be resumed on another machine.
+func describeSettings(version string, p crfine.Params, others ...any) (string, error) {
+	if err := cmp.Or(p.Set("threads", 0), p.Set("memory", 0)); err != nil {
+		return "", err
+	}
+	text, err := json.Marshal(append([]any{version, p}, others...))
+	return string(text), err
 }

@@ -89,7 +89,7 @@ func (j *Job) prepare() (*runner, error) {
 			own = append(own, destination.Path)
 		}
 	}
-	pairing, err := PairExcept(own, j.Operands...)
+	pairing, err := pairExcept(own, j.Operands...)
 	if err != nil {
 		return nil, err
 	}

@@ -3,12 +3,9 @@ package batch
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
-
-	"github.com/dustin/go-humanize"
 
 	"github.com/crfine/crfine"
 	"github.com/crfine/crfine/field"
@@ -35,8 +32,6 @@ type Segmenting struct {
 func (s Segmenting) Job(version string, messages io.Writer) (*Job, error) {
 	portable := s.Options
 	portable.Threads = 0
-	p := crfine.Default()
-	p.Memory = s.Memory
 	return &Job{
 		Verb:     "segmenting",
 		Operands: []string{s.Image, s.Strokes},
@@ -47,7 +42,7 @@ func (s Segmenting) Job(version string, messages io.Writer) (*Job, error) {
 		},
 		Settings: fmt.Sprintf("segment %s %+v %s", version, portable, s.Exif),
 		Threads:  s.Options.Threads,
-		Budget:   int64(p.Budget()),
+		Budget:   int64(crfine.ResourceParams{Memory: s.Memory}.Budget()),
 		Messages: messages,
 		Work:     s.work,
 	}, s.Options.Validate()
@@ -103,16 +98,12 @@ func (s Segmenting) load(t *Task) (image, strokes field.Array, err error) {
 			strokes = rgba
 		}
 	}
-	if photo.Picture != nil && photo.Picture.Orientation.Turns() {
-		upright := photo.Picture.Orientation.Apply(image)
-		apply, err := choose(s.Exif, "ignore", "apply", func(apply bool) error {
-			_, err := field.Match(pick(apply, upright, image).Shape, strokes.Shape, field.Options{Flat: true})
-			return err
-		})
-		if errors.Is(err, errBothFit) {
-			return image, strokes, fmt.Errorf("%s has EXIF orientation %d, and its strokes fit it both turned and as stored; pass --exif apply if they were drawn on it as viewers show it, or --exif ignore", photo.Path, photo.Picture.Orientation)
-		}
-		image = pick(apply, upright, image)
+	ambiguous := turnToFit(&image, photo.Picture, s.Exif, func(shape []int) error {
+		_, err := field.Match(shape, strokes.Shape, field.Options{Flat: true})
+		return err
+	})
+	if ambiguous {
+		return image, strokes, fmt.Errorf("%s has EXIF orientation %d, and its strokes fit it both turned and as stored; pass --exif apply if they were drawn on it as viewers show it, or --exif ignore", photo.Path, photo.Picture.Orientation)
 	}
 	if layout, err := field.Match(image.Shape, strokes.Shape, field.Options{Flat: true}); err == nil {
 		if err := t.reserveWhole((superpixelBytes + 2*int64(pick(s.Options.Alternatives, s.Options.Candidates, 0))) * int64(layout.Grid.Pixels())); err != nil {
@@ -120,16 +111,6 @@ func (s Segmenting) load(t *Task) (image, strokes field.Array, err error) {
 		}
 	}
 	return image, strokes, nil // Segment has the better words for shapes that do not fit
-}
-
-// reserveWhole counts the memory of work that cannot be done in parts.
-func (t *Task) reserveWhole(bytes int64) error {
-	err := t.Reserve(bytes)
-	if err == nil || errors.Is(err, errPutOff) {
-		return err
-	}
-	return fmt.Errorf("%s: superpixels need the whole image at once, which takes about %s, and the budget is %s; raise --memory, or use a smaller copy",
-		t.Paths[0], humanize.IBytes(uint64(t.held)), humanize.IBytes(uint64(t.memory)))
 }
 
 func writeWholeOverlay(ctx context.Context, path string, image field.Array, labels []field.Label, style raster.Style) error {
@@ -141,11 +122,7 @@ func writeWholeOverlay(ctx context.Context, path string, image field.Array, labe
 	if err != nil {
 		return err
 	}
-	scaling, err := field.FindScaling(ctx, image, nil, options)
-	if err != nil {
-		return err
-	}
-	photo, err := field.NewImage(ctx, image, nil, nil, scaling, options)
+	photo, err := field.ReadImage(ctx, image, options)
 	if err != nil {
 		return err
 	}

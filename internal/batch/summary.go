@@ -96,9 +96,9 @@ func (s *Summary) Print(w io.Writer) {
 	for _, label := range slices.Sorted(maps.Keys(s.Vanished)) {
 		vanished = append(vanished, fmt.Sprintf("label %d from %s", label, some(s.Vanished[label], 4)))
 	}
-	PrintList(w, "vanished", vanished)
-	PrintList(w, "unpaired", s.Unpaired)
-	PrintList(w, "failed", slices.Sorted(maps.Keys(s.Failed)))
+	printList(w, "vanished", vanished)
+	printList(w, "unpaired", s.Unpaired)
+	printList(w, "failed", slices.Sorted(maps.Keys(s.Failed)))
 
 	line := fmt.Sprintf("%d done in %.2f s", s.Done, s.Seconds)
 	for _, part := range []struct {
@@ -115,8 +115,8 @@ func (s *Summary) Print(w io.Writer) {
 	fmt.Fprintln(w, line)
 }
 
-// PrintList writes the start of a list under a heading, unless it is empty.
-func PrintList(w io.Writer, heading string, lines []string) {
+// printList writes the start of a list under a heading, unless it is empty.
+func printList(w io.Writer, heading string, lines []string) {
 	const most = 25
 	if len(lines) == 0 {
 		return

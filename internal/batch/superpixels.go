@@ -27,7 +27,7 @@ func (g Graphing) Job(version string, messages io.Writer) (*Job, error) {
 	if err := g.Options.Validate(); err != nil {
 		return nil, err
 	}
-	settings, err := DescribeSettings(version, g.Params, g.Reading, g.Options)
+	settings, err := describeSettings(version, g.Params, g.Reading, g.Options)
 	var once sync.Once
 	var dataset *Dataset
 	return &Job{

@@ -3,6 +3,7 @@ package fileio
 
 import (
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -95,6 +96,15 @@ func WriteBytes(path string, contents []byte) error {
 		_, err := file.Write(contents)
 		return err
 	})
+}
+
+// WriteJSON is [Write] for a value as indented JSON.
+func WriteJSON(path string, value any) error {
+	text, err := json.MarshalIndent(value, "", "  ")
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return WriteBytes(path, append(text, '\n'))
 }
 
 // DraftOf returns the name of the file that a draft was meant to become, if name

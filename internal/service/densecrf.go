@@ -162,9 +162,5 @@ func readImage(ctx context.Context, call *Call, name string) (*field.Image, erro
 	if err != nil {
 		return nil, err
 	}
-	scaling, err := field.FindScaling(ctx, array, nil, field.Options{})
-	if err != nil {
-		return nil, err
-	}
-	return field.NewImage(ctx, array, nil, nil, scaling, field.Options{})
+	return field.ReadImage(ctx, array, field.Options{})
 }

@@ -50,11 +50,11 @@ func refine(ctx context.Context, call *Call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	outputLabels(call, "labels", r.Labels, highestID(r.Meaning), grid...)
+	outputLabels(call, "labels", r.Labels, r.Meaning.HighestID(), grid...)
 	return map[string]any{
 		"ids": idsOf(r.Meaning), "vanished": append([]field.Label{}, r.Vanished...), "changed": r.Changed,
 		"iterations": r.Iterations, "reason": r.Reason, "tiles": r.Tiles, "energy": r.Energy, "trace": r.Trace, "bounds": r.Bounds,
-		"candidates": outputCandidates(call, r.Candidates, highestID(r.Meaning), grid),
+		"candidates": outputCandidates(call, r.Candidates, r.Meaning.HighestID(), grid),
 	}, nil
 }
 
@@ -83,14 +83,9 @@ func (c *Call) optional(name string) (*field.Array, error) {
 
 // idsOf returns the id of each label, in rising order.
 func idsOf(m field.Meaning) []field.Label {
-	if m.IDs != nil {
-		return m.IDs
-	}
 	ids := make([]field.Label, m.Labels)
 	for k := range ids {
-		ids[k] = field.Label(k)
+		ids[k] = m.ID(k)
 	}
 	return ids
 }
-
-func highestID(m field.Meaning) int { return int(idsOf(m)[m.Labels-1]) }

@@ -185,7 +185,7 @@ func refineTile(ctx context.Context, call *Call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	outputLabels(call, "labels", r.Labels, highestID(r.Meaning), r.Shape...)
+	outputLabels(call, "labels", r.Labels, r.Meaning.HighestID(), r.Shape...)
 	if args.Probs {
 		copy(Output[float32](call, "probs", append([]int{labels}, r.Shape...)...), r.Probs.Data)
 	}

@@ -1,0 +1,162 @@
+package crfine
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/crfine/crfine/field"
+)
+
+// KernelParams describes the pairwise terms. Each is a Gaussian kernel times a
+// weight times a compatibility between labels, and a weight of 0 turns it off.
+//
+// A σ has one value, or one for each axis (slowest first) or band. Widths in
+// space are in pixels, or in the units of Spacing if there is one.
+type KernelParams struct {
+	SpatialSigma         []float64     `toml:"spatial_sigma" help:"width of the spatial kernel, in pixels or units of spacing; one value or one per axis"`
+	SpatialWeight        float64       `toml:"spatial_weight" help:"weight of the spatial kernel, which removes specks; 0 turns it off"`
+	SpatialCompatibility Compatibility `toml:"spatial_compatibility" help:"K numbers or K×K, multiplied by spatial_weight; negative entries attract; if unset, Potts (-I)"`
+
+	BilateralSigma         []float64     `toml:"bilateral_sigma" help:"width of the bilateral kernel in space; one value or one per axis"`
+	BilateralColorSigma    []float64     `toml:"bilateral_color_sigma" help:"its width in colour, on a scale of 0-255; one value or one per band"`
+	BilateralWeight        float64       `toml:"bilateral_weight" help:"weight of the bilateral kernel, which moves borders to edges; 0 turns it off"`
+	BilateralCompatibility Compatibility `toml:"bilateral_compatibility" help:"as spatial_compatibility, for the bilateral kernel"`
+
+	LocalSigma         []float64     `toml:"local_sigma" help:"width in space of a second bilateral kernel"`
+	LocalColorSigma    []float64     `toml:"local_color_sigma" help:"its width in colour"`
+	LocalWeight        float64       `toml:"local_weight" help:"weight of the second bilateral kernel; 0 turns it off"`
+	LocalCompatibility Compatibility `toml:"local_compatibility" help:"as spatial_compatibility, for the second bilateral kernel"`
+
+	Balance   float64 `toml:"balance" help:"from 0 to 1, how much the votes of rare labels are strengthened, so that small and thin objects are not eroded"`
+	MinPeak   float64 `toml:"min_peak" help:"a label whose highest probability is below about this share of the best label's gets no support from the kernels; 0 turns it off"`
+	ThinWidth float64 `toml:"thin_width" help:"if the scores draw a label mostly in lines thinner than this many pixels, the kernels are weakened to spare them; 0 turns it off"`
+
+	Normalization string    `toml:"normalization" choices:"symmetric|before|after|none" help:"how each kernel is normalised"`
+	Spacing       []float64 `toml:"spacing" help:"size of a pixel or voxel along each axis, slowest first; if unset, the file's, or 1"`
+}
+
+// Compatibility is the cost of each pair of labels: K rows of K, or one row of
+// K for a diagonal matrix. Nil is the Potts model, −I.
+type Compatibility [][]float64
+
+// Limits on the settings of a kernel.
+const (
+	minSigma  = 1e-2
+	maxSigma  = 1e9
+	maxWeight = 1e4
+)
+
+// term is one pairwise term's settings.
+type term struct {
+	name          string
+	sigma         []float64
+	colorSigma    []float64
+	seesColor     bool
+	weight        float64
+	compatibility Compatibility
+}
+
+func (k KernelParams) terms() []term {
+	return []term{
+		{"spatial", k.SpatialSigma, nil, false, k.SpatialWeight, k.SpatialCompatibility},
+		{"bilateral", k.BilateralSigma, k.BilateralColorSigma, true, k.BilateralWeight, k.BilateralCompatibility},
+		{"local", k.LocalSigma, k.LocalColorSigma, true, k.LocalWeight, k.LocalCompatibility},
+	}
+}
+
+func (k KernelParams) activeTerms() []term {
+	return slices.DeleteFunc(k.terms(), func(t term) bool { return t.weight == 0 })
+}
+
+// normalizations is in the order of the constants of package dense.
+var normalizations = []string{"symmetric", "before", "after", "none"}
+
+func (k KernelParams) validate() error {
+	if !slices.Contains(normalizations, k.Normalization) {
+		return fmt.Errorf("normalization is %q; expected symmetric, before, after or none (in Go, start from a Preset)", k.Normalization)
+	}
+	if !(k.ThinWidth >= 0 && k.ThinWidth <= maxSigma) {
+		return fmt.Errorf("thin_width is %g; expected a number of pixels, or 0 to turn it off", k.ThinWidth)
+	}
+	if !(k.Balance >= 0 && k.Balance <= 1 && k.MinPeak >= 0 && k.MinPeak <= 1) {
+		return fmt.Errorf("balance is %g and min_peak is %g; expected both from 0 to 1", k.Balance, k.MinPeak)
+	}
+	for _, t := range k.terms() {
+		if err := t.validate(); err != nil {
+			return err
+		}
+	}
+	return checkSpacing(k.Spacing)
+}
+
+func checkSpacing(spacing []float64) error {
+	if len(spacing) > 3 || slices.ContainsFunc(spacing, func(s float64) bool { return !(s > 0) || math.IsInf(s, 0) }) {
+		return fmt.Errorf("spacing is %v; expected a size above 0 for each of 2 or 3 axes", spacing)
+	}
+	return nil
+}
+
+func (t term) validate() error {
+	if !(math.Abs(t.weight) <= maxWeight) {
+		return fmt.Errorf("%s_weight is %g; expected a number within ±%g", t.name, t.weight, maxWeight)
+	}
+	err := t.checkSigma("_sigma", t.sigma, 3)
+	if t.seesColor {
+		err = cmp.Or(err, t.checkSigma("_color_sigma", t.colorSigma, field.MaxBands))
+	}
+	if err != nil {
+		return err
+	}
+	for _, row := range t.compatibility {
+		if len(row) == 0 || (len(t.compatibility) > 1 && len(row) != len(t.compatibility)) {
+			return fmt.Errorf("%s_compatibility has %d rows, one of %d numbers; expected K numbers, or K rows of K", t.name, len(t.compatibility), len(row))
+		}
+		if i := slices.IndexFunc(row, func(v float64) bool { return !(math.Abs(v) <= maxWeight) }); i >= 0 {
+			return fmt.Errorf("%s_compatibility holds %g; expected numbers within ±%g", t.name, row[i], maxWeight)
+		}
+	}
+	return nil
+}
+
+func (t term) checkSigma(suffix string, sigmas []float64, most int) error {
+	if len(sigmas) > most || (len(sigmas) == 0 && t.weight != 0) {
+		return fmt.Errorf("%s%s has %d values; expected 1 to %d", t.name, suffix, len(sigmas), most)
+	}
+	for _, sigma := range sigmas {
+		if !(sigma >= minSigma && sigma <= maxSigma) {
+			return fmt.Errorf("%s%s is %g; expected a width from %g to %g (to turn the kernel off, set %s_weight to 0)", t.name, suffix, sigma, minSigma, maxSigma, t.name)
+		}
+	}
+	return nil
+}
+
+// suit checks the settings whose length depends on the input.
+func (k KernelParams) suit(axes, bands, labels int) error {
+	if n := len(k.Spacing); n > 1 && n != axes {
+		return badSetting("spacing has %d values; expected one for each of the image's %d axes", n, axes)
+	}
+	for _, t := range k.activeTerms() {
+		switch {
+		case len(t.sigma) != 1 && len(t.sigma) != axes:
+			return badSetting("%s_sigma has %d values; expected one, or one for each of the image's %d axes", t.name, len(t.sigma), axes)
+		case t.seesColor && len(t.colorSigma) != 1 && len(t.colorSigma) != bands:
+			return badSetting("%s_color_sigma has %d values; expected one, or one for each of the image's %d bands", t.name, len(t.colorSigma), bands)
+		case len(t.compatibility) > 0 && len(t.compatibility[0]) != labels:
+			return badSetting("%s_compatibility is for %d labels, and the scores have %d (for hard labels, set classes)", t.name, len(t.compatibility[0]), labels)
+		}
+	}
+	return nil
+}
+
+// inPixels returns a kernel's width along each of so many axes.
+func (k KernelParams) inPixels(sigma []float64, axes int) []float64 {
+	widths := make([]float64, axes)
+	for axis := range widths {
+		if widths[axis] = sigma[axis%len(sigma)]; len(k.Spacing) > 0 {
+			widths[axis] /= k.Spacing[axis%len(k.Spacing)]
+		}
+	}
+	return widths
+}
