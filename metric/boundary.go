@@ -48,8 +48,8 @@ func CountBoundary(prediction, truth []field.Label, shape field.Shape, ignore fi
 	}{
 		{predicted, Class{Predicted: 1}}, {predictedCore, Class{Predicted: -1}},
 		{actual, Class{True: 1}}, {actualCore, Class{True: -1}},
-		{predicted.meet(actual, 0), Class{Correct: 1}}, {predictedCore.meet(actualCore, 0), Class{Correct: 1}},
-		{predicted.meet(actualCore, 0), Class{Correct: -1}}, {predictedCore.meet(actual, 0), Class{Correct: -1}},
+		{predicted.meet(actual, 0, nil), Class{Correct: 1}}, {predictedCore.meet(actualCore, 0, nil), Class{Correct: 1}},
+		{predicted.meet(actualCore, 0, nil), Class{Correct: -1}}, {predictedCore.meet(actual, 0, nil), Class{Correct: -1}},
 	} {
 		for _, s := range term.pixels {
 			counts.class(s.label).add(term.sign, float64(s.end-s.start))
@@ -79,9 +79,10 @@ func (r regions) with(s span) regions {
 	return r
 }
 
-// meet returns the pixels i whose label is that of other at i + shift.
-func (r regions) meet(other regions, shift int) regions {
-	both := make(regions, 0, len(r))
+// meet returns the pixels i whose label is that of other at i + shift. It
+// reuses the memory of both.
+func (r regions) meet(other regions, shift int, both regions) regions {
+	both = slices.Grow(both[:0], len(r))
 	for len(r) > 0 && len(other) > 0 {
 		a, b := &r[0], &other[0]
 		if a.label == b.label {
@@ -106,14 +107,17 @@ func (r regions) interior(shape field.Shape, width int) (centres regions) {
 	}
 	// Find the boxes' first corners, doubling their side with each step.
 	side, stride, toCentre := 2*width+1, 1, 0
+	var spare regions
+	r = slices.Clone(r)
 	for _, extent := range slices.Backward(shape) {
 		for reach := 1; reach < side; reach *= 2 {
-			r = r.meet(r, min(reach, side-reach)*stride)
+			r, spare = r.meet(r, min(reach, side-reach)*stride, spare), r
 		}
 		stride, toCentre = stride*extent, toCentre+width*stride
 	}
 	// Then drop the boxes that wrap around an edge of the grid.
 	rowLength := shape[len(shape)-1]
+	centres = spare[:0]
 	for _, s := range r {
 		for row := s.start / rowLength; row*rowLength < s.end; row++ {
 			if hasRoom(shape[:len(shape)-1], row, side) {

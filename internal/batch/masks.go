@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"math"
@@ -134,10 +135,18 @@ func (m Masks) relabel(ids []field.Label) []field.Label {
 	return ids
 }
 
+// replace skips to the ids that hold one of from's bytes, as IndexByte is vectorised.
 func replace(ids []field.Label, from, to field.Label) {
-	for i, id := range ids {
-		if id == from {
-			ids[i] = to
+	const stretch = 16
+	raw, mark := field.FromSlice(ids, len(ids)).Data, max(byte(from), byte(from>>8))
+	for start := 0; start < len(ids); start += stretch {
+		skip := bytes.IndexByte(raw[2*start:], mark)
+		if skip < 0 {
+			return
+		}
+		start += skip / 2
+		for i, id := range ids[start:min(start+stretch, len(ids))] {
+			ids[start+i] = pick(id == from, to, id)
 		}
 	}
 }

@@ -57,7 +57,7 @@ type format struct {
 }
 
 var (
-	pngFormat  = format{"PNG", png.DecodeConfig, png.Decode, 8 * fileio.MaxInflation}
+	pngFormat  = format{"PNG", png.DecodeConfig, decodeAnyPNG, 8 * fileio.MaxInflation}
 	bmpFormat  = format{"BMP", bmp.DecodeConfig, bmp.Decode, 8}
 	gifFormat  = format{"GIF", gif.DecodeConfig, gif.Decode, 4096}
 	tiffFormat = format{"TIFF", tiff.DecodeConfig, tiff.Decode, 1 << 16}

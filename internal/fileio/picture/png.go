@@ -25,7 +25,13 @@ const (
 	pngRGB     = 2
 	pngIndexed = 3
 
-	filterUp = 2
+	filterNone    = 0
+	filterSub     = 1
+	filterUp      = 2
+	filterAverage = 3
+	filterPaeth   = 4
+
+	tops = 0x8080808080808080 // each byte's highest bit
 )
 
 // PNG describes a file to write.
@@ -106,7 +112,6 @@ func (p PNG) Encode(w io.Writer, pixels io.Reader) error {
 
 // subtract sets dst to a − b, byte by byte, eight at a time.
 func subtract(dst, a, b []byte) {
-	const tops = 0x8080808080808080
 	i := 0
 	for ; i+8 <= len(dst); i += 8 {
 		x, y := binary.LittleEndian.Uint64(a[i:]), binary.LittleEndian.Uint64(b[i:])

@@ -2,6 +2,7 @@ package raster
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
@@ -81,10 +82,7 @@ func maskFromIDs(ctx context.Context, a field.Array, volume bool) (*Mask, error)
 	if strides := fileio.Strides(a); len(strides) == 2 && strides[1] == 1 && a.DType == field.Uint8 && !a.InFile() && a.Slope == 0 {
 		// Nearly every mask is rows of bytes.
 		for y := range a.Shape[0] {
-			ids := mask.IDs[y*a.Shape[1]:][:a.Shape[1]]
-			for x, id := range a.Data[a.Offset+y*strides[0]:][:len(ids)] {
-				ids[x] = field.Label(id)
-			}
+			widen(mask.IDs[y*a.Shape[1]:][:a.Shape[1]], a.Data[a.Offset+y*strides[0]:][:a.Shape[1]])
 		}
 		return mask, nil
 	}
@@ -105,6 +103,24 @@ func maskFromIDs(ctx context.Context, a field.Array, volume bool) (*Mask, error)
 		}
 		return nil
 	})
+}
+
+// widen copies bytes to labels, eight at a time.
+func widen(ids []field.Label, row []uint8) {
+	spread := func(four []uint8) uint64 {
+		word := uint64(binary.NativeEndian.Uint32(four))
+		word = (word | word<<16) & 0x0000ffff0000ffff
+		return (word | word<<8) & 0x00ff00ff00ff00ff
+	}
+	raw, x := field.FromSlice(ids, len(ids)).Data, 0
+	for ; x+8 <= len(row); x += 8 {
+		from, to := row[x:x+8:x+8], raw[2*x:2*x+16:2*x+16]
+		binary.NativeEndian.PutUint64(to, spread(from))
+		binary.NativeEndian.PutUint64(to[8:], spread(from[4:]))
+	}
+	for ; x < len(row); x++ {
+		ids[x] = field.Label(row[x])
+	}
 }
 
 // maskFromColors takes grey for ids when there is no key. No colour is guessed
