@@ -38,6 +38,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--only", default="", metavar="TEXT", help="only rows that contain this")
     parser.add_argument("--limit", type=int, metavar="N", help="at most N inputs for each row")
     parser.add_argument("--quick", dest="limit", action="store_const", const=3, help="--limit 3")
+    parser.add_argument("--all", action="store_true", help="lift the rows' own limits on inputs")
     parser.add_argument("--json", action="store_true", help="print a JSON object for each row")
     arguments = parser.parse_args()
     if not arguments.data.is_dir():
@@ -65,7 +66,7 @@ def main() -> None:
     chosen = (name for pattern in arguments.names for name in fnmatch.filter(BENCHMARKS, pattern))
     for name in dict.fromkeys(chosen):
         with tempfile.TemporaryDirectory() as scratch:
-            data = Data(arguments.data.resolve(), Path(scratch), arguments.limit)
+            data = Data(arguments.data.resolve(), Path(scratch), arguments.limit, arguments.all)
             try:
                 rows = measure(BENCHMARKS[name], data, arguments.only)
             except (ModuleNotFoundError, FileNotFoundError) as missing:

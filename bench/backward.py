@@ -10,6 +10,7 @@ from typing import Any
 from bench import ROOT
 from bench.data import Data, Photo
 from bench.harness import Case, benchmark
+from bench.interfaces import in_go
 
 ITERATIONS = 5
 LAYERS = [("l2fw", "matrix"), ("mf", "matrix"), ("l2fw", "scalar"), ("mf", "scalar")]
@@ -54,9 +55,14 @@ def against_autograd(data: Data) -> Iterator[Case]:
     reference = runpy.run_path(str(ROOT / "python/tests/torch_reference.py"))
     for solver, weights in LAYERS:
         layer = layer_for(solver, weights)
-        for photo in data.photos(3):
+        for photo in data.photos(1):
             peer = training_step(photo, functools.partial(in_pytorch, layer, reference))
-            yield Case(training_step(photo, layer), peer, f"{solver}, {weights} weights")
+            ways = {"Python": training_step(photo, layer)}
+            if weights == "scalar":
+                options: dict[str, Any] = {"solver": solver, "iterations": ITERATIONS}
+                arrays = photo.image, photo.logits
+                ways["Go"] = lambda: in_go("backward", *arrays, preset="frank-wolfe", **options)
+            yield Case(ways, peer, f"{solver}, {weights} weights")
 
 
 @benchmark("forward", peer="its forward and backward")
@@ -65,6 +71,6 @@ def against_forward(data: Data) -> Iterator[Case]:
 
     for solver, weights in [*LAYERS, *((name, "matrix") for name in ("efw", "pgd", "pgm", "admm"))]:
         layer = layer_for(solver, weights)
-        for photo in data.photos(7):
+        for photo in data.photos(3):
             forward = training_step(photo, torch.no_grad()(layer))
             yield Case(forward, training_step(photo, layer), f"{solver}, {weights} weights")

@@ -26,6 +26,10 @@ class Photo:
     image_path: Path
     logits_path: Path
 
+    @property
+    def truth_path(self) -> Path:
+        return self.image_path.parents[1] / f"truth/{self.image_path.stem}.png"
+
     @functools.cached_property
     def image(self) -> NDArray[np.uint8]:
         """(H, W, 3)."""
@@ -58,9 +62,12 @@ class Data:
     scratch: Path
     """An empty folder, removed afterwards."""
     limit: int | None = None
+    everything: bool = False
+    """Lifts each benchmark's own limit."""
 
     def some(self, items: Sequence[T], most: int | None = None) -> Sequence[T]:
         """Return evenly spaced items, no more than `most` or the user's limit."""
+        most = None if self.everything else most
         count = min(len(items), most or len(items), self.limit or len(items))
         return [items[i * len(items) // count] for i in range(count)]
 

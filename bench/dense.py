@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
-import json
 import multiprocessing
-import subprocess
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
@@ -15,11 +12,13 @@ from numpy.typing import NDArray
 from PIL import Image
 
 import crfine
-from bench.data import Data, Photo, go_build, resize
-from bench.harness import Case, Run, Timed, benchmark
+from bench.data import Data, Photo, resize
+from bench.harness import Case, Run, Timed, Warm, benchmark
+from bench.interfaces import in_go, refine_three_ways
 from crfine.pydensecrf import densecrf as drop_in
 
 ITERATIONS = 10
+SOLVERS = "mf fw l2fw efw lpfw befw cccp convex-fw pgd pgm admm emd".split()  # noqa: SIM905
 KERNELS = {"deeplab": (1, 3, 67, 3, 4), "pydensecrf": (3, 3, 80, 13, 10)}
 
 
@@ -58,43 +57,52 @@ def refine(case: Problem, preset: str) -> Any:
     return crfine.refine(case.image, energies=case.energies, **options).labels
 
 
-@contextlib.contextmanager
-def go_library(data: Data) -> Iterator[Callable[..., Timed]]:
-    """Start bench/library, and yield a function that times one refinement inside it."""
-    command, pipe = [go_build("./bench/library")], subprocess.PIPE
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, cwd=data.scratch) as program:
-
-        def run(case: Problem, preset: str, solver: str, threads: int) -> Timed:
-            assert program.stdin and program.stdout
-            settings = {"solver": solver, "iterations": ITERATIONS, "threads": threads}
-            header = {"shape": case.energies.shape, "preset": preset, "settings": settings}
-            program.stdin.write(json.dumps(header).encode() + b"\n")
-            program.stdin.write(case.image.data)
-            program.stdin.write(case.energies.data)
-            program.stdin.flush()
-            seconds = float(program.stdout.readline())
-            labels = np.frombuffer(program.stdout.read(2 * case.energies[0].size), np.uint16)
-            # Another solver has another answer, which pydensecrf cannot check.
-            return Timed(seconds, labels if solver == "mf" else None)
-
-        yield run
+def infer_in_go(case: Problem, preset: str, solver: str, threads: int) -> Timed:
+    settings: dict[str, Any] = {"solver": solver, "iterations": ITERATIONS, "threads": threads}
+    run = in_go("infer", case.image, case.energies, preset=preset, kind="energies", **settings)
+    # Another solver has another answer, which pydensecrf cannot check.
+    return run if solver == "mf" else Timed(run.seconds)
 
 
 @benchmark("photos", peer="pydensecrf")
 def photos(data: Data) -> Iterator[Case]:
-    with go_library(data) as go:
-        for photo in data.photos():
-            case = problem(photo.image, photo.logits)
-            for preset in KERNELS:
-                ways: dict[str, Run] = {
-                    "Go, mf, 2 threads": partial(go, case, preset, "mf", 2),
-                    "Go, mf, 1 thread": partial(go, case, preset, "mf", 1),
-                    "Go, l2fw, 2 threads": partial(go, case, preset, "l2fw", 2),
-                    "Go, l2fw, 1 thread": partial(go, case, preset, "l2fw", 1),
-                    "drop-in": partial(infer, drop_in, case, preset),
-                    "crfine.refine": partial(refine, case, preset),
-                }
-                yield Case(ways, peer(case, preset), f"{preset} kernels")
+    for photo in data.photos():
+        case = problem(photo.image, photo.logits)
+        for preset in KERNELS:
+            go = partial(infer_in_go, case, preset)
+            ways: dict[str, Run] = {
+                "Go, mf, 2 threads": partial(go, "mf", 2),
+                "Go, mf, 1 thread": partial(go, "mf", 1),
+                "Go, l2fw, 2 threads": partial(go, "l2fw", 2),
+                "Go, l2fw, 1 thread": partial(go, "l2fw", 1),
+                "crfine.refine": partial(refine, case, preset),
+                "drop-in": partial(infer, drop_in, case, preset),
+                "drop-in, size seen before": Warm(partial(infer, drop_in, case, preset)),
+            }
+            yield Case(ways, peer(case, preset), f"{preset} kernels")
+
+
+@benchmark("solvers", peer="pydensecrf")
+def solvers(data: Data) -> Iterator[Case]:
+    """Ten iterations of each solver, beside ten of mean field."""
+    for photo in data.photos(3):
+        case = problem(photo.image, photo.logits)
+        refine_with = partial(refine_three_ways, data, case.image, case.energies, "energies")
+        ways = {
+            f"{solver}, {interface}": run
+            for solver in SOLVERS
+            for interface, run in refine_with(preset="deeplab", solver=solver).items()
+        }
+        yield Case(ways, peer(case, "deeplab"), agreement=None)
+
+
+@benchmark("tiles", peer="pydensecrf, untiled")
+def tiles(data: Data) -> Iterator[Case]:
+    for photo in data.photos(1):
+        case = scaled(photo, 1536, 1024, 21)
+        options = {"preset": "deeplab", "memory": "256MiB"}
+        ways = refine_three_ways(data, case.image, case.energies, "energies", **options)
+        yield Case(ways, peer(case, "deeplab"), "1536 × 1024 in 256 MiB", warm_up=False)
 
 
 @benchmark("pool", peer="crfine in a plain loop")
@@ -104,7 +112,7 @@ def pool(data: Data) -> Iterator[Case]:
     _BATCH[:] = batch * -(-48 // len(batch))
     numbers = range(len(_BATCH))
     with multiprocessing.get_context("fork").Pool() as workers:
-        for _ in range(5):
+        for _ in data.some(range(3)):
             yield Case(
                 lambda: np.concatenate(workers.map(_pool_job, numbers, chunksize=1)),
                 lambda: np.concatenate(list(map(_pool_job, numbers))),
@@ -153,44 +161,35 @@ def noise_like(photo: Photo) -> NDArray[np.uint8]:
     return np.random.default_rng(0).integers(0, 256, photo.image.shape, np.uint8)
 
 
-def untuned(name: str, most: int, inputs: dict[str, Callable[[Photo], Problem]]) -> None:
-    """Register the drop-in on inputs made from at most so many photos."""
+def untuned(name: str, *inputs: tuple[str, int, Callable[[Photo], Problem]]) -> None:
+    """Register the drop-in on inputs that each have a label, a number of photos and a maker."""
 
     @benchmark(name, peer="pydensecrf")
     def cases(data: Data) -> Iterator[Case]:
-        for label, make in inputs.items():
+        for label, most, make in inputs:
             for case in map(make, data.photos(most)):
                 for preset in KERNELS:
                     ours = partial(infer, drop_in, case, preset)
                     yield Case(ours, peer(case, preset), f"{label}, {preset} kernels")
 
 
-untuned("small", 21, {f"{side} × {side}": partial(centre, side=side) for side in (32, 128)})
-untuned("large", 1, {"2048 × 1024, 19 labels": lambda p: scaled(p, 2048, 1024, 19)})
-untuned("4k", 1, {"3840 × 2160, 21 labels": lambda p: scaled(p, 3840, 2160, 21)})
+untuned("small", *((f"{side} × {side}", 21, partial(centre, side=side)) for side in (32, 128)))
+untuned("large", ("2048 × 1024, 19 labels", 1, lambda p: scaled(p, 2048, 1024, 19)))
+untuned("4k", ("3840 × 2160, 21 labels", 1, lambda p: scaled(p, 3840, 2160, 21)))
 untuned(
     "labels",
-    5,
-    {
-        "2": lambda p: scaled(p, p.image.shape[1], p.image.shape[0], 2),
-        "21 all alive": lambda p: problem(p.image, smooth_noise(21, p, 3)),
-        "150 all alive": lambda p: problem(p.image, smooth_noise(150, p, 3)),
-        "21 with a matrix": with_matrix,
-    },
+    ("2", 21, lambda p: scaled(p, p.image.shape[1], p.image.shape[0], 2)),
+    ("21 all alive", 7, lambda p: problem(p.image, smooth_noise(21, p, 3))),
+    ("150 all alive", 3, lambda p: problem(p.image, smooth_noise(150, p, 3))),
+    ("21 with a matrix", 5, with_matrix),
 )
 untuned(
     "images",
-    5,
-    {
-        "flat": lambda p: problem(np.full_like(p.image, 128), p.logits),
-        "noise": lambda p: problem(noise_like(p), p.logits),
-    },
+    ("flat", 15, lambda p: problem(np.full_like(p.image, 128), p.logits)),
+    ("noise", 3, lambda p: problem(noise_like(p), p.logits)),
 )
 untuned(
     "scores",
-    5,
-    {
-        "sharp": lambda p: problem(p.image, 10 * p.logits),
-        "diffuse": lambda p: problem(p.image, p.logits / 10),
-    },
+    ("sharp", 15, lambda p: problem(p.image, 10 * p.logits)),
+    ("diffuse", 5, lambda p: problem(p.image, p.logits / 10)),
 )

@@ -1,12 +1,12 @@
-"""The command line on files: a folder of photos, evaluation, and a volume."""
+"""The command line on files: a folder of photos, tuning, evaluation, and a volume."""
 
 from __future__ import annotations
 
 import json
 import multiprocessing
 import os
-import subprocess
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,16 +16,13 @@ from numpy.typing import NDArray
 from PIL import Image
 
 import crfine
-from bench.data import Data, Photo, go_build
+from bench.data import Data, Photo
 from bench.dense import KERNELS
 from bench.harness import Case, benchmark
+from bench.interfaces import in_go, refine_three_ways, run_crfine, three_ways
 
 PRESETS = {"deeplab": (*KERNELS["deeplab"], 10), "pydensecrf": (*KERNELS["pydensecrf"], 5)}
 CORES = os.cpu_count() or 1
-
-
-def run_crfine(*arguments: str | Path) -> bytes:
-    return subprocess.run([go_build(), *arguments], check=True, capture_output=True).stdout
 
 
 def link_all(folder: Path, paths: list[Path]) -> Path:
@@ -79,7 +76,7 @@ def folder(data: Data) -> Iterator[Case]:
     import cv2  # noqa: F401
     import pydensecrf.densecrf  # noqa: F401
 
-    photos = list(data.photos())
+    photos = list(data.photos(40))
     images = link_all(data.scratch / "images", [photo.image_path for photo in photos])
     logits = link_all(data.scratch / "logits", [photo.logits_path for photo in photos])
     for preset in PRESETS:
@@ -88,7 +85,28 @@ def folder(data: Data) -> Iterator[Case]:
             peer=partial(refine_on_pool, preset, data.scratch / "peer", photos),
             label=f"{len(photos)} photos, {preset}",
             agreement=worst_mask,
+            warm_up=False,
         )
+
+
+@benchmark("tune")
+def tune(data: Data) -> Iterator[Case]:
+    """The whole cross-validated search, from folders. Nothing else does this, so it has no peer."""
+    folders = [data.scratch / name for name in ("images", "logits", "truth")]
+    photos = list(replace(data, limit=data.limit and max(data.limit, 3)).photos(12))  # 3 folds
+    link_all(folders[1], [photo.logits_path for photo in photos])
+    for photo in photos:
+        for folder, pixels in zip(
+            folders[::2], (photo.image, np.array(Image.open(photo.truth_path))), strict=True
+        ):
+            folder.mkdir(exist_ok=True)
+            np.save(folder / photo.logits_path.name, pixels[2::4, 2::4])
+    ways = three_ways(
+        partial(in_go, "tune", paths=folders),
+        partial(run_crfine, "tune", *folders, "-o", data.scratch / "tuned.toml"),
+        partial(crfine.tune, *folders),
+    )
+    yield Case(ways, label=f"{len(photos)} photos of about 125 × 94", warm_up=False)
 
 
 def band(region: NDArray[np.bool_]) -> NDArray[np.bool_]:
@@ -100,8 +118,11 @@ def band(region: NDArray[np.bool_]) -> NDArray[np.bool_]:
 
 
 def count_pair(paths: tuple[Path, Path]) -> NDArray[Any]:
+    return count_masks(*(np.array(Image.open(path)) for path in paths))
+
+
+def count_masks(prediction: NDArray[Any], truth: NDArray[Any]) -> NDArray[Any]:
     """Return each label's intersection, union and true pixels, of regions and of their bands."""
-    prediction, truth = (np.array(Image.open(path)) for path in paths)
     prediction[truth == 255] = 255
     counts = np.zeros((2, 3, 21))
     present = np.bincount(prediction.ravel())[:21], np.bincount(truth.ravel())[:21]
@@ -130,18 +151,28 @@ def evaluate(data: Data) -> Iterator[Case]:
     pairs = []
     for photo in data.photos():
         name = f"{photo.image_path.stem}.png"
-        truth = data.root / "voc/truth" / name
+        truth = photo.truth_path
         coarse = Image.fromarray(np.load(photo.logits_path).argmax(0).astype(np.uint8))
         coarse.resize(Image.open(truth).size, Image.Resampling.NEAREST).save(masks / name)
         pairs.append((masks / name, truth))
-    yield Case(
-        ours=lambda: json.loads(run_crfine("eval", masks, data.root / "voc/truth", "--json")),
-        peer=lambda: miou_on_pool(pairs),
-        label=f"{len(pairs)} masks",
-        agreement=lambda ours, peer: (
-            100 - max(abs(ours["dataset_miou"] - peer[0]), abs(ours["boundary_iou"] - peer[1]))
-        ),
-    )
+    for _ in data.some(range(5)):
+        yield Case(
+            ours=lambda: json.loads(run_crfine("eval", masks, data.root / "voc/truth", "--json")),
+            peer=lambda: miou_on_pool(pairs),
+            label=f"{len(pairs)} masks, command",
+            agreement=lambda ours, peer: (
+                100 - max(abs(ours["dataset_miou"] - peer[0]), abs(ours["boundary_iou"] - peer[1]))
+            ),
+        )
+
+
+@benchmark("metric", peer="NumPy and OpenCV")
+def metric(data: Data) -> Iterator[Case]:
+    """The counts behind `eval`, for one pair of masks in memory."""
+    for photo in data.photos(11):
+        masks = photo.logits.argmax(0).astype(np.uint8), np.array(Image.open(photo.truth_path))
+        ours = {"Go": partial(in_go, "eval", *masks)}
+        yield Case(ours, partial(count_masks, *masks), agreement=None)
 
 
 def mirrored(path: Path) -> NDArray[Any]:
@@ -177,10 +208,6 @@ def volume(data: Data) -> Iterator[Case]:
     inside = mirrored(data.root / "volume/atp_prob.nii.gz").clip(1e-5, 1 - 1e-5)
     unary = -np.log([1 - inside, inside]).astype(np.float32)
     for preset in PRESETS:
-        ours = partial(crfine.refine, image, energies=unary, preset=preset, spacing=(1, 1, 1))
+        ways = refine_three_ways(data, image, unary, "energies", preset=preset, spacing=(1, 1, 1))
         for _ in data.some(range(3)):
-            yield Case(
-                ours=lambda: ours().labels,
-                peer=partial(refine_volume, preset, image, unary),
-                label=preset,
-            )
+            yield Case(ways, partial(refine_volume, preset, image, unary), preset)

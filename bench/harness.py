@@ -23,6 +23,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bench.data import Data
+from crfine._engine import call
 
 Run = Callable[[], Any]
 
@@ -32,6 +33,16 @@ class Timed(NamedTuple):
 
     seconds: float
     value: Any = None
+
+
+@dataclass
+class Warm:
+    """A run that may use the spatial kernel which the run before it left in Python's helper."""
+
+    run: Run
+
+    def __call__(self) -> Any:
+        return self.run()
 
 
 def same_labels(ours: Any, peer: Any) -> float | None:
@@ -53,6 +64,8 @@ class Case:
     peer: Run | None = None
     label: str = ""
     agreement: Callable[[Any, Any], float | None] | None = same_labels
+    warm_up: bool = True
+    """False for runs so long that a first, untimed one would change nothing."""
 
 
 @dataclass
@@ -105,7 +118,8 @@ def measure(bench: Benchmark, data: Data, only: str = "") -> list[Row]:
     """Run the rows of a benchmark whose names contain `only`.
 
     Ours runs once untimed before a row's first case, which starts its helper process. So does
-    a peer that takes under a tenth of a second.
+    a peer that takes under a tenth of a second. The helper drops the kernels that it has kept
+    before each timing, so no row gains from the one before it unless it is `Warm`.
     """
     rows: dict[str, Row] = {}
     for case in bench.cases(data):
@@ -119,7 +133,10 @@ def measure(bench: Benchmark, data: Data, only: str = "") -> list[Row]:
         for name, run in named.items():
             if name not in rows:
                 rows[name] = Row(name, bench.peer)
-                run()
+                if case.warm_up:
+                    run()
+            if not isinstance(run, Warm):
+                call("drop_spares")
             _record(rows[name], _time(run), peer, case)
     return list(rows.values())
 

@@ -1,14 +1,13 @@
-// Command library times crfine.Refine for bench/dense.py.
+// Command library times crfine's Go packages for bench/interfaces.py.
 //
-// It reads a line of JSON, an (H, W, 3) uint8 image and (K, H, W) float32
-// energies. It answers with a line of seconds and uint16 labels. The time covers
-// building the lattices, and writing labels and probabilities to reused buffers.
+// It reads a line of JSON that names a feature, and then the bytes of the arrays
+// that the line describes. It answers with a line that has the seconds and a
+// size, and then so many bytes of uint16 labels.
 package main
 
 import (
 	"bufio"
 	"context"
-	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -23,16 +22,31 @@ import (
 	"github.com/crfine/crfine/internal/service"
 )
 
-type timer struct {
-	image           []uint8
-	energies, probs []float32
-	labels          []field.Label
+// request is the input of a feature.
+type request struct {
+	service.Choice
+	Feature string
+	Paths   []string
+	Layouts []struct {
+		DType string
+		Shape []int
+	}
+
+	arrays []field.Array
+	params crfine.Params
 }
 
+// Inputs and outputs reuse their memory, as they would in a caller's loop.
+var (
+	inputs [2][]byte
+	labels []field.Label
+	planes [2][]float32
+)
+
 func main() {
-	stdin, t := bufio.NewReader(os.Stdin), new(timer)
+	stdin := bufio.NewReader(os.Stdin)
 	for {
-		if err := t.answer(stdin); errors.Is(err, io.EOF) {
+		if err := answer(stdin); errors.Is(err, io.EOF) {
 			return
 		} else if err != nil {
 			log.Fatal(err)
@@ -40,51 +54,53 @@ func main() {
 	}
 }
 
-func (t *timer) answer(stdin *bufio.Reader) error {
-	in, p, err := t.read(stdin)
+func answer(stdin *bufio.Reader) error {
+	r, err := read(stdin)
 	if err != nil {
 		return err
 	}
+	run := features[r.Feature](context.Background(), r)
 	dense.DropSpares() // so that the spatial lattice is built too
 	start := time.Now()
-	if _, err := crfine.Refine(context.Background(), in, p, crfine.Outputs{LabelBuffer: t.labels, ProbBuffer: t.probs}); err != nil {
+	result, err := run()
+	seconds := time.Since(start).Seconds()
+	if err != nil {
 		return err
 	}
-	fmt.Println(time.Since(start).Seconds())
-	return binary.Write(os.Stdout, binary.NativeEndian, t.labels)
+	raw := field.FromSlice(result, len(result)).Data
+	fmt.Println(seconds, len(raw))
+	_, err = os.Stdout.Write(raw)
+	return err
 }
 
-func (t *timer) read(stdin *bufio.Reader) (in crfine.Input, p crfine.Params, err error) {
-	var header struct {
-		service.Choice
-		Shape [3]int
-	}
+func read(stdin *bufio.Reader) (r request, err error) {
 	line, err := stdin.ReadBytes('\n')
 	if err != nil {
-		return in, p, err
+		return r, err
 	}
-	if err := json.Unmarshal(line, &header); err != nil {
-		return in, p, err
+	if err := json.Unmarshal(line, &r); err != nil {
+		return r, err
 	}
-	k, h, w := header.Shape[0], header.Shape[1], header.Shape[2]
-	t.image, t.labels = resized(t.image, h*w*3), resized(t.labels, h*w)
-	t.energies, t.probs = resized(t.energies, k*h*w), resized(t.probs, k*h*w)
-	in = crfine.Input{Image: field.FromSlice(t.image, h, w, 3), Scores: field.FromSlice(t.energies, k, h, w)}
-	for _, data := range [][]byte{in.Image.Data, in.Scores.Data} {
-		if _, err := io.ReadFull(stdin, data); err != nil {
-			return in, p, err
+	for i, layout := range r.Layouts {
+		dtype, err := field.ParseDType(layout.DType)
+		if err != nil {
+			return r, err
 		}
+		data := resize(&inputs[i], dtype.Size()*field.Shape(layout.Shape).Pixels())
+		if _, err := io.ReadFull(stdin, data); err != nil {
+			return r, err
+		}
+		r.arrays = append(r.arrays, field.Array{DType: dtype, Shape: layout.Shape, Data: data})
 	}
-	p, err = header.Params()
-	p.Kind = field.Energies
-	return in, p, err
+	r.params, err = r.Params()
+	return r, err
 }
 
-// resized touches new memory, so that the timed call does not pay for its pages.
-func resized[T any](buffer []T, n int) []T {
-	if cap(buffer) < n {
-		buffer = make([]T, n)
-		clear(buffer[:cap(buffer)])
+// resize touches new memory, so that the timed call does not pay for its pages.
+func resize[T any](buffer *[]T, n int) []T {
+	if cap(*buffer) < n {
+		*buffer = make([]T, n)
+		clear((*buffer)[:cap(*buffer)])
 	}
-	return buffer[:n]
+	return (*buffer)[:n]
 }

@@ -1,0 +1,15 @@
+package service
+
+import (
+	"context"
+
+	"github.com/crfine/crfine/dense"
+)
+
+func init() { Register("drop_spares", dropSpares) }
+
+// dropSpares lets a benchmark time a call that builds all its kernels.
+func dropSpares(context.Context, *Call) (any, error) {
+	dense.DropSpares()
+	return nil, nil
+}
