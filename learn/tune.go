@@ -71,7 +71,7 @@ const (
 	defaultBudget = 10 * time.Minute
 	// leastPasses is how many passes over the images the budget has to allow.
 	// With fewer, a sample of the images teaches more than all of them.
-	leastPasses = 40
+	leastPasses = 12
 )
 
 func (o TuneOptions) filled() (TuneOptions, error) {
@@ -156,7 +156,8 @@ func (t *tuner) begin(ctx context.Context, start crfine.Params) error {
 	t.start = plan.Params
 	t.start.Spacing, t.start.Options = start.Spacing, start.Options
 	t.start.Temperature, t.start.Confidence, t.labels = plan.Params.Temperature, plan.Params.Confidence, plan.Meaning.Labels
-	for timed, began := 0, time.Now(); timed < len(t.images); {
+	began := time.Now()
+	for timed := 0; timed < len(t.images); {
 		timed = min(len(t.images), max(2, 2*timed))
 		if _, err := t.counts(ctx, t.start, t.images[:timed]); err != nil {
 			return err
@@ -165,6 +166,8 @@ func (t *tuner) begin(ctx context.Context, start crfine.Params) error {
 			t.images, t.outOfTime = t.images[:timed], true
 		}
 	}
+	// The last search's winner may still have to be scored on every image.
+	t.deadline = t.deadline.Add(-time.Since(began))
 	return nil
 }
 
