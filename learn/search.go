@@ -116,7 +116,8 @@ func (s *search) adopt(ctx context.Context, p crfine.Params) (err error) {
 // race compares p with the best so far on more and more images, and gives up
 // once p looks worse. Only if it finished does it report whether p is clearly better.
 func (s *search) race(ctx context.Context, p crfine.Params) (gain float64, better bool, err error) {
-	if !s.proceed() || p.Validate() != nil {
+	// A trial may clash with a kept setting, as a solver can with a step rule.
+	if valid := p.Validate() == nil; !valid || !s.proceed() {
 		return math.Inf(-1), false, nil
 	}
 	for seen := firstRung; ; seen *= 2 {

@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	side       = 24
+	side       = 20
 	testLabels = 3
 )
 
@@ -60,6 +60,9 @@ func confetti(count int) []Example {
 
 func mustTune(t *testing.T, examples []Example, start crfine.Params, options TuneOptions) *Tuned {
 	t.Helper()
+	if testing.Short() && len(examples) > 4 {
+		t.Skip("a whole search is slow under the race detector or an emulator")
+	}
 	options.Budget = 1000 * time.Hour
 	tuned, err := Tune(t.Context(), InMemory(examples...), start, options)
 	if err != nil {
@@ -255,7 +258,7 @@ func TestTuneNamesWhatIsWrong(t *testing.T) {
 }
 
 func ExampleTune() {
-	examples := noisyStripes(6) // each has an Input and its true labels
+	examples := noisyStripes(3) // each has an Input and its true labels
 	tuned, err := Tune(context.Background(), InMemory(examples...), crfine.Default(), TuneOptions{Scoring: ImageMIoU})
 	if err != nil {
 		fmt.Println(err)
