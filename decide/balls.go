@@ -1,7 +1,6 @@
 package decide
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -136,11 +135,8 @@ func (s *Session) infer(ctx context.Context, keys []ballKey, o Options) ([]*ball
 	if len(missing) == 0 {
 		return balls, nil
 	}
-	failures := make([]error, len(missing))
-	err := parallel.For(ctx, o.Threads, len(missing), func(_, task int) {
-		failures[task] = s.fill(ctx, missing[task], o.Temperature)
-	})
-	if err = cmp.Or(err, cmp.Or(failures...)); err != nil {
+	err := parallel.Try(ctx, o.Threads, len(missing), func(_, task int) error { return s.fill(ctx, missing[task], o.Temperature) })
+	if err != nil {
 		*cache = ballCache{}
 	}
 	return balls, err

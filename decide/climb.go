@@ -122,10 +122,10 @@ func (c *climber) move(part *choices, node *choice, to int) {
 	node.held = int32(to - node.first)
 }
 
-// Climb moves single nodes of y while Σ_c weights[c]·o.Expected(beliefs[c], y)
+// improve moves single nodes of y while Σ_c weights[c]·o.Expected(beliefs[c], y)
 // rises. The beliefs, at least one, must all have y's nodes and the same labels.
 // The guards apply to their weighted mean, and take no label away from y.
-func (o Objective) Climb(y []field.Label, beliefs []*field.Field, weights []float64) {
+func (o Objective) improve(y []field.Label, beliefs []*field.Field, weights []float64) {
 	labels := beliefs[0].Channels
 	c := climber{Objective: o, weights: shares(weights), overlaps: make([]overlap, labels*len(beliefs)), admitted: make([]bool, labels)}
 	for b, belief := range beliefs {

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/check"
 	"github.com/crfine/crfine/internal/vec"
 	"github.com/crfine/crfine/solver"
 )
@@ -46,7 +47,7 @@ func Dense(pairwise solver.Model, unary *field.Field, o DenseOptions) (Model, er
 	o.Solver.Want, o.Solver.Trace, o.Solver.Bounds = solver.WantLabels, false, false
 	m := &denseModel{pairwise, unary, o}
 	if o.Best != nil {
-		if err := m.checkLabelling(o.Best); err != nil {
+		if err := check.Labelling(o.Best, m, "pixel"); err != nil {
 			return nil, err
 		}
 	}
@@ -65,19 +66,6 @@ func (m *denseModel) Areas() []float32 { return m.DenseOptions.Areas }
 
 func (m *denseModel) Energy(ctx context.Context, labels []field.Label) (float64, error) {
 	return solver.Energy(ctx, m.pairwise, m.unary, labels, m.Solver.Threads)
-}
-
-func (m *denseModel) checkLabelling(labels []field.Label) error {
-	pixels, count := m.Size()
-	if len(labels) != pixels {
-		return fmt.Errorf("the labelling has %d pixels; expected the model's %d", len(labels), pixels)
-	}
-	for i, label := range labels {
-		if int(label) >= count {
-			return fmt.Errorf("pixel %d has label %d; expected a label from 0 to %d", i, label, count-1)
-		}
-	}
-	return nil
 }
 
 func (m *denseModel) NewSearch() (Search, error) { return &denseSearch{model: m}, nil }
@@ -108,7 +96,7 @@ func (s *denseSearch) Best(ctx context.Context) ([]field.Label, error) {
 }
 
 func (s *denseSearch) Penalize(labels []field.Label, lambda float64, boundary bool) error {
-	if err := s.model.checkLabelling(labels); err != nil {
+	if err := check.Labelling(labels, s.model, "pixel"); err != nil {
 		return err
 	}
 	if !(math.Abs(lambda) <= field.Impossible) {

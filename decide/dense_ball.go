@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/check"
 	"github.com/crfine/crfine/internal/pool"
 	"github.com/crfine/crfine/internal/vec"
 )
@@ -27,7 +28,7 @@ const (
 // radius. The log of the mass is then about entropy(x) − E(x)/T.
 func (m *denseModel) Ball(ctx context.Context, center []field.Label, radius int, temperature float64) (Ball, error) {
 	if center != nil {
-		if err := m.checkLabelling(center); err != nil {
+		if err := check.Labelling(center, m, "pixel"); err != nil {
 			return Ball{}, err
 		}
 	}

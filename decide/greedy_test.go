@@ -177,7 +177,7 @@ func TestClimbEndsAtAMaximumOfTheMixture(t *testing.T) {
 		a, b := randomMap(rng, 20, 3, 2), randomMap(rng, 20, 3, 2)
 		value := func(y []field.Label) float64 { return 0.75*o.Expected(a, y) + 0.25*o.Expected(b, y) }
 		y := likeliestLabels(a)
-		o.Climb(y, []*field.Field{a, b}, []float64{3, 1})
+		o.improve(y, []*field.Field{a, b}, []float64{3, 1})
 		for i := range y {
 			for k := range field.Label(3) {
 				other := slices.Clone(y)
@@ -197,7 +197,7 @@ func TestGreedyWithAreasEqualsClimb(t *testing.T) {
 		o.Areas[i] = float32(1 + rng.IntN(300))
 	}
 	y := likeliestLabels(p)
-	o.Climb(y, []*field.Field{p}, []float64{1})
+	o.improve(y, []*field.Field{p}, []float64{1})
 	if !slices.Equal(greedyLabels(t, o, p, 0), y) {
 		t.Error("the labels differ")
 	}

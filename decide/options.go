@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"slices"
 
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/check"
 )
 
 // Predictor is a rule for choosing one labelling from a model.
@@ -75,9 +75,10 @@ type Options struct {
 
 // Validate returns an error that names the first bad setting, if any.
 func (o Options) Validate() error {
+	if err := check.Name("predictor", cmp.Or(o.Predictor, DeltaEnum), Predictors()); err != nil {
+		return err
+	}
 	switch {
-	case o.Predictor != "" && !slices.Contains(Predictors(), o.Predictor):
-		return fmt.Errorf("unknown predictor %q; expected one of %v", o.Predictor, Predictors())
 	case min(o.Candidates, o.Pool) < 0 || max(cmp.Or(o.Candidates, len(o.Given)), o.Pool) > MaxCandidates:
 		return fmt.Errorf("%d candidates from a pool of %d; expected at most %d of each, and no negative number", cmp.Or(o.Candidates, len(o.Given)), o.Pool, MaxCandidates)
 	case !(o.Lambda >= 0 && o.Lambda <= math.MaxFloat32):

@@ -176,7 +176,7 @@ func (s *Session) climb(p *Prediction, belief mixture) {
 		}
 	}
 	climbed := slices.Clone(p.Labels)
-	s.objective.Climb(climbed, marginals, belief.weights)
+	s.objective.improve(climbed, marginals, belief.weights)
 	if !slices.Equal(climbed, p.Labels) {
 		p.Labels, p.Chosen, p.Expected = climbed, -1, 0
 		for i, each := range marginals {

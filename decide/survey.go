@@ -155,8 +155,8 @@ func (o Objective) survey(ctx context.Context, probs field.Source, labels []fiel
 
 func (o Objective) check(pixels, channels int, labels []field.Label) error {
 	switch {
-	case channels < 1 || channels > math.MaxUint16+1:
-		return fmt.Errorf("%d labels: expected 1 to %d", channels, math.MaxUint16+1)
+	case channels < 1 || channels > field.MaxLabels:
+		return fmt.Errorf("%d labels: expected 1 to %d", channels, field.MaxLabels)
 	case o.ObjectOnly && channels != 2:
 		return fmt.Errorf("%d labels: scoring the object alone needs 2", channels)
 	case labels != nil && len(labels) != pixels:

@@ -1,7 +1,6 @@
 package field
 
 import (
-	"cmp"
 	"context"
 	"encoding/binary"
 	"slices"
@@ -109,9 +108,7 @@ func (a Array) whole() (piece, []int) {
 func (a Array) decode(ctx context.Context, dst []float32, threads int) error {
 	whole, steps := a.whole()
 	pieces := whole.pieces(steps, taskElements)
-	failures := make([]error, len(pieces))
-	err := parallel.For(ctx, threads, len(pieces), func(_, i int) { failures[i] = pieces[i].decodeInto(dst, steps) })
-	return cmp.Or(err, cmp.Or(failures...))
+	return parallel.Try(ctx, threads, len(pieces), func(_, i int) error { return pieces[i].decodeInto(dst, steps) })
 }
 
 // scan shows visit every element, in bounded memory and in no particular order.
@@ -122,16 +119,17 @@ func (a Array) scan(ctx context.Context, threads int, visit func(worker int, val
 	parts := whole.pieces(steps, taskElements<<8)
 	for _, part := range parts {
 		pieces := part.pieces(steps, taskElements)
-		failures := make([]error, len(pieces))
-		err := parallel.For(ctx, threads, len(pieces), func(worker, i int) {
+		err := parallel.Try(ctx, threads, len(pieces), func(worker, i int) error {
 			values := pool.Get[float32](Shape(pieces[i].Shape).Pixels())
 			defer pool.Put(values)
 			alone, steps := pieces[i].whole()
-			if failures[i] = alone.decodeInto(values, steps); failures[i] == nil {
-				visit(worker, values)
+			if err := alone.decodeInto(values, steps); err != nil {
+				return err
 			}
+			visit(worker, values)
+			return nil
 		})
-		if err := cmp.Or(err, cmp.Or(failures...)); err != nil {
+		if err != nil {
 			return err
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"strconv"
 	"strings"
 
 	"github.com/crfine/crfine/internal/fault"
@@ -24,15 +23,6 @@ const (
 )
 
 func badInput(format string, args ...any) error { return fault.Errorf(ErrInput, format, args...) }
-
-// String formats a shape as NumPy does: (375, 500).
-func (s Shape) String() string {
-	parts := make([]string, len(s))
-	for axis, extent := range s {
-		parts[axis] = strconv.Itoa(extent)
-	}
-	return "(" + strings.Join(parts, ", ") + ")"
-}
 
 // position names pixel i of a grid whose first pixel is at origin, which may be nil.
 func position(grid Shape, origin []int, i int) string {

@@ -2,7 +2,11 @@
 // arrays that users bring into them.
 package field
 
-import "slices"
+import (
+	"slices"
+	"strconv"
+	"strings"
+)
 
 // Shape is the extent of a grid, slowest axis first: (n) for a point set,
 // (H, W) for an image, (D, H, W) for a volume.
@@ -20,6 +24,15 @@ func (s Shape) Pixels() int {
 // Equal reports whether two grids have the same axes.
 func (s Shape) Equal(other Shape) bool { return slices.Equal(s, other) }
 
+// String formats a shape as NumPy does: (375, 500).
+func (s Shape) String() string {
+	parts := make([]string, len(s))
+	for axis, extent := range s {
+		parts[axis] = strconv.Itoa(extent)
+	}
+	return "(" + strings.Join(parts, ", ") + ")"
+}
+
 // Label is the index of a label. A labelling is a []Label in pixel order.
 type Label = uint16
 
@@ -35,6 +48,16 @@ type Field struct {
 // New returns a field of zeros.
 func New(shape Shape, channels int) *Field {
 	return &Field{Shape: shape, Channels: channels, Data: make([]float32, shape.Pixels()*channels)}
+}
+
+// OneHot returns the probabilities, on a point set, that are certain of a
+// labelling. Every label must be below channels.
+func OneHot(labels []Label, channels int) *Field {
+	f := New(Shape{len(labels)}, channels)
+	for i, label := range labels {
+		f.Data[int(label)*len(labels)+i] = 1
+	}
+	return f
 }
 
 // Size returns the number of pixels and of channels.

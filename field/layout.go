@@ -273,3 +273,17 @@ func choose(found []candidate, image, scores Shape) (Layout, error) {
 	}
 	return best.Layout, nil
 }
+
+// OnGrid returns a per-pixel map, such as pins, with the axes (1, grid…). Its
+// name is for the error if it has another shape.
+func OnGrid(a Array, grid Shape, name string) (Array, error) {
+	if err := a.Check(); err != nil {
+		return a, badInput("%s: %w", name, err)
+	}
+	for _, r := range readings(a.Shape, len(grid), axisAuto) {
+		if r.channels == 1 && r.grid.Equal(grid) {
+			return a.view(r.axes), nil
+		}
+	}
+	return a, badInput("%s has shape %v; expected the image's grid, %v", name, Shape(a.Shape), grid)
+}

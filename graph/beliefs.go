@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/check"
 )
 
 // Propagation holds the settings of loopy sum-product belief propagation.
@@ -78,7 +79,7 @@ func (m *Model) Marginals(ctx context.Context, p Propagation) (*Beliefs, error) 
 // Ball returns beliefs about the labellings that differ from center at no more
 // than radius nodes.
 func (m *Model) Ball(ctx context.Context, center []field.Label, radius int, p Propagation) (*Beliefs, error) {
-	if err := m.checkLabelling(center); err != nil {
+	if err := check.Labelling(center, m, "node"); err != nil {
 		return nil, err
 	}
 	if radius < 0 {

@@ -10,10 +10,8 @@ import (
 	"sync/atomic"
 
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/check"
 )
-
-// MaxLabels is the most labels that a graph may have.
-const MaxLabels = math.MaxUint16 + 1
 
 // Graph describes a CRF. The energy of a labelling y is
 //
@@ -46,8 +44,8 @@ func (g *Graph) Validate() error {
 	if g == nil {
 		return errors.New("the graph is nil")
 	}
-	if g.Labels < 1 || g.Labels > MaxLabels {
-		return fmt.Errorf("the graph has %d labels; expected 1 to %d", g.Labels, MaxLabels)
+	if g.Labels < 1 || g.Labels > field.MaxLabels {
+		return fmt.Errorf("the graph has %d labels; expected 1 to %d", g.Labels, field.MaxLabels)
 	}
 	n, m, k := g.Nodes(), len(g.Edges), g.Labels
 	switch {
@@ -148,7 +146,7 @@ func (m *Model) Areas() []float32 { return m.g.Areas }
 
 // Energy returns the energy of a labelling.
 func (m *Model) Energy(labels []field.Label) (float64, error) {
-	if err := m.checkLabelling(labels); err != nil {
+	if err := check.Labelling(labels, m, "node"); err != nil {
 		return 0, err
 	}
 	energy := 0.0
@@ -159,19 +157,6 @@ func (m *Model) Energy(labels []field.Label) (float64, error) {
 		energy += m.pair(e, labels[ends[0]], labels[ends[1]])
 	}
 	return energy, nil
-}
-
-func (m *Model) checkLabelling(labels []field.Label) error {
-	nodes, k := m.Size()
-	if len(labels) != nodes {
-		return fmt.Errorf("the labelling has %d nodes; expected the graph's %d", len(labels), nodes)
-	}
-	for i, label := range labels {
-		if int(label) >= k {
-			return fmt.Errorf("node %d has label %d; expected a label from 0 to %d", i, label, k-1)
-		}
-	}
-	return nil
 }
 
 // pair returns the energy of an edge whose first end has label a and second end b.

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/check"
 )
 
 // MAP returns a labelling of lowest energy. See [Model.NewSearch] for when it is exact.
@@ -67,7 +68,7 @@ func (m *Model) NewSearch() (*Search, error) {
 // With boundary set, it passes over nodes whose neighbours all share their label.
 func (s *Search) Penalize(labels []field.Label, lambda float64, boundary bool) error {
 	m := s.model
-	if err := m.checkLabelling(labels); err != nil {
+	if err := check.Labelling(labels, m, "node"); err != nil {
 		return err
 	}
 	if !(math.Abs(lambda) <= math.MaxFloat32) {

@@ -67,11 +67,11 @@ func (p Partition) Training(fold int) []int {
 	return examples
 }
 
-// Jackknife returns the standard error of a statistic of so many examples, from
+// jackknife returns the standard error of a statistic of so many examples, from
 // its value without each in turn. For a mean that is the usual deviation over
 // √n, and it also serves scores such as dataset mIoU, which are no means.
 // Values that are NaN are passed over.
-func Jackknife(examples int, without func(example int) float64) float64 {
+func jackknife(examples int, without func(example int) float64) float64 {
 	values := make([]float64, 0, max(examples, 0))
 	for i := range examples {
 		if value := without(i); !math.IsNaN(value) {

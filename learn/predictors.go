@@ -237,8 +237,8 @@ func (e *experiment) outcome(trials []int, partitions []Partition, baseline held
 	best := argmax(len(trials), func(i int) float64 { return e.Scoring.Of(full[i]) })
 	o := &Outcome{
 		Score: percent(score), Gain: percent(score - baseScore), ShuffleError: percent(shuffleError),
-		StandardError: percent(Jackknife(len(e.results), held.without)),
-		GainError:     percent(Jackknife(len(e.results), func(i int) float64 { return held.without(i) - baseline.without(i) })),
+		StandardError: percent(jackknife(len(e.results), held.without)),
+		GainError:     percent(jackknife(len(e.results), func(i int) float64 { return held.without(i) - baseline.without(i) })),
 		Best:          e.trials[trials[best]].Setting, BestScore: percent(e.Scoring.Of(full[best])), Classes: held.classes(),
 	}
 	for k, score := range o.Classes {

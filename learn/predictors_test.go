@@ -46,7 +46,7 @@ func TestPartitionsHoldEachExampleOutOnce(t *testing.T) {
 
 func TestJackknifeOfAMeanIsItsStandardError(t *testing.T) {
 	values := []float64{3, 1, 4, 1, 5, 9, 2, 6}
-	got := Jackknife(len(values), func(i int) float64 { return stat.Mean(slices.Delete(slices.Clone(values), i, i+1), nil) })
+	got := jackknife(len(values), func(i int) float64 { return stat.Mean(slices.Delete(slices.Clone(values), i, i+1), nil) })
 	if want := stat.StdDev(values, nil) / math.Sqrt(8); math.Abs(got-want) > 1e-12 {
 		t.Errorf("got %v, want %v", got, want)
 	}

@@ -1,10 +1,10 @@
 package learn
 
 import (
-	"fmt"
 	"math"
 	"slices"
 
+	"github.com/crfine/crfine/internal/check"
 	"github.com/crfine/crfine/metric"
 )
 
@@ -27,12 +27,7 @@ func Scorings() []Scoring {
 }
 
 // Validate returns an error if the scoring is unknown.
-func (s Scoring) Validate() error {
-	if !slices.Contains(Scorings(), s) {
-		return fmt.Errorf("unknown score %q; expected one of %v", s, Scorings())
-	}
-	return nil
-}
+func (s Scoring) Validate() error { return check.Name("score", s, Scorings()) }
 
 // Of returns the score of some examples, or NaN if there is nothing to measure.
 func (s Scoring) Of(examples []metric.Counts) float64 { return s.value(s.sum(examples)) }

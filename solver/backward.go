@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/blockwise"
 	"github.com/crfine/crfine/internal/fault"
 	"github.com/crfine/crfine/internal/vec"
 )
@@ -227,4 +229,16 @@ func undoNormalizing(dst []float32, scale float32, x, weights, scratch []float32
 	const coarse = 0x1p-30
 	vec.Affine(dst, scale, dst, coarse)
 	vec.Affine(dst, 1, dst, -coarse)
+}
+
+// greatestMagnitude is NaN or infinite if any value is.
+func greatestMagnitude(ctx context.Context, source field.Source, threads int) (float32, error) {
+	pixels, _ := source.Size()
+	peaks := make([]float32, field.Blocks(pixels))
+	err := blockwise.Read(ctx, threads, source, func(_, block int, x []float32) {
+		peaks[block] = max(vec.Max(x), -vec.Min(x))
+		vec.Scale(x, 0, x)
+		peaks[block] += vec.Sum(x)
+	})
+	return slices.Max(peaks), err
 }

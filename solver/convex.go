@@ -108,10 +108,3 @@ func (r *run) sumAbsoluteProducts(model Model, group int) (*blocks, error) {
 	}
 	return sums, nil
 }
-
-func (r *run) newZeros(labels int) *blocks {
-	b := newBlocks(r.pixels, labels)
-	clear(b.data)
-	r.storage = append(r.storage, b)
-	return b
-}

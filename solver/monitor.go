@@ -1,11 +1,7 @@
 package solver
 
 import (
-	"context"
-	"fmt"
-
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/fault"
 	"github.com/crfine/crfine/internal/vec"
 )
 
@@ -117,52 +113,4 @@ func (m *monitor) report(result *Result) (err error) {
 		result.Bounds, err = m.bounds(m.path)
 	}
 	return err
-}
-
-// energyOf returns a block's share of E(x) = ½⟨x, ∇E(x) + u⟩.
-func (r *run) energyOf(w *worker, x, gradient []float32) float64 {
-	return (float64(vec.Dot(x, gradient)) + float64(vec.Dot(x, r.unaryOf(w)))) / 2
-}
-
-// vertexEnergy returns E of the labelling whose indicator blocks fill writes.
-func (r *run) vertexEnergy(op field.Operator, fill func(w *worker, x []float32)) (float64, error) {
-	indicator := func(w *worker) []float32 {
-		fill(w, w.a)
-		field.ClearPadding(w.a, w.pixels)
-		return w.a
-	}
-	energy := r.newTotal()
-	err := r.multiply(op, indicator, func(w *worker, product []float32) {
-		energy[w.block] = r.energyOf(w, indicator(w), r.gradient(w, product))
-	})
-	return energy.sum(), err
-}
-
-// Energy returns the discrete energy of a labelling, at the cost of one product.
-func Energy(ctx context.Context, model Model, unary field.Source, labels []field.Label, threads int) (energy float64, err error) {
-	defer fault.Recover(&err)
-	if err := checkProblem(model, unary); err != nil {
-		return 0, err
-	}
-	pixels, count := model.Size()
-	if len(labels) != pixels {
-		return 0, fmt.Errorf("the labelling has %d pixels, but the model has %d", len(labels), pixels)
-	}
-	for i, label := range labels {
-		if int(label) >= count {
-			return 0, fmt.Errorf("pixel %d has label %d, but the model has only %d labels", i, label, count)
-		}
-	}
-	r, err := newRun(ctx, model, unary, Options{Threads: threads}, nil)
-	if err != nil {
-		return 0, err
-	}
-	defer r.close()
-	r.infinite.Store(true)
-	return r.vertexEnergy(r.operator, func(w *worker, x []float32) {
-		clear(x)
-		for j, label := range labels[w.block*field.BlockSize:][:w.pixels] {
-			x[int(label)*field.BlockSize+j] = 1
-		}
-	})
 }

@@ -3,9 +3,9 @@ package solver
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/check"
 )
 
 // Outputs is a set of things that [Solve] can return.
@@ -90,13 +90,12 @@ func (o Options) Validate() error {
 	if o.Regularizer != nil && o.Method != "" {
 		return fmt.Errorf("both the solver %q and a regularizer are given; a regularizer defines the solver, so give one only", o.Method)
 	}
-	if err := checkName("solver", o.Method, Methods()); err != nil {
-		return err
-	}
-	if err := checkName("step rule", o.StepRule, StepRules()); err != nil {
-		return err
-	}
-	if err := checkName("rounding", o.Rounding, []Rounding{Nearest, Descent}); err != nil {
+	filled := o.withDefaults()
+	if err := cmp.Or(
+		check.Name("solver", filled.Method, Methods()),
+		check.Name("step rule", cmp.Or(o.StepRule, Constant), StepRules()),
+		check.Name("rounding", filled.Rounding, []Rounding{Nearest, Descent}),
+	); err != nil {
 		return err
 	}
 	if o.Iterations < 0 || o.Iterations > MaxIterations {
@@ -116,7 +115,7 @@ func (o Options) Validate() error {
 			return fmt.Errorf("%w, or 0 for the default", err)
 		}
 	}
-	return cmp.Or(checkRegularizer(o.Regularizer), o.withDefaults().checkSteps())
+	return cmp.Or(checkRegularizer(o.Regularizer), filled.checkSteps())
 }
 
 // checkRegularizer checks the numbers of this package's own regularizers.
@@ -143,13 +142,6 @@ func checkRange(name string, value, low, high float64) error {
 		return nil
 	}
 	return fmt.Errorf("%s is %g; expected %g to %g", name, value, low, high)
-}
-
-func checkName[T ~string](what string, name T, known []T) error {
-	if name != "" && !slices.Contains(known, name) {
-		return fmt.Errorf("unknown %s %q; expected one of %v", what, name, known)
-	}
-	return nil
 }
 
 func (o Options) checkSteps() error {

@@ -217,3 +217,10 @@ func (r *run) minimizeWith(g Regularizer, w *worker, product int, costs []float3
 	}
 	return costs
 }
+
+func (r *run) newZeros(labels int) *blocks {
+	b := newBlocks(r.pixels, labels)
+	clear(b.data)
+	r.storage = append(r.storage, b)
+	return b
+}

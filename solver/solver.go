@@ -10,7 +10,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/fault"
@@ -78,7 +77,7 @@ func checkProblem(model Model, unary field.Source) error {
 		return errors.New("a solver needs both a model and unary energies")
 	}
 	pixels, labels := model.Size()
-	if pixels < 1 || labels < 1 || labels > math.MaxUint16+1 {
+	if pixels < 1 || labels < 1 || labels > field.MaxLabels {
 		return fmt.Errorf("the model has %d pixels and %d labels; expected at least one pixel and 1 to 65536 labels", pixels, labels)
 	}
 	return checkSize("unary", unary, pixels, labels)

@@ -1,6 +1,7 @@
 package solver
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -52,14 +53,7 @@ func (r *run) begin(a algorithm) error {
 		a.start(w, x)
 		return r.deliver(w, x)
 	})
-	return firstError(err, faults)
-}
-
-func firstError(err error, faults []error) error {
-	if i := slices.IndexFunc(faults, func(e error) bool { return e != nil }); err == nil && i >= 0 {
-		return faults[i]
-	}
-	return err
+	return cmp.Or(err, cmp.Or(faults...))
 }
 
 func finite(v float64) bool { return !math.IsNaN(v) && !math.IsInf(v, 0) }
@@ -105,5 +99,5 @@ func (r *run) checkStart() (sumsToOne bool, err error) {
 			faults[block] = fmt.Errorf("the start sums to %g at pixel %d; expected finite probabilities", sums[j], start+j)
 		}
 	})
-	return !unnormalized.Load(), firstError(err, faults)
+	return !unnormalized.Load(), cmp.Or(err, cmp.Or(faults...))
 }

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/dustin/go-humanize"
+	"github.com/crfine/crfine/internal/fileio"
 )
 
 // Task is one set's turn.
@@ -66,5 +66,5 @@ func (t *Task) reserveWhole(bytes int64) error {
 		return err
 	}
 	return fmt.Errorf("%s: superpixels need the whole image at once, which takes about %s, and the budget is %s; raise --memory, or use a smaller copy",
-		t.Paths[0], humanize.IBytes(uint64(t.held)), humanize.IBytes(uint64(t.memory)))
+		t.Paths[0], fileio.Size(t.held), fileio.Size(t.memory))
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/crfine/crfine/internal/fileio"
 )
 
-func init() { Register("compare_solvers", compareSolvers) }
+func init() { Register("compare-solvers", compareSolvers) }
 
 // compareSolvers runs the experiment on two or three folders.
 func compareSolvers(ctx context.Context, call *Call) (any, error) {

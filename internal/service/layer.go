@@ -17,8 +17,8 @@ import (
 )
 
 func init() {
-	Register("layer_forward", layerForward)
-	Register("layer_backward", layerBackward)
+	Register("layer-forward", layerForward)
+	Register("layer-backward", layerBackward)
 }
 
 type layerArgs struct {

@@ -13,8 +13,8 @@ import (
 )
 
 func init() {
-	Register("layer_start", layerStart)
-	Register("layer_save", layerSave)
+	Register("layer-start", layerStart)
+	Register("layer-save", layerSave)
 }
 
 type kernelStart struct {

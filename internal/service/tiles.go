@@ -4,7 +4,6 @@ import (
 	"context"
 	"runtime"
 	"runtime/debug"
-	"slices"
 
 	"github.com/crfine/crfine"
 	"github.com/crfine/crfine/field"
@@ -114,22 +113,16 @@ func settle(ctx context.Context, call *Call) (any, error) {
 		return nil, err
 	}
 	err := use("crops", func(ctx context.Context, in crfine.Input) error {
-		return args.Plan.MeasureThinness(ctx, unstack(in.Scores))
+		crops := make([]field.Array, in.Scores.Shape[0])
+		for i := range crops {
+			crops[i] = in.Scores.At(i)
+		}
+		return args.Plan.MeasureThinness(ctx, crops)
 	})
 	if err != nil {
 		return nil, err
 	}
 	return args.Plan, use("for_rule", args.Plan.Settle)
-}
-
-// unstack splits a C-order array along its first axis.
-func unstack(stacked field.Array) (parts []field.Array) {
-	part := stacked
-	part.Shape = stacked.Shape[1:]
-	for part.Data = range slices.Chunk(stacked.Data, len(stacked.Data)/stacked.Shape[0]) {
-		parts = append(parts, part)
-	}
-	return parts
 }
 
 // tiles pads the given cores. Given none, it cuts the image to fit the budget,

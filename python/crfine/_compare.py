@@ -62,4 +62,4 @@ def compare_solvers(
     }
     parts = {"images": images, "scores": given} | ({} if truth is None else {"truth": truth})
     with as_folders(parts) as folders:
-        return dict(call("compare_solvers", args={**args, "folders": folders}).result)
+        return dict(call("compare-solvers", args={**args, "folders": folders}).result)

@@ -68,7 +68,7 @@ class DenseCRF(nn.Module):
         if preset is None and config is None:
             preset, iterations = "frank-wolfe", 5 if iterations is None else iterations
         choice = choose(preset, config, {**settings, "solver": solver, "iterations": iterations})
-        start = call("layer_start", args={**choice, "classes": classes}).result
+        start = call("layer-start", args={**choice, "classes": classes}).result
         self.classes: int = classes
         self.solver: str = start["solver"]
         self.kernels: tuple[str, ...] = tuple(kernel["name"] for kernel in start["kernels"])
@@ -122,7 +122,7 @@ class DenseCRF(nn.Module):
     def save_config(self, path: Config) -> None:
         """Write a parameter file with which `crfine refine` computes what the layer does."""
         args = _choice(self._config, self._numbers())
-        call("layer_save", args={**args, "path": Path(path)})
+        call("layer-save", args={**args, "path": Path(path)})
 
     def extra_repr(self) -> str:
         return f"classes={self.classes}, solver={self.solver!r}, iterations={len(self.steps)}"
@@ -208,7 +208,7 @@ class _Unrolled(torch.autograd.Function):
         ctx.key = Key() if record else None
         ctx.save_for_backward(images, logits)
         inputs = {"images": images, "logits": logits.contiguous()}
-        reply = call("layer_forward", inputs, {**ctx.args, "key": ctx.key})
+        reply = call("layer-forward", inputs, {**ctx.args, "key": ctx.key})
         return torch.from_numpy(reply.arrays["output"])
 
     @staticmethod
@@ -224,10 +224,10 @@ class _Unrolled(torch.autograd.Function):
             {**ctx.args, "key": key, "wanted": wanted},
             {"upstream": upstream.contiguous()},
         )
-        reply = call("layer_backward", arrays, args)
+        reply = call("layer-backward", arrays, args)
         if reply.result["needs_inputs"]:
             reply = call(
-                "layer_backward", {**arrays, "images": images, "logits": logits.contiguous()}, args
+                "layer-backward", {**arrays, "images": images, "logits": logits.contiguous()}, args
             )
         like = dict(zip(names, (logits, *ctx.args["settings"].values()), strict=True))
         gradients = {

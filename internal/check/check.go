@@ -1,0 +1,35 @@
+// Package check holds the checks on arguments that several packages make.
+package check
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/crfine/crfine/field"
+)
+
+// Name returns an error unless a name is among those known. what says what it names.
+func Name[T ~string](what string, name T, known []T) error {
+	if !slices.Contains(known, name) {
+		return fmt.Errorf("unknown %s %q; expected one of %v", what, name, known)
+	}
+	return nil
+}
+
+// Model is anything that has a number of pixels or nodes, and of labels.
+type Model interface{ Size() (places, labels int) }
+
+// Labelling returns an error unless each of a model's places has one of its
+// labels. place is the word for one: "pixel" or "node".
+func Labelling(labelling []field.Label, model Model, place string) error {
+	places, labels := model.Size()
+	if len(labelling) != places {
+		return fmt.Errorf("the labelling has %d %ss; expected the model's %d", len(labelling), place, places)
+	}
+	for i, label := range labelling {
+		if int(label) >= labels {
+			return fmt.Errorf("%s %d has label %d; expected a label from 0 to %d", place, i, label, labels-1)
+		}
+	}
+	return nil
+}
