@@ -12,6 +12,10 @@ import (
 // negligible is a probability too small to move a compatibility's gradient.
 const negligible = 1e-9
 
+// faint is the most that a value may be and not be splatted. Solvers scale the
+// upstream gradient to a peak of 1, beside which float32 can barely hold this.
+const faint = 2e-7
+
 // Gradient gathers the derivatives of a loss by a model's compatibilities, as
 // a solver's backward pass goes through its products. It serves one pass at a time.
 type Gradient struct {
@@ -59,6 +63,7 @@ func (g *Gradient) Of(term int) []float64 {
 func (g *Gradient) Transposed(threads int, scale float64, x func(block int) []float32) field.Operator {
 	m := g.model
 	o := &gradientOperator{operator: m.newOperator(field.OperatorOptions{Threads: threads, Transpose: true}), gradient: g, scale: scale}
+	o.floor = faint
 	for _, sums := range g.sums {
 		o.shares = append(o.shares, pool.Get[float32](len(sums)*field.Blocks(m.pixels)))
 	}

@@ -50,6 +50,10 @@ func InMemory(examples ...Example) Dataset {
 // latticeBytes is about what an image's kept kernels take for each pixel.
 const latticeBytes = 350
 
+// mostLatticeBytes covers a race's first rung on photos. Later images are seldom
+// seen twice with the same widths.
+const mostLatticeBytes = 1 << 30
+
 // bench runs settings on a dataset. It keeps every result, and as many examples
 // and lattices as fit a quarter of the memory budget each. Those that are asked
 // for first are kept, and races start with the same ones.
@@ -74,7 +78,7 @@ func newBench(data Dataset, resources crfine.ResourceParams) *bench {
 		kept: make([]*Example, data.Len), prepared: make([]*crfine.Prepared, data.Len),
 	}
 	b.exampleRoom.Store(int64(resources.Budget() / 4))
-	b.latticeRoom.Store(int64(resources.Budget() / 4))
+	b.latticeRoom.Store(min(int64(resources.Budget()/4), mostLatticeBytes))
 	return b
 }
 

@@ -117,6 +117,7 @@ func (f *fitter) gradient(ctx context.Context, p crfine.Params, batch []int) (Gr
 			return err
 		}
 		defer pass.Release()
+		pass.FixedSteps = true
 		f.loss.differentiate(values, e.Truth)
 		shares[slot], err = pass.Backward(ctx, values, nil, true)
 		return err

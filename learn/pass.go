@@ -52,6 +52,9 @@ func LayerOf(p crfine.Params) (solver.Layer, error) {
 
 // Pass is a problem that has been run forward, and can be run backward.
 type Pass struct {
+	// FixedSteps leaves the gradient by "steps" at 0, which saves time.
+	FixedSteps bool
+
 	problem *crfine.Problem
 	tape    *solver.Tape
 }
@@ -67,7 +70,7 @@ func Forward(ctx context.Context, problem *crfine.Problem, out *field.Field) (*P
 	if err != nil {
 		return nil, err
 	}
-	return &Pass{problem, tape}, nil
+	return &Pass{problem: problem, tape: tape}, nil
 }
 
 // Release recycles the memory of the pass.
@@ -94,7 +97,7 @@ func (g Gradient) Add(other Gradient) {
 // and min_peak take from the scores count as constants.
 func (p *Pass) Backward(ctx context.Context, upstream field.Source, logits *field.Field, kernels bool) (Gradient, error) {
 	params, pairwise := p.problem.Params, p.problem.Model.NewGradient()
-	to := solver.Targets{Logits: logits}
+	to := solver.Targets{Logits: logits, FixedSteps: p.FixedSteps}
 	if kernels {
 		to.Pairwise = pairwise
 	}

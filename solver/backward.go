@@ -27,6 +27,8 @@ type Targets struct {
 	Logits *field.Field
 	// Pairwise, which must come from the recorded model, is added to.
 	Pairwise PairwiseGradient
+	// FixedSteps leaves Gradient.Steps at 0, which saves reading half of the tape.
+	FixedSteps bool
 }
 
 // Gradient holds the derivatives of a loss by a [Layer]'s numbers.

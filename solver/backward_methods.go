@@ -37,7 +37,10 @@ func (b *backward) gather(adjoint []float32, state *blocks, block int) []float32
 }
 
 // alongStep returns ⟨adjoint, answer − iterate⟩.
-func alongStep(at place, adjoint []float32) float64 {
+func (b *backward) alongStep(at place, adjoint []float32) float64 {
+	if b.to.FixedSteps {
+		return 0
+	}
 	vec.Sub(at.a, at.answer, at.iterate)
 	return float64(vec.Dot(adjoint, at.a))
 }
@@ -57,7 +60,7 @@ func (r *reverseFrankWolfe) undo(at place, adjoint []float32) {
 		x = r.gather(adjoint, r.x, at.block)
 		vec.Scale(x, 1-step, adjoint)
 	}
-	r.stepSums[r.product][at.block] = alongStep(at, adjoint)
+	r.stepSums[r.product][at.block] = r.alongStep(at, adjoint)
 	switch r.options.Method {
 	case MeanField:
 		undoNormalizing(adjoint, -step, adjoint, at.answer, at.a)
@@ -93,7 +96,7 @@ func (r *reversePGM) undo(at place, adjoint []float32) {
 	vec.Scale(y, 1+beta, adjoint)
 	vec.Scale(r.gather(y, r.x, at.block), -beta, adjoint)
 	undoProjection(y, 1, y, at)
-	r.stepSums[r.product][at.block] = alongStep(at, y) / step
+	r.stepSums[r.product][at.block] = r.alongStep(at, y) / step
 	vec.Scale(adjoint, float32(-step), y)
 }
 
@@ -118,11 +121,11 @@ func (r *reverseADMM) undo(at place, adjoint []float32) {
 		clear(y)
 	}
 	if second {
-		*byStep += alongStep(at, y) / float64(step*step)
+		*byStep += r.alongStep(at, y) / float64(step*step)
 		vec.Axpy(adjoint, -1/step, y)
 	}
 	undoProjection(adjoint, 1, adjoint, at)
-	*byStep += alongStep(at, adjoint) / float64(step)
+	*byStep += r.alongStep(at, adjoint) / float64(step)
 	if second {
 		vec.Axpby(latest, 1, adjoint, 1/step, y)
 		vec.Axpy(y, step, adjoint)

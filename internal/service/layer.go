@@ -81,6 +81,7 @@ func layerBackward(ctx context.Context, call *Call) (any, error) {
 	kernels := slices.ContainsFunc(args.Wanted, func(name string) bool { return strings.HasSuffix(name, "_compatibility") })
 	shares := make([]learn.Gradient, len(batch))
 	err = eachItem(ctx, len(batch), func(ctx context.Context, i int) (err error) {
+		batch[i].pass.FixedSteps = !slices.Contains(args.Wanted, "steps")
 		shares[i], err = batch[i].pass.Backward(ctx, itemOf(upstream, shape, i), itemOf(logits, shape, i), kernels)
 		return err
 	})
