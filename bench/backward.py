@@ -55,7 +55,7 @@ def against_autograd(data: Data) -> Iterator[Case]:
     reference = runpy.run_path(str(ROOT / "python/tests/torch_reference.py"))
     for solver, weights in LAYERS:
         layer = layer_for(solver, weights)
-        for photo in data.photos(1):
+        for photo in data.photos(3):
             peer = training_step(photo, functools.partial(in_pytorch, layer, reference))
             ways = {"Python": training_step(photo, layer)}
             if weights == "scalar":

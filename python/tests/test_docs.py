@@ -81,7 +81,9 @@ def inputs(tmp_path_factory):
     save(folder, scan[1], "t2.nii.gz", "imagesTs/case_0001.nii.gz")
     save(folder, np.float32(0.2 + 0.6 * inside), "probs.nii.gz", "predictions/case.nii.gz")
     save(folder, np.uint8(inside), "truth.nii.gz")
-    crfine(*"superpixels images logits truth -o graphs --superpixels 12".split(), cwd=folder)  # noqa: SIM905
+    for graphs in ("graphs", "graphs/binary", "graphs/voc"):
+        operands = "images", "logits", "truth"
+        crfine("superpixels", *operands, "-o", graphs, "--superpixels", "12", cwd=folder)
 
     (folder / "bin").mkdir()
     for name, command in LAUNCHERS.items():
