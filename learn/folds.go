@@ -22,15 +22,15 @@ type Validation struct {
 	Seed uint64 `json:"seed"`
 }
 
-// Partition is one split: for each fold, the examples that it holds out, in order.
-type Partition [][]int
+// partition is one split: for each fold, the examples that it holds out, in order.
+type partition [][]int
 
 // maxRepeats is far more shuffles than can still change an estimate.
 const maxRepeats = 1000
 
-// Partitions splits so many examples, once for each repeat. The sizes of a
+// split divides so many examples, once for each repeat. The sizes of a
 // partition's folds differ by 1 at most.
-func (v Validation) Partitions(examples int) ([]Partition, error) {
+func (v Validation) split(examples int) ([]partition, error) {
 	switch {
 	case examples < 2:
 		return nil, fmt.Errorf("cross-validation needs 2 or more examples; found %d", examples)
@@ -38,16 +38,16 @@ func (v Validation) Partitions(examples int) ([]Partition, error) {
 		return nil, fmt.Errorf("%d folds and %d repeats; expected 2 or more folds, or 0 to leave one out, and at most %d repeats", v.Folds, v.Repeats, maxRepeats)
 	}
 	if v.Folds == 0 || v.Folds >= examples {
-		single := make(Partition, examples)
+		single := make(partition, examples)
 		for i := range single {
 			single[i] = []int{i}
 		}
-		return []Partition{single}, nil
+		return []partition{single}, nil
 	}
 	random := rand.New(rand.NewPCG(v.Seed, 0))
-	partitions := make([]Partition, max(v.Repeats, 1))
+	partitions := make([]partition, max(v.Repeats, 1))
 	for r := range partitions {
-		partitions[r] = make(Partition, v.Folds)
+		partitions[r] = make(partition, v.Folds)
 		for example, place := range random.Perm(examples) {
 			partitions[r][place%v.Folds] = append(partitions[r][place%v.Folds], example)
 		}
@@ -55,8 +55,8 @@ func (v Validation) Partitions(examples int) ([]Partition, error) {
 	return partitions, nil
 }
 
-// Training returns the examples that a fold does not hold out, in order.
-func (p Partition) Training(fold int) []int {
+// training returns the examples that a fold does not hold out, in order.
+func (p partition) training(fold int) []int {
 	var examples []int
 	for other, held := range p {
 		if other != fold {

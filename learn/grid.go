@@ -44,7 +44,7 @@ func (g Grid) options(t trial) decide.Options {
 
 // Validate returns an error that names the first bad setting, if any.
 func (g Grid) Validate() error {
-	if _, err := g.Validation.Partitions(2); err != nil {
+	if _, err := g.Validation.split(2); err != nil {
 		return err
 	}
 	_, err := g.trials()

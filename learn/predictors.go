@@ -79,7 +79,7 @@ type Point struct {
 // them; 0 is all cores.
 func ComparePredictors(ctx context.Context, problems int, load func(ctx context.Context, problem int) (Problem, error), g Grid, threads int) (*Comparison, error) {
 	trials, err := g.trials()
-	partitions, splitErr := g.Validation.Partitions(problems)
+	partitions, splitErr := g.Validation.split(problems)
 	if err := errors.Join(err, splitErr, g.Scoring.Validate()); err != nil {
 		return nil, err
 	}
@@ -186,7 +186,7 @@ func (e *experiment) counts(trials []int, size int) [][]metric.Counts {
 	return counts
 }
 
-func (e *experiment) compare(partitions []Partition) (*Comparison, error) {
+func (e *experiment) compare(partitions []partition) (*Comparison, error) {
 	c := &Comparison{
 		Scoring: e.Scoring, Problems: len(e.results), Predictors: map[decide.Predictor]*Outcome{},
 		Validation: Validation{Folds: len(partitions[0]), Repeats: len(partitions), Seed: e.Validation.Seed},
@@ -227,7 +227,7 @@ func percent(score float64) float64 {
 }
 
 // outcome cross-validates one predictor's trials.
-func (e *experiment) outcome(trials []int, partitions []Partition, baseline heldOut) *Outcome {
+func (e *experiment) outcome(trials []int, partitions []partition, baseline heldOut) *Outcome {
 	sizes := len(e.results[0].trials[trials[0]])
 	full := e.counts(trials, sizes-1)
 	chosen := choose(full, e.Scoring, partitions)

@@ -21,25 +21,25 @@ import (
 
 func TestPartitionsHoldEachExampleOutOnce(t *testing.T) {
 	v := Validation{Folds: 4, Repeats: 3, Seed: 5}
-	partitions, err := v.Partitions(10)
+	partitions, err := v.split(10)
 	if err != nil || len(partitions) != 3 || reflect.DeepEqual(partitions[0], partitions[1]) {
 		t.Fatalf("got %v, %v; want three different shuffles", partitions, err)
 	}
 	for _, partition := range partitions {
 		for fold, held := range partition {
-			all := slices.Sorted(slices.Values(slices.Concat(held, partition.Training(fold))))
+			all := slices.Sorted(slices.Values(slices.Concat(held, partition.training(fold))))
 			if len(held) < 2 || len(held) > 3 || !slices.Equal(all, []int{0, 1, 2, 3, 4, 5, 6, 7, 8, 9}) {
 				t.Errorf("fold %d of %v", fold, partition)
 			}
 		}
 	}
-	if again, _ := v.Partitions(10); !reflect.DeepEqual(again, partitions) {
+	if again, _ := v.split(10); !reflect.DeepEqual(again, partitions) {
 		t.Error("the same seed gave other folds")
 	}
-	if single, _ := v.Partitions(3); !reflect.DeepEqual(single, []Partition{{{0}, {1}, {2}}}) {
+	if single, _ := v.split(3); !reflect.DeepEqual(single, []partition{{{0}, {1}, {2}}}) {
 		t.Errorf("more folds than examples gave %v", single)
 	}
-	if _, err := (Validation{Folds: 1}).Partitions(10); err == nil {
+	if _, err := (Validation{Folds: 1}).split(10); err == nil {
 		t.Error("one fold was accepted")
 	}
 }
@@ -104,11 +104,11 @@ func plainCrossValidation(t *testing.T, g Grid, predictor decide.Predictor, prob
 		}
 		return picked
 	}
-	partitions, _ := g.Validation.Partitions(problems)
+	partitions, _ := g.Validation.split(problems)
 	for _, partition := range partitions {
 		var held []metric.Counts
 		for fold, examples := range partition {
-			best := argmax(len(bySetting), func(i int) float64 { return g.Scoring.Of(pick(bySetting[i], partition.Training(fold))) })
+			best := argmax(len(bySetting), func(i int) float64 { return g.Scoring.Of(pick(bySetting[i], partition.training(fold))) })
 			held = append(held, pick(bySetting[best], examples)...)
 		}
 		score += 100 * g.Scoring.Of(held) / float64(len(partitions))

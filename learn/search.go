@@ -42,8 +42,7 @@ func (s Scoring) compare(fresh, old []metric.Counts) difference {
 	all := s.sum(old)
 	base, changes := s.value(all), make([]float64, len(fresh))
 	for i := range fresh {
-		rest, one := s.without(all, old[i]), s.sum(fresh[i:i+1])
-		changes[i] = s.value(total{metric.Sum([]metric.Counts{rest.counts, one.counts}), rest.scores + one.scores, rest.examples + one.examples}) - base
+		changes[i] = s.value(s.with(s.without(all, old[i]), fresh[i])) - base
 	}
 	mean, deviation := stat.MeanStdDev(changes, nil)
 	n := float64(len(old))

@@ -13,7 +13,7 @@ type selection [][]int
 
 // choose gives each fold the setting that scores best on the other folds.
 // counts is indexed by setting, then example. A tie goes to the earlier setting.
-func choose(counts [][]metric.Counts, scoring Scoring, partitions []Partition) selection {
+func choose(counts [][]metric.Counts, scoring Scoring, partitions []partition) selection {
 	totals := make([]total, len(counts))
 	for setting := range totals {
 		totals[setting] = scoring.sum(counts[setting])

@@ -141,6 +141,4 @@ func withoutCRF(p crfine.Params) crfine.Params {
 	}.apply(p, nil)
 }
 
-func usesCRF(p crfine.Params) bool {
-	return p.SpatialWeight != 0 || p.BilateralWeight != 0 || p.LocalWeight != 0
-}
+func usesCRF(p crfine.Params) bool { return len(Kernels(&p)) > 0 }

@@ -175,7 +175,7 @@ func (t *tuner) begin(ctx context.Context, start crfine.Params) error {
 type outcome struct{ searched, fitted crfine.Params }
 
 func (t *tuner) run(ctx context.Context) (*Tuned, error) {
-	partitions, err := Validation{Folds: t.Folds, Seed: t.Seed}.Partitions(len(t.images))
+	partitions, err := Validation{Folds: t.Folds, Seed: t.Seed}.split(len(t.images))
 	if err != nil {
 		return nil, err
 	}
@@ -191,7 +191,7 @@ func (t *tuner) run(ctx context.Context) (*Tuned, error) {
 	}
 	searched, fitted := make([]metric.Counts, len(t.images)), make([]metric.Counts, len(t.images))
 	for fold, held := range folds {
-		found, err := t.learn(ctx, pick(t.images, folds.Training(fold)))
+		found, err := t.learn(ctx, pick(t.images, folds.training(fold)))
 		if err == nil {
 			err = cmp.Or(t.scoreInto(ctx, searched, found.searched, held), t.scoreInto(ctx, fitted, found.fitted, held))
 		}

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from crfine._engine import call
-from crfine._examples import Examples, as_folders
-from crfine._settings import Config, choose, one_kind
+from crfine._examples import Examples, as_folders, choose_examples
+from crfine._settings import Config, by_kind
 
 
 def compare_solvers(
@@ -50,11 +50,10 @@ def compare_solvers(
     Raises:
         ValueError: An image or a setting is wrong.
     """
-    kind, given = one_kind(
-        scores=scores, logits=logits, probs=probs, energies=energies, labels=labels
-    )
+    kinds = {"scores": scores, **by_kind(logits, probs, energies, labels)}
+    given, choice = choose_examples(kinds, preset, config, settings)
     args = {
-        **choose(preset, config, settings if kind == "scores" else {**settings, "kind": kind}),
+        **choice,
         "page": None if page is None else Path(page),
         "solvers": solvers.split(",") if isinstance(solvers, str) else solvers,
         "lambdas": lambdas,

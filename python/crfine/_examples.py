@@ -12,8 +12,19 @@ from typing import Any
 import numpy as np
 
 from crfine._engine import as_array
+from crfine._settings import Config, choose, one_kind
 
 Examples = str | os.PathLike[str] | Iterable[Any]
+
+
+def choose_examples(
+    kinds: Mapping[str, Any], preset: str | None, config: Config | None, settings: Mapping[str, Any]
+) -> tuple[Examples, dict[str, Any]]:
+    """Return the only scores given, and the choice. Plain `scores` leave their kind open."""
+    kind, given = one_kind(kinds)
+    return given, choose(
+        preset, config, settings if kind == "scores" else {**settings, "kind": kind}
+    )
 
 
 @contextmanager

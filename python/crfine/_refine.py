@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from crfine._candidates import Candidate, candidates_of
 from crfine._engine import Held, Key, as_array, call
-from crfine._settings import choose_scores
+from crfine._settings import by_kind, choose_scores
 from crfine._tiles import outline
 
 if TYPE_CHECKING:
@@ -102,7 +102,7 @@ def refine(
         ValueError: An array or a setting is wrong.
         EngineError: The engine died. The next call starts another.
     """
-    kinds = {"logits": logits, "probs": probs, "energies": energies, "labels": labels}
+    kinds = by_kind(logits, probs, energies, labels)
     return _refine({"image": image, "pins": pins, "valid": valid}, kinds, dict(options))
 
 
@@ -146,7 +146,7 @@ class Prepared:
         **options: Unpack[RefineOptions],
     ) -> Result:
         """As `crfine.refine`. The options override those given to `prepare`."""
-        kinds = {"logits": logits, "probs": probs, "energies": energies, "labels": labels}
+        kinds = by_kind(logits, probs, energies, labels)
         arrays = {"image": self._image, "pins": pins, "valid": self._valid}
         return _refine(arrays, kinds, {**self._options, **options}, self._key)
 
@@ -174,7 +174,7 @@ def refine_batch(
 
     An error names the item's index.
     """
-    kinds = {"logits": logits, "probs": probs, "energies": energies, "labels": labels}
+    kinds = by_kind(logits, probs, energies, labels)
     settings = {name: value for name, value in options.items() if not name.startswith("with_")}
     _, choice = choose_scores(kinds, settings)
     given = {"image": images, **kinds, "pins": pins, "valid": valid}

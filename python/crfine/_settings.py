@@ -34,7 +34,12 @@ def _spelled(value: Any) -> Any:
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def one_kind(**scores: Any) -> tuple[str, Any]:
+def by_kind(logits: Any, probs: Any, energies: Any, labels: Any) -> dict[str, Any]:
+    """Return the four keywords for scores, each of which names the engine's kind."""
+    return {"logits": logits, "probs": probs, "energies": energies, "labels": labels}
+
+
+def one_kind(scores: Mapping[str, Any]) -> tuple[str, Any]:
     """Return the name and value of the only keyword that is not None."""
     given = [(kind, value) for kind, value in scores.items() if value is not None]
     if len(given) != 1:
@@ -47,7 +52,7 @@ def choose_scores(
     kinds: Mapping[str, Any], options: Mapping[str, Any]
 ) -> tuple[Any, dict[str, Any]]:
     """Return the only scores given, and the choice that says what kind they are."""
-    kind, scores = one_kind(**kinds)
+    kind, scores = one_kind(kinds)
     if options.get("kind") not in (None, "auto", kind):
         raise ValueError(f"found {kind}= and kind={options['kind']!r}; the keyword says the kind")
     return scores, choose_options({**options, "kind": kind})

@@ -7,7 +7,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from crfine._engine import call
-from crfine._settings import choose_scores
+from crfine._settings import by_kind, choose_scores
 
 
 def superpixel_graph(
@@ -31,7 +31,7 @@ def superpixel_graph(
         smoothness: The weight of the contrast-sensitive Potts edges; 2 by default.
         **options: The settings that say how to read the input, and `threads`.
     """
-    kinds = {"logits": logits, "probs": probs, "energies": energies, "labels": labels}
+    kinds = by_kind(logits, probs, energies, labels)
     scores, choice = choose_scores(kinds, options)
     shape = {"superpixels": superpixels, "compactness": compactness, "smoothness": smoothness}
     return call("superpixels", {"image": image, "scores": scores}, {**choice, **shape}).arrays

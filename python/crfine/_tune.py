@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from crfine._engine import call
-from crfine._examples import Examples, as_folders
-from crfine._settings import Config, choose, one_kind
+from crfine._examples import Examples, as_folders, choose_examples
+from crfine._settings import Config, by_kind
 
 
 @dataclass(frozen=True)
@@ -79,12 +79,10 @@ def tune(
         preset, config: Where the search starts.
         **fixed: Settings that the search must leave as given.
     """
-    kind, given = one_kind(
-        scores=scores, logits=logits, probs=probs, energies=energies, labels=labels
-    )
+    kinds = {"scores": scores, **by_kind(logits, probs, energies, labels)}
+    given, choice = choose_examples(kinds, preset, config, fixed)
     if truth is None:
         raise ValueError("found no truth; expected a folder or a label map for each image")
-    choice = choose(preset, config, fixed if kind == "scores" else {**fixed, "kind": kind})
     parts = {"image": images, "scores": given, "truth": truth}
     with as_folders(parts) as folders:
         args = {

@@ -24,7 +24,7 @@ except ModuleNotFoundError as missing:
 from crfine import _process, _tiles
 from crfine._binary import binary
 from crfine._engine import as_array, call
-from crfine._settings import choose_options, choose_scores
+from crfine._settings import by_kind, choose_options, choose_scores
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -57,7 +57,7 @@ def refine(
     The range of an image that is not uint8 and the ids of hard labels are found now, and so are
     the image-wide totals of an input above 1 GiB.
     """
-    kinds = {"logits": logits, "probs": probs, "energies": energies, "labels": labels}
+    kinds = by_kind(logits, probs, energies, labels)
     scores, choice = choose_scores(kinds, settings)
     given = {"image": _lazy(image, "image"), "scores": _lazy(scores, "scores")}
     outlined = _tiles.outline(
