@@ -151,3 +151,11 @@ func FuzzParseTOML(f *testing.F) {
 		}
 	})
 }
+
+func TestParameterFilesMayBeUTF16OrHaveLatinComments(t *testing.T) {
+	for _, text := range []string{"\xff\xfem\x00i\x00x\x00=\x001\x00", "# caf\xe9\nmix=1"} {
+		if p, err := ParseTOML([]byte(text)); err != nil || p.Mix == nil || *p.Mix != 1 {
+			t.Errorf("%q gives mix %v, %v", text, p.Mix, err)
+		}
+	}
+}

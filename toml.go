@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/crfine/crfine/internal/fault"
 )
@@ -20,8 +22,13 @@ const fileVersion = 1
 // [Settings], "version", and "preset", which supplies the settings left out. An
 // unknown key is an error.
 func ParseTOML(text []byte) (Params, error) {
+	// PowerShell writes UTF-16, and a comment may be in any encoding.
+	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), text)
+	if err != nil {
+		return Params{}, badSetting("%w", err)
+	}
 	var values map[string]any
-	if err := toml.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), &values); err != nil {
+	if err := toml.Unmarshal(text, &values); err != nil {
 		if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
 			line, _ := syntax.Position()
 			return Params{}, badSetting("line %d: %w", line, err)
@@ -36,7 +43,6 @@ func ParseTOML(text []byte) (Params, error) {
 	}
 	p := Default()
 	if name, ok := values["preset"]; ok {
-		var err error
 		if p, err = Preset(fmt.Sprint(name)); err != nil {
 			return Params{}, err
 		}

@@ -192,7 +192,11 @@ func Match(image, scores []int, o Options) (Layout, error) {
 	case len(found) == 0:
 		return Layout{}, badInput("scores of shape %v do not fit an image of shape %v%s; expected one image's scores, at its size or coarser on both axes, with the labels first or last, and an image of at most %d bands", Shape(scores), Shape(image), o.constraint(), MaxBands)
 	}
-	return choose(found, image, scores)
+	layout, err := choose(found, image, scores)
+	if g := layout.Grid; len(g) == 3 && o.Kind == Labels && !o.Volume && o.BandAxis == axisAuto && len(image) == 3 && (g[0] == 3 || g[2] == 3 || g[2] == 4) {
+		return Layout{}, badInput("labels of shape %v could be a mask that was read as colours, or a volume; give a picture's ids as one channel, or set band_axis (--band-axis) to none for a volume", Shape(scores))
+	}
+	return layout, err
 }
 
 func (o Options) dims() []int {

@@ -89,9 +89,12 @@ func (m *Meaning) ofChannels(ctx context.Context, scores Array, o Options) error
 	b := boundsOf(sample.Data)
 	same := func(v float64) float64 { return v }
 	m.Normalized = b.within(-ringing, 1+ringing) && sumsTo(1, sample, same)
+	quantised := !scores.DType.IsFloat() && b.low >= 0 && slices.ContainsFunc([]float64{100, 255, 65535}, func(total float64) bool { return sumsTo(total, sample, same) })
 	switch {
+	case !m.Normalized && 0 <= b.low && b.low < b.high && isGreyAsRGB(sample):
+		return badInput("the scores' 3 channels are equal, as when a grey picture is read as RGB; give one of them")
 	case m.Kind == Probs:
-	case m.Normalized, scores.DType == Uint8 && sumsTo(255, sample, same):
+	case m.Normalized, quantised:
 		m.Kind = Probs
 	case b.low >= -sumTolerance && sumsTo(1, sample, func(u float64) float64 { return math.Exp(-u) }):
 		m.Kind = Energies
@@ -104,6 +107,10 @@ func (m *Meaning) ofChannels(ctx context.Context, scores Array, o Options) error
 		}
 	}
 	return nil
+}
+
+func isGreyAsRGB(f *Field) bool {
+	return f.Channels == 3 && slices.Equal(f.Plane(0), f.Plane(1)) && slices.Equal(f.Plane(0), f.Plane(2))
 }
 
 // ofUnitChannels settles scores whose sample lies in 0–1 and tells nothing more, by looking at all of them.

@@ -19,9 +19,9 @@ func negLog(p float32) float32 { return float32(-math.Log(float64(p))) }
 func TestEveryKindIsDetectedAndMeansTheSame(t *testing.T) {
 	logits := randomField(1, grid, 4, -3, 3)
 	probs := softmaxOf(logits)
-	bytes := make([]uint8, len(probs.Data))
+	bytes, words := make([]uint8, len(probs.Data)), make([]uint16, len(probs.Data))
 	for i, p := range probs.Data {
-		bytes[i] = uint8(p*255 + 0.5)
+		bytes[i], words[i] = uint8(p*255+0.5), uint16(p*65535+0.5)
 	}
 	for name, c := range map[string]struct {
 		scores    Array
@@ -34,6 +34,7 @@ func TestEveryKindIsDetectedAndMeansTheSame(t *testing.T) {
 		"probabilities":     {probs.Array(), Probs, 1e-5},
 		"energies":          {mapped(probs, negLog).Array(), Energies, 1e-5},
 		"8-bit softmax":     {FromSlice(bytes, 4, 13, 37), Probs, 1e-2},
+		"16-bit softmax":    {FromSlice(words, 4, 13, 37), Probs, 1e-4},
 		"labels last":       {logits.Array().view([]int{1, 2, 0}), Logits, 1e-5},
 		"batch of one":      {logits.Array().view([]int{newAxis, 0, 1, 2}), Logits, 1e-5},
 		"in a file":         {inFile(probs.Array()), Probs, 1e-5},
@@ -90,6 +91,16 @@ func TestOneChannelIsTwoLabels(t *testing.T) {
 	picture.Grey = true
 	_, err := scoresOn(t, grid, picture, nil, Options{})
 	wantBadInput(t, err, "254 levels", "--kind")
+}
+
+func TestAMapThatWasReadAsRGBIsRefused(t *testing.T) {
+	for _, shape := range []Shape{{13, 37, 3}, {13, 37, 4}, {3, 13, 37}} {
+		_, err := Match(shape, shape, Options{Kind: Labels})
+		wantBadInput(t, err, "read as colours")
+	}
+	grey := randomField(1, grid, 1, 0, 1).Data
+	_, err := scoresOn(t, grid, FromSlice(slices.Repeat(grey, 3), 3, 13, 37), nil, Options{Kind: Probs})
+	wantBadInput(t, err, "read as RGB")
 }
 
 func TestActivationMapsAreNormalisedOnceNamed(t *testing.T) {

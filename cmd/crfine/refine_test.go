@@ -75,6 +75,11 @@ func TestScoresAsPicturesAndArchives(t *testing.T) {
 	refine("white.png", 0, 255, nil)
 	w.writePNG("white-rgb.png", s.paint(s.noisy, color.NRGBA{A: 255}, color.NRGBA{255, 255, 255, 255}))
 	refine("white-rgb.png", 0, 255, nil)
+	w.writePNG("layer.png", s.paint(s.noisy, color.NRGBA{}, color.NRGBA{A: 255}))
+	refine("layer.png", 0, 255, nil)
+	if score := w.object("eval white.png layer.png")["dataset_miou"]; score != 100.0 {
+		t.Errorf("a truth in alpha scores %v against itself", score)
+	}
 	w.writeMask("wide.png", s.shape, nil, recode[field.Label](s.noisy, 7, 1000)...)
 	refine("wide.png", 7, 1000, nil)
 	w.writeMask("probs.png", s.shape, nil, recode[field.Label](s.noisy, 90, 170)...)

@@ -97,8 +97,9 @@ type loader struct {
 	leaveAbove int64
 }
 
-func (l loader) openFile(path, key string) (*raster.File, error) {
-	f, err := raster.Open(path, raster.Options{Key: key, Reserve: l.reserve, LeaveAbove: l.leaveAbove})
+func (l loader) openFile(path string, o raster.Options) (*raster.File, error) {
+	o.Reserve, o.LeaveAbove = l.reserve, l.leaveAbove
+	f, err := raster.Open(path, o)
 	if err == nil {
 		l.open = append(l.open, f)
 	}
@@ -110,7 +111,7 @@ func (l loader) load(ctx context.Context, files Files) error {
 	if err != nil {
 		return err
 	}
-	scores, err := l.openFile(files.Scores, l.Key)
+	scores, err := l.openFile(files.Scores, raster.Options{Key: l.Key, Map: true})
 	if err != nil {
 		return err
 	}
@@ -132,7 +133,7 @@ func (l loader) openMap(ctx context.Context, path string) (*field.Array, error) 
 	if path == "" {
 		return nil, nil
 	}
-	f, err := l.openFile(path, "")
+	f, err := l.openFile(path, raster.Options{Map: true})
 	if err != nil {
 		return nil, err
 	}

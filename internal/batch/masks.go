@@ -86,7 +86,7 @@ func (m Masks) within(share *Share) Masks {
 }
 
 func (m Masks) open(ctx context.Context, path string, align func(*raster.File) error) (*raster.File, *raster.Mask, error) {
-	f, err := raster.Open(path, raster.Options{Reserve: m.reserve, LeaveAbove: 1 << 26})
+	f, err := raster.Open(path, raster.Options{Map: true, Reserve: m.reserve, LeaveAbove: 1 << 26})
 	if err != nil {
 		return nil, nil, err
 	}

@@ -85,7 +85,7 @@ func (l loader) matchVolumes(image, scores *raster.File) error {
 func (r Reading) Align(mask *raster.File, on raster.Style, image string) error {
 	fits := func(reverse bool) error {
 		if shape := pick(reverse, reversed(mask.Array), mask.Array).Shape; !longAxes(gridOf(mask, shape)).Equal(longAxes(on.Shape)) {
-			return fmt.Errorf("the shapes are %v and %v%s", on.Shape, gridOf(mask, shape), pick(on.Grid != nil || mask.Grid != nil, " (a volume's is given as Z, Y, X)", ""))
+			return fmt.Errorf("the shapes are %v and %v%s; expected a mask at the same size", on.Shape, gridOf(mask, shape), pick(on.Grid != nil || mask.Grid != nil, " (a volume's is given as Z, Y, X)", ""))
 		}
 		return nil
 	}
@@ -125,7 +125,7 @@ func (l loader) openImage(ctx context.Context, paths []string) (*raster.File, er
 	var modalities []field.Array
 	var first *raster.File
 	for _, path := range paths {
-		f, err := l.openFile(path, "")
+		f, err := l.openFile(path, raster.Options{})
 		if err != nil {
 			return nil, err
 		}

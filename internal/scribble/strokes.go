@@ -58,11 +58,13 @@ func ReadStrokes(ctx context.Context, a field.Array, threads int) (*Strokes, err
 	return s, nil
 }
 
-// isLabelMap also knows a map that was saved as RGB, or with an opaque alpha.
+// isLabelMap also knows a map that was saved as RGB or with alpha. Where alpha
+// varies, it is a map if its greys are too dark to tell apart as paint.
 func isLabelMap(layer *field.Field) bool {
 	if layer.Channels%2 == 0 {
 		alpha := layer.Plane(layer.Channels - 1)
-		if !slices.Equal(alpha[1:], alpha[:len(alpha)-1]) {
+		brightest := slices.Max(layer.Plane(0))
+		if !slices.Equal(alpha[1:], alpha[:len(alpha)-1]) && (brightest <= 1 || brightest > brushTolerance/2) {
 			return false
 		}
 	}

@@ -45,11 +45,29 @@ def as_array(value: Any, name: str = "array") -> NDArray[Any]:
             value = value.convert("RGB")
         elif value.mode in ("1", "LA"):
             value = value.convert("L")
+    elif pillow and isinstance(value, pillow.Image) and name != "strokes":
+        value = _one_band(value)
+    elif isinstance(value, np.ndarray) and np.any(getattr(value, "mask", False)):
+        raise ValueError(
+            f"{name}: found a masked array, whose hidden values would count as data; pass its "
+            "`.filled()`, and the pixels that have data as valid="
+        )
     array = np.asarray(value)
     if array.dtype.kind not in "biuf":
         found = type(value).__name__ if array.ndim == 0 else f"an array of {array.dtype}"
         raise ValueError(f"{name}: found {found}, expected an array of real numbers")
     return array
+
+
+def _one_band(picture: Any) -> NDArray[Any]:
+    """Return a Pillow image of ids or scores without the bands that its format added."""
+    array = np.asarray(picture)
+    if picture.mode not in ("LA", "PA", "RGB", "RGBA"):
+        return array
+    colors = array[..., :-1] if picture.mode.endswith("A") else array
+    if (colors == colors[0, 0]).all() and array[..., -1].min() < array[..., -1].max():
+        return array[..., -1]  # the map lies in alpha
+    return colors[..., 0] if (colors == colors[..., :1]).all() else colors
 
 
 def call(

@@ -68,8 +68,8 @@ def segment(
 
 
 def _with_alpha(strokes: Any) -> Any:
-    """A Pillow image with a transparent colour is paint, whatever its mode."""
+    """A Pillow image with a transparent colour is paint, unless that is a map's 0."""
     pillow = sys.modules.get("PIL.Image")
-    if pillow and isinstance(strokes, pillow.Image) and "transparency" in strokes.info:
+    if pillow and isinstance(strokes, pillow.Image) and strokes.info.get("transparency", 0) != 0:
         return strokes.convert("RGBA")
     return strokes

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import math
 import os
 from collections.abc import Mapping
@@ -24,7 +25,9 @@ def choose(
     choice = {"preset": preset, "settings": given}
     if config is None:
         return choice
-    text = Path(config).read_text(encoding="utf-8-sig")
+    data = Path(config).read_bytes()
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    text = data.decode("utf-16" if wide else "utf-8", errors="replace")
     return {**choice, "config": text, "config_name": os.fspath(config)}
 
 

@@ -263,3 +263,27 @@ assert "torch" not in sys.modules
     subprocess.run([sys.executable, "-c", script], check=True)
     version = subprocess.check_output([sys.executable, "-m", "crfine", "--version"], text=True)
     assert version.split() == ["crfine", crfine.__version__]
+
+
+@pytest.mark.parametrize("mode", ["LA", "RGB", "RGBA", "alpha"])
+def test_a_pillow_mask_may_have_any_mode(mode):
+    image, logits, _ = make_scene(24, 32)
+    mask = Image.fromarray((logits.argmax(0) == 1).astype(np.uint8) * 255)
+    saved = mask.convert(mode) if mode != "alpha" else Image.new("RGB", mask.size)
+    if mode == "alpha":
+        saved.putalpha(mask)
+    assert_same(refine(image, labels=saved), refine(image, labels=mask))
+
+
+def test_a_masked_array_does_not_lose_its_mask_in_silence():
+    image, logits, _ = make_scene(24, 32)
+    assert_same(refine(np.ma.array(image), logits=logits), refine(image, logits=logits))
+    with pytest.raises(ValueError, match=r"masked array.*valid="):
+        refine(np.ma.masked_equal(image, image[0, 0, 0]), logits=logits)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_parameter_file_may_come_from_windows(encoding, tmp_path):
+    image, logits, _ = make_scene(24, 32)
+    (tmp_path / "p.toml").write_bytes("# café\r\niterations = 3\r\n".encode(encoding))
+    assert crfine.refine(image, logits=logits, config=tmp_path / "p.toml").iterations == 3

@@ -50,6 +50,20 @@ def test_three_labels(photo):
     assert crfine.segment(image, label_map(), islands=True).labels[88, 78] == 1
 
 
+@pytest.mark.parametrize("mode", ["L", "P"])
+def test_a_map_keeps_its_labels_when_its_zero_is_transparent(photo, mode, tmp_path):
+    strokes = Image.fromarray(np.array([0, 3, 1, 2], np.uint8)[np.array(label_map())])
+    expected = crfine.segment(photo[0], strokes).labels
+    if mode == "P":
+        strokes.putpalette([0, 0, 0, *RED, *GREEN, *BLUE])
+    image, saved, mask = (tmp_path / name for name in ("a.npy", "strokes.png", "mask.png"))
+    np.save(image, photo[0])
+    strokes.save(saved, transparency=0)
+    assert command("segment", image, saved, "-o", mask).returncode == 0
+    np.testing.assert_array_equal(Image.open(mask), expected)
+    np.testing.assert_array_equal(crfine.segment(photo[0], Image.open(saved)), expected)
+
+
 def test_ids_need_not_be_consecutive(photo):
     image, truth = photo
     strokes = np.array([0, 301, 1, 8])[np.array(label_map())]

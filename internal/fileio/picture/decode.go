@@ -11,6 +11,7 @@ import (
 	"image/gif"
 	"image/png"
 	"io"
+	"slices"
 	"strings"
 
 	"golang.org/x/image/bmp"
@@ -23,7 +24,8 @@ import (
 
 // Picture is a decoded file, without its alpha.
 type Picture struct {
-	// Pixels is (H, W, 3), or (H, W) for grey levels or indices into Palette.
+	// Pixels is (H, W, 3), or (H, W) for grey levels or indices into Palette. A TIFF
+	// may have any number of bands.
 	Pixels  field.Array
 	Palette Palette
 	// Orientation is the EXIF rotation, which has not been applied.
@@ -35,14 +37,44 @@ type Picture struct {
 }
 
 // RGBA returns the colours and their alpha as (H, W, 4) bytes, not premultiplied,
-// unless the picture is opaque.
+// unless the picture is opaque, or a map of indices that shows only 0 as clear.
 func (p *Picture) RGBA() (_ field.Array, transparent bool) {
 	if known, ok := p.decoded.(interface{ Opaque() bool }); !ok || known.Opaque() {
 		return field.Array{}, false
 	}
-	rgba := image.NewNRGBA(p.decoded.Bounds())
-	draw.Draw(rgba, rgba.Rect, p.decoded, rgba.Rect.Min, draw.Src)
+	if indexed, ok := p.decoded.(*image.Paletted); ok && !slices.ContainsFunc(indexed.Palette[1:], isClear) {
+		return field.Array{}, false
+	}
+	rgba, ok := p.decoded.(*image.NRGBA)
+	if !ok || rgba.Stride != 4*rgba.Rect.Dx() {
+		rgba = image.NewNRGBA(p.decoded.Bounds())
+		draw.Draw(rgba, rgba.Rect, p.decoded, rgba.Rect.Min, draw.Src)
+	}
 	return field.FromSlice(rgba.Pix, rgba.Rect.Dy(), rgba.Rect.Dx(), 4), true
+}
+
+func isClear(c color.Color) bool {
+	_, _, _, alpha := c.RGBA()
+	return alpha < 0xffff
+}
+
+// Map returns Pixels, or the alpha of a picture that has one colour throughout,
+// as a mask on a transparent layer has.
+func (p *Picture) Map() field.Array {
+	if p.Palette != nil {
+		return p.Pixels
+	}
+	rgba, transparent := p.RGBA()
+	if !transparent {
+		return p.Pixels
+	}
+	for pixel := range slices.Chunk(rgba.Data, 4) {
+		if RGB(pixel) != RGB(rgba.Data) {
+			return p.Pixels
+		}
+	}
+	rgba.Offset = 3
+	return GreyBand(rgba)
 }
 
 // Source is a file's contents.

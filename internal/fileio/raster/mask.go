@@ -42,8 +42,10 @@ func (f *File) Mask(ctx context.Context, key picture.Palette) (mask *Mask, err e
 	return mask, nil
 }
 
-// IsRGB reports whether the file is a picture of three bands.
-func (f *File) IsRGB() bool { return f.Picture != nil && len(f.Array.Shape) == 3 }
+// IsRGB reports whether the file is a picture of three bands of whole numbers.
+func (f *File) IsRGB() bool {
+	return f.Picture != nil && len(f.Array.Shape) == 3 && f.Array.Shape[2] == 3 && !f.Array.DType.IsFloat()
+}
 
 // eachSlab visits an array's values in order, in pieces cut along its first
 // axis, so that a huge mask is never held as floats.

@@ -21,7 +21,7 @@ import (
 // File is an open picture, NumPy array or volume.
 type File struct {
 	Path string
-	// Array is (H, W) or (H, W, 3) for a picture and (channels, Z, Y, X) for a
+	// Array is (H, W) or (H, W, bands) for a picture and (channels, Z, Y, X) for a
 	// volume. NumPy's may have any axes.
 	Array field.Array
 	// Picture is nil unless the file is one, and so is Grid unless it is a volume.
@@ -37,7 +37,10 @@ type File struct {
 // Options says how to open a file.
 type Options struct {
 	// Key names the array to take from a .npz archive that has it.
-	Key     string
+	Key string
+	// Map says that the file holds scores or a mask. Unlike a photo, that may lie
+	// in a picture's alpha.
+	Map     bool
 	Reserve fileio.Reserve
 	// Uncompressed arrays of more than LeaveAbove bytes stay in their file, to be
 	// read by parts. With 0, none does.
@@ -112,7 +115,9 @@ func (f *File) decode(source *io.SectionReader, o Options) (err error) {
 		err = errors.New("it is a Git LFS pointer and not the data; run git lfs pull")
 	default:
 		if f.Picture, err = picture.Decode(source, o.Reserve); err == nil {
-			f.Array = f.Picture.Pixels
+			if f.Array = f.Picture.Pixels; o.Map {
+				f.Array = f.Picture.Map()
+			}
 		} else if errors.Is(err, picture.ErrFormat) {
 			err = errors.New("its format is unknown; expected PNG, JPEG, BMP, GIF, TIFF, .npy, .npz, .nii or .nii.gz")
 		}

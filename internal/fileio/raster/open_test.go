@@ -67,8 +67,7 @@ func TestFilesReadAsPillowNumPyAndNibabelReadThem(t *testing.T) {
 func TestRefusalsNameTheFileAndTheCause(t *testing.T) {
 	for name, phrase := range map[string]string{
 		"refused_geo.tif": "GeoTIFF; use crfine-geo", "refused_big.tif": "BigTIFF; use crfine-geo",
-		"refused_float.tif": "crfine-geo", "refused_planar.tif": "separate planes",
-		"refused_pages.tif": "several pages", "refused_cmyk.tif": "CMYK",
+		"refused_ycbcr.tif": "crfine-geo", "refused_pages.tif": "several pages",
 		"refused_pickle.npy": "pickled", "refused_complex.npy": "<c16", "refused_records.npy": "structured",
 		"refused_two.npz": "--key", "make.py": "format is unknown", ".": "not an ordinary file", "absent.png": "",
 	} {
@@ -82,7 +81,7 @@ func TestRefusalsNameTheFileAndTheCause(t *testing.T) {
 }
 
 func TestTruncatedFilesAreRefused(t *testing.T) {
-	for _, name := range []string{"420.jpg", "progressive.jpg", "restarts.jpg", "rgb.png", "rgb.bmp", "palette.gif", "half.npy", "named.npz", "plain.nii", "channels.nii.gz"} {
+	for _, name := range []string{"420.jpg", "progressive.jpg", "restarts.jpg", "rgb.png", "rgb.bmp", "palette.gif", "int32.tif", "half.npy", "named.npz", "plain.nii", "channels.nii.gz"} {
 		whole := must(os.ReadFile(fixture(name)))
 		for length := len(whole) - 4; length >= 0; length -= 1 + len(whole)/20 {
 			if _, err := openBytes(t, whole[:length], raster.Options{}); err == nil {

@@ -1,4 +1,4 @@
-"""Writes the files in this folder with NumPy, Pillow, ImageMagick and nibabel.
+"""Writes the files in this folder with NumPy, Pillow, ImageMagick, OpenCV, rasterio and nibabel.
 
 expected.npz holds what those libraries read back from each, under the file's name.
 """
@@ -6,8 +6,10 @@ expected.npz holds what those libraries read back from each, under the file's na
 import subprocess
 from pathlib import Path
 
+import cv2
 import nibabel as nib
 import numpy as np
+import rasterio
 from PIL import Image, ImageOps
 
 HERE = Path(__file__).parent
@@ -18,7 +20,7 @@ expected = {}
 def note_picture(name):
     picture = ImageOps.exif_transpose(Image.open(HERE / name))
     if picture.mode != "I;16":
-        picture = picture.convert("L" if picture.mode in ("1", "L", "LA") else "RGB")
+        picture = picture.convert("L" if picture.mode in ("1", "L", "LA", "I") else "RGB")
     expected[name] = np.array(picture)
 
 
@@ -65,10 +67,31 @@ def pictures():
     small.save(HERE / "refused_geo.tif", tiffinfo={33550: (1.0, 1.0, 0.0)})
     small.save(HERE / "refused_pages.tif", save_all=True, append_images=[small])
     small.save(HERE / "refused_big.tif", big_tiff=True)
-    small.convert("F").save(HERE / "refused_float.tif")
-    small.convert("CMYK").save(HERE / "refused_cmyk.tif")
-    planar = ["convert", HERE / "rgb.bmp", "-interlace", "plane", HERE / "refused_planar.tif"]
-    subprocess.run(planar, check=True)
+    small.convert("YCbCr").save(HERE / "refused_ycbcr.tif")
+
+
+def tiffs():
+    small = PHOTO.resize((7, 5))
+    save_picture("cmyk.tif", small.convert("CMYK"), compression="tiff_lzw")
+    save_picture("grey_alpha.tif", small.convert("LA"))
+    save_picture("int32.tif", small.convert("I"))
+    bands = np.array(PHOTO).astype("f4").transpose(2, 0, 1)
+    five = np.concatenate([bands, -bands[:2]]) * 100
+    tiles = {"tiled": True, "blockxsize": 16, "blockysize": 16}
+    for name, values, options in [
+        ("float.tif", bands[:1] / 7, {"compress": "lzw", "predictor": 3, "blockysize": 4}),
+        ("floats.tif", bands / 4, {"compress": "deflate", "predictor": 3, "endianness": "big"}),
+        ("planes.tif", bands.astype("u1"), {"interleave": "band", "compress": "lzw", **tiles}),
+        ("five.tif", five.astype("i2"), {"compress": "deflate", "predictor": 2, **tiles}),
+    ]:
+        count, height, width = values.shape
+        with rasterio.open(
+            HERE / name, "w", "GTiff", width, height, count, dtype=values.dtype, **options
+        ) as file:
+            file.write(values)
+        expected[name] = values.transpose(1, 2, 0).squeeze()
+    cv2.imwrite(str(HERE / "opencv_alpha.tif"), np.dstack([small, small.convert("L")]))
+    expected["opencv_alpha.tif"] = np.array(small)[..., ::-1]
 
 
 def arrays():
@@ -120,6 +143,7 @@ def volumes():
 
 
 pictures()
+tiffs()
 arrays()
 volumes()
 np.savez_compressed(
