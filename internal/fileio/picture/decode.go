@@ -90,7 +90,7 @@ type format struct {
 
 var (
 	pngFormat  = format{"PNG", png.DecodeConfig, decodeAnyPNG, 8 * fileio.MaxInflation}
-	bmpFormat  = format{"BMP", bmp.DecodeConfig, bmp.Decode, 8}
+	bmpFormat  = format{"BMP", bmpConfig, bmpDecode, 128}
 	gifFormat  = format{"GIF", gif.DecodeConfig, gif.Decode, 4096}
 	tiffFormat = format{"TIFF", tiff.DecodeConfig, tiff.Decode, 1 << 16}
 )
@@ -203,7 +203,7 @@ func (f format) explain(err error) error {
 		return beyondPlainTIFF(fmt.Sprintf("not a plain TIFF (%v)", err))
 	}
 	if errors.Is(err, bmp.ErrUnsupported) {
-		return errors.New("it is a compressed or unusual BMP; convert it to PNG")
+		return errors.New("it is an unusual kind of BMP; convert it to PNG")
 	}
 	return fmt.Errorf("the %s is truncated or damaged (%w); copy or save it again", f.name, err)
 }

@@ -2,11 +2,13 @@ package picture
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"image"
 	"io"
+	"math"
 	"slices"
 
 	"github.com/klauspost/compress/zlib"
@@ -93,12 +95,14 @@ func (p *page) samples(source Source, dtype field.DType, reserve fileio.Reserve)
 }
 
 func (p *page) decompress(stored *bufio.Reader) (io.Reader, error) {
-	const none, lempelZiv, deflate, oldDeflate = 1, 5, 8, 32946
+	const none, lempelZiv, deflate, oldDeflate, packBits = 1, 5, 8, 32946, 32773
 	switch method := p.get(tagCompression, none); method {
 	case none:
 		return stored, nil
 	case lempelZiv:
 		return lzw.NewReader(stored, lzw.MSB, 8), nil
+	case packBits:
+		return &unpacker{packed: stored}, nil
 	case deflate, oldDeflate:
 		inflated, err := zlib.NewReader(stored)
 		if err != nil {
@@ -108,6 +112,28 @@ func (p *page) decompress(stored *bufio.Reader) (io.Reader, error) {
 	default:
 		return nil, beyondPlainTIFF(fmt.Sprintf("a TIFF with compression %d", method))
 	}
+}
+
+// unpacker reads PackBits: runs of one byte, and stretches that are stored as they are.
+type unpacker struct {
+	packed  *bufio.Reader
+	pending bytes.Buffer
+}
+
+func (u *unpacker) Read(dst []byte) (int, error) {
+	for u.pending.Len() == 0 {
+		code, err := u.packed.ReadByte()
+		if count := int(int8(code)); err == nil && count >= 0 {
+			_, err = io.CopyN(&u.pending, u.packed, int64(count+1))
+		} else if err == nil && count > math.MinInt8 {
+			code, err = u.packed.ReadByte()
+			u.pending.Write(bytes.Repeat([]byte{code}, 1-count))
+		}
+		if err != nil {
+			return 0, err
+		}
+	}
+	return u.pending.Read(dst)
 }
 
 // unpredict restores a row of samples of so many bytes from their differences.

@@ -81,7 +81,7 @@ func TestRefusalsNameTheFileAndTheCause(t *testing.T) {
 }
 
 func TestTruncatedFilesAreRefused(t *testing.T) {
-	for _, name := range []string{"420.jpg", "progressive.jpg", "restarts.jpg", "rgb.png", "rgb.bmp", "palette.gif", "int32.tif", "half.npy", "named.npz", "plain.nii", "channels.nii.gz"} {
+	for _, name := range []string{"420.jpg", "progressive.jpg", "restarts.jpg", "rgb.png", "rgb.bmp", "runs.bmp", "palette.gif", "int32.tif", "half.npy", "named.npz", "plain.nii", "channels.nii.gz"} {
 		whole := must(os.ReadFile(fixture(name)))
 		for length := len(whole) - 4; length >= 0; length -= 1 + len(whole)/20 {
 			if _, err := openBytes(t, whole[:length], raster.Options{}); err == nil {

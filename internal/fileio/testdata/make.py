@@ -43,6 +43,7 @@ def pictures():
         "ycck.jpg": "-colorspace CMYK",
         "440.jpg": "-sampling-factor 1x2",
         "411.jpg": "-sampling-factor 4x1",
+        "runs.bmp": "-colors 20",
     }.items():
         subprocess.run(["convert", HERE / "rgb.png", *options.split(), HERE / name], check=True)
         note_picture(name)
@@ -73,7 +74,7 @@ def pictures():
 def tiffs():
     small = PHOTO.resize((7, 5))
     save_picture("cmyk.tif", small.convert("CMYK"), compression="tiff_lzw")
-    save_picture("grey_alpha.tif", small.convert("LA"))
+    save_picture("grey_alpha.tif", small.convert("1").convert("LA"), compression="packbits")
     save_picture("int32.tif", small.convert("I"))
     bands = np.array(PHOTO).astype("f4").transpose(2, 0, 1)
     five = np.concatenate([bands, -bands[:2]]) * 100
