@@ -68,8 +68,11 @@ def segment(
 
 
 def _with_alpha(strokes: Any) -> Any:
-    """A Pillow image with a transparent colour is paint, unless that is a map's 0."""
+    """A Pillow image with a transparent colour is paint, unless it has a dataset's palette."""
     pillow = sys.modules.get("PIL.Image")
-    if pillow and isinstance(strokes, pillow.Image) and strokes.info.get("transparency", 0) != 0:
-        return strokes.convert("RGBA")
+    if pillow and isinstance(strokes, pillow.Image) and "transparency" in strokes.info:
+        spare_colors = strokes.mode == "P" and any(
+            strokes.getpalette()[3 * (strokes.getextrema()[1] + 1) :]
+        )
+        return strokes if spare_colors else strokes.convert("RGBA")
     return strokes

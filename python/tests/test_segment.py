@@ -55,7 +55,7 @@ def test_a_map_keeps_its_labels_when_its_zero_is_transparent(photo, mode, tmp_pa
     strokes = Image.fromarray(np.array([0, 3, 1, 2], np.uint8)[np.array(label_map())])
     expected = crfine.segment(photo[0], strokes).labels
     if mode == "P":
-        strokes.putpalette([0, 0, 0, *RED, *GREEN, *BLUE])
+        strokes.putpalette([0, 0, 0, *RED, *GREEN, *BLUE, *RED[::-1]])
     image, saved, mask = (tmp_path / name for name in ("a.npy", "strokes.png", "mask.png"))
     np.save(image, photo[0])
     strokes.save(saved, transparency=0)

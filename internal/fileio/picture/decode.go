@@ -37,12 +37,12 @@ type Picture struct {
 }
 
 // RGBA returns the colours and their alpha as (H, W, 4) bytes, not premultiplied,
-// unless the picture is opaque, or a map of indices that shows only 0 as clear.
+// unless the picture is opaque or a map of ids.
 func (p *Picture) RGBA() (_ field.Array, transparent bool) {
 	if known, ok := p.decoded.(interface{ Opaque() bool }); !ok || known.Opaque() {
 		return field.Array{}, false
 	}
-	if indexed, ok := p.decoded.(*image.Paletted); ok && !slices.ContainsFunc(indexed.Palette[1:], isClear) {
+	if indexed, ok := p.decoded.(*image.Paletted); ok && p.Palette.hasSpareColors(indexed.Pix) {
 		return field.Array{}, false
 	}
 	rgba, ok := p.decoded.(*image.NRGBA)
@@ -51,11 +51,6 @@ func (p *Picture) RGBA() (_ field.Array, transparent bool) {
 		draw.Draw(rgba, rgba.Rect, p.decoded, rgba.Rect.Min, draw.Src)
 	}
 	return field.FromSlice(rgba.Pix, rgba.Rect.Dy(), rgba.Rect.Dx(), 4), true
-}
-
-func isClear(c color.Color) bool {
-	_, _, _, alpha := c.RGBA()
-	return alpha < 0xffff
 }
 
 // Map returns Pixels, or the alpha of a picture that has one colour throughout,

@@ -44,6 +44,13 @@ func (p Palette) IsGrey() bool {
 	return !slices.ContainsFunc(p, func(c RGB) bool { return c[0] != c[1] || c[1] != c[2] })
 }
 
+// hasSpareColors tells a dataset's palette from one that an optimiser made for
+// these pixels, which is at most padded with black.
+func (p Palette) hasSpareColors(indices []uint8) bool {
+	used := min(len(p), int(slices.Max(indices))+1)
+	return slices.ContainsFunc(p[used:], func(c RGB) bool { return c != RGB{} })
+}
+
 func paletteOf(colors color.Palette) Palette {
 	palette := make(Palette, len(colors))
 	for id, entry := range colors {
