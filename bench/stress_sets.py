@@ -78,8 +78,8 @@ def street(rng: np.random.Generator, photos: list[Path]) -> tuple[Bytes, Bytes]:
         classes.append(label)
         return len(classes) - 1
 
-    for x in range(0, 2048, 256):
-        pen.rectangle((x, rng.uniform(-250, 200), x + 256, 560), new(BUILDING))
+    for wall in range(0, 2048, 256):
+        pen.rectangle((wall, rng.uniform(-250, 200), wall + 256, 560), new(BUILDING))
     for x, y in rng.uniform((0, 100), (2048, 400), (5, 2)):
         angles = np.linspace(0, 2 * np.pi, 40)
         radii = rng.uniform(70, 200) * rng.uniform(0.8, 1.1, 40)
@@ -183,12 +183,9 @@ def cases(voc: Path, rng: np.random.Generator) -> Iterator[tuple[str, Case]]:
         image = np.asarray(Image.open(photo).convert("RGB"))
         truth = np.asarray(Image.open(voc / "truth" / f"{photo.stem}.png"))
         coarse = np.load(voc / "logits" / f"{photo.stem}.npy").astype(np.float32)
-        logits = np.stack(
-            [
-                Image.fromarray(p).resize(truth.shape[::-1], Image.Resampling.BILINEAR)
-                for p in coarse
-            ]
-        )
+        planes = (Image.fromarray(plane) for plane in coarse)
+        size = (truth.shape[1], truth.shape[0])
+        logits = np.stack([np.asarray(p.resize(size, Image.Resampling.BILINEAR)) for p in planes])
         foreground = special.logsumexp(logits[1:], axis=0) - logits[0]
         yield (
             "binary",

@@ -41,6 +41,9 @@ type Tuned struct {
 	Scoring Scoring       `json:"metric"`
 	// UsesCRF is false if the recommendation has every kernel turned off.
 	UsesCRF bool `json:"uses_crf"`
+	// KeptStart says that the search scored below its start on held-out images.
+	// The start is then recommended, and CrossValidated is its score.
+	KeptStart bool `json:"kept_start"`
 
 	// Baseline scores the argmax of the scores, and Start the settings that the search began with.
 	Baseline float64 `json:"baseline"`
@@ -212,21 +215,25 @@ func (t *tuner) run(ctx context.Context) (*Tuned, error) {
 			result.Params, heldOut = final.fitted, fitted
 		}
 	}
+	start, err := t.counts(ctx, t.start, t.images)
+	if err != nil {
+		return nil, err
+	}
+	// On few images a search can do more harm than good.
+	if result.Start = 100 * t.Scoring.Of(start); t.Scoring.Of(heldOut) < t.Scoring.Of(start) {
+		result.Params, result.KeptStart, heldOut = t.start, true, start
+	}
 	gain := t.Scoring.compare(heldOut, baseline)
 	if !gain.clear() {
-		result.Params = withoutCRF(t.start)
+		result.Params, result.KeptStart = withoutCRF(t.start), false
 	}
 	result.CrossValidated, result.StandardError = 100*t.Scoring.Of(heldOut), 100*gain.standardError
 	return result, t.conclude(ctx, result)
 }
 
 func (t *tuner) conclude(ctx context.Context, r *Tuned) error {
-	start, err := t.counts(ctx, t.start, t.images)
-	if err != nil {
-		return err
-	}
 	final, err := t.counts(ctx, r.Params, t.images)
-	r.Start, r.InSample = 100*t.Scoring.Of(start), 100*t.Scoring.Of(final)
+	r.InSample = 100 * t.Scoring.Of(final)
 	r.UsesCRF, r.OutOfTime, r.Trials, r.Refinements = usesCRF(r.Params), t.outOfTime, len(t.results), t.runs
 	// What the tuning was allowed is no concern of later runs.
 	r.Params.ResourceParams = crfine.ResourceParams{}
@@ -302,6 +309,8 @@ func (r *Tuned) Summary() string {
 	row("tuned, cross-validated", r.CrossValidated, fmt.Sprintf("%+.2f ± %.2f (standard error, %d folds)", r.CrossValidated-r.Baseline, r.StandardError, r.Folds))
 	row("recommended, in sample", r.InSample, "optimistic: chosen on these images")
 	switch {
+	case r.KeptStart:
+		text.WriteString("The starting settings are recommended: the search did worse on held-out images.\n")
 	case !r.UsesCRF && r.Params.Decide != "argmax":
 		fmt.Fprintf(&text, "No CRF is recommended: none clearly beats the %s decision alone.\n", r.Params.Decide)
 	case !r.UsesCRF:

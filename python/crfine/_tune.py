@@ -27,6 +27,8 @@ class Tuned:
     in_sample: float
     """The recommended settings on the images that chose them, which is optimistic."""
     uses_crf: bool
+    kept_start: bool
+    """The search did worse than its start on held-out images, so the start is recommended."""
     images: int
     folds: int
     trials: int

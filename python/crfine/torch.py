@@ -114,7 +114,7 @@ class DenseCRF(nn.Module):
         numbers = self._numbers()
         inputs = (scores, *numbers.values())
         record = torch.is_grad_enabled() and any(x.requires_grad for x in inputs)
-        refined: Tensor = _Unrolled.apply(  # type: ignore[no-untyped-call]
+        refined: Tensor = _Unrolled.apply(
             self._config, tuple(numbers), record, images.detach(), *inputs
         )
         return refined.to(logits.device, logits.dtype)
