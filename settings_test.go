@@ -2,12 +2,16 @@ package crfine
 
 import (
 	"bytes"
+	"fmt"
 	"math"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/solver"
 )
 
 func TestSetReadsEveryForm(t *testing.T) {
@@ -156,6 +160,25 @@ func TestParameterFilesMayBeUTF16OrHaveLatinComments(t *testing.T) {
 	for _, text := range []string{"\xff\xfem\x00i\x00x\x00=\x001\x00", "# caf\xe9\nmix=1"} {
 		if p, err := ParseTOML([]byte(text)); err != nil || p.Mix == nil || *p.Mix != 1 {
 			t.Errorf("%q gives mix %v, %v", text, p.Mix, err)
+		}
+	}
+}
+
+// Struct tags are literals, so they repeat the names that other packages define.
+func TestChoicesAreThePackagesOwnNames(t *testing.T) {
+	for name, known := range map[string]any{
+		"solver":        solver.Methods(),
+		"step_rule":     append(solver.StepRules(), autoStepRule),
+		"predictor":     append(decide.Predictors(), noPredictor),
+		"normalization": normalizations,
+	} {
+		i, err := findSetting(name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		want := slices.Sorted(strings.FieldsSeq(strings.Trim(fmt.Sprint(known), "[]")))
+		if got := slices.Sorted(slices.Values(settings()[i].Choices)); !slices.Equal(got, want) {
+			t.Errorf("%s offers %v; expected %v", name, got, want)
 		}
 	}
 }

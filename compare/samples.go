@@ -2,7 +2,6 @@ package compare
 
 import (
 	"image"
-	"image/color"
 
 	"golang.org/x/image/draw"
 
@@ -33,10 +32,7 @@ func (t trial) draw(caption string, labels []field.Label) {
 			shown[i] = label
 		}
 	}
-	rgb, whole := report.Overlay(slice, shown, picture.VOC), image.NewRGBA(image.Rect(0, 0, width, height))
-	for i := range pixels {
-		whole.SetRGBA(i%width, i/width, color.RGBA{rgb[3*i], rgb[3*i+1], rgb[3*i+2], 255})
-	}
+	whole := report.RGBImage(report.Overlay(slice, shown, picture.VOC), height, width)
 	longest := max(height, width, overlaySide)
 	small := image.NewRGBA(image.Rect(0, 0, max(1, width*overlaySide/longest), max(1, height*overlaySide/longest)))
 	draw.BiLinear.Scale(small, small.Rect, whole, whole.Rect, draw.Src, nil)

@@ -57,6 +57,15 @@ func onOutline(labels []field.Label, i, width int) bool {
 		i >= width && labels[i-width] != label || i+width < len(labels) && labels[i+width] != label
 }
 
+// RGBImage returns RGB pixels, such as an overlay's, as an image.
+func RGBImage(rgb []uint8, height, width int) *image.RGBA {
+	img := image.NewRGBA(image.Rect(0, 0, width, height))
+	for i := range height * width {
+		img.SetRGBA(i%width, i/width, color.RGBA{rgb[3*i], rgb[3*i+1], rgb[3*i+2], 255})
+	}
+	return img
+}
+
 // Panel is a captioned picture of RGB pixels.
 type Panel struct {
 	Caption string
@@ -82,10 +91,8 @@ func SideBySide(shape field.Shape, panels ...Panel) (image.Image, error) {
 		pen := font.Drawer{Dst: sheet, Src: image.Black, Face: face}
 		pen.Dot = fixed.P(left+(width-pen.MeasureString(panel.Caption).Round())/2, (captionHeight+fontSize)/2-2)
 		pen.DrawString(panel.Caption)
-		for i := range height * width {
-			c := panel.Pixels[3*i:]
-			sheet.SetRGBA(left+i%width, captionHeight+i/width, color.RGBA{c[0], c[1], c[2], 255})
-		}
+		place := image.Rect(left, captionHeight, left+width, captionHeight+height)
+		draw.Draw(sheet, place, RGBImage(panel.Pixels, height, width), image.Point{}, draw.Src)
 	}
 	return sheet, nil
 }
