@@ -3,6 +3,8 @@ package crfine
 import (
 	"math"
 	"slices"
+
+	"github.com/crfine/crfine/field"
 )
 
 // defaultParams returns the default preset for an input. It must leave the
@@ -28,6 +30,22 @@ func defaultParams(input Traits) Params {
 		p = twoKernels(width(pixel), 1, width(5*pixel), math.Round(10*bands), 1)
 		p.Iterations = 5
 	}
+	if input.Kind == field.Labels {
+		// A hard label's lead over each rival grows with their number, and weights
+		// that did not follow it would soon be too weak to change any pixel.
+		growth := hardLead(input.Labels) / hardLead(4)
+		if len(input.Grid) == 3 {
+			p.SpatialWeight, p.BilateralWeight = 1.4*growth, 2.5*growth
+		} else if growth > 1 {
+			p.SpatialWeight, p.BilateralWeight = p.SpatialWeight*growth, p.BilateralWeight*growth
+		}
+	}
 	p.Balance, p.MinPeak, p.ThinWidth = 0.26, 0.6, 4
 	return p
+}
+
+// hardLead returns the log-odds of a hard label against one rival, at the default confidence.
+func hardLead(labels int) float64 {
+	confidence := field.DefaultOptions().Confidence
+	return math.Log(confidence / (1 - confidence) * float64(max(labels-1, 1)))
 }

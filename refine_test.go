@@ -237,3 +237,20 @@ func TestCancellation(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestTheDefaultMendsHardLabelsHoweverManyThereAre(t *testing.T) {
+	for _, grid := range []field.Shape{{48, 48}, {12, 48, 48}} {
+		for _, classes := range []int{4, 150} {
+			s := newScene(grid, 1, 4)
+			labels := slices.Clone(s.truth)
+			for i := 0; i < len(labels); i += 11 {
+				labels[i] = (labels[i] + 1) % 4
+			}
+			in := Input{Image: s.image.Array(), Scores: field.FromSlice(labels, append([]int{1}, grid...)...)}
+			r := mustRefine(t, in, with(t, "default", "classes", classes, "kind", "labels", "label_axis", "first"), Outputs{})
+			if share := agreement(r.Labels, s.truth); share < 0.99 {
+				t.Errorf("%v with %d classes: %.3f of the pixels are right", grid, classes, share)
+			}
+		}
+	}
+}
