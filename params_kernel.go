@@ -43,7 +43,7 @@ type Compatibility [][]float64
 
 // Limits on the settings of a kernel.
 const (
-	minSigma  = 1e-2
+	minSigma  = 1e-6 // a microscope's voxels are small in millimetres
 	maxSigma  = 1e9
 	maxWeight = 1e4
 )

@@ -254,3 +254,12 @@ func TestTheDefaultMendsHardLabelsHoweverManyThereAre(t *testing.T) {
 		}
 	}
 }
+
+func TestTheDefaultIsTheSameInAnyUnitOfSpacing(t *testing.T) {
+	in := newScene(field.Shape{40, 40}, 3, 3).input()
+	want := mustRefine(t, in, Default(), Outputs{})
+	got := mustRefine(t, in, with(t, "default", "spacing", 1.0/8192), Outputs{})
+	if !slices.Equal(got.Labels, want.Labels) {
+		t.Errorf("only %.3f of the pixels agree", agreement(got.Labels, want.Labels))
+	}
+}

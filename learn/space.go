@@ -38,10 +38,10 @@ var (
 		{"min_peak", shifted(0.08, 0.9)},
 	}
 	widths = []knob{
-		{"spatial_sigma", scaled(1.5, 0.05, 1e4)},
-		{"bilateral_sigma", scaled(1.5, 0.05, 1e4)},
+		{"spatial_sigma", scaled(1.5, 1e-6, 1e4)},
+		{"bilateral_sigma", scaled(1.5, 1e-6, 1e4)},
 		{"bilateral_color_sigma", scaled(1.4, 1, 200)},
-		{"local_sigma", scaled(1.5, 0.05, 1e4)},
+		{"local_sigma", scaled(1.5, 1e-6, 1e4)},
 		{"local_color_sigma", scaled(1.4, 1, 200)},
 	}
 )

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
@@ -12,6 +13,8 @@ import (
 type batchFlags struct {
 	shard         batch.Shard
 	force, asJSON bool
+	// ifUnchanged is printed if the work changed no pixel.
+	ifUnchanged string
 }
 
 func addBatchFlags(cmd *cobra.Command) *batchFlags {
@@ -40,6 +43,9 @@ func (f *batchFlags) run(cmd *cobra.Command, job *batch.Job) error {
 		return err
 	}
 	summary.Print(cmd.ErrOrStderr())
+	if summary.Done > 0 && summary.Changed == 0 {
+		fmt.Fprint(cmd.ErrOrStderr(), f.ifUnchanged)
+	}
 	if f.asJSON {
 		if printing := printJSON(cmd, summary); err == nil {
 			return printing

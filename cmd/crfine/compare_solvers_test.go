@@ -65,3 +65,16 @@ func TestCompareSolversReportsOnTheFilesThatItCanRead(t *testing.T) {
 		t.Error("solvers.json differs from what was printed")
 	}
 }
+
+func TestAWhiteMaskIsLabelOneOfItsTruth(t *testing.T) {
+	w := newWorkspace(t)
+	s := w.writeScene(0, "a.png", "a.npy")
+	w.writeMask("mask.png", s.shape, nil, recode[field.Label](s.truth, 0, 255)...)
+	for _, object := range []field.Label{1, 255} {
+		w.writeMask("truth.png", s.shape, nil, recode(s.truth, 0, object)...)
+		network, _ := w.object("compare solvers a.png mask.png truth.png -o out --solvers mf")["network"].(map[string]any)
+		if network["dataset_miou"] != 100.0 {
+			t.Errorf("against a truth of 0 and %d, the mask scores %v", object, network)
+		}
+	}
+}

@@ -80,6 +80,9 @@ func TestScoresAsPicturesAndArchives(t *testing.T) {
 	if score := w.object("eval white.png layer.png")["dataset_miou"]; score != 100.0 {
 		t.Errorf("a truth in alpha scores %v against itself", score)
 	}
+	w.check(npy.Write("floats.npy", field.FromSlice(recode[float32](s.noisy, 0, 1), s.shape...)))
+	w.expect(0, "refine a.png floats.npy -o m.png", "no pixel changed", "--kind labels")
+	refine("floats.npy --kind labels", 0, 1, picture.VOC)
 	w.writeMask("wide.png", s.shape, nil, recode[field.Label](s.noisy, 7, 1000)...)
 	refine("wide.png", 7, 1000, nil)
 	w.writeMask("probs.png", s.shape, nil, recode[field.Label](s.noisy, 90, 170)...)

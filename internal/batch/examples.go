@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"sync"
 
 	"github.com/crfine/crfine"
 	"github.com/crfine/crfine/field"
@@ -21,9 +22,11 @@ type Example struct {
 // Dataset is images, their scores and perhaps their truth, read on demand.
 type Dataset struct {
 	*Pairing
-	reading       Reading
-	params        crfine.Params
-	truth, scores Masks
+	reading Reading
+	params  crfine.Params
+	truth   Masks
+	// scores surveys them as masks, which only those of one channel can be.
+	scores func() Masks
 }
 
 // OpenDataset pairs IMAGES, SCORES and, if given, TRUTH, and tells messages about
@@ -41,9 +44,8 @@ func (r Reading) survey(ctx context.Context, pairing *Pairing, p crfine.Params) 
 	d := &Dataset{Pairing: pairing, reading: r, params: p}
 	if len(pairing.Sets[0].Paths) > 2 {
 		limit := fileio.Limit(int64(p.Budget()))
-		if d.truth = r.Survey(ctx, pairing.Column(2), p.Ignore, limit); d.truth.Object != 0 {
-			d.scores = r.Survey(ctx, pairing.Column(1), p.Ignore, limit)
-		}
+		d.truth = r.Survey(ctx, pairing.Column(2), p.Ignore, limit)
+		d.scores = sync.OnceValue(func() Masks { return r.Survey(ctx, pairing.Column(1), p.Ignore, limit) })
 	}
 	return d
 }
@@ -71,9 +73,9 @@ func (d *Dataset) read(ctx context.Context, set Set, reserve fileio.Reserve) (*E
 	if example.Truth, _, err = d.truth.ReadOn(ctx, set.Paths[2], c.Style, set.Paths[0]); err != nil {
 		return nil, err
 	}
-	// Results keep the ids of hard labels, so black and white must stay so in the truth.
-	if white := d.scores.Object; white != 0 && c.Input.Scores.Shape[0] == 1 && (c.kind == field.Auto || c.kind == field.Labels) {
-		replace(example.Truth, 1, white)
+	// Results keep the ids of hard labels, so if those are black and white, the truth must be too.
+	if c.Input.Scores.Shape[0] == 1 && (c.kind == field.Auto || c.kind == field.Labels) && d.scores().Object != 0 {
+		replace(example.Truth, 1, d.scores().Object)
 	}
 	return example, nil
 }
