@@ -38,7 +38,7 @@ The search starts from --preset or --config. Settings given as flags are held fi
 	flags := cmd.Flags()
 	flags.StringVarP(&t.output, "output", "o", "", "parameter `file` to write")
 	addChoice(cmd, (*string)(&t.options.Scoring), "metric", "what to maximise (default dataset-miou)",
-		"dataset-miou", "image-miou", "dice", "image-dice", "object-iou", "object-dice")
+		"dataset-miou", "image-miou", "dice", "dataset-dice", "image-dice", "object-iou", "object-dice")
 	flags.DurationVar(&t.options.Budget, "time", 10*time.Minute, "the most time to take, such as 90s or 1h")
 	flags.IntVar(&t.options.Folds, "folds", 3, "parts for cross-validation")
 	flags.Uint64Var(&t.options.Seed, "seed", 0, "fixes the folds and the order of the images")

@@ -20,6 +20,3 @@ const (
 
 // active is the best of the sets that this processor has.
 var active = available()[0]
-
-// InstructionSet names the version of the kernels that is in use.
-func InstructionSet() string { return string(active) }
