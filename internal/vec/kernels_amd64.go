@@ -463,23 +463,6 @@ func divAVX512(dst, x, y []float32)
 //go:noescape
 func divAVX2(dst, x, y []float32)
 
-func minimum(dst, x, y []float32) {
-	switch active {
-	case setAVX512:
-		minimumAVX512(dst, x, y)
-	case setAVX2:
-		minimumAVX2(dst, x, y)
-	default:
-		minimumGo(dst, x, y)
-	}
-}
-
-//go:noescape
-func minimumAVX512(dst, x, y []float32)
-
-//go:noescape
-func minimumAVX2(dst, x, y []float32)
-
 func maximum(dst, x, y []float32) {
 	switch active {
 	case setAVX512:

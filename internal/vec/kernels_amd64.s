@@ -4707,54 +4707,6 @@ test2:
 	VZEROUPPER
 	RET
 
-// func minimumAVX2(dst []float32, x []float32, y []float32)
-// Requires: AVX
-TEXT ·minimumAVX2(SB), NOSPLIT, $0-72
-	MOVQ   dst_base+0(FP), AX
-	MOVQ   x_base+24(FP), CX
-	MOVQ   y_base+48(FP), DX
-	MOVQ   dst_len+8(FP), BX
-	IMUL3Q $+4, BX, BX
-	MOVQ   $+0, SI
-	JMP    test2
-
-loop1:
-	VMOVUPS (CX)(SI*1), Y0
-	VMOVUPS (DX)(SI*1), Y1
-	VMINPS  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)(SI*1)
-	ADDQ    $+32, SI
-
-test2:
-	CMPQ SI, BX
-	JLT  loop1
-	VZEROUPPER
-	RET
-
-// func minimumAVX512(dst []float32, x []float32, y []float32)
-// Requires: AVX, AVX512F
-TEXT ·minimumAVX512(SB), NOSPLIT, $0-72
-	MOVQ   dst_base+0(FP), AX
-	MOVQ   x_base+24(FP), CX
-	MOVQ   y_base+48(FP), DX
-	MOVQ   dst_len+8(FP), BX
-	IMUL3Q $+4, BX, BX
-	MOVQ   $+0, SI
-	JMP    test2
-
-loop1:
-	VMOVUPS (CX)(SI*1), Z0
-	VMOVUPS (DX)(SI*1), Z1
-	VMINPS  Z1, Z0, Z0
-	VMOVUPS Z0, (AX)(SI*1)
-	ADDQ    $+64, SI
-
-test2:
-	CMPQ SI, BX
-	JLT  loop1
-	VZEROUPPER
-	RET
-
 // func maximumAVX2(dst []float32, x []float32, y []float32)
 // Requires: AVX
 TEXT ·maximumAVX2(SB), NOSPLIT, $0-72

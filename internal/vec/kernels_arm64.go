@@ -328,18 +328,6 @@ func div(dst, x, y []float32) {
 //go:noescape
 func divNEON(dst, x, y []float32)
 
-func minimum(dst, x, y []float32) {
-	switch active {
-	case setNEON:
-		minimumNEON(dst, x, y)
-	default:
-		minimumGo(dst, x, y)
-	}
-}
-
-//go:noescape
-func minimumNEON(dst, x, y []float32)
-
 func maximum(dst, x, y []float32) {
 	switch active {
 	case setNEON:

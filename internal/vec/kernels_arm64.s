@@ -2925,33 +2925,6 @@ test2:
 	BLT loop1
 	RET
 
-// func minimumNEON(dst, x, y []float32)
-TEXT ·minimumNEON(SB), NOSPLIT, $0-72
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD y_base+48(FP), R2
-	MOVD dst_len+8(FP), R3
-	MOVD $4, R4
-	MUL R4, R3, R4
-	MOVD $0, R3
-	B test2
-
-loop1:
-	ADD R3, R1, R5
-	FLDPQ 0(R5), (F0, F1)
-	ADD R3, R2, R5
-	FLDPQ 0(R5), (F2, F3)
-	WORD $0x4ea2f402 // fmin v2.4s, v0.4s, v2.4s
-	WORD $0x4ea3f423 // fmin v3.4s, v1.4s, v3.4s
-	ADD R3, R0, R5
-	FSTPQ (F2, F3), 0(R5)
-	ADD $32, R3
-
-test2:
-	CMP R4, R3
-	BLT loop1
-	RET
-
 // func maximumNEON(dst, x, y []float32)
 TEXT ·maximumNEON(SB), NOSPLIT, $0-72
 	MOVD dst_base+0(FP), R0

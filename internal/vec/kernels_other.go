@@ -193,13 +193,6 @@ func div(dst, x, y []float32) {
 	}
 }
 
-func minimum(dst, x, y []float32) {
-	switch active {
-	default:
-		minimumGo(dst, x, y)
-	}
-}
-
 func maximum(dst, x, y []float32) {
 	switch active {
 	default:

@@ -36,9 +36,6 @@ func Mul(dst, x, y []float32) { zip(mul, mulGo, dst, x, y) }
 // Div sets dst = x/y.
 func Div(dst, x, y []float32) { zip(div, divGo, dst, x, y) }
 
-// Minimum sets dst = min(x, y).
-func Minimum(dst, x, y []float32) { zip(minimum, minimumGo, dst, x, y) }
-
 // Maximum sets dst = max(x, y).
 func Maximum(dst, x, y []float32) { zip(maximum, maximumGo, dst, x, y) }
 

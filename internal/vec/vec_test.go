@@ -68,7 +68,7 @@ func floatsOf[T uint16 | uint32](x []T) (out []float32) {
 
 func TestSliceKernelsEqualPortable(t *testing.T) {
 	for name, kernel := range map[string]func(dst, x, y []float32){
-		"Add": Add, "Sub": Sub, "Mul": Mul, "Div": Div, "Minimum": Minimum, "Maximum": Maximum,
+		"Add": Add, "Sub": Sub, "Mul": Mul, "Div": Div, "Maximum": Maximum,
 		"Axpby":   func(dst, x, y []float32) { Axpby(dst, 0.3, x, -2, y) },
 		"BlurRow": func(dst, x, y []float32) { BlurRow(dst, x, y, x) },
 		"Affine":  func(dst, x, _ []float32) { Affine(dst, 0.3, x, 7) },

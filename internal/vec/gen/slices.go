@@ -8,7 +8,6 @@ func init() {
 	zip("sub", opSub)
 	zip("mul", opMul)
 	zip("div", opDiv)
-	zip("minimum", opMin)
 	zip("maximum", opMax)
 
 	define("axpby", "(dst, x, y []float32, a, b float32)", func(e emitter) {
