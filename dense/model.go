@@ -16,6 +16,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/check"
 	"github.com/crfine/crfine/internal/pool"
 	"github.com/crfine/crfine/internal/vec"
 )
@@ -139,7 +140,7 @@ func (m *Model) strength() (total float64) {
 
 // Product sets dst = Px, or Pᵀx if the options ask for it. dst may be x.
 func (m *Model) Product(ctx context.Context, dst, x *field.Field, options field.OperatorOptions) error {
-	if err := m.checkSize(dst); err != nil {
+	if err := check.Source("the destination", dst, m.pixels, m.labels); err != nil {
 		return err
 	}
 	return m.eachProduct(ctx, x, options, func(block int, product, _ []float32) { dst.WriteBlock(product, block) })
@@ -147,7 +148,7 @@ func (m *Model) Product(ctx context.Context, dst, x *field.Field, options field.
 
 // Energy returns ½xᵀPx + uᵀx, on so many threads; 0 is all cores.
 func (m *Model) Energy(ctx context.Context, unary, x field.Source, threads int) (float64, error) {
-	if err := m.checkSize(unary); err != nil {
+	if err := check.Source("unary", unary, m.pixels, m.labels); err != nil {
 		return 0, err
 	}
 	shares := make([]float32, field.Blocks(m.pixels))
@@ -182,7 +183,7 @@ func clearUntaken(energies []float32, x field.Source, block int) {
 
 // eachProduct hands use each block of Px, with a block of scratch space.
 func (m *Model) eachProduct(ctx context.Context, x field.Source, options field.OperatorOptions, use func(block int, product, scratch []float32)) error {
-	if err := m.checkSize(x); err != nil {
+	if err := check.Source("x", x, m.pixels, m.labels); err != nil {
 		return err
 	}
 	if slices.ContainsFunc(m.terms, func(t Term) bool { return t.Kernel.pixels == 0 }) {
@@ -206,18 +207,4 @@ func (m *Model) eachProduct(ctx context.Context, x field.Source, options field.O
 		return err
 	}
 	return operator.Sweep(ctx, visit)
-}
-
-func (m *Model) checkSize(values field.Source) error {
-	f, isField := values.(*field.Field)
-	if values == nil || isField && f == nil {
-		return errors.New("the values are missing")
-	}
-	if pixels, labels := values.Size(); pixels != m.pixels || labels != m.labels {
-		return fmt.Errorf("values for %d pixels and %d labels do not fit a model of %d and %d", pixels, labels, m.pixels, m.labels)
-	}
-	if isField && len(f.Data) != m.pixels*m.labels {
-		return fmt.Errorf("a field holds %d values, but its shape and channels need %d", len(f.Data), m.pixels*m.labels)
-	}
-	return nil
 }

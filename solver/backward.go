@@ -8,6 +8,7 @@ import (
 
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/blockwise"
+	"github.com/crfine/crfine/internal/check"
 	"github.com/crfine/crfine/internal/fault"
 	"github.com/crfine/crfine/internal/vec"
 )
@@ -48,11 +49,11 @@ func (t *Tape) Backward(ctx context.Context, upstream field.Source, to Targets) 
 	if t.answers == nil {
 		return nil, errors.New("the tape has been released; record the forward pass again")
 	}
-	if err := checkSize("the upstream gradient", upstream, t.pixels, t.labels); err != nil {
+	if err := check.Source("the upstream gradient", upstream, t.pixels, t.labels); err != nil {
 		return nil, err
 	}
 	if to.Logits != nil {
-		if err := checkSize("the logits' gradient", to.Logits, t.pixels, t.labels); err != nil {
+		if err := check.Source("the logits' gradient", to.Logits, t.pixels, t.labels); err != nil {
 			return nil, err
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/check"
 	"github.com/crfine/crfine/internal/fault"
 	"github.com/crfine/crfine/internal/vec"
 )
@@ -101,7 +102,7 @@ func (l Layer) prepare(model Model, unary field.Source, out *field.Field) (Optio
 		return Options{}, err
 	}
 	pixels, labels := model.Size()
-	if err := checkSize("the output", out, pixels, labels); err != nil {
+	if err := check.Source("the output", out, pixels, labels); err != nil {
 		return Options{}, err
 	}
 	o := l.Options.withDefaults()

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/check"
 	"github.com/crfine/crfine/internal/vec"
 )
 
@@ -33,7 +34,7 @@ func newResult(unary field.Source, o Options) (*Result, error) {
 		return nil, fmt.Errorf("the buffer for labels has %d elements; expected one for each of %d pixels", len(r.Labels), pixels)
 	}
 	if r.Probs != nil {
-		if err := checkSize("the buffer for probabilities", r.Probs, pixels, labels); err != nil {
+		if err := check.Source("the buffer for probabilities", r.Probs, pixels, labels); err != nil {
 			return nil, err
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"fmt"
 
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/check"
 	"github.com/crfine/crfine/internal/fault"
 )
 
@@ -80,16 +81,5 @@ func checkProblem(model Model, unary field.Source) error {
 	if pixels < 1 || labels < 1 || labels > field.MaxLabels {
 		return fmt.Errorf("the model has %d pixels and %d labels; expected at least one pixel and 1 to 65536 labels", pixels, labels)
 	}
-	return checkSize("unary", unary, pixels, labels)
-}
-
-func checkSize(name string, source field.Source, pixels, labels int) error {
-	n, k := source.Size()
-	if n != pixels || k != labels {
-		return fmt.Errorf("%s has %d pixels and %d labels, but the model has %d and %d", name, n, k, pixels, labels)
-	}
-	if f, ok := source.(*field.Field); ok && len(f.Data) != n*k {
-		return fmt.Errorf("%s holds %d values; %d pixels and %d labels need %d", name, len(f.Data), n, k, n*k)
-	}
-	return nil
+	return check.Source("unary", unary, pixels, labels)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/blockwise"
+	"github.com/crfine/crfine/internal/check"
 	"github.com/crfine/crfine/internal/vec"
 )
 
@@ -81,7 +82,7 @@ func (r *run) checkStart() (sumsToOne bool, err error) {
 	if r.Start == nil {
 		return true, nil
 	}
-	if err := checkSize("the start", r.Start, r.pixels, r.labels); err != nil {
+	if err := check.Source("the start", r.Start, r.pixels, r.labels); err != nil {
 		return false, err
 	}
 	faults := make([]error, field.Blocks(r.pixels))

@@ -33,3 +33,19 @@ func Labelling(labelling []field.Label, model Model, place string) error {
 	}
 	return nil
 }
+
+// Source returns an error unless values are there for so many pixels and labels.
+func Source(name string, source field.Source, pixels, labels int) error {
+	f, isField := source.(*field.Field)
+	if source == nil || isField && f == nil {
+		return fmt.Errorf("%s is missing", name)
+	}
+	n, k := source.Size()
+	if n != pixels || k != labels {
+		return fmt.Errorf("%s has %d pixels and %d labels, but the model has %d and %d", name, n, k, pixels, labels)
+	}
+	if isField && len(f.Data) != n*k {
+		return fmt.Errorf("%s holds %d values; %d pixels and %d labels need %d", name, len(f.Data), n, k, n*k)
+	}
+	return nil
+}
