@@ -4,7 +4,7 @@ GOLANGCI := $(CURDIR)/.tools/$(GOLANGCI_VERSION)/golangci-lint
 VENV := .venv/installed
 BIN := .venv/bin
 # The packages that the assembly serves directly.
-ENGINE := ./internal/vec ./internal/lattice ./dense ./solver
+ENGINE := ./internal/engine/vec ./internal/engine/lattice ./dense ./solver
 
 .PHONY: build test lint test-go test-python test-arm64 generate check-generated fuzz bench wheels
 
@@ -15,7 +15,7 @@ test: lint check-generated test-go test-python
 
 lint: $(GOLANGCI) $(VENV)
 	$(GOLANGCI) run ./...
-	cd internal/vec/gen && $(GOLANGCI) run ./...
+	cd internal/engine/vec/gen && $(GOLANGCI) run ./...
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -34,11 +34,11 @@ test-arm64:
 	for system in linux darwin windows; do GOOS=$$system GOARCH=arm64 go vet ./... || exit 1; done
 
 generate:
-	go generate ./internal/vec
+	go generate ./internal/engine/vec
 
 check-generated:
-	before=$$(cat internal/vec/kernels_* | cksum) && go generate ./internal/vec && \
-	test "$$before" = "$$(cat internal/vec/kernels_* | cksum)" || { echo "the assembly was out of date"; exit 1; }
+	before=$$(cat internal/engine/vec/kernels_* | cksum) && go generate ./internal/engine/vec && \
+	test "$$before" = "$$(cat internal/engine/vec/kernels_* | cksum)" || { echo "the assembly was out of date"; exit 1; }
 
 FUZZTIME ?= 30s
 fuzz:

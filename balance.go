@@ -8,8 +8,8 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/blockwise"
-	"github.com/crfine/crfine/internal/vec"
+	"github.com/crfine/crfine/internal/engine/blockwise"
+	"github.com/crfine/crfine/internal/engine/vec"
 )
 
 const (

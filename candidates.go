@@ -7,9 +7,9 @@ import (
 
 	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/blockwise"
+	"github.com/crfine/crfine/internal/engine/blockwise"
+	"github.com/crfine/crfine/internal/engine/vec"
 	"github.com/crfine/crfine/internal/fault"
-	"github.com/crfine/crfine/internal/vec"
 )
 
 // Candidate is one of several diverse masks.

@@ -4,8 +4,8 @@ import (
 	"sync/atomic"
 
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/pool"
-	"github.com/crfine/crfine/internal/vec"
+	"github.com/crfine/crfine/internal/engine/pool"
+	"github.com/crfine/crfine/internal/engine/vec"
 )
 
 // watchedScores notes each pixel's likeliest label as the solver reads the scores,

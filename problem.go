@@ -7,7 +7,7 @@ import (
 	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/dense"
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/blockwise"
+	"github.com/crfine/crfine/internal/engine/blockwise"
 	"github.com/crfine/crfine/internal/fault"
 	"github.com/crfine/crfine/solver"
 )

@@ -2,7 +2,7 @@ package crfine
 
 import (
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/pool"
+	"github.com/crfine/crfine/internal/engine/pool"
 )
 
 // selection is a Source of some of another's pixels, in order.

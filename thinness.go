@@ -8,10 +8,10 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/blockwise"
+	"github.com/crfine/crfine/internal/engine/blockwise"
+	"github.com/crfine/crfine/internal/engine/pool"
+	"github.com/crfine/crfine/internal/engine/vec"
 	"github.com/crfine/crfine/internal/fault"
-	"github.com/crfine/crfine/internal/pool"
-	"github.com/crfine/crfine/internal/vec"
 )
 
 // Vessels, cracks and wires lose every vote to their surroundings, however

@@ -10,8 +10,8 @@ import (
 	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/dense"
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/engine/pool"
 	"github.com/crfine/crfine/internal/fault"
-	"github.com/crfine/crfine/internal/pool"
 )
 
 // Tile is a part of an image that is refined on its own.

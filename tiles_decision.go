@@ -6,8 +6,8 @@ import (
 
 	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/engine/pool"
 	"github.com/crfine/crfine/internal/fault"
-	"github.com/crfine/crfine/internal/pool"
 )
 
 // tally takes the decision's totals in a first run of the CRF over the tiles.

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/parallel"
+	"github.com/crfine/crfine/internal/engine/parallel"
 )
 
 // ball is a [Ball], and how each candidate scores in it. One of radius 0 has no

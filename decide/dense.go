@@ -9,7 +9,7 @@ import (
 
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/check"
-	"github.com/crfine/crfine/internal/vec"
+	"github.com/crfine/crfine/internal/engine/vec"
 	"github.com/crfine/crfine/solver"
 )
 

@@ -6,9 +6,9 @@ import (
 	"math"
 
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/parallel"
-	"github.com/crfine/crfine/internal/pool"
-	"github.com/crfine/crfine/internal/vec"
+	"github.com/crfine/crfine/internal/engine/parallel"
+	"github.com/crfine/crfine/internal/engine/pool"
+	"github.com/crfine/crfine/internal/engine/vec"
 )
 
 // blocksPerTask is fixed, so that sums do not depend on the thread count.

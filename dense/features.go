@@ -6,8 +6,8 @@ import (
 	"math"
 
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/lattice"
-	"github.com/crfine/crfine/internal/vec"
+	"github.com/crfine/crfine/internal/engine/lattice"
+	"github.com/crfine/crfine/internal/engine/vec"
 )
 
 // MaxDimension is the most features that a kernel takes. Many features on many

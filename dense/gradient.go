@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/pool"
-	"github.com/crfine/crfine/internal/vec"
+	"github.com/crfine/crfine/internal/engine/pool"
+	"github.com/crfine/crfine/internal/engine/vec"
 )
 
 // negligible is a probability too small to move a compatibility's gradient.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/crfine/crfine/internal/lattice"
+	"github.com/crfine/crfine/internal/engine/lattice"
 )
 
 // Normalization says how a kernel K is divided by its row sums, D = diag(K·1).

@@ -4,10 +4,10 @@ import (
 	"context"
 
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/lattice"
-	"github.com/crfine/crfine/internal/parallel"
-	"github.com/crfine/crfine/internal/pool"
-	"github.com/crfine/crfine/internal/vec"
+	"github.com/crfine/crfine/internal/engine/lattice"
+	"github.com/crfine/crfine/internal/engine/parallel"
+	"github.com/crfine/crfine/internal/engine/pool"
+	"github.com/crfine/crfine/internal/engine/vec"
 )
 
 // Small values are not splatted. These are about the most by which that may change

@@ -1,6 +1,6 @@
 package field
 
-import "github.com/crfine/crfine/internal/vec"
+import "github.com/crfine/crfine/internal/engine/vec"
 
 // BlockSize is the number of consecutive pixels that are worked on together.
 //

@@ -5,8 +5,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/crfine/crfine/internal/parallel"
-	"github.com/crfine/crfine/internal/vec"
+	"github.com/crfine/crfine/internal/engine/parallel"
+	"github.com/crfine/crfine/internal/engine/vec"
 )
 
 // bounds is the range of some values, NaN aside.

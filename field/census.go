@@ -4,7 +4,7 @@ import (
 	"context"
 	"math"
 
-	"github.com/crfine/crfine/internal/parallel"
+	"github.com/crfine/crfine/internal/engine/parallel"
 )
 
 // census is what values occur in an array. Once there are fractions, seen is incomplete.

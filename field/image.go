@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"github.com/crfine/crfine/internal/parallel"
-	"github.com/crfine/crfine/internal/pool"
+	"github.com/crfine/crfine/internal/engine/parallel"
+	"github.com/crfine/crfine/internal/engine/pool"
 )
 
 // Image is a picture or volume on the scale of 8-bit colours, without alpha.

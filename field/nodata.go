@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/crfine/crfine/internal/pool"
+	"github.com/crfine/crfine/internal/engine/pool"
 )
 
 // findValid returns the pixels that have data, or nil if all do. A pixel has

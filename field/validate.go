@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/crfine/crfine/internal/pool"
+	"github.com/crfine/crfine/internal/engine/pool"
 )
 
 // blank reports whether pixel i of the part's scores lies over a pixel without data.

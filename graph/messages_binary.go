@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/pool"
+	"github.com/crfine/crfine/internal/engine/pool"
 )
 
 // binaryMessages serves attractive models with two labels, where a message is

@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/pool"
+	"github.com/crfine/crfine/internal/engine/pool"
 )
 
 // pottsMessages serves attractive models with many labels. A message is a

@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/vec"
+	"github.com/crfine/crfine/internal/engine/vec"
 )
 
 // Loss is what fitting by gradient minimises on each image.

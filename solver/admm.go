@@ -1,6 +1,6 @@
 package solver
 
-import "github.com/crfine/crfine/internal/vec"
+import "github.com/crfine/crfine/internal/engine/vec"
 
 func init() {
 	methods[ADMM] = definition{algorithm: func(r *run) algorithm {

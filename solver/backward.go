@@ -7,10 +7,10 @@ import (
 	"slices"
 
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/blockwise"
 	"github.com/crfine/crfine/internal/check"
+	"github.com/crfine/crfine/internal/engine/blockwise"
+	"github.com/crfine/crfine/internal/engine/vec"
 	"github.com/crfine/crfine/internal/fault"
-	"github.com/crfine/crfine/internal/vec"
 )
 
 // PairwiseGradient gathers the gradient of a model's own parameters. A

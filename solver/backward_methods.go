@@ -1,6 +1,6 @@
 package solver
 
-import "github.com/crfine/crfine/internal/vec"
+import "github.com/crfine/crfine/internal/engine/vec"
 
 // The derivatives by λ and by step sizes need the argument z of a softmax or a
 // projection, which the tape does not hold. But z's adjoint sums to 0 over a

@@ -2,8 +2,8 @@ package solver
 
 import (
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/pool"
-	"github.com/crfine/crfine/internal/vec"
+	"github.com/crfine/crfine/internal/engine/pool"
+	"github.com/crfine/crfine/internal/engine/vec"
 )
 
 // blocks holds a value per pixel and label, block after block, so that a

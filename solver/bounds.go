@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/vec"
+	"github.com/crfine/crfine/internal/engine/vec"
 )
 
 // Bounds is what the theory of regularized Frank-Wolfe guarantees for a run.

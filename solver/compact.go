@@ -2,8 +2,8 @@ package solver
 
 import (
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/pool"
-	"github.com/crfine/crfine/internal/vec"
+	"github.com/crfine/crfine/internal/engine/pool"
+	"github.com/crfine/crfine/internal/engine/vec"
 )
 
 // Compact is the last iterate without the labels that the solver found it could

@@ -6,7 +6,7 @@ import (
 
 	"github.com/crfine/crfine/dense"
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/vec"
+	"github.com/crfine/crfine/internal/engine/vec"
 )
 
 // Convex Frank-Wolfe adds h = ½ Σ d(x² − x) to f, with d the row sums of |P|.

@@ -2,7 +2,7 @@ package solver
 
 import (
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/vec"
+	"github.com/crfine/crfine/internal/engine/vec"
 )
 
 func init() {

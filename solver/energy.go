@@ -5,8 +5,8 @@ import (
 
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/check"
+	"github.com/crfine/crfine/internal/engine/vec"
 	"github.com/crfine/crfine/internal/fault"
-	"github.com/crfine/crfine/internal/vec"
 )
 
 // Energy returns the discrete energy of a labelling, at the cost of one product.

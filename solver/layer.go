@@ -7,8 +7,8 @@ import (
 
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/check"
+	"github.com/crfine/crfine/internal/engine/vec"
 	"github.com/crfine/crfine/internal/fault"
-	"github.com/crfine/crfine/internal/vec"
 )
 
 // leastOutput is the least probability that a layer gives, so that its

@@ -3,7 +3,7 @@ package solver
 import (
 	"math"
 
-	"github.com/crfine/crfine/internal/vec"
+	"github.com/crfine/crfine/internal/engine/vec"
 )
 
 // search is what line search keeps so that it needs only one product, Pp, in

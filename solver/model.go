@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/parallel"
-	"github.com/crfine/crfine/internal/pool"
+	"github.com/crfine/crfine/internal/engine/parallel"
+	"github.com/crfine/crfine/internal/engine/pool"
 )
 
 // Model is the pairwise part of an energy: a symmetric matrix P with a row for

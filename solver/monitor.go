@@ -2,7 +2,7 @@ package solver
 
 import (
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/vec"
+	"github.com/crfine/crfine/internal/engine/vec"
 )
 
 // Iterate describes one point x of a solver's path. All sums are over the whole

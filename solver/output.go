@@ -5,7 +5,7 @@ import (
 
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/check"
-	"github.com/crfine/crfine/internal/vec"
+	"github.com/crfine/crfine/internal/engine/vec"
 )
 
 // emitter receives each block of the solution once, from any goroutine. labels

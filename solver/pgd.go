@@ -1,6 +1,6 @@
 package solver
 
-import "github.com/crfine/crfine/internal/vec"
+import "github.com/crfine/crfine/internal/engine/vec"
 
 // Projected gradient descent, p = Π(x − ∇E(x)), is Frank-Wolfe with
 // f = E − ½‖x‖² and g = ½‖x‖². It so gets every step rule and guarantee.

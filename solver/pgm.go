@@ -3,7 +3,7 @@ package solver
 import (
 	"math"
 
-	"github.com/crfine/crfine/internal/vec"
+	"github.com/crfine/crfine/internal/engine/vec"
 )
 
 func init() {

@@ -8,9 +8,9 @@ import (
 
 	"github.com/crfine/crfine/dense"
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/blockwise"
-	"github.com/crfine/crfine/internal/pool"
-	"github.com/crfine/crfine/internal/vec"
+	"github.com/crfine/crfine/internal/engine/blockwise"
+	"github.com/crfine/crfine/internal/engine/pool"
+	"github.com/crfine/crfine/internal/engine/vec"
 )
 
 // In a Potts model with attraction W, a label whose probability nowhere exceeds p

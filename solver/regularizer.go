@@ -1,7 +1,7 @@
 package solver
 
 import (
-	"github.com/crfine/crfine/internal/vec"
+	"github.com/crfine/crfine/internal/engine/vec"
 )
 
 // Regularizer is a convex function r of one pixel's probabilities, which

@@ -6,9 +6,9 @@ import (
 	"sync/atomic"
 
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/parallel"
-	"github.com/crfine/crfine/internal/pool"
-	"github.com/crfine/crfine/internal/vec"
+	"github.com/crfine/crfine/internal/engine/parallel"
+	"github.com/crfine/crfine/internal/engine/pool"
+	"github.com/crfine/crfine/internal/engine/vec"
 )
 
 // run is the state of one call to Solve that all algorithms share.

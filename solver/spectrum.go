@@ -9,7 +9,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/vec"
+	"github.com/crfine/crfine/internal/engine/vec"
 )
 
 // lanczosSteps is the most products spent on an estimate of P's spectrum.

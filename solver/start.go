@@ -8,9 +8,9 @@ import (
 	"sync/atomic"
 
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/blockwise"
 	"github.com/crfine/crfine/internal/check"
-	"github.com/crfine/crfine/internal/vec"
+	"github.com/crfine/crfine/internal/engine/blockwise"
+	"github.com/crfine/crfine/internal/engine/vec"
 )
 
 // forbidden stands in for an infinite energy, which would make 0·u a NaN. It

@@ -9,7 +9,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/parallel"
+	"github.com/crfine/crfine/internal/engine/parallel"
 )
 
 // Color is a point of CIELAB, or of a space with about the same scale: black

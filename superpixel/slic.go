@@ -4,8 +4,8 @@ import (
 	"context"
 	"math"
 
-	"github.com/crfine/crfine/internal/parallel"
-	"github.com/crfine/crfine/internal/pool"
+	"github.com/crfine/crfine/internal/engine/parallel"
+	"github.com/crfine/crfine/internal/engine/pool"
 )
 
 const (

@@ -7,9 +7,9 @@ import (
 	"io"
 	"slices"
 
+	"github.com/crfine/crfine/internal/engine/pool"
 	"github.com/crfine/crfine/internal/fileio"
 	"github.com/crfine/crfine/internal/fileio/picture"
-	"github.com/crfine/crfine/internal/pool"
 	"github.com/crfine/crfine/metric"
 )
 

@@ -11,8 +11,8 @@ import (
 	"slices"
 
 	"github.com/crfine/crfine"
+	"github.com/crfine/crfine/internal/engine/pool"
 	"github.com/crfine/crfine/internal/fileio"
-	"github.com/crfine/crfine/internal/pool"
 )
 
 const (

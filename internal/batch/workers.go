@@ -7,9 +7,9 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/crfine/crfine/internal/engine/parallel"
 	"github.com/crfine/crfine/internal/fault"
 	"github.com/crfine/crfine/internal/fileio"
-	"github.com/crfine/crfine/internal/parallel"
 )
 
 // each runs tasks in order on several goroutines, until ctx ends.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/crfine/crfine"
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/parallel"
+	"github.com/crfine/crfine/internal/engine/parallel"
 	"github.com/crfine/crfine/learn"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/crfine/crfine"
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/pool"
+	"github.com/crfine/crfine/internal/engine/pool"
 )
 
 func init() { Register("refine", refine) }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/crfine/crfine"
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/pool"
+	"github.com/crfine/crfine/internal/engine/pool"
 )
 
 // These calls refine an image that Python reads piece by piece. They keep no

@@ -12,8 +12,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/crfine/crfine/internal/engine/pool"
 	"github.com/crfine/crfine/internal/fileio"
-	"github.com/crfine/crfine/internal/pool"
 )
 
 // Magic starts every JPEG file.

@@ -3,7 +3,7 @@ package jpeg
 import (
 	"errors"
 
-	"github.com/crfine/crfine/internal/pool"
+	"github.com/crfine/crfine/internal/engine/pool"
 )
 
 // zigzag gives the row-major place of the kth coefficient in the stream.

@@ -9,9 +9,9 @@ import (
 	"slices"
 
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/engine/pool"
 	"github.com/crfine/crfine/internal/fileio"
 	"github.com/crfine/crfine/internal/fileio/picture"
-	"github.com/crfine/crfine/internal/pool"
 	"github.com/crfine/crfine/metric"
 )
 

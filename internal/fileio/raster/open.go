@@ -11,11 +11,11 @@ import (
 	"strings"
 
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/engine/pool"
 	"github.com/crfine/crfine/internal/fileio"
 	"github.com/crfine/crfine/internal/fileio/nifti"
 	"github.com/crfine/crfine/internal/fileio/npy"
 	"github.com/crfine/crfine/internal/fileio/picture"
-	"github.com/crfine/crfine/internal/pool"
 )
 
 // File is an open picture, NumPy array or volume.

@@ -13,11 +13,11 @@ import (
 	"github.com/klauspost/compress/zip"
 
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/engine/pool"
 	"github.com/crfine/crfine/internal/fileio"
 	"github.com/crfine/crfine/internal/fileio/nifti"
 	"github.com/crfine/crfine/internal/fileio/npy"
 	"github.com/crfine/crfine/internal/fileio/picture"
-	"github.com/crfine/crfine/internal/pool"
 )
 
 // Style is what an output takes over from the inputs.

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/crfine/crfine/internal/parallel"
-	"github.com/crfine/crfine/internal/pool"
-	"github.com/crfine/crfine/internal/vec"
+	"github.com/crfine/crfine/internal/engine/parallel"
+	"github.com/crfine/crfine/internal/engine/pool"
+	"github.com/crfine/crfine/internal/engine/vec"
 )
 
 // Axis is one axis of a grid of points: point i along it has the feature

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/crfine/crfine/internal/parallel"
-	"github.com/crfine/crfine/internal/pool"
-	"github.com/crfine/crfine/internal/vec"
+	"github.com/crfine/crfine/internal/engine/parallel"
+	"github.com/crfine/crfine/internal/engine/pool"
+	"github.com/crfine/crfine/internal/engine/vec"
 )
 
 // Filter holds the values that pass through a lattice, in panels of four channels.

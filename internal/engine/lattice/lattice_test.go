@@ -7,7 +7,7 @@ import (
 	"sort"
 	"testing"
 
-	"github.com/crfine/crfine/internal/vec"
+	"github.com/crfine/crfine/internal/engine/vec"
 )
 
 // Package dense tests what the filter computes. These tests are of slabs and

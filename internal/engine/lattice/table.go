@@ -3,7 +3,7 @@ package lattice
 import (
 	"math/bits"
 
-	"github.com/crfine/crfine/internal/pool"
+	"github.com/crfine/crfine/internal/engine/pool"
 )
 
 // batch is the most keys that a table takes at once.

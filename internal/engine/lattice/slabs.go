@@ -4,8 +4,8 @@ import (
 	"math"
 	"sort"
 
-	"github.com/crfine/crfine/internal/pool"
-	"github.com/crfine/crfine/internal/vec"
+	"github.com/crfine/crfine/internal/engine/pool"
+	"github.com/crfine/crfine/internal/engine/vec"
 )
 
 // slabbing cuts the vertices across one feature, so that a vertex's neighbours lie

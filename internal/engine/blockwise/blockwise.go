@@ -5,8 +5,8 @@ import (
 	"context"
 
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/parallel"
-	"github.com/crfine/crfine/internal/pool"
+	"github.com/crfine/crfine/internal/engine/parallel"
+	"github.com/crfine/crfine/internal/engine/pool"
 )
 
 // Span is how many consecutive blocks one worker visits in order. A sum that is

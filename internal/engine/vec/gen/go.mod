@@ -1,4 +1,4 @@
-module github.com/crfine/crfine/internal/vec/gen
+module github.com/crfine/crfine/internal/engine/vec/gen
 
 go 1.26.0
 

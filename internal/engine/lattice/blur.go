@@ -6,8 +6,8 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/crfine/crfine/internal/parallel"
-	"github.com/crfine/crfine/internal/vec"
+	"github.com/crfine/crfine/internal/engine/parallel"
+	"github.com/crfine/crfine/internal/engine/vec"
 )
 
 // leastShared is the fewest slots that are worth blurring on several cores, which
