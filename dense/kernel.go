@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/crfine/crfine/internal/engine/lattice"
+	"github.com/crfine/crfine/internal/engine/vec"
 )
 
 // Normalization says how a kernel K is divided by its row sums, D = diag(K·1).
@@ -23,6 +24,21 @@ type KernelOptions struct {
 	Normalization Normalization
 	// Threads limits the cores used. The default, 0, is all of them.
 	Threads int
+	// MaxVertices, if positive, limits [Kernel.Vertices]. A lattice stops growing
+	// as it passes the limit, with an error that matches [ErrTooManyVertices].
+	MaxVertices int
+}
+
+// ErrTooManyVertices says that a kernel would pass [KernelOptions.MaxVertices].
+// Fewer pixels or a larger σ need fewer.
+var ErrTooManyVertices = lattice.ErrTooManyVertices
+
+// Footprint returns the most bytes that a kernel takes at once, for each pixel and
+// each vertex, while it is built and while one solver filters so many labels with
+// it. The dimension is the number of features. It holds on any number of threads.
+func Footprint(dimension, labels int) (perPixel, perVertex float64) {
+	perPixel, perVertex = lattice.Footprint(dimension, (labels+vec.Quad-1)/vec.Quad)
+	return perPixel + 4, perVertex // with the operator's totals
 }
 
 // Kernel is a Gaussian between every pair of pixels, each with itself included.
@@ -50,8 +66,13 @@ func NewKernel(ctx context.Context, features Features, options KernelOptions) (*
 		return nil, err
 	}
 	if spare := takeSpare(key); spare != nil {
+		if options.MaxVertices > 0 && spare.Vertices() > options.MaxVertices {
+			spare.Release()
+			return nil, ErrTooManyVertices
+		}
 		return spare, nil
 	}
+	points.MaxSlots = options.MaxVertices
 	l, err := lattice.Build(ctx, points, options.Threads)
 	if err != nil {
 		return nil, err

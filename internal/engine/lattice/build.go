@@ -18,8 +18,9 @@ const MaxFeature = 1 << 22
 
 // Errors of Build.
 var (
-	ErrRange    = errors.New("a feature is not finite, or is over 4 million times its σ; use a larger σ")
-	ErrTooLarge = errors.New("there are too many pixels for so many features; use fewer features, or work in tiles")
+	ErrRange           = errors.New("a feature is not finite, or is over 4 million times its σ; use a larger σ")
+	ErrTooLarge        = errors.New("there are too many pixels for so many features; use fewer features, or work in tiles")
+	ErrTooManyVertices = errors.New("the lattice has more vertices than its limit")
 )
 
 // Points is what a lattice is built from.
@@ -32,6 +33,8 @@ type Points struct {
 	Grid []Axis
 	// Valid, if not nil, is false for the points to leave out.
 	Valid []bool
+	// MaxSlots, if positive, is the most that [Lattice.Slots] may come to.
+	MaxSlots int
 }
 
 // Build finds each point's simplex, and each vertex's neighbours.
@@ -43,9 +46,11 @@ func Build(ctx context.Context, points Points, threads int) (*Lattice, error) {
 	if size >= math.MaxInt32-1<<20 || l.format.One() < float32(4*l.corners) {
 		return nil, ErrTooLarge
 	}
-	l.simplices = pool.Get[uint32](size)
-
+	if points.MaxSlots <= 0 {
+		points.MaxSlots = math.MaxInt
+	}
 	b := builder{Lattice: l, points: points, slabbing: slabbing{count: 1}, parts: make([]part, len(l.stripes))}
+	l.simplices = pool.Get[uint32](size)
 	if r := l.newRaster(points); r != nil {
 		return l, b.buildRaster(ctx, r, threads)
 	}
@@ -58,13 +63,18 @@ func Build(ctx context.Context, points Points, threads int) (*Lattice, error) {
 	}
 	for _, b.slabbing = range []slabbing{b.chooseSlabs(), {count: 1}} {
 		b.steps = newSteps(points.Dimension, b.slabbing)
+		b.found.Store(slotsPerLine)
 		run(len(b.parts), b.hash)
 		if b.outOfRange.Load() {
 			return nil, ErrRange
 		}
+		if b.full() {
+			return nil, ErrTooManyVertices
+		}
 		if !b.beyondSlabs.Swap(false) {
 			break
 		}
+		b.release()
 	}
 	b.slabs = make([]slab, b.slabbing.count)
 	if run(len(b.slabs), b.merge); err != nil {
@@ -93,7 +103,12 @@ type builder struct {
 	slabs    []slab
 
 	outOfRange, beyondSlabs atomic.Bool
+	// found counts the slots of all stripes so far. It only grows, and ends at
+	// the lattice's size, so no order of the stripes changes whether that fits.
+	found atomic.Int64
 }
+
+func (b *builder) full() bool { return b.found.Load() > int64(b.points.MaxSlots) }
 
 // part lists a stripe's vertices by slab, with those of slab i at [cuts[i], cuts[i+1]).
 type part struct {
@@ -108,6 +123,7 @@ func (b *builder) release() {
 	for _, p := range b.parts {
 		pool.Put(p.memory)
 	}
+	clear(b.parts)
 	for _, s := range b.slabs {
 		if pool.Put(s.places); s.vertices != nil {
 			s.vertices.release()
@@ -115,9 +131,12 @@ func (b *builder) release() {
 	}
 }
 
-// nextStripe takes slots for a stripe, up to the end of a cache line.
+// wholeLines rounds slots up to the end of a cache line.
+func wholeLines(slots int) int { return (slots + slotsPerLine - 1) &^ (slotsPerLine - 1) }
+
+// nextStripe takes slots for a stripe.
 func (b *builder) nextStripe(s, slots int) stripe {
-	next := stripe{first: b.slots, slots: (slots + slotsPerLine - 1) &^ (slotsPerLine - 1)}
+	next := stripe{first: b.slots, slots: wholeLines(slots)}
 	next.firstBlock, _ = StripeBlocks(s, b.blocks)
 	b.slots += next.slots
 	return next
@@ -130,7 +149,8 @@ func (b *builder) read(features []float32, block int) {
 }
 
 // embed finds the simplices of a stripe's points. For each block, name sets the
-// corners from their keys, and the weights are then added to them.
+// corners from their keys, and the weights are then added to them. It stops once
+// the lattice is full.
 func (b *builder) embed(s int, name func(corners, low, high []uint32, block int)) {
 	d, size := b.points.Dimension, b.corners*lanes
 	embedding := vec.NewEmbedding(b.steps.low[:d], b.steps.high[:d])
@@ -138,7 +158,7 @@ func (b *builder) embed(s int, name func(corners, low, high []uint32, block int)
 	defer pool.Put(floats)
 	defer pool.Put(halves)
 	weights, features, low, high := floats[:size], floats[size:][:d*lanes], halves[:size], halves[size:]
-	for block, end := StripeBlocks(s, b.blocks); block < end; block++ {
+	for block, end := StripeBlocks(s, b.blocks); block < end && !b.full(); block++ {
 		b.read(features, block)
 		// The sum of squares is also how a NaN shows itself.
 		if !(vec.Dot(features, features) <= MaxFeature*MaxFeature) && !withinRange(features) {
@@ -163,16 +183,29 @@ func (b *builder) hash(s int) {
 	start, end := StripeBlocks(s, b.blocks)
 	vertices := newTable(min(4096, (end-start)*b.corners*lanes))
 	defer vertices.release()
+	counted := 0
+	report := func() {
+		slots := wholeLines(int(vertices.count) - 1)
+		b.found.Add(int64(slots - counted))
+		counted = slots
+	}
 	b.embed(s, func(corners, low, high []uint32, block int) {
 		// A vertex relays values even if nothing is splatted on it, so absent
 		// points must make none: they share a key that is nobody's neighbour.
 		b.eachAbsent(block, len(low), func(i int) { low[i], high[i] = math.MaxUint32, math.MaxUint32 })
 		if count := int(vertices.count); !vertices.hasRoom(len(low)) { // a small table stays in cache, and many lattices need no more
-			vertices.resize(max(2*count, min((end-start)*lanes*3/2, count*(end-start)/(block-start+1))) + len(low))
+			expected := min((end-start)*lanes*3/2, count*(end-start)/(block-start+1), b.points.MaxSlots/len(b.stripes))
+			vertices.resize(max(2*count, expected) + len(low))
 		}
 		vertices.insert(corners, low, high)
+		// Cores would fight over a count that changed at every block.
+		if int(vertices.count) > counted+1024 {
+			report()
+		}
 	})
-	b.parts[s] = b.sortBySlab(vertices.keys[1:vertices.count])
+	if report(); !b.full() {
+		b.parts[s] = b.sortBySlab(vertices.keys[1:vertices.count])
+	}
 }
 
 func (b *builder) sortBySlab(keys []key) part {

@@ -116,6 +116,9 @@ func (b *builder) buildRaster(ctx context.Context, r *raster, threads int) error
 		b.stripes[s] = b.nextStripe(s, max(owned, r.ends[s]-r.starts[s]))
 		b.stripes[s].owned = owned
 	}
+	if b.slots > b.points.MaxSlots {
+		return ErrTooManyVertices
+	}
 	touched := pool.Zeros[uint8](b.slots)
 	defer pool.Put(touched)
 	err := parallel.For(ctx, threads, len(b.stripes), func(_, s int) {

@@ -93,6 +93,20 @@ func (l *Lattice) Bytes() int {
 	return 4 * words
 }
 
+// Footprint returns the most bytes that a lattice takes at once for each point and
+// each slot, while it is built or has one filter of so many panels.
+func Footprint(dimension, panels int) (perPoint, perSlot float64) {
+	const rounding = 1.5 // the most that the pool adds to a buffer
+	corners := float64(dimension + 1)
+	// Each stripe's table as it doubles, its list, the slabs' tables and places, and
+	// a list for each direction. Normalize's filter then reuses some of that.
+	building := 48 + 16 + 32 + 4*corners
+	// A spare buffer and each panel's, and with a thread for each stripe, as much
+	// scratch again for all panels but the first.
+	filtering := float64(4 * quad * 2 * panels)
+	return rounding * 4 * (corners + 1), rounding * (8*corners + max(building, filtering))
+}
+
 // Release recycles the lattice's memory. It must not be used again.
 func (l *Lattice) Release() {
 	if l.splatNorms == nil {
