@@ -41,8 +41,6 @@ func TestNewKernelRefusesBadFeatures(t *testing.T) {
 		"negative σ":        {dense.Spatial(oneStripe, 2, -1), "σ is -1"},
 		"σ of NaN":          {dense.Bilateral(image, 5, math.NaN()), "σ is NaN"},
 		"infinite σ":        {dense.Bilateral(image, math.Inf(1), 5), "σ is +Inf"},
-		"tiny σ":            {dense.Spatial(oneStripe, 1e-9), "σ is 1e-09"},
-		"σ too small here":  {dense.Spatial(oneStripe, 1e-6), "larger σ"},
 		"too many σ":        {dense.Spatial(oneStripe, 1, 2, 3), "3 values for 2 axes"},
 		"no σ for values":   {changed(func(f *dense.Features) { f.ValueSigma = nil }), "0 values for 3 channels"},
 		"NaN first":         {spoilt(oneStripe, 0, math.NaN()), "not finite"},

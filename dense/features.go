@@ -17,6 +17,10 @@ const MaxDimension = 256
 // Features places each pixel in the space where a kernel measures distance: by
 // its position, by values such as its colour, or by both. Each is divided by its
 // σ. A list of one σ serves every axis or channel.
+//
+// A lattice spans 4 million σ. If the features pass that, each σ is raised to at
+// least 1/16 of a pixel or 1/4096 of a value. Those already keep all pixels, and
+// all colours of 0 to 255 in 16 bits, from influencing each other.
 type Features struct {
 	Shape field.Shape
 	// AxisSigma is σ in pixels along each axis of Shape. Nil leaves position out.
@@ -49,6 +53,18 @@ func Points(values *field.Field) Features {
 		return Features{}
 	}
 	return Features{Shape: values.Shape, Values: values, ValueSigma: []float64{1}}
+}
+
+// widened returns the features with the least σ that [Features] describes.
+func (f Features) widened() Features {
+	atLeast := func(sigmas []float64, least float64) (raised []float64) {
+		for _, sigma := range sigmas {
+			raised = append(raised, max(sigma, least))
+		}
+		return raised
+	}
+	f.AxisSigma, f.ValueSigma = atLeast(f.AxisSigma, 1./16), atLeast(f.ValueSigma, 1./4096)
+	return f
 }
 
 // points checks the features, and returns them as a lattice reads them.
@@ -116,8 +132,8 @@ func reciprocals(sigmas []float64, count int, of string) ([]float32, error) {
 	scales := make([]float32, count)
 	for i := range scales {
 		sigma := sigmas[i%len(sigmas)]
-		if !(sigma >= 1./lattice.MaxFeature) || math.IsInf(sigma, 0) {
-			return nil, fmt.Errorf("σ is %v; it must be a finite number above %.1g", sigma, 1./lattice.MaxFeature)
+		if !(sigma > 0) || math.IsInf(sigma, 0) {
+			return nil, fmt.Errorf("σ is %v; it must be a finite number above 0", sigma)
 		}
 		scales[i] = float32(1 / sigma)
 	}

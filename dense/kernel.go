@@ -2,6 +2,7 @@ package dense
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/crfine/crfine/internal/engine/lattice"
@@ -57,10 +58,6 @@ func NewKernel(ctx context.Context, features Features, options KernelOptions) (*
 	if options.Normalization < NormalizeSymmetric || options.Normalization > NormalizeNone {
 		return nil, fmt.Errorf("%d is not a normalisation", options.Normalization)
 	}
-	points, err := features.points()
-	if err != nil {
-		return nil, err
-	}
 	key := gridKey(features, options.Normalization)
 	if err := ctx.Err(); err != nil {
 		return nil, err
@@ -72,8 +69,10 @@ func NewKernel(ctx context.Context, features Features, options KernelOptions) (*
 		}
 		return spare, nil
 	}
-	points.MaxSlots = options.MaxVertices
-	l, err := lattice.Build(ctx, points, options.Threads)
+	l, err := buildLattice(ctx, features, options)
+	if errors.Is(err, lattice.ErrRange) {
+		l, err = buildLattice(ctx, features.widened(), options)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -81,11 +80,20 @@ func NewKernel(ctx context.Context, features Features, options KernelOptions) (*
 	if err != nil {
 		return nil, err
 	}
-	kernel := &Kernel{lattice: l, pixels: points.Count, reach: 1, gridKey: key}
+	kernel := &Kernel{lattice: l, pixels: features.Shape.Pixels(), reach: 1, gridKey: key}
 	if options.Normalization == NormalizeNone {
 		kernel.reach = float64(rowSum)
 	}
 	return kernel, nil
+}
+
+func buildLattice(ctx context.Context, features Features, options KernelOptions) (*lattice.Lattice, error) {
+	points, err := features.points()
+	if err != nil {
+		return nil, err
+	}
+	points.MaxSlots = options.MaxVertices
+	return lattice.Build(ctx, points, options.Threads)
 }
 
 // Vertices returns the size of the lattice, which time and memory follow.

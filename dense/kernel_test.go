@@ -221,6 +221,17 @@ func TestHugeSigmaAveragesEverything(t *testing.T) {
 	}
 }
 
+func TestTinySigmaLeavesEachPixelAlone(t *testing.T) {
+	x, image := uniform(seeded(13), fourStripes, 1, 0, 1), uniform(seeded(14), fourStripes, 3, 0, 255)
+	for _, sigma := range []float64{1e-6, 1e-300} {
+		for name, f := range map[string]dense.Features{
+			"spatial": dense.Spatial(fourStripes, sigma), "position": dense.Bilateral(image, sigma, 50), "colour": dense.Bilateral(image, 50, sigma),
+		} {
+			checkClose(t, fmt.Sprint(name, " σ = ", sigma), filtered(t, kernelOf(t, f, dense.NormalizeSymmetric), x, false), x, weightError)
+		}
+	}
+}
+
 func TestGreatestDimensionKeepsClustersApart(t *testing.T) {
 	shape := field.Shape{6}
 	points, x := field.New(shape, dense.MaxDimension), &field.Field{Shape: shape, Channels: 1, Data: []float32{1, 10, 2, 20, 3, 30}}

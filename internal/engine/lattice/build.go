@@ -12,9 +12,9 @@ import (
 	"github.com/crfine/crfine/internal/engine/vec"
 )
 
-// MaxFeature is the greatest magnitude of a feature, in units of its σ. Beyond
+// maxFeature is the greatest magnitude of a feature, in units of its σ. Beyond
 // it, a float32 cannot tell where in its simplex a point lies.
-const MaxFeature = 1 << 22
+const maxFeature = 1 << 22
 
 // Errors of Build.
 var (
@@ -161,7 +161,7 @@ func (b *builder) embed(s int, name func(corners, low, high []uint32, block int)
 	for block, end := StripeBlocks(s, b.blocks); block < end && !b.full(); block++ {
 		b.read(features, block)
 		// The sum of squares is also how a NaN shows itself.
-		if !(vec.Dot(features, features) <= MaxFeature*MaxFeature) && !withinRange(features) {
+		if !(vec.Dot(features, features) <= maxFeature*maxFeature) && !withinRange(features) {
 			b.outOfRange.Store(true)
 			return
 		}
@@ -233,7 +233,7 @@ func (b *builder) sortBySlab(keys []key) part {
 
 func withinRange(features []float32) bool {
 	sum := vec.Sum(features)
-	return !math.IsNaN(float64(sum)) && max(vec.Max(features), -vec.Min(features)) <= MaxFeature
+	return !math.IsNaN(float64(sum)) && max(vec.Max(features), -vec.Min(features)) <= maxFeature
 }
 
 // eachAbsent calls do for the elements of a block that are padding or not valid.
