@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"math"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -265,15 +266,23 @@ func TestGreedyIgnoresTheThreadCount(t *testing.T) {
 func TestTallyByPartsMatchesTheWhole(t *testing.T) {
 	for _, partSize := range []int{3000, 150000} { // the larger is sampled
 		p := randomMap(rand.New(rand.NewPCG(7, 7)), 3*partSize, 3, 1.5)
-		tally, parts := NewTally(3, Guarded(IoU)), make([]*field.Field, 3)
+		tally, remote, parts := NewTally(3, Guarded(IoU)), NewTally(3, Guarded(IoU)), make([]*field.Field, 3)
 		for i := range parts {
 			parts[i] = field.New(field.Shape{partSize}, 3)
 			for k := range 3 {
 				copy(parts[i].Plane(k), p.Plane(k)[i*partSize:])
 			}
-			if err := tally.Add(t.Context(), parts[i], 0); err != nil {
+			one, received := NewTally(3, Guarded(IoU)), new(Tally)
+			if err := one.Add(t.Context(), parts[i], 0); err != nil {
 				t.Fatal(err)
 			}
+			text, err := json.Marshal(one)
+			if err = cmp.Or(err, json.Unmarshal(text, received), tally.Merge(one), remote.Merge(received)); err != nil || !reflect.DeepEqual(received, one) {
+				t.Fatalf("a tally does not survive JSON: %v", err)
+			}
+		}
+		if !reflect.DeepEqual(remote.Rule(), tally.Rule()) {
+			t.Errorf("parts of %d: the rule differs by way of JSON", partSize)
 		}
 		rule, y := new(Rule), make([]field.Label, 3*partSize)
 		text, err := json.Marshal(tally.Rule())
@@ -303,6 +312,21 @@ func TestTallyByPartsMatchesTheWhole(t *testing.T) {
 	}
 }
 
+func TestMergedSamplesStandForEveryUndecidedPixel(t *testing.T) {
+	const pixels = 2*samplesPerStride + 1
+	one, merged := NewTally(2, Guarded(IoU)), NewTally(2, Guarded(IoU))
+	if err := cmp.Or(one.Add(t.Context(), objectMap(slices.Repeat([]float32{0.6}, pixels)...), 0), merged.Merge(one), merged.Merge(one)); err != nil {
+		t.Fatal(err)
+	}
+	area := float64(merged.skipped[1])
+	for _, node := range merged.sample.nodes {
+		area += node.area
+	}
+	if kept := len(merged.sample.nodes); area != 2*pixels || kept >= 2*len(one.sample.nodes) {
+		t.Errorf("%d pixels stand for %v; want %d", kept, area, 2*pixels)
+	}
+}
+
 func TestGreedyRefusesBadInput(t *testing.T) {
 	p, y := objectMap(0.5, 0.5), make([]field.Label, 2)
 	for want, err := range map[string]error{
@@ -310,6 +334,8 @@ func TestGreedyRefusesBadInput(t *testing.T) {
 		"room for 0": Guarded(IoU).Greedy(t.Context(), p, nil, 1),
 		"presence":   Objective{Presence: 2}.Greedy(t.Context(), p, y, 1),
 		"needs 2":    Objective{ObjectOnly: true}.Greedy(t.Context(), field.New(field.Shape{2}, 3), y, 1),
+		"2 labels":   NewTally(3, Objective{}).Merge(NewTally(2, Objective{})),
+		"do not fit": json.Unmarshal([]byte(`{"areas": [1], "counts": [2]}`), new(Tally)),
 		"expected 3": NewTally(3, Objective{}).Add(t.Context(), p, 1),
 	} {
 		if err == nil || !strings.Contains(err.Error(), want) {

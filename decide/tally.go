@@ -2,7 +2,6 @@ package decide
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -45,20 +44,39 @@ func (t *Tally) Add(ctx context.Context, probs field.Source, threads int) error 
 	defer release(parts)
 	t.whole.add(sums)
 	for _, part := range parts {
-		for _, node := range part.nodes {
-			top := part.labels[node.first]
-			if t.skipped[top]++; t.skipped[top] < 1<<(t.kept[top]/samplesPerStride) {
-				continue
-			}
-			end := node.first + int(node.count)
-			t.sample.nodes = append(t.sample.nodes, choice{first: len(t.sample.labels), count: node.count, area: float64(t.skipped[top])})
-			t.sample.labels = append(t.sample.labels, part.labels[node.first:end]...)
-			t.sample.probs = append(t.sample.probs, part.probs[node.first:end]...)
-			t.kept[top]++
-			t.skipped[top] = 0
-		}
+		t.draw(part)
 	}
 	return nil
+}
+
+// Merge counts the parts that another tally has counted. The same tallies, merged
+// in the same order, give the same rule, whether or not they came by way of JSON.
+func (t *Tally) Merge(other *Tally) error {
+	if len(other.kept) != len(t.kept) {
+		return fmt.Errorf("a tally has %d labels: expected %d", len(other.kept), len(t.kept))
+	}
+	t.whole.add(other.whole)
+	t.draw(&other.sample)
+	for k, pixels := range other.skipped {
+		t.skipped[k] += pixels
+	}
+	return nil
+}
+
+// draw samples undecided pixels. Each that it keeps takes the area of those it skipped.
+func (t *Tally) draw(part *choices) {
+	for _, node := range part.nodes {
+		top := part.labels[node.first]
+		if t.skipped[top] += int(node.area); t.skipped[top] < 1<<(t.kept[top]/samplesPerStride) {
+			continue
+		}
+		end := node.first + int(node.count)
+		t.sample.nodes = append(t.sample.nodes, choice{first: len(t.sample.labels), count: node.count, area: float64(t.skipped[top])})
+		t.sample.labels = append(t.sample.labels, part.labels[node.first:end]...)
+		t.sample.probs = append(t.sample.probs, part.probs[node.first:end]...)
+		t.kept[top]++
+		t.skipped[top] = 0
+	}
 }
 
 // Rule returns the decision for all that has been added.
@@ -120,39 +138,4 @@ func (r *Rule) Restrict(labels []int) *Rule {
 		}
 	}
 	return &Rule{&c}
-}
-
-// ruleJSON is a rule on its way to another process of the same release.
-type ruleJSON struct {
-	Objective Objective    `json:"objective"`
-	Overlaps  [][3]float64 `json:"overlaps"`
-	Admitted  []bool       `json:"admitted"`
-}
-
-// MarshalJSON lets other machines decide parts of the same map.
-func (r *Rule) MarshalJSON() ([]byte, error) {
-	if r.settled == nil {
-		return []byte("null"), nil
-	}
-	encoded := ruleJSON{Objective: r.settled.Objective, Admitted: r.settled.admitted}
-	for _, o := range r.settled.overlaps {
-		encoded.Overlaps = append(encoded.Overlaps, [3]float64{o.shared, o.chosen, o.expected})
-	}
-	return json.Marshal(encoded)
-}
-
-// UnmarshalJSON is the inverse of MarshalJSON.
-func (r *Rule) UnmarshalJSON(data []byte) error {
-	var encoded ruleJSON
-	if err := json.Unmarshal(data, &encoded); err != nil {
-		return err
-	}
-	if len(encoded.Overlaps) != len(encoded.Admitted) {
-		return fmt.Errorf("a rule has totals for %d labels: expected %d", len(encoded.Overlaps), len(encoded.Admitted))
-	}
-	r.settled = &climber{Objective: encoded.Objective, weights: []float64{1}, admitted: encoded.Admitted}
-	for _, o := range encoded.Overlaps {
-		r.settled.overlaps = append(r.settled.overlaps, overlap{shared: o[0], chosen: o[1], expected: o[2]})
-	}
-	return nil
 }
