@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,7 +12,6 @@ try:
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError("crfine.torch needs PyTorch: pip install torch") from error
 from torch import Tensor, nn
-from torch.autograd.function import once_differentiable
 
 from crfine._engine import Key, call
 from crfine._settings import Config, choose
@@ -114,9 +114,8 @@ class DenseCRF(nn.Module):
         numbers = self._numbers()
         inputs = (scores, *numbers.values())
         record = torch.is_grad_enabled() and any(x.requires_grad for x in inputs)
-        refined: Tensor = _Unrolled.apply(
-            self._config, tuple(numbers), record, images.detach(), *inputs
-        )
+        run = _Run(self._config, tuple(numbers), Key() if record else None)
+        refined: Tensor = _Forward.apply(run, images.detach(), *inputs)
         return refined.to(logits.device, logits.dtype)
 
     def save_config(self, path: Config) -> None:
@@ -136,7 +135,7 @@ class DenseCRF(nn.Module):
         compatibility = exact("compatibility")
         # While it is diagonal and fixed, the engine can work on each label alone.
         off_diagonal = compatibility - compatibility.diagonal().diag()
-        diagonal = not (isinstance(self.compatibility, nn.Parameter) or off_diagonal.any())
+        diagonal = not (self.compatibility.requires_grad or off_diagonal.any())
         numbers = {}
         for kernel in self.kernels:
             weight = exact(f"{kernel}_weight")
@@ -190,48 +189,72 @@ def _choice(config: str, numbers: Mapping[str, Tensor]) -> dict[str, Any]:
     return {"config": config, "config_name": "the layer's settings", "settings": numbers}
 
 
-class _Unrolled(torch.autograd.Function):
-    """The engine keeps a batch's tapes for as long as the graph holds their key."""
+@dataclass
+class _Run:
+    """One batch's way through the engine, which keeps its tapes for as long as the key lives."""
 
+    config: str
+    names: tuple[str, ...]
+    key: Key | None
+
+    def args(self, numbers: Sequence[Tensor]) -> dict[str, Any]:
+        named = {name: x.detach() for name, x in zip(self.names, numbers, strict=True)}
+        return _choice(self.config, named)
+
+
+class _Forward(torch.autograd.Function):
     @staticmethod
-    def forward(
-        ctx: Any,
-        config: str,
-        names: tuple[str, ...],
-        record: bool,
-        images: Tensor,
-        logits: Tensor,
-        *numbers: Tensor,
-    ) -> Tensor:
-        ctx.names = names
-        ctx.args = _choice(config, {n: x.detach() for n, x in zip(names, numbers, strict=True)})
-        ctx.key = Key() if record else None
-        ctx.save_for_backward(images, logits)
+    def forward(run: _Run, images: Tensor, logits: Tensor, *numbers: Tensor) -> Tensor:
         inputs = {"images": images, "logits": logits.contiguous()}
-        reply = call("layer-forward", inputs, {**ctx.args, "key": ctx.key})
+        reply = call("layer-forward", inputs, {**run.args(numbers), "key": run.key})
         return torch.from_numpy(reply.arrays["output"])
 
     @staticmethod
-    @once_differentiable
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+        ctx.run = inputs[0]
+        ctx.save_for_backward(*inputs[1:])
+
+    @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
-        images, logits = ctx.saved_tensors
-        names = ("logits", *ctx.names)
-        wanted = [n for n, need in zip(names, ctx.needs_input_grad[4:], strict=True) if need]
+        names = ("logits", *ctx.run.names)
+        wanted = [n for n, need in zip(names, ctx.needs_input_grad[2:], strict=True) if need]
+        gradients = _Backward.apply(ctx.run, wanted, upstream, *ctx.saved_tensors)
+        return None, None, *map(dict(zip(wanted, gradients, strict=True)).get, names)
+
+
+class _Backward(torch.autograd.Function):
+    """A node of its own, since `once_differentiable` lets some second derivatives pass as 0."""
+
+    @staticmethod
+    def forward(
+        run: _Run,
+        wanted: list[str],
+        upstream: Tensor,
+        images: Tensor,
+        logits: Tensor,
+        *numbers: Tensor,
+    ) -> tuple[Tensor, ...]:
         # A graph often outlives its backward pass, and must not pin the tapes. A second pass, like
         # one that reaches another helper, records them again.
-        key, ctx.key = ctx.key or Key(), None
-        args, arrays = (
-            {**ctx.args, "key": key, "wanted": wanted},
-            {"upstream": upstream.contiguous()},
-        )
+        key, run.key = run.key or Key(), None
+        args = {**run.args(numbers), "key": key, "wanted": wanted}
+        arrays = {"upstream": upstream.contiguous()}
         reply = call("layer-backward", arrays, args)
         if reply.result["needs_inputs"]:
-            reply = call(
-                "layer-backward", {**arrays, "images": images, "logits": logits.contiguous()}, args
-            )
-        like = dict(zip(names, (logits, *ctx.args["settings"].values()), strict=True))
-        gradients = {
-            name: torch.from_numpy(reply.arrays[name]).view(like[name].shape).to(like[name].device)
+            arrays |= {"images": images, "logits": logits.contiguous()}
+            reply = call("layer-backward", arrays, args)
+        like = {"logits": logits, **args["settings"]}
+        return tuple(
+            torch.from_numpy(reply.arrays[name]).view(like[name].shape).to(like[name].device)
             for name in wanted
-        }
-        return None, None, None, None, *map(gradients.get, names)
+        )
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+        pass
+
+    @staticmethod
+    def backward(ctx: Any, *upstream: Tensor) -> None:
+        raise RuntimeError(
+            "crfine's layer has no second derivative; take a gradient penalty on the logits instead"
+        )

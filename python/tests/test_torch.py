@@ -198,3 +198,49 @@ def test_training_lowers_the_loss(solver):
         optimiser.step()
         losses.append(loss.item())
     assert losses[-1] < 0.8 * losses[0]
+
+
+def by_replica(layer, loss):
+    """Run the layer as DataParallel does, with plain tensors in place of its parameters."""
+    replica = layer._replicate_for_data_parallel()
+    for name, parameter in layer.named_parameters():
+        setattr(replica, name, parameter.clone())
+    return torch.autograd.grad(loss(replica), list(layer.parameters()))
+
+
+def with_numbers(layer, numbers):
+    return lambda *inputs: torch.func.functional_call(layer, numbers, inputs)
+
+
+def by_functional_call(layer, loss):
+    numbers = {name: x.detach().requires_grad_() for name, x in layer.named_parameters()}
+    return torch.autograd.grad(loss(with_numbers(layer, numbers)), list(numbers.values()))
+
+
+def by_func_grad(layer, loss):
+    numbers = {name: x.detach() for name, x in layer.named_parameters()}
+    return torch.func.grad(lambda numbers: loss(with_numbers(layer, numbers)))(numbers).values()
+
+
+@pytest.mark.parametrize("differentiate", [by_replica, by_functional_call, by_func_grad])
+@pytest.mark.parametrize("weights", ["scalar", "class", "matrix"])
+def test_gradients_do_not_depend_on_how_the_layer_is_called(differentiate, weights):
+    images, logits, truth = batch()
+    layer = DenseCRF(K, weights=weights, learn=EVERYTHING)
+
+    def loss(run):
+        return torch.nn.functional.nll_loss(run(images, logits), truth)
+
+    want = torch.autograd.grad(loss(layer), list(layer.parameters()))
+    for got, value in zip(differentiate(layer, loss), want, strict=True):
+        assert torch.equal(got, value)
+
+
+@pytest.mark.parametrize("outer", [torch.sum, torch.linalg.vector_norm])
+def test_a_second_derivative_is_refused_and_not_taken_as_zero(outer):
+    images, logits, _ = batch()
+    logits.requires_grad_()
+    loss = outer(DenseCRF(K)(images, logits)) + logits.square().sum()
+    (slope,) = torch.autograd.grad(loss, logits, create_graph=True)
+    with pytest.raises(RuntimeError, match="no second derivative"):
+        torch.autograd.grad(slope.square().sum(), logits)
