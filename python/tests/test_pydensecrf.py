@@ -212,3 +212,23 @@ assert dcrf is crfine.pydensecrf.densecrf and utils is crfine.pydensecrf.utils
 assert dcrf.DenseCRF(4, 2).inference(1).shape == (2, 4)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize(
+    "child",
+    [
+        "joblib.Parallel(2)([joblib.delayed(eval)(question)])[0]",
+        "multiprocessing.get_context('spawn').Pool(1).apply(eval, [question])",
+        "subprocess.check_output([sys.executable, '-c', f'print({question})'], text=True).strip()",
+    ],
+    ids=["joblib", "spawn", "subprocess"],
+)
+def test_install_reaches_child_processes(child):
+    script = f"""
+import crfine, joblib, multiprocessing, subprocess, sys
+crfine.pydensecrf.install()
+question = "__import__('pydensecrf.densecrf').densecrf.DenseCRF2D.__module__"
+print({child})
+"""
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert printed.strip() == dcrf.__name__
