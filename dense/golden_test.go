@@ -6,13 +6,14 @@ import (
 
 	"github.com/crfine/crfine/dense"
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/fileio/npy"
+	"github.com/crfine/crfine/files"
 	"github.com/crfine/crfine/solver"
 )
 
 func TestMarginalsMatchPydensecrf(t *testing.T) {
-	arrays := must(npy.ReadArchive("testdata/pydensecrf.npz"))
-	floats := func(name string) []float32 { return must(arrays[name].Float32(t.Context(), 1)) }
+	floats := func(name string) []float32 {
+		return must(must(files.ReadArray("testdata/pydensecrf.npz", name)).Float32(t.Context(), 1))
+	}
 	doubles := func(name string) (values []float64) {
 		for _, v := range floats(name) {
 			values = append(values, float64(v))

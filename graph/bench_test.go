@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/crfine/crfine/files"
 	"github.com/crfine/crfine/graph"
-	"github.com/crfine/crfine/internal/fileio/graphfile"
 )
 
 var graphs = flag.String("graphs", "", "folder of graph files for the benchmarks")
@@ -23,7 +23,7 @@ func BenchmarkBall(b *testing.B) {
 	}
 	var models []*graph.Model
 	for i := range min(len(paths), 12) {
-		file, err := graphfile.Read(b.Context(), paths[i*len(paths)/min(len(paths), 12)])
+		file, err := files.ReadGraph(b.Context(), paths[i*len(paths)/min(len(paths), 12)])
 		if err != nil {
 			b.Fatal(err)
 		}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/crfine/crfine"
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/fileio/npy"
+	"github.com/crfine/crfine/files"
 	"github.com/crfine/crfine/solver"
 )
 
@@ -37,7 +37,7 @@ func photos(b *testing.B, count int) (problems []*crfine.Problem) {
 	for i := range count {
 		path := paths[i*len(paths)/count]
 		picture := must(jpeg.Decode(bytes.NewReader(must(os.ReadFile(path)))))
-		logits := must(npy.Read(filepath.Join(*vocFolder, "logits", strings.TrimSuffix(filepath.Base(path), "jpg")+"npy")))
+		logits := must(files.ReadArray(filepath.Join(*vocFolder, "logits", strings.TrimSuffix(filepath.Base(path), "jpg")+"npy"), ""))
 		input := crfine.Input{Image: field.FromImage(picture), Scores: logits}
 		problems = append(problems, must(crfine.NewProblem(b.Context(), input, must(crfine.Preset(*benchPreset)))))
 	}

@@ -2,7 +2,7 @@
 //
 //	go run ./bench/decisiontables [-every N] [-preset NAME] rules|dense|superpixels VOC
 //
-// VOC is a folder with images/, logits/ and truth/.
+// VOC is a folder with images/*.jpg, logits/*.npy and truth/*.png.
 package main
 
 import (
@@ -11,11 +11,12 @@ import (
 	"flag"
 	"fmt"
 	"log"
-	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/crfine/crfine"
-	"github.com/crfine/crfine/internal/batch"
+	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/files"
 	"github.com/crfine/crfine/learn"
 )
 
@@ -24,7 +25,8 @@ var validation = learn.Validation{Folds: 10, Repeats: 5, Seed: 1}
 
 // photos is a dataset, with the CRF to run on it.
 type photos struct {
-	*batch.Dataset
+	folder string
+	names  []string
 	params crfine.Params
 }
 
@@ -42,29 +44,43 @@ func run(ctx context.Context, preset string, every int, args []string) (err erro
 	if len(args) != 2 || tables[args[0]] == nil {
 		return errors.New("expected rules, dense or superpixels, and then the folder of photos")
 	}
-	var p photos
+	p := photos{folder: args[1]}
 	if p.params, err = crfine.Preset(preset); err != nil {
 		return err
 	}
 	p.params.Threads = 1 // the photos run side by side
-	folders := []string{filepath.Join(args[1], "images"), filepath.Join(args[1], "logits"), filepath.Join(args[1], "truth")}
-	if p.Dataset, err = (batch.Reading{}).OpenDataset(ctx, folders, p.params, os.Stderr); err != nil {
-		return err
+	all, err := filepath.Glob(filepath.Join(p.folder, "images", "*.jpg"))
+	if err != nil || all == nil {
+		return fmt.Errorf("%s has no images/*.jpg", p.folder)
 	}
-	all := p.Sets
-	p.Sets = nil
 	for i := 0; i < len(all); i += every {
-		p.Sets = append(p.Sets, all[i])
+		p.names = append(p.names, strings.TrimSuffix(filepath.Base(all[i]), ".jpg"))
 	}
-	fmt.Printf("%d photos\n\n", len(p.Sets))
+	fmt.Printf("%d photos\n\n", len(p.names))
 	return tables[args[0]](p, ctx)
 }
 
-func (p photos) problem(ctx context.Context, i int) (*batch.Example, *crfine.Problem, error) {
-	example, err := p.Example(ctx, i)
+func (p photos) problem(ctx context.Context, i int) (*example, *crfine.Problem, error) {
+	example, err := p.read(ctx, i)
 	if err != nil {
 		return nil, nil, err
 	}
 	problem, err := crfine.NewProblem(ctx, example.Input, example.Adapt(p.params))
 	return example, problem, err
+}
+
+type example struct {
+	*files.Case
+	Name  string
+	Truth []field.Label
+}
+
+func (p photos) read(ctx context.Context, i int) (e *example, err error) {
+	e = &example{Name: p.names[i]}
+	path := func(folder, extension string) string { return filepath.Join(p.folder, folder, e.Name+extension) }
+	if e.Case, err = files.Load(ctx, path("images", ".jpg"), path("logits", ".npy")); err != nil {
+		return nil, err
+	}
+	e.Truth, _, err = files.Masks{Ignore: 255}.ReadOn(ctx, path("truth", ".png"), e.Style, e.Name)
+	return e, err
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/crfine/crfine"
 	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/files"
 	"github.com/crfine/crfine/graph"
-	"github.com/crfine/crfine/internal/fileio/graphfile"
 	"github.com/crfine/crfine/learn"
 	"github.com/crfine/crfine/metric"
 )
@@ -43,7 +43,7 @@ func (p photos) superpixels(ctx context.Context) error {
 		WeightTemperatures: []float64{1, 10, 100},
 	}
 	return p.compare(ctx, grid, func(ctx context.Context, i int) (learn.Problem, error) {
-		example, err := p.Example(ctx, i)
+		example, err := p.read(ctx, i)
 		if err != nil {
 			return learn.Problem{}, err
 		}
@@ -51,7 +51,7 @@ func (p photos) superpixels(ctx context.Context) error {
 		if err != nil {
 			return learn.Problem{}, err
 		}
-		file := graphfile.File{Graph: *crf.Graph}
+		file := files.Graph{Graph: *crf.Graph}
 		if file.TruthCounts, err = crf.TruthCounts(example.Truth, metric.Void); err != nil {
 			return learn.Problem{}, err
 		}
@@ -66,7 +66,7 @@ func (p photos) compare(ctx context.Context, grid learn.Grid, load func(context.
 	objective := decide.Guarded(decide.IoU)
 	objective.PresentOnly = true
 	grid.Base, grid.Scoring, grid.Validation = decide.Options{Objective: objective, Candidates: 10}, learn.ImageMIoU, validation
-	c, err := learn.ComparePredictors(ctx, len(p.Sets), load, grid, 0)
+	c, err := learn.ComparePredictors(ctx, len(p.names), load, grid, 0)
 	if err != nil {
 		return err
 	}

@@ -22,11 +22,11 @@ func (p photos) rules(ctx context.Context) error {
 			rules = append(rules, crfine.DecisionParams{Decide: "iou", Mix: &mix, Presence: presence})
 		}
 	}
-	counts, failures := make([][]metric.Counts, len(rules)+1), make([]error, len(p.Sets))
+	counts, failures := make([][]metric.Counts, len(rules)+1), make([]error, len(p.names))
 	for r := range counts {
-		counts[r] = make([]metric.Counts, len(p.Sets))
+		counts[r] = make([]metric.Counts, len(p.names))
 	}
-	err := parallel.For(ctx, 0, len(p.Sets), func(_, i int) {
+	err := parallel.For(ctx, 0, len(p.names), func(_, i int) {
 		failures[i] = p.applyRules(ctx, i, rules, func(rule int, c metric.Counts) { counts[rule][i] = c })
 	})
 	if err = cmp.Or(err, cmp.Or(failures...)); err != nil {

@@ -14,9 +14,8 @@ import (
 	"time"
 
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/files"
 	"github.com/crfine/crfine/graph"
-	"github.com/crfine/crfine/internal/fileio/graphfile"
-	"github.com/crfine/crfine/internal/fileio/npy"
 )
 
 const count, runs = 30, 3
@@ -37,7 +36,7 @@ func main() {
 		log.Fatal("usage: divmbest GRAPH LAMBDA boundary|plain OUT.npy")
 	}
 	ctx := context.Background()
-	file, lambda := must(graphfile.Read(ctx, os.Args[1])), must(strconv.ParseFloat(os.Args[2], 64))
+	file, lambda := must(files.ReadGraph(ctx, os.Args[1])), must(strconv.ParseFloat(os.Args[2], 64))
 	var solutions [count][]field.Label
 	var seconds [runs]float64
 	for run := range seconds {
@@ -51,6 +50,6 @@ func main() {
 		}
 		seconds[run] = time.Since(start).Seconds()
 	}
-	check(npy.Write(os.Args[4], field.FromSlice(slices.Concat(solutions[:]...), count, file.Nodes())))
+	check(files.WriteArray(os.Args[4], field.FromSlice(slices.Concat(solutions[:]...), count, file.Nodes())))
 	fmt.Println(slices.Min(seconds[:]))
 }

@@ -2,15 +2,12 @@ package main
 
 import (
 	"context"
-	"io"
+	"path/filepath"
 
 	"github.com/crfine/crfine"
 	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/batch"
-	"github.com/crfine/crfine/internal/fileio/nifti"
-	"github.com/crfine/crfine/internal/fileio/picture"
-	"github.com/crfine/crfine/internal/fileio/raster"
+	"github.com/crfine/crfine/files"
 	"github.com/crfine/crfine/learn"
 	"github.com/crfine/crfine/metric"
 )
@@ -83,17 +80,6 @@ func segment(ctx context.Context, r request) timed {
 	}
 }
 
-func tune(ctx context.Context, r request) timed {
-	return func() ([]field.Label, error) {
-		data, err := batch.Reading{}.OpenDataset(ctx, r.Paths, r.params, io.Discard)
-		if err != nil {
-			return nil, err
-		}
-		_, err = data.Tune(ctx, r.params, learn.TuneOptions{}, "", io.Discard)
-		return nil, err
-	}
-}
-
 func backward(ctx context.Context, r request) timed {
 	output, gradient := r.scoresLike(&planes[0]), r.scoresLike(&planes[1])
 	return func() ([]field.Label, error) {
@@ -124,42 +110,47 @@ func evaluate(_ context.Context, r request) timed {
 	}
 }
 
-func readFile(_ context.Context, r request) timed {
+// tune takes folders of images, scores and truth that sort alike.
+func tune(ctx context.Context, r request) timed {
 	return func() ([]field.Label, error) {
-		f, err := raster.Open(r.Paths[0], raster.Options{})
-		if err == nil {
-			f.Close()
+		var lists [3][]string
+		for i, folder := range r.Paths {
+			lists[i], _ = filepath.Glob(filepath.Join(folder, "*.*")) // with none, Tune says so
 		}
+		load := func(ctx context.Context, i int) (learn.Example, error) {
+			c, err := files.Load(ctx, lists[0][i], lists[1][i])
+			if err != nil {
+				return learn.Example{}, err
+			}
+			truth, _, err := files.Masks{Ignore: 255}.ReadOn(ctx, lists[2][i], c.Style, lists[0][i])
+			return learn.Example{Name: lists[0][i], Input: c.Input, Truth: truth, Adapt: c.Adapt}, err
+		}
+		_, err := learn.Tune(ctx, learn.Dataset{Len: len(lists[0]), Load: load}, r.params, learn.TuneOptions{})
 		return nil, err
 	}
 }
 
-// writeFile writes bytes as a mask, and floats as probabilities.
-func writeFile(_ context.Context, r request) timed {
-	array := r.arrays[0]
-	if array.DType == field.Uint8 {
-		ids, style := r.mask(0), raster.Style{Shape: array.Shape, Palette: picture.VOC, Grid: r.grid()}
-		return func() ([]field.Label, error) { return nil, raster.WriteMask(r.Paths[0], style, ids, 255) }
-	}
+func readFile(_ context.Context, r request) timed {
 	return func() ([]field.Label, error) {
-		shape := array.Shape[1:]
-		out, err := raster.CreateProbs(r.Paths[0], raster.Style{Shape: shape}, array.Shape[0])
-		if err != nil {
-			return nil, err
-		}
-		return nil, out.Finish(out.Write(field.Window{Origin: make([]int, len(shape)), Shape: shape}, array.Data))
+		_, err := files.ReadArray(r.Paths[0], "")
+		return nil, err
 	}
 }
 
-// grid returns that of the volume at the second path, if there is one.
-func (r request) grid() *nifti.Grid {
-	if len(r.Paths) < 2 {
-		return nil
+// writeFile writes floats as they are, and bytes as a mask: on the grid of the
+// volume at the second path, if there is one.
+func writeFile(ctx context.Context, r request) timed {
+	array := r.arrays[0]
+	if array.DType != field.Uint8 {
+		return func() ([]field.Label, error) { return nil, files.WriteArray(r.Paths[0], array) }
 	}
-	f, err := raster.Open(r.Paths[1], raster.Options{})
-	if err != nil {
-		return nil // and writing will say that it needs one
+	ids, style := r.mask(0), files.Style{Shape: array.Shape, Palette: field.VOC}
+	if len(r.Paths) > 1 {
+		volume, err := files.Load(ctx, r.Paths[1], r.Paths[1])
+		if err != nil {
+			return func() ([]field.Label, error) { return nil, err }
+		}
+		style = volume.Style
 	}
-	defer f.Close()
-	return f.Grid
+	return func() ([]field.Label, error) { return nil, files.WriteMask(r.Paths[0], style, ids, 255) }
 }

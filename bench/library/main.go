@@ -19,15 +19,15 @@ import (
 	"github.com/crfine/crfine"
 	"github.com/crfine/crfine/dense"
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/service"
 )
 
 // request is the input of a feature.
 type request struct {
-	service.Choice
-	Feature string
-	Paths   []string
-	Layouts []struct {
+	Preset   string
+	Settings map[string]any
+	Feature  string
+	Paths    []string
+	Layouts  []struct {
 		DType string
 		Shape []int
 	}
@@ -92,7 +92,10 @@ func read(stdin *bufio.Reader) (r request, err error) {
 		}
 		r.arrays = append(r.arrays, field.Array{DType: dtype, Shape: layout.Shape, Data: data})
 	}
-	r.params, err = r.Params()
+	r.params, err = crfine.Preset(r.Preset)
+	for name, value := range r.Settings {
+		err = errors.Join(err, r.params.Set(name, value))
+	}
 	return r, err
 }
 

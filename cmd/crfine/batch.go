@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/crfine/crfine/internal/batch"
+	"github.com/crfine/crfine/cmd/crfine/internal/batch"
 )
 
 // batchFlags holds the flags of a command that makes masks from files or folders.

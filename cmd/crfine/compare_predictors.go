@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/crfine/crfine/cmd/crfine/internal/batch"
 	"github.com/crfine/crfine/compare"
 	"github.com/crfine/crfine/decide"
-	"github.com/crfine/crfine/internal/batch"
 	"github.com/crfine/crfine/learn"
 )
 

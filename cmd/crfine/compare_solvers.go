@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/crfine/crfine"
+	"github.com/crfine/crfine/cmd/crfine/internal/batch"
 	"github.com/crfine/crfine/compare"
 )
 
@@ -65,7 +66,7 @@ func (c *compareSolversCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	dataset, err := reading.OpenDataset(cmd.Context(), args, params, cmd.ErrOrStderr())
+	dataset, err := batch.OpenDataset(cmd.Context(), reading, args, params, cmd.ErrOrStderr())
 	if err != nil {
 		return err
 	}

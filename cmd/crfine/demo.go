@@ -13,9 +13,8 @@ import (
 
 	"github.com/crfine/crfine"
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/batch"
+	"github.com/crfine/crfine/files"
 	"github.com/crfine/crfine/internal/fileio"
-	"github.com/crfine/crfine/internal/fileio/raster"
 	"github.com/crfine/crfine/internal/report"
 )
 
@@ -41,8 +40,8 @@ the other commands on.`,
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		in := func(suffix string) string { return filepath.Join(*folder, "astronaut"+suffix) }
-		files := batch.Files{Image: []string{in(".jpg")}, Scores: in(".npy")}
-		for name, path := range map[string]string{"astronaut.jpg": files.Image[0], "astronaut.npy": files.Scores, "CREDITS.txt": in("-credits.txt")} {
+		paths := files.Paths{Image: []string{in(".jpg")}, Scores: in(".npy")}
+		for name, path := range map[string]string{"astronaut.jpg": paths.Image[0], "astronaut.npy": paths.Scores, "CREDITS.txt": in("-credits.txt")} {
 			contents, err := sample.ReadFile("sample/" + name)
 			if err == nil {
 				err = fileio.WriteBytes(path, contents)
@@ -51,12 +50,12 @@ the other commands on.`,
 				return err
 			}
 		}
-		took, err := demonstrate(cmd.Context(), files, in("-mask.png"), in("-before-after.png"))
+		took, err := demonstrate(cmd.Context(), paths, in("-mask.png"), in("-before-after.png"))
 		if err != nil {
 			return err
 		}
 		fmt.Fprintf(cmd.ErrOrStderr(), "Refined the sample in %d ms. This makes the same mask:\n  crfine refine %s %s -o %s --preset %s\nBefore and after:\n",
-			took.Milliseconds(), files.Image[0], files.Scores, in("-mask.png"), demoPreset)
+			took.Milliseconds(), paths.Image[0], paths.Scores, in("-mask.png"), demoPreset)
 		_, err = fmt.Fprintln(cmd.OutOrStdout(), in("-before-after.png"))
 		return err
 	}
@@ -64,12 +63,12 @@ the other commands on.`,
 }
 
 // demonstrate returns how long the refinement itself took.
-func demonstrate(ctx context.Context, files batch.Files, maskPath, picturePath string) (time.Duration, error) {
+func demonstrate(ctx context.Context, paths files.Paths, maskPath, picturePath string) (time.Duration, error) {
 	params, err := crfine.Preset(demoPreset)
 	if err != nil {
 		return 0, err
 	}
-	c, err := batch.Reading{}.Load(ctx, files, params, nil, 0)
+	c, err := files.Load(ctx, paths.Image[0], paths.Scores)
 	if err != nil {
 		return 0, err
 	}
@@ -79,7 +78,7 @@ func demonstrate(ctx context.Context, files batch.Files, maskPath, picturePath s
 		return 0, err
 	}
 	took := time.Since(started)
-	if err := raster.WriteMask(maskPath, c.MaskStyle(after.Meaning), after.Labels, after.Meaning.HighestID()); err != nil {
+	if err := c.WriteMask(maskPath, after); err != nil {
 		return 0, err
 	}
 

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/crfine/crfine"
-	"github.com/crfine/crfine/internal/batch"
+	"github.com/crfine/crfine/cmd/crfine/internal/batch"
 	"github.com/crfine/crfine/metric"
 )
 

@@ -7,8 +7,7 @@ import (
 	"testing"
 
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/fileio/npy"
-	"github.com/crfine/crfine/internal/fileio/picture"
+	"github.com/crfine/crfine/files"
 )
 
 func (w workspace) wantClassIoU(arguments, want string, phrases ...string) {
@@ -22,10 +21,10 @@ var rowOfFive = field.Shape{1, 5}
 
 func TestEvalScoresAFolder(t *testing.T) {
 	w := newWorkspace(t)
-	w.writeMask("masks/a.png", rowOfFive, picture.VOC, 0, 0, 1, 2, 2)
-	w.writeMask("truth/a.png", rowOfFive, picture.VOC, 0, 0, 1, 1, 255)
+	w.writeMask("masks/a.png", rowOfFive, field.VOC, 0, 0, 1, 2, 2)
+	w.writeMask("truth/a.png", rowOfFive, field.VOC, 0, 0, 1, 1, 255)
 	w.writeMask("masks/b.npy", rowOfFive, nil, 0, 0, 0, 0, 0)
-	w.check(npy.Write("truth/b.npy", field.FromSlice([]int64{0, 0, 0, 1, -100}, 1, 1, 5)))
+	w.check(files.WriteArray("truth/b.npy", field.FromSlice([]int64{0, 0, 0, 1, -100}, 1, 1, 5)))
 	w.writeMask("truth/c.png", rowOfFive, nil, 0, 0, 0, 0, 0)
 	scores := w.object("eval masks truth", "c.png")
 	for name, want := range map[string]string{
@@ -46,7 +45,7 @@ func TestEvalScoresAFolder(t *testing.T) {
 
 func TestWhat255MeansIsSettledForTheWholeDataset(t *testing.T) {
 	w := newWorkspace(t)
-	w.writeMask("masks/a.png", rowOfFive, picture.VOC, 0, 0, 0, 1, 1)
+	w.writeMask("masks/a.png", rowOfFive, field.VOC, 0, 0, 0, 1, 1)
 	w.writeMask("white.png", rowOfFive, nil, 0, 0, 0, 255, 255)
 	w.writeMask("truth/a.png", rowOfFive, nil, 0, 255, 255, 255, 255)
 	const asObject = "[33.33333333333333 50]"
@@ -55,10 +54,10 @@ func TestWhat255MeansIsSettledForTheWholeDataset(t *testing.T) {
 	w.wantClassIoU("masks truth --ignore 255", "[100]")
 	w.writeMask("deep.png", rowOfFive, nil, 0, 65535, 65535, 65535, 65535)
 	w.wantClassIoU("white.png deep.png", asObject)
-	w.writeMask("voc.png", rowOfFive, picture.VOC, 0, 255, 255, 255, 255)
+	w.writeMask("voc.png", rowOfFive, field.VOC, 0, 255, 255, 255, 255)
 	w.wantClassIoU("masks/a.png voc.png", "[100]")
 
-	w.writeMask("masks/b.png", rowOfFive, picture.VOC, 1, 1, 1, 1, 1)
+	w.writeMask("masks/b.png", rowOfFive, field.VOC, 1, 1, 1, 1, 1)
 	w.writeMask("truth/b.png", rowOfFive, nil, 1, 1, 1, 1, 1)
 	w.wantClassIoU("masks truth", "[100 100]")
 	w.wantClassIoU("white.png truth/b.png", "[<nil> 40]")
@@ -87,7 +86,7 @@ func TestTruthInColoursIsNeverGuessed(t *testing.T) {
 
 	w.writePNG("teal.png", s.paint(s.truth, black, color.NRGBA{3, 99, 99, 255}))
 	w.expect(1, "eval one.png teal.png --palette voc", "not in the palette")
-	w.writeMask("key.png", field.Shape{1, 1}, picture.Palette{{0, 0, 0}, {3, 99, 99}}, 0)
+	w.writeMask("key.png", field.Shape{1, 1}, field.Palette{{0, 0, 0}, {3, 99, 99}}, 0)
 	w.wantClassIoU("one.png teal.png --palette key.png", "[100 100]")
 }
 
@@ -97,7 +96,7 @@ func TestMasksThatWouldBeMisreadAreRefused(t *testing.T) {
 	w.writeMask("smooth.png", rowOfFive, nil, 0, 0, 128, 255, 255)
 	w.expect(1, "eval a.png smooth.png", "grey levels")
 	w.expect(1, "eval smooth.png a.png", "probabilities")
-	w.check(npy.Write("probs.npy", field.FromSlice([]float32{0, 0.5, 1, 1, 1}, 1, 5)))
+	w.check(files.WriteArray("probs.npy", field.FromSlice([]float32{0, 0.5, 1, 1, 1}, 1, 5)))
 	w.expect(1, "eval probs.npy a.png", "0.5", "argmax")
 	w.copyFixture("grey.jpg", "a.jpg")
 	w.expect(1, "eval a.jpg a.jpg", "JPEG")
@@ -107,8 +106,8 @@ func TestMasksThatWouldBeMisreadAreRefused(t *testing.T) {
 
 	w.writeMask("masks/a.png", rowOfFive, nil, 0, 0, 1, 1, 2)
 	w.writeMask("masks/b.png", rowOfFive, nil, 0, 0, 2, 2, 2)
-	w.writeMask("truth/a.png", rowOfFive, picture.VOC, 0, 0, 1, 1, 2)
-	w.writeMask("truth/b.png", rowOfFive, picture.Palette{picture.VOC[0], picture.VOC[2]}, 0, 0, 1, 1, 1)
+	w.writeMask("truth/a.png", rowOfFive, field.VOC, 0, 0, 1, 1, 2)
+	w.writeMask("truth/b.png", rowOfFive, field.Palette{field.VOC[0], field.VOC[2]}, 0, 0, 1, 1, 1)
 	w.expect(1, "eval masks truth", "reordered")
 	w.wantClassIoU("masks truth --palette voc", "[100 100 100]")
 }

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/crfine/crfine/internal/fileio/npy"
+	"github.com/crfine/crfine/files"
 )
 
 func (w workspace) writeScenes(count int) {
@@ -87,7 +87,7 @@ func TestARerunDoesOnlyWhatIsMissingOrStale(t *testing.T) {
 
 	before, err := os.Stat("scores/00.npy")
 	w.check(err)
-	w.check(npy.Write("scores/00.npy", newDiscScene(9, 30, 40).logits()))
+	w.check(files.WriteArray("scores/00.npy", newDiscScene(9, 30, 40).logits()))
 	w.check(os.Chtimes("scores/00.npy", before.ModTime(), before.ModTime()))
 	redoes(1, "")
 
@@ -135,8 +135,8 @@ func TestAnInterruptedBatchStopsCleanlyAndResumes(t *testing.T) {
 	if status := run(ctx, strings.Fields("refine images scores -o out --threads 1"), io.Discard, onWrite(interrupt)); status != exitInterrupted {
 		t.Errorf("the exit status is %d", status)
 	}
-	if files := slices.Sorted(maps.Keys(w.tree("out"))); !slices.Equal(files, []string{".crfine/00.json", ".crfine/01.json", "00.png", "01.png"}) {
-		t.Errorf("it left %v", files)
+	if paths := slices.Sorted(maps.Keys(w.tree("out"))); !slices.Equal(paths, []string{".crfine/00.json", ".crfine/01.json", "00.png", "01.png"}) {
+		t.Errorf("it left %v", paths)
 	}
 	w.write("scores/02.npy", whole)
 	w.expect(0, "refine images scores -o out", "3 done", "2 up to date")

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/crfine/crfine"
-	"github.com/crfine/crfine/internal/batch"
+	"github.com/crfine/crfine/cmd/crfine/internal/batch"
 )
 
 // Exit statuses.

@@ -8,12 +8,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/crfine/crfine/cmd/crfine/internal/batch"
 	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/batch"
-	"github.com/crfine/crfine/internal/fileio/graphfile"
-	"github.com/crfine/crfine/internal/fileio/picture"
-	"github.com/crfine/crfine/internal/fileio/raster"
+	"github.com/crfine/crfine/files"
 )
 
 func init() { register(newPredict) }
@@ -51,7 +49,7 @@ energies; 'crfine compare predictors' finds the values that suit your graphs.`,
 		if err := batch.NewInputs(args[0]).Refuse(*output); err != nil {
 			return err
 		}
-		file, err := graphfile.Read(cmd.Context(), args[0])
+		file, err := files.ReadGraph(cmd.Context(), args[0])
 		if err != nil {
 			return err
 		}
@@ -72,11 +70,11 @@ energies; 'crfine compare predictors' finds the values that suit your graphs.`,
 		if p.Unconverged > 0 {
 			fmt.Fprintf(cmd.ErrOrStderr(), "belief propagation did not converge in %d of its runs; a higher --temperature helps\n", p.Unconverged)
 		}
-		labels, style := p.Labels, raster.Style{Shape: field.Shape{file.Nodes()}}
+		labels, style := p.Labels, files.Style{Shape: field.Shape{file.Nodes()}}
 		if extension == ".png" {
-			labels, style = file.Paint(labels), raster.Style{Shape: file.Shape, Palette: picture.VOC}
+			labels, style = file.Paint(labels), files.Style{Shape: file.Shape, Palette: field.VOC}
 		}
-		if err := raster.WriteMask(*output, style, labels, file.Labels-1); err != nil || !*asJSON {
+		if err := files.WriteMask(*output, style, labels, file.Labels-1); err != nil || !*asJSON {
 			return err
 		}
 		return printJSON(cmd, p)
@@ -86,7 +84,7 @@ energies; 'crfine compare predictors' finds the values that suit your graphs.`,
 
 // predictionFlags holds the settings that predict and compare predictors share.
 type predictionFlags struct {
-	graphfile.Settings
+	files.GraphSettings
 	flags *pflag.FlagSet
 }
 
@@ -104,8 +102,8 @@ func addPredictionFlags(cmd *cobra.Command) *predictionFlags {
 	return f
 }
 
-func (f *predictionFlags) settings() graphfile.Settings {
-	s := f.Settings
+func (f *predictionFlags) settings() files.GraphSettings {
+	s := f.GraphSettings
 	s.Object, s.Boundary = ifGiven(f.flags, "object-only", s.Object), ifGiven(f.flags, "boundary", s.Boundary)
 	return s
 }

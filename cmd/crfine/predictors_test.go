@@ -8,14 +8,14 @@ import (
 	"testing"
 
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/files"
 	"github.com/crfine/crfine/graph"
-	"github.com/crfine/crfine/internal/fileio/graphfile"
 )
 
 // writeGraph writes a chain of 12 nodes of 2 pixels, whose second half has the last label.
 func (w workspace) writeGraph(path string, seed uint64, labels int, noise float32) {
 	r := rand.New(rand.NewPCG(seed, 0))
-	f := &graphfile.File{Graph: graph.Graph{Labels: labels}, Shape: field.Shape{2, 12}, Superpixels: make([]int32, 24)}
+	f := &files.Graph{Graph: graph.Graph{Labels: labels}, Shape: field.Shape{2, 12}, Superpixels: make([]int32, 24)}
 	for i := range int32(12) {
 		unary, truth := slices.Repeat([]float32{1}, labels), make([]float32, labels)
 		label := int(i) / 6 * (labels - 1)
@@ -25,7 +25,7 @@ func (w workspace) writeGraph(path string, seed uint64, labels int, noise float3
 			f.Edges, f.Weights = append(f.Edges, [2]int32{i - 1, i}), append(f.Weights, 0.1)
 		}
 	}
-	w.check(graphfile.Write(w.Context(), path, f))
+	w.check(files.WriteGraph(w.Context(), path, f))
 }
 
 func TestPredictWritesLabelsOrAMask(t *testing.T) {

@@ -3,13 +3,12 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/crfine/crfine/internal/batch"
-	"github.com/crfine/crfine/internal/fileio/raster"
+	"github.com/crfine/crfine/files"
 )
 
-// readingFlags turns the flags about files into a batch.Reading.
+// readingFlags turns the flags about files into a files.Reading.
 type readingFlags struct {
-	reading batch.Reading
+	reading files.Reading
 	palette string
 }
 
@@ -39,8 +38,8 @@ func underFiles(cmd *cobra.Command, flags ...string) {
 }
 
 // Reading returns what the flags say.
-func (f *readingFlags) Reading() (_ batch.Reading, err error) {
-	if f.reading.Palette, err = raster.ReadPalette(f.palette); err != nil {
+func (f *readingFlags) Reading() (_ files.Reading, err error) {
+	if f.reading.Palette, err = files.ReadPalette(f.palette); err != nil {
 		return f.reading, wrongCall("--palette: %w", err)
 	}
 	return f.reading, nil

@@ -3,9 +3,9 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/crfine/crfine/cmd/crfine/internal/batch"
+	"github.com/crfine/crfine/cmd/crfine/internal/service"
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/batch"
-	"github.com/crfine/crfine/internal/service"
 )
 
 func init() { register(newRefine) }

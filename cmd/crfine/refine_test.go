@@ -1,7 +1,9 @@
 package main
 
 import (
+	"archive/zip"
 	"bytes"
+	"errors"
 	"image/color"
 	"image/png"
 	"math"
@@ -11,8 +13,7 @@ import (
 	"testing"
 
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/fileio/npy"
-	"github.com/crfine/crfine/internal/fileio/picture"
+	"github.com/crfine/crfine/files"
 )
 
 func TestRefineWritesEveryOutput(t *testing.T) {
@@ -22,7 +23,7 @@ func TestRefineWritesEveryOutput(t *testing.T) {
 		t.Errorf("stdout has %q", out)
 	}
 	w.wantMask("m.png", s.truth)
-	if !slices.Equal(w.open("m.png").Palette(), picture.VOC) {
+	if !slices.Equal(w.palette("m.png"), field.VOC) {
 		t.Error("the mask lacks VOC's palette")
 	}
 	probs, n := w.values("p.npy"), len(s.truth)
@@ -58,15 +59,15 @@ func TestFlagsOverrideTheConfig(t *testing.T) {
 func TestScoresAsPicturesAndArchives(t *testing.T) {
 	w := newWorkspace(t)
 	s := w.writeScene(0, "a.png", "a.npy")
-	refine := func(arguments string, ground, disc field.Label, palette picture.Palette) {
+	refine := func(arguments string, ground, disc field.Label, palette field.Palette) {
 		t.Helper()
 		w.expect(0, "refine a.png "+arguments+" -o m.png --preset mask")
 		w.wantMask("m.png", recode(s.truth, ground, disc))
-		if got := w.open("m.png").Palette(); (got == nil) != (palette == nil) || !slices.Equal(got[:len(palette)], palette) {
+		if got := w.palette("m.png"); (got == nil) != (palette == nil) || !slices.Equal(got[:len(palette)], palette) {
 			t.Errorf("%s: the palette is not the expected one", arguments)
 		}
 	}
-	own := picture.Palette{{9, 9, 0}, {1, 1, 1}, {2, 2, 2}, {0, 200, 9}}
+	own := field.Palette{{9, 9, 0}, {1, 1, 1}, {2, 2, 2}, {0, 200, 9}}
 	labels := recode[field.Label](s.noisy, 0, 3)
 	labels[5] = 255
 	w.writeMask("palette.png", s.shape, own, labels...)
@@ -80,20 +81,25 @@ func TestScoresAsPicturesAndArchives(t *testing.T) {
 	if score := w.object("eval white.png layer.png")["dataset_miou"]; score != 100.0 {
 		t.Errorf("a truth in alpha scores %v against itself", score)
 	}
-	w.check(npy.Write("floats.npy", field.FromSlice(recode[float32](s.noisy, 0, 1), s.shape...)))
+	w.check(files.WriteArray("floats.npy", field.FromSlice(recode[float32](s.noisy, 0, 1), s.shape...)))
 	w.expect(0, "refine a.png floats.npy -o m.png", "no pixel changed", "--kind labels")
-	refine("floats.npy --kind labels", 0, 1, picture.VOC)
+	refine("floats.npy --kind labels", 0, 1, field.VOC)
 	w.writeMask("wide.png", s.shape, nil, recode[field.Label](s.noisy, 7, 1000)...)
 	refine("wide.png", 7, 1000, nil)
 	w.writeMask("probs.png", s.shape, nil, recode[field.Label](s.noisy, 90, 170)...)
-	refine("probs.png --kind probs", 0, 1, picture.VOC)
+	refine("probs.png --kind probs", 0, 1, field.VOC)
 
 	w.writePNG("colours.png", s.paint(s.noisy, color.NRGBA{A: 255}, color.NRGBA{0, 128, 0, 255}))
 	w.expect(1, "refine a.png colours.png -o m.png", "RGB colour (0, 128, 0)", "--palette")
-	refine("colours.png --palette voc", 0, 2, picture.VOC)
-	w.check(npy.WriteArchive("several.npz", map[string]field.Array{"out": s.logits(), "aux": field.FromSlice([]int32{1}, 1)}))
+	refine("colours.png --palette voc", 0, 2, field.VOC)
+	w.check(files.WriteArray("several/out.npy", s.logits()))
+	w.check(files.WriteArray("several/aux.npy", field.FromSlice([]int32{1}, 1)))
+	var several bytes.Buffer
+	archive := zip.NewWriter(&several)
+	w.check(errors.Join(archive.AddFS(os.DirFS("several")), archive.Close()))
+	w.write("several.npz", several.Bytes())
 	w.expect(1, "refine a.png several.npz -o m.png", "--key")
-	refine("several.npz --key out", 0, 1, picture.VOC)
+	refine("several.npz --key out", 0, 1, field.VOC)
 	w.copyFixture("grey.jpg", "grey.jpg")
 	w.expect(1, "refine grey.jpg grey.jpg -o m.png", "JPEG", "--kind probs")
 }
@@ -125,12 +131,10 @@ func TestAlphaIsNotAColour(t *testing.T) {
 
 func TestEveryKindOfPictureRefinesAsItsPixelsDo(t *testing.T) {
 	w := newWorkspace(t)
-	pixels, err := npy.ReadArchive(w.fixtures + "/expected.npz")
-	w.check(err)
 	for _, name := range []string{"cmyk.jpg", "ycck.jpg", "grey.jpg", "mode_la.png", "mode_p.png", "mode_rgba.png", "grey.bmp", "lzw.tif"} {
 		w.copyFixture(name, name)
-		w.check(npy.Write("pixels.npy", pixels[name]))
-		w.check(npy.Write("z.npy", newDiscScene(0, pixels[name].Shape[:2]...).logits()))
+		w.check(files.WriteArray("pixels.npy", w.pixelsOf(name)))
+		w.check(files.WriteArray("z.npy", newDiscScene(0, w.pixelsOf(name).Shape[:2]...).logits()))
 		w.expect(0, "refine "+name+" z.npy -o m.png --probs got.npy")
 		w.expect(0, "refine pixels.npy z.npy -o m.png --probs want.npy")
 		if !bytes.Equal(w.read("got.npy"), w.read("want.npy")) {
@@ -147,19 +151,17 @@ func TestOver256LabelsGiveSixteenBits(t *testing.T) {
 	for i, label := range recode(s.truth, 255, 299) {
 		logits[label*n+i] = 9
 	}
-	w.check(npy.Write("many.npy", field.FromSlice(logits, 300, 30, 40)))
+	w.check(files.WriteArray("many.npy", field.FromSlice(logits, 300, 30, 40)))
 	w.expect(0, "refine a.png many.npy -o m.png")
 	w.wantMask("m.png", recode[field.Label](s.truth, 255, 299))
 }
 
 func TestEXIFRotationFollowsTheScores(t *testing.T) {
 	w := newWorkspace(t)
-	upright, err := npy.ReadArchive(w.fixtures + "/expected.npz")
-	w.check(err)
 	same := func(arguments string, pixels field.Array) {
 		t.Helper()
-		w.check(npy.Write("pixels.npy", pixels))
-		w.check(npy.Write("z.npy", newDiscScene(0, pixels.Shape[:2]...).logits()))
+		w.check(files.WriteArray("pixels.npy", pixels))
+		w.check(files.WriteArray("z.npy", newDiscScene(0, pixels.Shape[:2]...).logits()))
 		w.expect(0, "refine "+arguments+" z.npy -o m.png --probs got.npy")
 		w.expect(0, "refine pixels.npy z.npy -o m.png --probs want.npy")
 		if !bytes.Equal(w.read("got.npy"), w.read("want.npy")) {
@@ -168,10 +170,10 @@ func TestEXIFRotationFollowsTheScores(t *testing.T) {
 	}
 	w.copyFixture("exif6.jpg", "quarter.jpg")
 	w.copyFixture("exif3.jpg", "half.jpg")
-	stored := w.open("half.jpg").Array
-	same("quarter.jpg", upright["exif6.jpg"])
+	stored := w.array("half.jpg")
+	same("quarter.jpg", w.pixelsOf("exif6.jpg"))
 	same("quarter.jpg", stored)
-	same("half.jpg --exif apply", upright["exif3.jpg"])
+	same("half.jpg --exif apply", w.pixelsOf("exif3.jpg"))
 	same("half.jpg --exif ignore", stored)
 	w.expect(1, "refine half.jpg z.npy -o m.png", "EXIF orientation 3", "--exif")
 	w.expect(1, "refine quarter.jpg z.npy -o m.png --exif apply", "swapped")
@@ -182,7 +184,7 @@ func TestPinsKeepAClassThatWouldVanish(t *testing.T) {
 	s := w.writeScene(0, "a.png", "a.npy")
 	labels, pins := slices.Clone(s.truth), recode[field.Label](s.truth, 255, 255)
 	labels[1100], pins[1100] = 2, 2
-	w.writeMask("speck.png", s.shape, picture.VOC, labels...)
+	w.writeMask("speck.png", s.shape, field.VOC, labels...)
 	w.writeMask("pins.png", s.shape, nil, pins...)
 	w.expect(0, "refine a.png speck.png -o m.png --preset mask", "vanished", "label 2")
 	w.wantMask("m.png", s.truth)
@@ -201,7 +203,7 @@ func TestTilesAreStreamedToEveryOutput(t *testing.T) {
 	w := newWorkspace(t)
 	s := newDiscScene(0, 700, 900)
 	w.writePNG("a.png", s.photo())
-	w.check(npy.Write("a.npy", s.logits()))
+	w.check(files.WriteArray("a.npy", s.logits()))
 	const line = "refine a.png a.npy -o m.png --probs p.npy --overlay o.png --preset deeplab --bilateral-sigma 5 --iterations 3 --memory "
 	w.expect(0, line+"56MiB", "1 in tiles")
 	w.wantMask("m.png", s.truth)
@@ -209,7 +211,7 @@ func TestTilesAreStreamedToEveryOutput(t *testing.T) {
 	if !slices.EqualFunc(probs, s.truth, func(p float32, label field.Label) bool { return (p > 0.5) == (label == 1) }) {
 		t.Error("the probabilities do not match the mask")
 	}
-	if shape := w.open("o.png").Array.Shape; !slices.Equal(shape, []int{700, 900, 3}) {
+	if shape := w.array("o.png").Shape; !slices.Equal(shape, []int{700, 900, 3}) {
 		t.Errorf("the overlay's shape is %v", shape)
 	}
 	w.expect(1, line+"1MiB", "--memory")
@@ -258,7 +260,7 @@ func TestExitStatuses(t *testing.T) {
 		w.expect(2, "refine a.png a.npy -o m.png "+flags, phrase)
 	}
 	w.expect(1, "refine a.png absent.npy -o m.png", "absent.npy")
-	w.check(npy.Write("swapped.npy", newDiscScene(0, 40, 30).logits()))
+	w.check(files.WriteArray("swapped.npy", newDiscScene(0, 40, 30).logits()))
 	w.expect(1, "refine a.png swapped.npy -o m.png", "a.png and swapped.npy", "(2, 40, 30)", "(30, 40, 3)", "swapped?")
 	w.copyFixture("refused_geo.tif", "geo.tif")
 	w.expect(1, "refine geo.tif a.npy -o m.png", "crfine-geo")
@@ -286,11 +288,16 @@ func TestTheDemoMakesTheMaskThatRefineDoes(t *testing.T) {
 	}
 	w := newWorkspace(t)
 	drawn := strings.TrimSpace(w.expect(0, "demo"))
-	if shape := w.open(drawn).Array.Shape; shape[1] < 2*512 {
+	if shape := w.array(drawn).Shape; shape[1] < 2*512 {
 		t.Errorf("the picture's shape is %v", shape)
 	}
 	summary := w.object("refine crfine-demo/astronaut.jpg crfine-demo/astronaut.npy -o m.png --preset deeplab")
 	if !bytes.Equal(w.read("m.png"), w.read("crfine-demo/astronaut-mask.png")) || summary["changed"] == 0.0 {
 		t.Errorf("the masks differ, or nothing was refined: %v", summary)
 	}
+}
+
+// pixelsOf returns a fixture as Pillow shows it.
+func (w workspace) pixelsOf(name string) field.Array {
+	return w.array(w.fixtures+"/expected.npz", name)
 }

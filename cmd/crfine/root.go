@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/crfine/crfine/internal/service"
+	"github.com/crfine/crfine/cmd/crfine/internal/service"
 )
 
 // commands holds the constructors of each command's subcommands, by its name.

@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/crfine/crfine/internal/service"
+	"github.com/crfine/crfine/cmd/crfine/internal/service"
 )
 
 func init() { register(newServe) }

@@ -4,8 +4,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/crfine/crfine"
-	"github.com/crfine/crfine/internal/batch"
-	"github.com/crfine/crfine/internal/service"
+	"github.com/crfine/crfine/cmd/crfine/internal/batch"
+	"github.com/crfine/crfine/cmd/crfine/internal/service"
 	"github.com/crfine/crfine/superpixel"
 )
 

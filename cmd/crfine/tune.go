@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/crfine/crfine/cmd/crfine/internal/batch"
 	"github.com/crfine/crfine/learn"
 )
 
@@ -70,7 +71,7 @@ func (t *tuneCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	data, err := reading.OpenDataset(cmd.Context(), args, start, cmd.ErrOrStderr())
+	data, err := batch.OpenDataset(cmd.Context(), reading, args, start, cmd.ErrOrStderr())
 	if err != nil {
 		return err
 	}

@@ -8,15 +8,21 @@ import (
 	"testing"
 
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/fileio/npy"
+	"github.com/crfine/crfine/files"
 )
 
 // writeVolume writes an array of shape (channels, Z, Y, X) on the fixtures' grid,
 // whose voxels are 3, 2 and 0.5 mm along those axes. Edit may alter the header.
 func (w workspace) writeVolume(path string, a field.Array, edit ...func(header []byte)) {
-	grid := w.open(w.fixtures + "/plain.nii").Grid
-	grid.Shape = a.Shape[1:]
-	header := grid.Header(a.DType, a.Shape[0])
+	header := w.read(w.fixtures + "/plain.nii")[:352]
+	code := map[field.DType]int{field.Uint8: 2, field.Int16: 4, field.Float32: 16}[a.DType]
+	const axesAt, typeAt = 40, 70
+	for at, value := range map[int]int{
+		axesAt: 4, axesAt + 2: a.Shape[3], axesAt + 4: a.Shape[2], axesAt + 6: a.Shape[1], axesAt + 8: a.Shape[0],
+		typeAt: code, typeAt + 2: 8 * a.DType.Size(),
+	} {
+		binary.LittleEndian.PutUint16(header[at:], uint16(value))
+	}
 	for _, change := range edit {
 		change(header)
 	}
@@ -41,15 +47,21 @@ func TestAVolumeKeepsItsAffineAndUsesItsSpacing(t *testing.T) {
 	w.writeVolume("logits.nii", s.logits())
 	w.expect(0, "refine ct.nii logits.nii -o m.nii.gz --probs p.nii --overlay o.png --preset deeplab")
 	w.wantMask("m.nii.gz", s.truth)
-	if want := w.open("ct.nii").Grid.Header(field.Uint8, 1); !bytes.Equal(w.open("m.nii.gz").Grid.Header(field.Uint8, 1), want) {
+	headerOf := func(path string) []byte {
+		c, err := files.Load(w.Context(), path, path)
+		w.check(err)
+		w.check(files.WriteMask("like.nii", c.Style, s.truth, 1))
+		return w.read("like.nii")
+	}
+	if !bytes.Equal(headerOf("m.nii.gz"), headerOf("ct.nii")) {
 		t.Error("the mask's grid is not the image's")
 	}
-	if shape := w.open("o.png").Array.Shape; !slices.Equal(shape, []int{12, 14, 3}) {
+	if shape := w.array("o.png").Shape; !slices.Equal(shape, []int{12, 14, 3}) {
 		t.Errorf("the overlay's shape is %v", shape)
 	}
 
-	w.check(npy.Write("ct.npy", s.modality(-800, 600)))
-	w.check(npy.Write("logits.npy", s.logits()))
+	w.check(files.WriteArray("ct.npy", s.modality(-800, 600)))
+	w.check(files.WriteArray("logits.npy", s.logits()))
 	gap := func(flags string) (most float64) {
 		w.expect(0, "refine ct.npy logits.npy -o m.npy --probs p.npy --preset deeplab "+flags)
 		want := w.values("p.nii")
@@ -112,8 +124,15 @@ func TestNumPyArraysFollowAVolumeInEitherAxisOrder(t *testing.T) {
 		s := newDiscScene(0, depth, 12, 14)
 		w.writeVolume("ct.nii", s.modality(-800, 600))
 		w.writeVolume("truth.nii", s.modality(0, 1))
-		w.check(npy.Write("zyx.npy", s.logits()))
-		w.write("xyz.npy", append(npy.Header(field.Float32, s.logits().Shape, true), s.logits().Data...))
+		w.check(files.WriteArray("zyx.npy", s.logits()))
+		var xyz []float32
+		for k, zyx := 0, w.values("zyx.npy"); k < 2; k++ {
+			for i := range depth * 12 * 14 {
+				x, y, z := i/(12*depth), i/depth%12, i%depth
+				xyz = append(xyz, zyx[((k*depth+z)*12+y)*14+x])
+			}
+		}
+		w.check(files.WriteArray("xyz.npy", field.FromSlice(xyz, 2, 14, 12, depth)))
 		for _, order := range []string{"zyx", "xyz"} {
 			flags := ""
 			if depth == 14 {
@@ -123,7 +142,7 @@ func TestNumPyArraysFollowAVolumeInEitherAxisOrder(t *testing.T) {
 			w.expect(0, "refine ct.nii "+order+".npy -o m.nii --preset deeplab"+flags)
 			w.wantMask("m.nii", s.truth)
 			w.expect(0, "refine ct.nii "+order+".npy -o m.npy --preset deeplab"+flags)
-			if first := w.open("m.npy").Array.Shape[0]; first != map[string]int{"zyx": depth, "xyz": 14}[order] {
+			if first := w.array("m.npy").Shape[0]; first != map[string]int{"zyx": depth, "xyz": 14}[order] {
 				t.Errorf("the mask for scores in %s order starts with an axis of %d", order, first)
 			}
 			w.wantClassIoU("m.npy truth.nii"+flags, "[100 100]")

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"image"
 	"image/color"
@@ -16,10 +17,8 @@ import (
 	"testing"
 
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/files"
 	"github.com/crfine/crfine/internal/fileio"
-	"github.com/crfine/crfine/internal/fileio/npy"
-	"github.com/crfine/crfine/internal/fileio/picture"
-	"github.com/crfine/crfine/internal/fileio/raster"
 )
 
 // workspace runs commands in an empty folder.
@@ -29,7 +28,7 @@ type workspace struct {
 }
 
 func newWorkspace(t *testing.T) workspace {
-	fixtures, _ := filepath.Abs("../../internal/fileio/testdata")
+	fixtures, _ := filepath.Abs("../../files/testdata")
 	t.Chdir(t.TempDir())
 	return workspace{t, fixtures}
 }
@@ -85,44 +84,54 @@ func (w workspace) writePNG(path string, img image.Image) {
 	w.write(path, file.Bytes())
 }
 
-func (w workspace) writeMask(path string, shape field.Shape, palette picture.Palette, ids ...field.Label) {
+func (w workspace) writeMask(path string, shape field.Shape, palette field.Palette, ids ...field.Label) {
 	w.Helper()
-	w.check(raster.WriteMask(path, raster.Style{Shape: shape, Palette: palette}, ids, int(slices.Max(ids))))
+	w.check(files.WriteMask(path, files.Style{Shape: shape, Palette: palette}, ids, int(slices.Max(ids))))
 }
 
-func (w workspace) open(path string) *raster.File {
+func (w workspace) array(path string, key ...string) field.Array {
 	w.Helper()
-	f, err := raster.Open(path, raster.Options{})
+	a, err := files.ReadArray(path, cmp.Or(key...))
 	w.check(err)
-	return f
+	return a
+}
+
+func (w workspace) mask(path string) ([]field.Label, files.Style) {
+	w.Helper()
+	ids, style, err := files.ReadMask(w.Context(), path)
+	w.check(err)
+	return ids, style
+}
+
+func (w workspace) palette(path string) field.Palette {
+	_, style := w.mask(path)
+	return style.Palette
 }
 
 func (w workspace) values(path string) []float32 {
 	w.Helper()
-	values, err := w.open(path).Array.Float32(w.Context(), 1)
+	values, err := w.array(path).Float32(w.Context(), 1)
 	w.check(err)
 	return values
 }
 
 func (w workspace) wantMask(path string, want []field.Label) {
 	w.Helper()
-	mask, err := w.open(path).Mask(w.Context(), nil)
-	w.check(err)
-	if !slices.Equal(mask.IDs, want) {
+	if ids, _ := w.mask(path); !slices.Equal(ids, want) {
 		w.Errorf("%s is not the expected mask", path)
 	}
 }
 
 // tree returns the contents of every file under a folder, hidden ones too.
 func (w workspace) tree(folder string) map[string]string {
-	files := map[string]string{}
+	found := map[string]string{}
 	w.check(fs.WalkDir(os.DirFS(folder), ".", func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
-			files[path] = string(w.read(filepath.Join(folder, path)))
+			found[path] = string(w.read(filepath.Join(folder, path)))
 		}
 		return err
 	}))
-	return files
+	return found
 }
 
 // discScene is a bright disc on a dark ground, with labels of which one in twelve
@@ -180,6 +189,6 @@ func (s discScene) logits() field.Array {
 func (w workspace) writeScene(seed uint64, photo, logits string) discScene {
 	s := newDiscScene(seed, 30, 40)
 	w.writePNG(photo, s.photo())
-	w.check(npy.Write(logits, s.logits()))
+	w.check(files.WriteArray(logits, s.logits()))
 	return s
 }

@@ -1,4 +1,5 @@
-// Package fileio holds what the packages for single file formats share.
+// Package fileio holds what package files, its formats and the command share: the
+// names of formats, the sizes of arrays, and writing a file whole or not at all.
 package fileio
 
 import (

@@ -11,15 +11,14 @@ import (
 	"golang.org/x/image/math/fixed"
 
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/fileio/picture"
 )
 
 // Overlay returns RGB pixels of a picture on the scale of 0–255, with each label
 // but 0 tinted and outlined. A picture of under three bands shows its first as
 // grey, and one of more its first three.
-func Overlay(photo *field.Field, labels []field.Label, palette picture.Palette) []uint8 {
+func Overlay(photo *field.Field, labels []field.Label, palette field.Palette) []uint8 {
 	if palette.IsGrey() {
-		palette = picture.VOC
+		palette = field.VOC
 	}
 	rgb := make([]uint8, 3*len(labels))
 	for c := range 3 {
@@ -36,9 +35,9 @@ func Overlay(photo *field.Field, labels []field.Label, palette picture.Palette) 
 		if label == 0 {
 			continue
 		}
-		pixel := (*picture.RGB)(rgb[3*i:])
+		pixel := (*[3]uint8)(rgb[3*i:])
 		if onOutline(labels, i, width) {
-			*pixel = picture.RGB{255, 255, 255}
+			*pixel = [3]uint8{255, 255, 255}
 			continue
 		}
 		for c, tint := range palette.Color(label) {

@@ -97,8 +97,9 @@ def as_python(language, code, folder):
     if language == "python":
         return code
     if language == "go":
-        (folder / "main.go").write_text(code, encoding="utf-8")
-        code = f'go run -C "{ROOT}" "$PWD/main.go"'
+        name = f"main{len(list(folder.glob('main*.go')))}"
+        (folder / f"{name}.go").write_text(code, encoding="utf-8")
+        code = f'go build -C "{ROOT}" -o "$PWD/{name}" "$PWD/{name}.go"; ./{name}'
     elif language == "toml":
         (folder / "snippet.toml").write_text(code, encoding="utf-8")
         code = "crfine refine photo.jpg logits.npy -o snippet.png --config snippet.toml"

@@ -1,0 +1,170 @@
+package batch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/files"
+	"github.com/crfine/crfine/internal/engine/pool"
+	"github.com/crfine/crfine/internal/fileio"
+	"github.com/crfine/crfine/metric"
+)
+
+// Evaluation describes a call of `crfine eval`.
+type Evaluation struct {
+	Predictions, Truth string
+	Reading            files.Reading
+	// Ignore is the truth's void value. If it is nil, [files.Reading.Survey] finds it.
+	Ignore *int
+	// BoundaryWidth is in pixels; 0 is 2% of each image's diagonal.
+	BoundaryWidth int
+	Threads       int
+	Budget        int64
+}
+
+// Tally holds the counts of each image, over all pixels and near boundaries.
+type Tally struct {
+	*Pairing
+	Regions, Boundaries []metric.Counts
+}
+
+// Run counts all pairs. If any fails there is no tally, since a score of the
+// rest would pass for the dataset's.
+func (e Evaluation) Run(ctx context.Context, messages io.Writer) (*Tally, error) {
+	pairing, err := Pair(e.Predictions, e.Truth)
+	if err != nil {
+		return nil, err
+	}
+	printList(messages, "unpaired, and not scored", pairing.Unpaired)
+	limit := fileio.Limit(e.Budget)
+	truth := e.Reading.Survey(ctx, pairing.column(1), e.Ignore, limit)
+	predictions := e.Reading.Survey(ctx, pairing.column(0), nil, limit)
+	predictions.Ignore = truth.Ignore
+	if e.Ignore == nil && truth.Ignore == metric.Void {
+		predictions.Object = 0 // 255 is one class of many
+	}
+	if truth.Object != 0 {
+		fmt.Fprintf(messages, "the truth holds only 0 and %d, so %[1]d is read as label 1; pass --ignore %[1]d if it marks void pixels\n", truth.Object)
+	}
+
+	n := len(pairing.Sets)
+	tally := &Tally{Pairing: pairing, Regions: make([]metric.Counts, n), Boundaries: make([]metric.Counts, n)}
+	palettes, failures := make([][2]field.Palette, n), make([]error, n)
+	progress := NewProgress(messages, "scoring", n)
+	all := make([]int, n)
+	for i := range all {
+		all[i] = i
+	}
+	shareOut(ctx, e.Threads, e.Budget, all, func(i int, share *Share) error {
+		predictions, truth := predictions, truth
+		predictions.Reserve, truth.Reserve = share.Reserve, share.Reserve
+		failures[i] = safely(pairing.Sets[i].Paths[0], func() (err error) {
+			palettes[i], err = e.count(ctx, tally, i, predictions, truth)
+			return err
+		})
+		if !errors.Is(failures[i], errPutOff) {
+			progress.Step()
+		}
+		return failures[i]
+	})
+	progress.Close()
+	if err := errors.Join(ctx.Err(), firstFew(failures)); err != nil {
+		return nil, err
+	}
+	if err := tally.checkPalettes(palettes); err != nil {
+		return nil, err
+	}
+	return tally, tally.checkLabels(truth, messages)
+}
+
+func (e Evaluation) count(ctx context.Context, t *Tally, i int, predictions, truth files.Masks) (palettes [2]field.Palette, err error) {
+	paths := t.Sets[i].Paths
+	if err := t.Sets[i].Err; err != nil {
+		return palettes, err
+	}
+	predicted, style, err := predictions.Read(ctx, paths[0])
+	if err != nil {
+		return palettes, err
+	}
+	defer pool.Put(predicted)
+	actual, truePalette, err := truth.ReadOn(ctx, paths[1], style, paths[0])
+	if err != nil {
+		return palettes, err
+	}
+	defer pool.Put(actual)
+	if t.Regions[i], err = metric.Count(predicted, actual, metric.Void); err != nil {
+		return palettes, err
+	}
+	width := pick(e.BoundaryWidth > 0, e.BoundaryWidth, metric.BoundaryWidth(style.Shape))
+	t.Boundaries[i], err = metric.CountBoundary(predicted, actual, style.Shape, metric.Void, width)
+	return [2]field.Palette{style.Palette, truePalette}, err
+}
+
+// checkPalettes catches masks whose palettes were renumbered file by file, as
+// PNG optimisers and Pillow's convert("P") do, which leaves only colours meaningful.
+func (t *Tally) checkPalettes(palettes [][2]field.Palette) error {
+	type use struct{ id, set int }
+	for operand := range 2 {
+		first := map[[3]uint8]use{}
+		for i, counts := range t.Regions {
+			palette := palettes[i][operand]
+			for id, class := range counts[:min(len(counts), len(palette))] {
+				if pick(operand == 0, class.Predicted, class.True) == 0 {
+					continue
+				}
+				earlier, seen := first[palette[id]]
+				if !seen {
+					first[palette[id]] = use{id, i}
+				} else if earlier.id != id && palettes[earlier.set][operand].Color(uint16(id)) != palette[id] {
+					return fmt.Errorf("the colour %v is id %d in %s and id %d in %s, so their palettes were reordered; pass --palette voc or --palette SOME_PALETTE.png to read them by colour",
+						palette[id], earlier.id, t.Sets[earlier.set].Paths[operand], id, t.Sets[i].Paths[operand])
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// checkLabels catches predictions and truth that number their classes differently.
+func (t *Tally) checkLabels(truth files.Masks, messages io.Writer) error {
+	var predicted, actual []int
+	shared := false
+	for k, class := range metric.Sum(t.Regions) {
+		if class.Predicted > 0 {
+			predicted = append(predicted, k)
+		}
+		if class.True > 0 {
+			actual = append(actual, k)
+		}
+		shared = shared || k > 0 && class.Predicted > 0 && class.True > 0
+	}
+	if len(actual) == 0 {
+		return errors.New("every pixel of the truth is void, so there is nothing to score; set --ignore to the void value")
+	}
+	topPredicted, topActual := slices.Max(append(predicted, 0)), slices.Max(actual)
+	found := fmt.Sprintf("the predictions have the labels %v and the truth has %v", predicted[:min(12, len(predicted))], actual[:min(12, len(actual))])
+	const manyLevels, highLevel = 32, 100
+	switch {
+	case topPredicted == 1 && topActual >= highLevel && (!shared || len(actual) > manyLevels):
+		return fmt.Errorf("%s, which look like grey levels; threshold the truth to 0 and 1, with 255 for void", found)
+	case topActual == 1 && topPredicted >= highLevel && (!shared || len(predicted) > manyLevels):
+		return fmt.Errorf("%s; the predictions look like probabilities, so threshold or refine them first", found)
+	case topPredicted > 0 && topActual > 0 && !shared:
+		fmt.Fprintf(messages, "%s; do they number their classes alike?\n", found)
+	}
+	return truth.Suits(topPredicted)
+}
+
+// firstFew joins the first errors of many.
+func firstFew(failures []error) error {
+	const most = 10
+	failures = slices.DeleteFunc(failures, func(err error) bool { return err == nil })
+	if len(failures) > most {
+		failures = append(failures[:most], fmt.Errorf("and %d more files failed", len(failures)-most))
+	}
+	return errors.Join(failures...)
+}

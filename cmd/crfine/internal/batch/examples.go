@@ -1,0 +1,85 @@
+package batch
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"sync"
+
+	"github.com/crfine/crfine"
+	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/files"
+	"github.com/crfine/crfine/internal/fileio"
+)
+
+// Example is a case with its ground truth.
+type Example struct {
+	*files.Case
+	Name string
+	// Truth has a label for each pixel, or metric.Void. It is nil if no truth was given.
+	Truth []field.Label
+}
+
+// Dataset is images, their scores and perhaps their truth, read on demand.
+type Dataset struct {
+	*Pairing
+	reading files.Reading
+	params  crfine.Params
+	truth   files.Masks
+	// scores surveys them as masks, which only those of one channel can be.
+	scores func() files.Masks
+}
+
+// OpenDataset pairs IMAGES, SCORES and, if given, TRUTH, and tells messages about
+// the files that are left over.
+func OpenDataset(ctx context.Context, r files.Reading, operands []string, p crfine.Params, messages io.Writer) (*Dataset, error) {
+	pairing, err := Pair(operands...)
+	if err != nil {
+		return nil, err
+	}
+	printList(messages, "unpaired", pairing.Unpaired)
+	return survey(ctx, r, pairing, p), nil
+}
+
+func survey(ctx context.Context, r files.Reading, pairing *Pairing, p crfine.Params) *Dataset {
+	d := &Dataset{Pairing: pairing, reading: r, params: p}
+	if len(pairing.Sets[0].Paths) > 2 {
+		limit := fileio.Limit(int64(p.Budget()))
+		d.truth = r.Survey(ctx, pairing.column(2), p.Ignore, limit)
+		d.scores = sync.OnceValue(func() files.Masks { return r.Survey(ctx, pairing.column(1), p.Ignore, limit) })
+	}
+	return d
+}
+
+// Example reads set i into memory. It is safe for concurrent use.
+func (d *Dataset) Example(ctx context.Context, i int) (*Example, error) {
+	return d.read(ctx, d.Sets[i], fileio.Limit(int64(d.params.Budget())))
+}
+
+func (d *Dataset) read(ctx context.Context, set Set, reserve fileio.Reserve) (*Example, error) {
+	if set.Err != nil {
+		return nil, set.Err
+	}
+	c, err := d.reading.Load(ctx, set.files(), d.params, reserve, 0)
+	if err != nil {
+		return nil, err
+	}
+	example := &Example{Case: c, Name: set.Name}
+	if len(set.Paths) < 3 {
+		return example, nil
+	}
+	if err := d.truth.Suits(c.Input.Scores.Shape[0] - 1); err != nil {
+		return nil, fmt.Errorf("%s: %w", set.Paths[2], err)
+	}
+	if example.Truth, _, err = d.truth.ReadOn(ctx, set.Paths[2], c.Style, set.Paths[0]); err != nil {
+		return nil, err
+	}
+	// Results keep the ids of hard labels, so if those are black and white, the truth must be too.
+	if kind := c.Adapt(d.params).Kind; c.Input.Scores.Shape[0] == 1 && (kind == field.Auto || kind == field.Labels) && d.scores().Object != 0 {
+		white := d.scores().Object
+		for i, label := range example.Truth {
+			example.Truth[i] = pick(label == 1, white, label)
+		}
+	}
+	return example, nil
+}

@@ -1,0 +1,260 @@
+// Package batch runs commands over files and folders: it pairs them, loads them,
+// shares out cores and memory, and resumes.
+package batch
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/crfine/crfine/files"
+	"github.com/crfine/crfine/internal/fault"
+	"github.com/crfine/crfine/internal/fileio"
+)
+
+// ErrCall matches, by [errors.Is], the errors that are mistakes in a command line.
+var ErrCall = errors.New("wrong call")
+
+// WrongCall returns an error that matches [ErrCall].
+func WrongCall(format string, args ...any) error { return fault.Errorf(ErrCall, format, args...) }
+
+// Set is the files that belong together.
+type Set struct {
+	// Name is their path within their folders, without the extension.
+	Name string
+	// Paths has one file for each operand.
+	Paths []string
+	// Modalities holds the files that continue Paths[0], in nnU-Net's naming:
+	// case_0001.nii.gz and so on, after case_0000.nii.gz.
+	Modalities []string
+	// Err says why the files cannot be told apart, if they cannot.
+	Err error
+}
+
+// Pairing is the outcome of matching files by relative path and stem.
+type Pairing struct {
+	// Folders is false if the operands were single files.
+	Folders bool
+	// Sets is sorted by name.
+	Sets []Set
+	// Unpaired describes each file that is in no set.
+	Unpaired []string
+	// Files lists every readable file that was seen, paired or not.
+	Files []string
+
+	// subfolders lists those within the operands that hold readable files.
+	subfolders []os.FileInfo
+}
+
+// Pair matches the files of several folders, or makes one set of several files.
+// It fails if nothing pairs.
+func Pair(operands ...string) (*Pairing, error) { return pairExcept(nil, operands...) }
+
+// pairExcept is [Pair] without looking into certain subfolders.
+func pairExcept(except []string, operands ...string) (*Pairing, error) {
+	infos := make([]os.FileInfo, len(operands))
+	for i, operand := range operands {
+		var err error
+		if infos[i], err = os.Stat(operand); err != nil {
+			return nil, fmt.Errorf("%s: %w", operand, errors.Unwrap(err))
+		}
+		if infos[i].IsDir() != infos[0].IsDir() {
+			return nil, WrongCall("one of %s and %s is a folder and the other a file; give only files or only folders", operands[0], operand)
+		}
+	}
+	if !infos[0].IsDir() {
+		name, _ := fileio.Split(filepath.Base(operands[0]))
+		return &Pairing{Sets: []Set{{Name: name, Paths: operands}}, Files: operands}, nil
+	}
+
+	p := &Pairing{Folders: true}
+	listings := make([]listing, len(operands))
+	for i, operand := range operands {
+		w := walker{pairing: p, found: listing{}, except: statAll(slices.Concat(except, operands))}
+		if err := w.walk(operand, "", infos[i:i+1]); err != nil {
+			return nil, err
+		}
+		listings[i] = w.found
+	}
+	if len(operands) > 1 && os.SameFile(infos[0], infos[1]) && !listings[0].oneEach() {
+		// Pictures and their arrays share a folder.
+		listings[0].drop(fileio.IsNumPy)
+		listings[1].drop(func(path string) bool { return !fileio.IsNumPy(path) })
+	}
+	p.match(operands, listings)
+	if len(p.Sets) == 0 {
+		return nil, nothingPairs(operands, listings)
+	}
+	return p, nil
+}
+
+// listing holds a folder's files by name. Names are in Unicode's composed form,
+// since macOS writes accents in the other.
+type listing map[string][]string
+
+func (l listing) names() []string { return slices.Sorted(maps.Keys(l)) }
+
+func (l listing) oneEach() bool {
+	return !slices.ContainsFunc(slices.Collect(maps.Values(l)), func(paths []string) bool { return len(paths) > 1 })
+}
+
+func (l listing) drop(unwanted func(path string) bool) {
+	for name, paths := range l {
+		if l[name] = slices.DeleteFunc(paths, unwanted); len(l[name]) == 0 {
+			delete(l, name)
+		}
+	}
+}
+
+var modalitySuffix = regexp.MustCompile(`_\d{4}$`)
+
+// takeModalities renames each case_0000 that the partner knows as case, and
+// takes case_0001 and the rest out.
+func (l listing) takeModalities(partner listing) map[string][]string {
+	later := map[string][]string{}
+	for _, name := range l.names() {
+		base := modalitySuffix.ReplaceAllString(name, "")
+		if base == name || partner[name] != nil || partner[base] == nil || len(l[name]) > 1 || !fileio.IsNIfTI(l[name][0]) {
+			continue
+		}
+		if _, begun := later[base]; begun {
+			later[base] = append(later[base], l[name]...)
+		} else if l[base] == nil && strings.HasSuffix(name, "_0000") {
+			l[base], later[base] = l[name], nil
+		} else {
+			continue
+		}
+		delete(l, name)
+	}
+	return later
+}
+
+func (p *Pairing) match(operands []string, listings []listing) {
+	modalities := listings[0].takeModalities(listings[min(1, len(listings)-1)])
+	for i, own := range listings {
+		for _, name := range own.names() {
+			if lacking := slices.IndexFunc(listings, func(l listing) bool { return l[name] == nil }); lacking >= 0 {
+				for _, path := range own[name] {
+					p.Unpaired = append(p.Unpaired, fmt.Sprintf("%s: nothing of that name in %s", path, operands[lacking]))
+				}
+			} else if i == 0 {
+				p.Sets = append(p.Sets, newSet(name, listings, modalities[name]))
+			}
+		}
+	}
+	slices.Sort(p.Unpaired)
+	p.Unpaired = slices.Compact(p.Unpaired)
+}
+
+func newSet(name string, listings []listing, modalities []string) Set {
+	set := Set{Name: name, Modalities: modalities}
+	for _, l := range listings {
+		paths := l[name]
+		// nnU-Net writes its mask beside the scores that the mask came from.
+		if len(paths) == 2 && fileio.Extension(paths[0]) == fileio.NIfTIGzip && fileio.Extension(paths[1]) == fileio.NumPyZip && len(set.Paths) == 1 {
+			paths = paths[1:]
+		}
+		if set.Paths = append(set.Paths, paths[0]); len(paths) > 1 {
+			set.Err = fmt.Errorf("%s have the same stem; keep one of them", strings.Join(paths, " and "))
+		}
+	}
+	return set
+}
+
+func nothingPairs(operands []string, listings []listing) error {
+	var found []string
+	for i, l := range listings {
+		if len(l) == 0 {
+			return fmt.Errorf("%s holds no picture, NumPy array or NIfTI volume", operands[i])
+		}
+		found = append(found, fmt.Sprintf("%s has %q", operands[i], l.names()[0]))
+	}
+	return fmt.Errorf("no files pair up by relative path and stem: %s; rename them to match", strings.Join(found, " and "))
+}
+
+type walker struct {
+	pairing *Pairing
+	found   listing
+	except  []os.FileInfo
+}
+
+// walk follows links, as datasets are often made of them, but not in circles.
+func (w walker) walk(folder, relative string, ancestors []os.FileInfo) error {
+	entries, err := os.ReadDir(folder)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		path, name := filepath.Join(folder, entry.Name()), filepath.Join(relative, entry.Name())
+		if isClutter(entry.Name()) {
+			continue
+		}
+		if !entry.Type().IsRegular() {
+			if info, err := os.Stat(path); err == nil && info.IsDir() {
+				w.descend(path, name, info, ancestors)
+				continue
+			}
+		}
+		if !fileio.Readable(name) {
+			w.pairing.Unpaired = append(w.pairing.Unpaired, path+": not a format that crfine reads")
+			continue
+		}
+		stem, _ := fileio.Split(norm.NFC.String(name))
+		w.found[stem] = append(w.found[stem], path)
+		w.pairing.Files = append(w.pairing.Files, path)
+	}
+	return nil
+}
+
+func (w walker) descend(path, name string, info os.FileInfo, ancestors []os.FileInfo) {
+	if among(info, w.except) || among(info, ancestors) {
+		return
+	}
+	before := len(w.pairing.Files)
+	if err := w.walk(path, name, append(slices.Clip(ancestors), info)); err != nil {
+		w.pairing.Unpaired = append(w.pairing.Unpaired, err.Error())
+	}
+	if len(w.pairing.Files) > before {
+		w.pairing.subfolders = append(w.pairing.subfolders, info)
+	}
+}
+
+// isClutter reports whether a name is that of a file that systems leave about.
+func isClutter(name string) bool {
+	return strings.HasPrefix(name, ".") || slices.Contains([]string{"__macosx", "thumbs.db", "desktop.ini"}, strings.ToLower(name))
+}
+
+func among(info os.FileInfo, others []os.FileInfo) bool {
+	return slices.ContainsFunc(others, func(other os.FileInfo) bool { return os.SameFile(info, other) })
+}
+
+// statAll describes those of the paths that exist.
+func statAll(paths []string) (infos []os.FileInfo) {
+	for _, path := range paths {
+		if info, err := os.Stat(path); err == nil {
+			infos = append(infos, info)
+		}
+	}
+	return infos
+}
+
+// files returns the image and the scores of a set that starts with those.
+func (s Set) files() files.Paths {
+	return files.Paths{Image: append([]string{s.Paths[0]}, s.Modalities...), Scores: s.Paths[1]}
+}
+
+// column returns one operand's file of each set.
+func (p *Pairing) column(operand int) []string {
+	paths := make([]string, len(p.Sets))
+	for i, set := range p.Sets {
+		paths[i] = set.Paths[operand]
+	}
+	return paths
+}

@@ -1,0 +1,112 @@
+package batch
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/crfine/crfine"
+	"github.com/crfine/crfine/files"
+	"github.com/crfine/crfine/internal/fileio"
+)
+
+// The roles of a refinement's outputs, which are the names of their flags.
+const (
+	maskRole    = "output"
+	probsRole   = "probs"
+	overlayRole = "overlay"
+	traceRole   = "trace"
+	boundsRole  = "bounds"
+)
+
+// Refinement describes a call of `crfine refine`. Paths are all files or all
+// folders, and those that are not wanted are "".
+type Refinement struct {
+	files.Paths
+	Mask, Probs, Overlay, Trace, Bounds string
+
+	Params  crfine.Params
+	Reading files.Reading
+}
+
+// Job returns the batch that does the refinement.
+func (r Refinement) Job(version string, messages io.Writer) (*Job, error) {
+	settings, err := describeSettings(version, r.Params, r.Reading, len(r.Image), r.Pins != "", r.Valid != "")
+	if err != nil {
+		return nil, err
+	}
+	operands := slices.Concat([]string{r.Image[0], r.Scores}, r.Image[1:], []string{r.Pins, r.Valid})
+	arrays := []string{fileio.NumPy, fileio.NumPyZip, fileio.NIfTI, fileio.NIfTIGzip}
+	return &Job{
+		Verb:     "refining",
+		Operands: slices.DeleteFunc(operands, func(path string) bool { return path == "" }),
+		Outputs: []Destination{
+			{maskRole, r.Mask, append([]string{fileio.PNG}, arrays...)},
+			{probsRole, r.Probs, arrays},
+			{overlayRole, r.Overlay, []string{fileio.PNG}},
+			{traceRole, r.Trace, []string{".json", ".csv"}},
+			{boundsRole, r.Bounds, []string{".json"}},
+			candidatesBeside(r.Mask, r.Params.Candidates > 0),
+		},
+		Settings: settings,
+		Threads:  r.Params.Threads,
+		Budget:   int64(r.Params.Budget()),
+		Messages: messages,
+		Work:     r.work,
+	}, nil
+}
+
+// filesOf undoes the order of the operands.
+func (r Refinement) filesOf(set Set) files.Paths {
+	paths, rest := set.files(), set.Paths[1+len(r.Image):]
+	paths.Image = append(paths.Image, set.Paths[2:1+len(r.Image)]...)
+	if r.Pins != "" {
+		paths.Pins, rest = rest[0], rest[1:]
+	}
+	if r.Valid != "" {
+		paths.Valid = rest[0]
+	}
+	return paths
+}
+
+func (r Refinement) work(ctx context.Context, t *Task) error {
+	paths := r.filesOf(t.Set)
+	c, err := r.Reading.Load(ctx, paths, r.Params, t.Reserve, min(64<<20, int64(r.Params.Budget())/32))
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	named := func(err error) error { return fmt.Errorf("%s and %s: %w", paths.Image[0], paths.Scores, err) }
+
+	p := c.Adapt(r.Params)
+	p.Threads = t.Threads
+	plan, err := crfine.Inspect(ctx, c.Input, p)
+	if err != nil {
+		return named(err)
+	}
+	w := &writer{Case: c, plan: plan}
+	want := crfine.Outputs{Probs: r.Probs != "", Trace: r.Trace != "", Bounds: r.Bounds != ""}
+	want.Sink = func(tile crfine.Tile, result *crfine.Result) error {
+		w.failure = w.write(ctx, tile.Core, result)
+		return w.failure
+	}
+	want.Progress = t.showTiles
+	if err := t.Prefer(int64(plan.Memory(want))); err != nil {
+		return err
+	}
+
+	var result *crfine.Result
+	if err = w.create(t, paths); err == nil {
+		if result, err = plan.Refine(ctx, c.Input, want); err != nil && w.failure == nil {
+			err = named(err)
+		}
+	}
+	if err == nil {
+		t.Notes = Notes{Pixels: result.Shape.Pixels(), Changed: result.Changed, Vanished: result.Vanished, Tiles: result.Tiles}
+		err = cmp.Or(w.writeTrace(result), w.writeBounds(result), t.writeCandidates(result.Candidates, c.MaskStyle(plan.Meaning), plan.Meaning.HighestID()))
+	}
+	// The mask comes last: whoever sees it can rely on the rest.
+	return w.mask.Finish(w.overlay.Finish(w.probs.Finish(err)))
+}

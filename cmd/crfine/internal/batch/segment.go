@@ -1,0 +1,107 @@
+package batch
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/crfine/crfine"
+	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/files"
+	"github.com/crfine/crfine/internal/fileio"
+	"github.com/crfine/crfine/internal/report"
+)
+
+// superpixelBytes is about the memory that superpixels take for each pixel, with
+// the image and the masks.
+const superpixelBytes = 96
+
+// Segmenting describes a call of `crfine segment`.
+type Segmenting struct {
+	Image, Strokes string
+	Mask, Overlay  string
+	Options        crfine.SegmentOptions
+	// Exif is as in [files.Reading].
+	Exif   string
+	Memory crfine.Bytes
+}
+
+// Job returns the batch that does the segmenting.
+func (s Segmenting) Job(version string, messages io.Writer) (*Job, error) {
+	portable := s.Options
+	portable.Threads = 0
+	return &Job{
+		Verb:     "segmenting",
+		Operands: []string{s.Image, s.Strokes},
+		Outputs: []Destination{
+			{maskRole, s.Mask, []string{fileio.PNG, fileio.NumPy, fileio.NumPyZip}},
+			{overlayRole, s.Overlay, []string{fileio.PNG}},
+			candidatesBeside(s.Mask, s.Options.Alternatives),
+		},
+		Settings: fmt.Sprintf("segment %s %+v %s", version, portable, s.Exif),
+		Threads:  s.Options.Threads,
+		Budget:   int64(crfine.ResourceParams{Memory: s.Memory}.Budget()),
+		Messages: messages,
+		Work:     s.work,
+	}, s.Options.Validate()
+}
+
+func (s Segmenting) work(ctx context.Context, t *Task) error {
+	maskPath, err := t.Output(maskRole, fileio.PNG)
+	overlayPath, overlayErr := t.Output(overlayRole, fileio.PNG)
+	if err := cmp.Or(err, overlayErr); err != nil {
+		return err
+	}
+	image, strokes, err := files.Reading{Exif: s.Exif}.LoadStrokes(t.Paths[0], t.Paths[1], t.Reserve)
+	if err != nil {
+		return err
+	}
+	if layout, err := field.Match(image.Shape, strokes.Shape, field.Options{Flat: true}); err == nil {
+		if err := t.reserveWhole((superpixelBytes + 2*int64(pick(s.Options.Alternatives, s.Options.Candidates, 0))) * int64(layout.Grid.Pixels())); err != nil {
+			return err
+		}
+	}
+	options := s.Options
+	options.Threads = t.Threads
+	result, err := crfine.Segment(ctx, image, strokes, options)
+	if err != nil {
+		return fmt.Errorf("%s and %s: %w", t.Paths[0], t.Paths[1], err)
+	}
+	t.Notes.Pixels = len(result.Labels)
+	style, highest := files.Style{Shape: result.Shape, Palette: field.VOC}, int(slices.Max(result.Labels))
+	if result.Colors != nil {
+		style.Palette = result.Colors
+	}
+	if err := t.writeCandidates(result.Alternatives, style, highest); err != nil {
+		return err
+	}
+	if overlayPath != "" {
+		if err := writeWholeOverlay(ctx, overlayPath, image, result.Labels, style); err != nil {
+			return err
+		}
+	}
+	return files.WriteMask(maskPath, style, result.Labels, highest)
+}
+
+func writeWholeOverlay(ctx context.Context, path string, image field.Array, labels []field.Label, style files.Style) error {
+	mask, options := field.FromSlice(labels, style.Shape...), field.Options{Flat: true}
+	layout, err := field.Match(image.Shape, mask.Shape, options)
+	if err == nil {
+		image, _, err = layout.Views(image, mask)
+	}
+	if err != nil {
+		return err
+	}
+	photo, err := field.ReadImage(ctx, image, options)
+	if err != nil {
+		return err
+	}
+	defer photo.Release()
+	out, err := files.CreateRGB(path, style.Shape[0], style.Shape[1])
+	if err != nil {
+		return err
+	}
+	return out.Finish(out.Write(style.Shape.All(), report.Overlay(&photo.Field, labels, style.Palette)))
+}

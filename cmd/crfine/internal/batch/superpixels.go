@@ -1,0 +1,74 @@
+package batch
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"sync"
+
+	"github.com/crfine/crfine"
+	"github.com/crfine/crfine/files"
+	"github.com/crfine/crfine/internal/fileio"
+	"github.com/crfine/crfine/metric"
+)
+
+// Graphing describes a call of `crfine superpixels`.
+type Graphing struct {
+	// Operands holds the images, their scores and perhaps their truth.
+	Operands []string
+	Output   string
+	Options  crfine.SuperpixelOptions
+	Params   crfine.Params
+	Reading  files.Reading
+}
+
+// Job returns the batch that writes the graph files.
+func (g Graphing) Job(version string, messages io.Writer) (*Job, error) {
+	if err := g.Options.Validate(); err != nil {
+		return nil, err
+	}
+	settings, err := describeSettings(version, g.Params, g.Reading, g.Options)
+	var once sync.Once
+	var dataset *Dataset
+	return &Job{
+		Verb:     "building graphs",
+		Operands: g.Operands,
+		Outputs:  []Destination{{maskRole, g.Output, []string{fileio.NumPyZip}}},
+		Settings: settings,
+		Threads:  g.Params.Threads,
+		Budget:   int64(g.Params.Budget()),
+		Messages: messages,
+		Work: func(ctx context.Context, t *Task) error {
+			once.Do(func() { dataset = survey(ctx, g.Reading, t.run.pairing, g.Params) })
+			return g.work(ctx, t, dataset)
+		},
+	}, err
+}
+
+func (g Graphing) work(ctx context.Context, t *Task, dataset *Dataset) error {
+	path, err := t.Output(maskRole, fileio.NumPyZip)
+	if err != nil {
+		return err
+	}
+	example, err := dataset.read(ctx, t.Set, t.Reserve)
+	if err != nil {
+		return err
+	}
+	if err := t.reserveWhole(int64(superpixelBytes+4*example.Input.Scores.Shape[0]) * int64(example.Style.Shape.Pixels())); err != nil {
+		return err
+	}
+	p := example.Adapt(g.Params)
+	p.Threads = t.Threads
+	crf, err := crfine.NewSuperpixelCRF(ctx, example.Input, p, g.Options)
+	if err != nil {
+		return fmt.Errorf("%s and %s: %w", t.Paths[0], t.Paths[1], err)
+	}
+	file := files.Graph{Graph: *crf.Graph, Superpixels: crf.Map.Of, Shape: crf.Map.Shape}
+	if example.Truth != nil {
+		if file.TruthCounts, err = crf.TruthCounts(example.Truth, metric.Void); err != nil {
+			return fmt.Errorf("%s: %w", t.Paths[2], err)
+		}
+	}
+	t.Notes.Pixels = len(crf.Map.Of)
+	return files.WriteGraph(ctx, path, &file)
+}

@@ -1,0 +1,58 @@
+package service
+
+import (
+	"context"
+
+	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/files"
+)
+
+func init() { Register("predict", predict) }
+
+// predict applies one predictor to the graph in a file, or in the call's arrays.
+func predict(ctx context.Context, call *Call) (any, error) {
+	var args struct {
+		files.GraphSettings
+		Path string `json:"path"`
+	}
+	if err := call.Args(&args); err != nil {
+		return nil, err
+	}
+	file, err := graphOf(ctx, call, args.Path)
+	if err != nil {
+		return nil, err
+	}
+	options, err := file.Options(args.GraphSettings)
+	if err != nil {
+		return nil, err
+	}
+	p, err := file.Predict(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	nodes := file.Nodes()
+	copy(Output[field.Label](call, "labels", nodes), p.Labels)
+	if file.Superpixels != nil {
+		copy(Output[field.Label](call, "mask", file.Shape...), file.Paint(p.Labels))
+	}
+	if candidates := p.Prediction.Candidates; candidates != nil {
+		all := Output[field.Label](call, "candidates", len(candidates), nodes)
+		for i, c := range candidates {
+			copy(all[i*nodes:], c.Labels)
+		}
+	}
+	return p, nil
+}
+
+func graphOf(ctx context.Context, call *Call, path string) (_ *files.Graph, err error) {
+	if path != "" {
+		return files.ReadGraph(ctx, path)
+	}
+	arrays := map[string]field.Array{}
+	for _, given := range call.request.Arrays {
+		if arrays[given.Name], err = call.Array(given.Name); err != nil {
+			return nil, err
+		}
+	}
+	return files.DecodeGraph(ctx, arrays)
+}

@@ -1,0 +1,66 @@
+package service
+
+import (
+	"context"
+	"os"
+	"time"
+
+	"github.com/crfine/crfine"
+	"github.com/crfine/crfine/cmd/crfine/internal/batch"
+	"github.com/crfine/crfine/files"
+	"github.com/crfine/crfine/learn"
+)
+
+func init() { Register("tune", tune) }
+
+// tune searches for settings on three folders. The keywords of its Choice are held fixed.
+func tune(ctx context.Context, call *Call) (any, error) {
+	var args struct {
+		Choice
+		Folders [3]string     `json:"folders"`
+		Output  string        `json:"output"`
+		Metric  learn.Scoring `json:"metric"`
+		Seconds float64       `json:"seconds"`
+		Folds   int           `json:"folds"`
+		Seed    uint64        `json:"seed"`
+		Fit     learn.Fit     `json:"fit"`
+		Loss    learn.Loss    `json:"loss"`
+		Keep    []string      `json:"keep"`
+	}
+	if err := call.Args(&args); err != nil {
+		return nil, err
+	}
+	start, err := args.Params()
+	if err != nil {
+		return nil, err
+	}
+	data, err := batch.OpenDataset(ctx, files.Reading{}, args.Folders[:], start, os.Stderr)
+	if err != nil {
+		return nil, err
+	}
+	options := learn.TuneOptions{
+		Scoring: args.Metric, Keep: args.Keep, Folds: args.Folds, Seed: args.Seed, Fit: args.Fit, Loss: args.Loss,
+		Budget: time.Duration(min(args.Seconds, 1e9) * float64(time.Second)),
+	}
+	tuned, err := data.Tune(ctx, start, options, args.Output, os.Stderr)
+	if err != nil {
+		return nil, err
+	}
+	text, err := tuned.TOML()
+	return map[string]any{"scores": tuned, "summary": tuned.Summary(), "toml": string(text), "settings": settingsOf(tuned.Params)}, err
+}
+
+// settingsOf returns the keywords that give p, whatever the preset. Those about
+// reading the input are left to the caller.
+func settingsOf(p crfine.Params) map[string]any {
+	settings := map[string]any{"preset": "deeplab", "temperature": p.Temperature, "confidence": p.Confidence}
+	for _, s := range crfine.Settings() {
+		if value := p.Get(s.Name); value != nil && s.Section != "Reading the input" && s.Section != "Resources" {
+			settings[s.Name] = value
+		}
+	}
+	if p.Classes > 0 {
+		settings["classes"] = p.Classes
+	}
+	return settings
+}

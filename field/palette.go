@@ -1,0 +1,37 @@
+package field
+
+import "slices"
+
+// Palette gives a colour to each of up to 256 ids.
+type Palette [][3]uint8
+
+// VOC is the palette of PASCAL VOC, which most segmentation tools use.
+var VOC = func() Palette {
+	palette := make(Palette, 256)
+	for id := range palette {
+		palette[id] = vocColor(Label(id))
+	}
+	return palette
+}()
+
+// vocColor extends [VOC] to any id: its bits are dealt out to red, green and
+// blue in turn, from the most significant place down.
+func vocColor(id Label) (c [3]uint8) {
+	for bit := range 16 {
+		c[bit%3] |= uint8(id>>bit&1) << (7 - bit/3)
+	}
+	return c
+}
+
+// Color returns an id's colour, or VOC's for an id past the palette's end.
+func (p Palette) Color(id Label) [3]uint8 {
+	if int(id) < len(p) {
+		return p[id]
+	}
+	return vocColor(id)
+}
+
+// IsGrey reports whether the palette has no colour in it.
+func (p Palette) IsGrey() bool {
+	return !slices.ContainsFunc(p, func(c [3]uint8) bool { return c[0] != c[1] || c[1] != c[2] })
+}

@@ -1,0 +1,32 @@
+package files
+
+import (
+	"context"
+
+	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/files/internal/graphfile"
+)
+
+// Graph is a sparse CRF and what a graph file may store with it: the fields Graph,
+// TruthCounts, Superpixels with their Shape, and Candidates with their Lambdas.
+// docs/graphs.md describes them.
+type Graph = graphfile.File
+
+// GraphSettings holds the flags of crfine predict, for a [Graph]'s Options method.
+type GraphSettings = graphfile.Settings
+
+// GraphVersion is the format that [WriteGraph] writes.
+const GraphVersion = graphfile.Version
+
+// ReadGraph reads and validates a graph file.
+func ReadGraph(ctx context.Context, path string) (*Graph, error) { return graphfile.Read(ctx, path) }
+
+// DecodeGraph is [ReadGraph] for a file's arrays, by name.
+func DecodeGraph(ctx context.Context, arrays map[string]field.Array) (*Graph, error) {
+	return graphfile.Decode(ctx, arrays)
+}
+
+// WriteGraph writes a graph file, unless [ReadGraph] would refuse it.
+func WriteGraph(ctx context.Context, path string, g *Graph) error {
+	return graphfile.Write(ctx, path, g)
+}

@@ -1,0 +1,204 @@
+// Package picture reads PNG, JPEG, BMP, GIF and plain TIFF files, and writes PNG.
+package picture
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"image"
+	"image/color"
+	"image/draw"
+	"image/gif"
+	"image/png"
+	"io"
+	"slices"
+	"strings"
+
+	"golang.org/x/image/bmp"
+	"golang.org/x/image/tiff"
+
+	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/files/internal/jpeg"
+	"github.com/crfine/crfine/internal/fileio"
+)
+
+// Picture is a decoded file, without its alpha.
+type Picture struct {
+	// Pixels is (H, W, 3), or (H, W) for grey levels or indices into Palette. A TIFF
+	// may have any number of bands.
+	Pixels  field.Array
+	Palette field.Palette
+	// Orientation is the EXIF rotation, which has not been applied.
+	Orientation Orientation
+	// Lossy says that compression has altered the values.
+	Lossy bool
+
+	decoded image.Image
+}
+
+// RGBA returns the colours and their alpha as (H, W, 4) bytes, not premultiplied,
+// unless the picture is opaque or a map of ids.
+func (p *Picture) RGBA() (_ field.Array, transparent bool) {
+	if known, ok := p.decoded.(interface{ Opaque() bool }); !ok || known.Opaque() {
+		return field.Array{}, false
+	}
+	if indexed, ok := p.decoded.(*image.Paletted); ok && hasSpareColors(p.Palette, indexed.Pix) {
+		return field.Array{}, false
+	}
+	rgba, ok := p.decoded.(*image.NRGBA)
+	if !ok || rgba.Stride != 4*rgba.Rect.Dx() {
+		rgba = image.NewNRGBA(p.decoded.Bounds())
+		draw.Draw(rgba, rgba.Rect, p.decoded, rgba.Rect.Min, draw.Src)
+	}
+	return field.FromSlice(rgba.Pix, rgba.Rect.Dy(), rgba.Rect.Dx(), 4), true
+}
+
+// Map returns Pixels, or the alpha of a picture that has one colour throughout,
+// as a mask on a transparent layer has.
+func (p *Picture) Map() field.Array {
+	if p.Palette != nil {
+		return p.Pixels
+	}
+	rgba, transparent := p.RGBA()
+	if !transparent {
+		return p.Pixels
+	}
+	for pixel := range slices.Chunk(rgba.Data, 4) {
+		if RGB(pixel) != RGB(rgba.Data) {
+			return p.Pixels
+		}
+	}
+	rgba.Offset = 3
+	return GreyBand(rgba)
+}
+
+// Source is a file's contents.
+type Source = *io.SectionReader
+
+type format struct {
+	name   string
+	config func(io.Reader) (image.Config, error)
+	decode func(io.Reader) (image.Image, error)
+	// pixelsPerByte is the most that the format's compression can achieve.
+	pixelsPerByte int64
+}
+
+var (
+	pngFormat  = format{"PNG", png.DecodeConfig, decodeAnyPNG, 8 * fileio.MaxInflation}
+	bmpFormat  = format{"BMP", bmpConfig, bmpDecode, 128}
+	gifFormat  = format{"GIF", gif.DecodeConfig, gif.Decode, 4096}
+	tiffFormat = format{"TIFF", tiff.DecodeConfig, tiff.Decode, 1 << 16}
+)
+
+// ErrFormat is returned for a file that is no picture of a known format.
+var ErrFormat = errors.New("not a PNG, JPEG, BMP, GIF or TIFF file")
+
+// Decode reads a picture, whose format it tells from the contents.
+func Decode(source Source, reserve fileio.Reserve) (*Picture, error) {
+	lead := make([]byte, pngColorTypeAt+1)
+	_, _ = source.ReadAt(lead, 0) // a short file matches no format, or fails in its decoder
+	switch magic := string(lead); {
+	case strings.HasPrefix(magic, jpeg.Magic):
+		return decodeJPEG(source, reserve)
+	case strings.HasPrefix(magic, pngMagic):
+		return decodePNG(source, lead[pngColorTypeAt], reserve)
+	case strings.HasPrefix(magic, "BM"):
+		return bmpFormat.read(source, reserve)
+	case strings.HasPrefix(magic, "GIF8"):
+		return gifFormat.read(source, reserve)
+	case strings.HasPrefix(magic, "II*\x00"), strings.HasPrefix(magic, "MM\x00*"):
+		return decodeTIFF(source, reserve)
+	case strings.HasPrefix(magic, "II+\x00"), strings.HasPrefix(magic, "MM\x00+"):
+		return nil, beyondPlainTIFF("a BigTIFF")
+	}
+	return nil, ErrFormat
+}
+
+func rewound(source Source) Source { return io.NewSectionReader(source, 0, source.Size()) }
+
+func decodeJPEG(source Source, reserve fileio.Reserve) (*Picture, error) {
+	if err := reserve.Check(source.Size()); err != nil {
+		return nil, err
+	}
+	data := make([]byte, source.Size())
+	if _, err := source.ReadAt(data, 0); err != nil {
+		return nil, err
+	}
+	photo, err := jpeg.Decode(data, reserve)
+	if err != nil {
+		return nil, err
+	}
+	pixels := field.FromSlice(photo.Pix, photo.Height, photo.Width, photo.Channels)
+	if photo.Channels == 1 {
+		pixels = GreyBand(pixels)
+	}
+	return &Picture{Pixels: pixels, Orientation: jpegOrientation(bytes.NewReader(data)), Lossy: true}, nil
+}
+
+func decodePNG(source Source, colorType byte, reserve fileio.Reserve) (*Picture, error) {
+	p, err := pngFormat.read(source, reserve)
+	if err != nil {
+		return nil, err
+	}
+	// The library widens grey with any transparency to RGBA.
+	if colorType&pngRGB == 0 && len(p.Pixels.Shape) == 3 {
+		p.Pixels = GreyBand(p.Pixels)
+	}
+	p.Orientation = pngOrientation(rewound(source))
+	return p, nil
+}
+
+// GreyBand returns the first band of an (H, W, C) array.
+func GreyBand(a field.Array) field.Array {
+	a.Shape, a.Strides, a.Grey = a.Shape[:2], fileio.Strides(a)[:2], true
+	return a
+}
+
+func (f format) read(source Source, reserve fileio.Reserve) (*Picture, error) {
+	config, err := f.config(rewound(source))
+	if err != nil {
+		return nil, f.explain(err)
+	}
+	pixels := fileio.Bytes(1, config.Height, config.Width)
+	if pixels == 0 || pixels/f.pixelsPerByte > source.Size() {
+		return nil, fmt.Errorf("the %s claims %d × %d pixels in a file of %d bytes; it is truncated or damaged", f.name, config.Width, config.Height, source.Size())
+	}
+	if err := reserve.Check(pixels * bytesPerPixel(config.ColorModel)); err != nil {
+		return nil, err
+	}
+	decoded, err := f.decode(rewound(source))
+	if err != nil {
+		return nil, f.explain(err)
+	}
+	if indexed, ok := decoded.(*image.Paletted); ok {
+		indices := field.FromSlice(indexed.Pix, indexed.Rect.Dy(), indexed.Rect.Dx())
+		indices.Strides = []int{indexed.Stride, 1}
+		return &Picture{Pixels: indices, Palette: paletteOf(indexed.Palette), decoded: decoded}, nil
+	}
+	return &Picture{Pixels: field.FromImage(decoded), decoded: decoded}, nil
+}
+
+func bytesPerPixel(model color.Model) int64 {
+	if _, indexed := model.(color.Palette); indexed {
+		return 1
+	}
+	switch model {
+	case color.GrayModel:
+		return 1
+	case color.Gray16Model:
+		return 2
+	case color.RGBA64Model, color.NRGBA64Model:
+		return 8
+	}
+	return 4
+}
+
+func (f format) explain(err error) error {
+	if errors.As(err, new(tiff.UnsupportedError)) {
+		return beyondPlainTIFF(fmt.Sprintf("not a plain TIFF (%v)", err))
+	}
+	if errors.Is(err, bmp.ErrUnsupported) {
+		return errors.New("it is an unusual kind of BMP; convert it to PNG")
+	}
+	return fmt.Errorf("the %s is truncated or damaged (%w); copy or save it again", f.name, err)
+}

@@ -1,0 +1,257 @@
+package files
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/crfine/crfine"
+	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/files/internal/picture"
+	"github.com/crfine/crfine/internal/fileio"
+)
+
+// Reading settles what files leave open. The zero value settles nothing, so that
+// a file with two readings is an error.
+type Reading struct {
+	// Exif is "apply" or "ignore": whether scores and masks follow a photo's EXIF rotation.
+	Exif string
+	// Axes is "xyz" or "zyx": the order of a NumPy array that goes with a NIfTI volume.
+	Axes string
+	// Key names the scores in a .npz archive.
+	Key string
+	// Palette gives the ids of RGB masks, and the colours of masks that are written.
+	Palette field.Palette
+	// SameGrid skips the comparison of NIfTI affines.
+	SameGrid bool
+}
+
+// Paths names the inputs of one refinement.
+type Paths struct {
+	// Image is one file, or one for each modality.
+	Image  []string
+	Scores string
+	// Pins and Valid may be "".
+	Pins, Valid string
+}
+
+// Case is an image and its scores, ready to refine.
+type Case struct {
+	// Input has its channels first. Use it with the result of [Case.Adapt].
+	Input crfine.Input
+	// Style says how to write results so that they match the inputs.
+	Style Style
+
+	kind   field.Kind
+	ignore *int
+	image  string
+	open   []*file
+}
+
+// Adapt returns p with what the files say about themselves.
+func (c *Case) Adapt(p crfine.Params) crfine.Params {
+	p.BandAxis, p.LabelAxis = "first", "first"
+	p.Volume, p.Flat = len(c.Style.Shape) == 3, len(c.Style.Shape) == 2
+	p.Kind, p.Ignore = c.kind, c.ignore
+	if c.Style.grid != nil && p.Alpha == "auto" {
+		p.Alpha = "none"
+	}
+	return p
+}
+
+// Close ends the use of Input.
+func (c *Case) Close() {
+	for _, f := range c.open {
+		f.Close()
+	}
+}
+
+// Load reads a case. Arrays of more than leaveAbove bytes stay in their files
+// until Close; with 0, none does and Close is not needed. Reserve, unless nil, is
+// told the bytes that reading is about to take, and may refuse.
+func (r Reading) Load(ctx context.Context, paths Paths, p crfine.Params, reserve func(bytes int64) error, leaveAbove int64) (*Case, error) {
+	c := &Case{kind: p.Kind, ignore: p.Ignore, image: paths.Image[0]}
+	l := loader{Reading: r, Case: c, params: p, leaveAbove: leaveAbove}
+	l.reserve = func(bytes int64) error {
+		c.Input.Held += crfine.Bytes(bytes)
+		return fileio.Reserve(reserve).Check(bytes)
+	}
+	if err := l.load(ctx, paths); err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+type loader struct {
+	Reading
+	*Case
+	params     crfine.Params
+	reserve    fileio.Reserve
+	leaveAbove int64
+}
+
+func (l loader) openFile(path string, o openOptions) (*file, error) {
+	o.Reserve, o.LeaveAbove = l.reserve, l.leaveAbove
+	f, err := open(path, o)
+	if err == nil {
+		l.open = append(l.open, f)
+	}
+	return f, err
+}
+
+func (l loader) load(ctx context.Context, paths Paths) error {
+	image, err := l.openImage(ctx, paths.Image)
+	if err != nil {
+		return err
+	}
+	scores, err := l.openFile(paths.Scores, openOptions{Key: l.Key, Map: true})
+	if err != nil {
+		return err
+	}
+	if err := l.understand(ctx, scores); err != nil {
+		return err
+	}
+	if err := l.match(image, scores); err != nil {
+		return fmt.Errorf("%s and %s: %w", image.Path, scores.Path, err)
+	}
+	if l.Input.Pins, err = l.openMap(ctx, paths.Pins); err != nil {
+		return err
+	}
+	l.Input.Valid, err = l.openMap(ctx, paths.Valid)
+	return err
+}
+
+// openMap returns pins or a mask of valid pixels, or nil if there is no path.
+func (l loader) openMap(ctx context.Context, path string) (*field.Array, error) {
+	if path == "" {
+		return nil, nil
+	}
+	f, err := l.openFile(path, openOptions{Map: true})
+	if err != nil {
+		return nil, err
+	}
+	if f.IsRGB() || f.Picture != nil && f.Picture.Lossy {
+		mask, err := f.Mask(ctx, l.Palette)
+		if err != nil {
+			return nil, err
+		}
+		f.Array = mask.Array()
+	}
+	return &f.Array, l.align(f, l.Style, l.image)
+}
+
+// understand turns a picture of scores into numbers, and takes note of what the
+// file says about their kind and the look of the result.
+func (l loader) understand(ctx context.Context, scores *file) error {
+	mayBeLabels := l.kind == field.Auto || l.kind == field.Labels
+	palette := scores.Palette()
+	switch {
+	case scores.Key == "energies" && l.kind == field.Auto:
+		l.kind = field.Energies
+	case scores.Picture == nil:
+	case scores.Picture.Lossy && mayBeLabels:
+		return fmt.Errorf("%s: it is a JPEG, whose compression alters ids; save labels as PNG, or pass --kind probs to take its grey levels as probabilities", scores.Path)
+	case scores.IsRGB():
+		mask, err := scores.Mask(ctx, l.Palette)
+		switch {
+		case err != nil && mayBeLabels:
+			return err
+		case err != nil: // three channels of scores
+		case l.Palette == nil:
+			scores.Array = picture.GreyBand(scores.Array)
+		default:
+			scores.Array, palette, l.kind = mask.Array(), l.Palette, field.Labels
+		}
+	case palette != nil && !mayBeLabels:
+		if scores.Array = scores.Colors(); !palette.IsGrey() {
+			return fmt.Errorf("%s: it is a picture with a colour palette, which holds labels and not %s; leave out --kind", scores.Path, l.kind)
+		}
+	case palette.IsGrey():
+		scores.Array.Grey = true
+	default:
+		l.kind = field.Labels
+	}
+	if marksVoid(palette) && l.ignore == nil {
+		l.ignore = new(usualVoid)
+	}
+	if l.Style.Palette = l.Palette; l.Palette == nil {
+		l.Style.Palette = palette
+	}
+	return nil
+}
+
+// MaskStyle returns the style of the mask for scores with a meaning. Labels that
+// came as grey levels leave as grey levels, and other masks get a palette.
+func (c *Case) MaskStyle(m field.Meaning) Style {
+	style := c.Style
+	if style.Palette == nil && (m.Kind != field.Labels || !c.Input.Scores.Grey && !slices.Contains(m.IDs, usualVoid)) {
+		style.Palette = field.VOC
+	}
+	return style
+}
+
+func (l loader) match(image, scores *file) error {
+	if image.Grid != nil || scores.Grid != nil {
+		return l.matchVolumes(image, scores)
+	}
+	p := l.params
+	if p.Kind = l.kind; image.Picture != nil {
+		p.Flat, p.BandAxis = true, "last"
+	}
+	if scores.Picture != nil {
+		p.Flat, p.LabelAxis = true, "last"
+	}
+	ambiguous := turnToFit(&image.Array, image.Picture, l.Exif, func(shape []int) error {
+		_, err := p.Match(shape, scores.Array.Shape, nil)
+		return err
+	})
+	if ambiguous {
+		return fmt.Errorf("the photo has EXIF orientation %d, and its scores fit it both turned and as stored; pass --exif apply if it was read with OpenCV or exif_transpose, or --exif ignore for plain Pillow or torchvision", image.Picture.Orientation)
+	}
+	layout, err := p.Match(image.Array.Shape, scores.Array.Shape, nil)
+	if err != nil {
+		return err
+	}
+	l.Input.Image, l.Input.Scores, err = layout.Views(image.Array, scores.Array)
+	l.Style.Shape = layout.Grid
+	return err
+}
+
+// turnToFit applies a photo's EXIF rotation to its pixels if exif asks for that, or
+// if only that fits. It reports whether both ways fit, and nothing was asked.
+func turnToFit(pixels *field.Array, photo *picture.Picture, exif string, fits func(shape []int) error) (ambiguous bool) {
+	if photo == nil || !photo.Orientation.Turns() {
+		return false
+	}
+	upright := photo.Orientation.Apply(*pixels)
+	apply, err := choose(exif, "ignore", "apply", func(apply bool) error { return fits(pick(apply, upright, *pixels).Shape) })
+	*pixels = pick(apply, upright, *pixels)
+	return errors.Is(err, errBothFit)
+}
+
+var errBothFit = errors.New("both readings fit")
+
+// choose reports whether the second of two readings is the one that was asked
+// for or else the one that fits. If neither fits, it gives the first's error.
+func choose(asked, first, second string, fits func(second bool) error) (bool, error) {
+	if asked == first || asked == second {
+		return asked == second, fits(asked == second)
+	}
+	switch errFirst, errSecond := fits(false), fits(true); {
+	case errFirst == nil && errSecond == nil:
+		return false, errBothFit
+	case errSecond == nil:
+		return true, nil
+	default:
+		return false, errFirst
+	}
+}
+
+func pick[T any](condition bool, yes, no T) T {
+	if condition {
+		return yes
+	}
+	return no
+}

@@ -1,0 +1,236 @@
+package files
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zip"
+
+	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/files/internal/nifti"
+	"github.com/crfine/crfine/files/internal/npy"
+	"github.com/crfine/crfine/files/internal/picture"
+	"github.com/crfine/crfine/internal/engine/pool"
+	"github.com/crfine/crfine/internal/fileio"
+)
+
+// Style is what an output takes over from the inputs.
+type Style struct {
+	Shape field.Shape
+	// Palette colours a PNG mask of 8 bits. If it is nil, ids are grey levels.
+	Palette field.Palette
+
+	// grid places a NIfTI file in space. It is nil unless an input was a volume.
+	grid *nifti.Grid
+	// reversed says that a NumPy file should have its axes in reverse order.
+	reversed bool
+}
+
+// IsNIfTI reports whether an input was a NIfTI volume, so that outputs can be too.
+func (s Style) IsNIfTI() bool { return s.grid != nil }
+
+// Output is a file that is written window by window, in any order, and appears
+// under its name when it is finished.
+type Output struct {
+	draft                *fileio.Draft
+	shape                field.Shape
+	channels, pixelBytes int
+	order                binary.ByteOrder
+
+	// Windows go straight to their place in an uncompressed format. For the others
+	// they are gathered in a scratch file, unless the first is the whole.
+	header   []byte
+	compress func(w io.Writer, raw io.Reader) error
+	scratch  *fileio.Draft
+}
+
+// CreateMask starts a mask whose ids go up to highest.
+func CreateMask(path string, style Style, highest int) (*Output, error) {
+	if highest > 255 {
+		return create(path, style, "labels", field.Uint16, 0)
+	}
+	return create(path, style, "labels", field.Uint8, 0)
+}
+
+// CreateProbs starts a file of float32 probabilities, with the labels first.
+func CreateProbs(path string, style Style, labels int) (*Output, error) {
+	return create(path, style, "probs", field.Float32, labels)
+}
+
+// CreateRGB starts a colour PNG.
+func CreateRGB(path string, height, width int) (*Output, error) {
+	o := &Output{shape: field.Shape{height, width}, channels: 1, pixelBytes: 3}
+	o.compress = picture.PNG{Height: height, Width: width, PixelBytes: 3}.Encode
+	return o.start(path)
+}
+
+// create takes 0 channels for an array without that axis.
+func create(path string, style Style, name string, dtype field.DType, channels int) (*Output, error) {
+	o := &Output{shape: style.Shape, channels: max(channels, 1), pixelBytes: dtype.Size(), order: binary.LittleEndian}
+	axes := slices.Clone(style.Shape)
+	if channels > 0 {
+		axes = slices.Insert(axes, 0, channels)
+	}
+	switch extension := fileio.Extension(path); {
+	case fileio.IsNumPy(path):
+		if o.header = npy.Header(dtype, axes, style.reversed); extension == fileio.NumPyZip {
+			o.compress = func(w io.Writer, raw io.Reader) error { return zipOne(w, name+fileio.NumPy, raw) }
+		}
+	case fileio.IsNIfTI(path) && style.grid != nil:
+		if o.header = style.grid.Header(dtype, o.channels); extension == fileio.NIfTIGzip {
+			o.compress = gzipAll
+		}
+	case fileio.IsNIfTI(path):
+		return nil, fmt.Errorf("cannot write %s: no input is a NIfTI volume to take the affine from; write .npy", path)
+	case extension == fileio.PNG && len(axes) == 2:
+		o.order = binary.BigEndian
+		o.compress = picture.PNG{Height: axes[0], Width: axes[1], PixelBytes: o.pixelBytes, Palette: style.Palette}.Encode
+	default:
+		return nil, fmt.Errorf("cannot write %s: %s of shape %v need .npy, .npz, .nii or .nii.gz", path, name, axes)
+	}
+	return o.start(path)
+}
+
+func (o *Output) start(path string) (_ *Output, err error) {
+	if o.draft, err = fileio.NewDraft(path); err != nil {
+		return nil, err
+	}
+	if o.compress == nil {
+		if _, err := o.draft.Write(o.header); err != nil {
+			return nil, o.Finish(err)
+		}
+	}
+	return o, nil
+}
+
+// WriteLabels stores a window of a mask.
+func (o *Output) WriteLabels(window field.Window, ids []field.Label) error {
+	raw := pool.Get[uint8](len(ids) * o.pixelBytes)
+	defer pool.Put(raw)
+	if o.pixelBytes == 2 {
+		if _, err := binary.Encode(raw, o.order, ids); err != nil {
+			return err
+		}
+	} else {
+		for i, id := range ids {
+			raw[i] = uint8(id)
+		}
+	}
+	return o.Write(window, raw)
+}
+
+// WriteProbs stores a window of probabilities.
+func (o *Output) WriteProbs(window field.Window, probs *field.Field) error {
+	if array := probs.Array(); !array.BigEndian {
+		return o.Write(window, array.Data)
+	}
+	raw, err := binary.Append(nil, o.order, probs.Data)
+	if err != nil {
+		return err
+	}
+	return o.Write(window, raw)
+}
+
+// Write stores a window's pixels, given channel by channel in the file's own type.
+func (o *Output) Write(window field.Window, raw []byte) (err error) {
+	switch {
+	case o.compress == nil:
+		return o.scatter(o.draft.File, int64(len(o.header)), window, raw)
+	case window.Shape.Equal(o.shape):
+		return o.compress(o.draft, io.MultiReader(bytes.NewReader(o.header), bytes.NewReader(raw)))
+	case o.scratch == nil:
+		// It lies beside the output, since the temporary folder is often in memory.
+		if o.scratch, err = fileio.NewDraft(o.draft.Path()); err != nil {
+			return err
+		}
+	}
+	return o.scratch.Explain(o.scatter(o.scratch.File, 0, window, raw))
+}
+
+// scatter writes each contiguous run of a window to its place in a C-order array.
+func (o *Output) scatter(file *os.File, start int64, window field.Window, raw []byte) error {
+	shape := append([]int{o.channels}, o.shape...)
+	extent, origin := append([]int{o.channels}, window.Shape...), append([]int{0}, window.Origin...)
+	cut := len(shape) - 1 // the axes after it are whole
+	for cut > 0 && extent[cut] == shape[cut] {
+		cut--
+	}
+	runBytes := field.Shape(extent[cut:]).Pixels() * o.pixelBytes
+	for run := range len(raw) / runBytes {
+		offset, stride, rest := start, int64(o.pixelBytes), run
+		for axis := len(shape) - 1; axis >= 0; axis-- {
+			index := origin[axis]
+			if axis < cut {
+				index, rest = index+rest%extent[axis], rest/extent[axis]
+			}
+			offset, stride = offset+int64(index)*stride, stride*int64(shape[axis])
+		}
+		if _, err := file.WriteAt(raw[run*runBytes:][:runBytes], offset); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Finish puts the file in place if err is nil, and discards it otherwise. It
+// returns err or what else went wrong. A nil Output has nothing to finish.
+func (o *Output) Finish(err error) error {
+	if o == nil {
+		return err
+	}
+	if o.scratch != nil {
+		if err == nil {
+			err = o.compress(o.draft, io.MultiReader(bytes.NewReader(o.header), bufio.NewReaderSize(o.scratch, 1<<20)))
+		}
+		o.scratch.Discard()
+	}
+	return o.draft.Finish(err)
+}
+
+// WriteMask writes a whole mask, whose ids go up to highest.
+func WriteMask(path string, style Style, ids []field.Label, highest int) error {
+	o, err := CreateMask(path, style, highest)
+	if err != nil {
+		return err
+	}
+	return o.Finish(o.WriteLabels(style.Shape.All(), ids))
+}
+
+func gzipAll(w io.Writer, raw io.Reader) error {
+	return buffered(w, func(w io.Writer) error {
+		compressor, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // the level is valid
+		if _, err := io.Copy(compressor, raw); err != nil {
+			return err
+		}
+		return compressor.Close()
+	})
+}
+
+func zipOne(w io.Writer, name string, raw io.Reader) error {
+	return buffered(w, func(w io.Writer) error {
+		archive := zip.NewWriter(w)
+		member, err := archive.Create(name)
+		if err != nil {
+			return err
+		}
+		if _, err := io.Copy(member, raw); err != nil {
+			return err
+		}
+		return archive.Close()
+	})
+}
+
+// buffered spares the file a compressor's many small writes.
+func buffered(w io.Writer, write func(io.Writer) error) error {
+	buffer := bufio.NewWriterSize(w, 1<<16)
+	if err := write(buffer); err != nil {
+		return err
+	}
+	return buffer.Flush()
+}
