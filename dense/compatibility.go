@@ -93,7 +93,7 @@ func (c Compatibility) abs(labels int) Compatibility {
 }
 
 func (c Compatibility) restrict(kept []int, labels int) Compatibility {
-	if c.form == pottsForm && !slices.Contains(kept, Unrelated) {
+	if c.form == pottsForm && !slices.Contains(kept, unrelated) {
 		return c
 	}
 	result := Compatibility{form: max(c.form, diagonalForm)}
@@ -104,7 +104,7 @@ func (c Compatibility) restrict(kept []int, labels int) Compatibility {
 		}
 		for _, l := range columns {
 			entry := 0.0
-			if k != Unrelated && l != Unrelated {
+			if k != unrelated && l != unrelated {
 				entry = c.at(k, l, labels)
 			}
 			result.entries = append(result.entries, entry)

@@ -62,8 +62,14 @@ func (m *Model) Concave() bool {
 	return !slices.ContainsFunc(m.terms, func(t Term) bool { return !t.Compatibility.concave(m.labels) })
 }
 
+// solverModel is the same type as solver.Model.
+type solverModel = interface {
+	Size() (pixels, labels int)
+	Operator(field.OperatorOptions) field.Operator
+}
+
 // Abs returns the model with the magnitudes of each compatibility's entries.
-func (m *Model) Abs() *Model {
+func (m *Model) Abs() solverModel {
 	abs := &Model{pixels: m.pixels, labels: m.labels}
 	for _, term := range m.terms {
 		abs.terms = append(abs.terms, Term{term.Kernel, term.Compatibility.abs(m.labels)})
@@ -87,12 +93,13 @@ func (m *Model) Attractions() []float64 {
 	return attractions
 }
 
-// Unrelated stands, in [Model.Restrict], for a label that no term involves.
-const Unrelated = -1
+// unrelated is a label that no term involves.
+const unrelated = -1
 
-// Restrict returns the model over some of its labels, in the order given.
-func (m *Model) Restrict(labels []int) (*Model, error) {
-	if slices.ContainsFunc(labels, func(label int) bool { return label < Unrelated || label >= m.labels }) {
+// Restrict returns the model over some of its labels, in the order given. The
+// label −1 is a new one that no term involves.
+func (m *Model) Restrict(labels []int) (solverModel, error) {
+	if slices.ContainsFunc(labels, func(label int) bool { return label < unrelated || label >= m.labels }) {
 		return nil, fmt.Errorf("labels %v are not all among the model's %d", labels, m.labels)
 	}
 	terms := slices.Clone(m.terms)

@@ -4,7 +4,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/crfine/crfine/dense"
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/engine/vec"
 )
@@ -48,19 +47,18 @@ func (h diagonal) curvature(w *worker, d []float32) float64 {
 
 func (h diagonal) top() float64 { return float64(vec.Max(h.d.data)) }
 
-// absoluteRowSums returns |P|·1. For a dense model it adds the terms' magnitudes,
-// which is no less.
+// absoluteRowSums returns |P|·1, or a bound on it.
 func (r *run) absoluteRowSums() (*blocks, error) {
-	switch m := r.model.(type) {
-	case *dense.Model:
-		if !r.treatsLabelsAlike(m) {
-			return r.sumAbsoluteProducts(m.Abs(), r.labels)
-		}
+	if m, ok := r.model.(attractive); ok && r.treatsLabelsAlike(m) {
 		one, err := m.Restrict([]int{0})
 		if err != nil {
 			return nil, err
 		}
 		return r.sumAbsoluteProducts(one, 1)
+	}
+	switch m := r.model.(type) {
+	case interface{ Abs() Model }:
+		return r.sumAbsoluteProducts(m.Abs(), r.labels)
 	case *Matrix:
 		sums := r.newZeros(r.labels)
 		for i, row := range m.rows {
@@ -75,11 +73,11 @@ func (r *run) absoluteRowSums() (*blocks, error) {
 	return r.sumAbsoluteProducts(r.model, 1)
 }
 
-// treatsLabelsAlike reports whether a model is Potts. A lump of faint labels,
-// which comes last and has stored energies, counts as one of its members.
-func (r *run) treatsLabelsAlike(m *dense.Model) bool {
+// treatsLabelsAlike reports whether a model is Potts. A lump of faint labels
+// counts as one of its members.
+func (r *run) treatsLabelsAlike(m attractive) bool {
 	attractions := m.Attractions()
-	if _, lumped := r.unary.(*blocks); lumped && len(attractions) > 1 {
+	if r.lumped && len(attractions) > 1 {
 		attractions = attractions[:len(attractions)-1]
 	}
 	return len(slices.Compact(attractions)) == 1

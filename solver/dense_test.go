@@ -60,6 +60,19 @@ func TestDenseShortcutsChangeNoSolver(t *testing.T) {
 	}
 }
 
+// foreign is a model of another type, with a dense one's methods.
+type foreign struct{ *dense.Model }
+
+func TestAnyModelThatCanBeRestrictedIsPruned(t *testing.T) {
+	model, unary := grid(t, dense.Potts(2))
+	result := mustSolve(t, foreign{model}, unary, solver.Options{Iterations: 3, Want: solver.WantCompact})
+	if !slices.Equal(result.Compact.Labels, []int{1, 4, 7}) {
+		t.Errorf("the solver kept the labels %v", result.Compact.Labels)
+	}
+}
+
+var _ interface{ Abs() solver.Model } = foreign{}
+
 func TestConvergentVariantsDescendOnADenseModel(t *testing.T) {
 	model, unary := grid(t, repelling())
 	rises := func(o solver.Options) bool {

@@ -11,13 +11,33 @@ import (
 // Model is the pairwise part of an energy: a symmetric matrix P with a row for
 // each pixel and label. A *dense.Model is one, and so are [Matrix] and [Func].
 //
-// A model may also have a method Concave() bool, which promises that the energy
-// is concave on the simplices. That makes adaptive steps, line search and cccp
-// free, and allows [Descent] rounding at any size.
-type Model interface {
+// A model that has more methods is solved faster. One with Concave() bool can
+// promise that the energy is concave on the simplices. That makes adaptive steps,
+// line search and cccp free, and allows [Descent] rounding at any size. One with
+//
+//	Attractions() []float64
+//	Restrict(labels []int) (Model, error)
+//
+// is solved on only the labels that can matter. Attractions returns about the most
+// by which other pixels can favour each label, or nil unless P rewards agreement
+// and does nothing else. Restrict returns the model over some labels, in their
+// order, where −1 is a label that P does not involve. A method Abs() Model, which
+// bounds the magnitudes of P's entries, saves convex-fw a product for each label.
+//
+// Model is an alias, so that a package can return one without importing this one.
+type Model = interface {
 	Size() (pixels, labels int)
 	Operator(field.OperatorOptions) field.Operator
 }
+
+// attractive is a model whose labels can be pruned.
+type attractive interface {
+	Attractions() []float64
+	Restrict(labels []int) (Model, error)
+}
+
+// unrelated is the label that P does not involve.
+const unrelated = -1
 
 func isConcave(model Model) bool {
 	m, ok := model.(interface{ Concave() bool })

@@ -83,6 +83,8 @@ type Options struct {
 	// record is shown the answer to each subproblem, before the step is taken.
 	// product counts the products with P from 0.
 	record func(product, block int, p []float32)
+	// lumped says that the last label stands for all the faint ones.
+	lumped bool
 }
 
 // Validate reports the first option that is out of range. Solve calls it.

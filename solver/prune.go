@@ -6,7 +6,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/crfine/crfine/dense"
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/engine/blockwise"
 	"github.com/crfine/crfine/internal/engine/pool"
@@ -40,6 +39,7 @@ func solvePruned(ctx context.Context, model Model, unary field.Source, options O
 	} else {
 		defer l.unary.release()
 	}
+	options.lumped = true
 	return solve(ctx, l.Model, l.unary, options, result, func(block int, x []float32, _ []field.Label) { l.expand(result, block, x) })
 }
 
@@ -52,7 +52,7 @@ func (o Options) prunable() bool {
 
 // lumped is a model over the kept labels and, last, the lump.
 type lumped struct {
-	*dense.Model
+	Model
 	kept     []int
 	unary    *blocks
 	original field.Source
@@ -60,9 +60,9 @@ type lumped struct {
 
 // lumpLabels returns nil if there is too little to gain.
 func lumpLabels(ctx context.Context, model Model, unary field.Source, o Options) (*lumped, error) {
-	full, isDense := model.(*dense.Model)
+	full, canRestrict := model.(attractive)
 	pixels, labels := model.Size()
-	if !isDense || labels <= vec.Quad || !o.prunable() {
+	if !canRestrict || labels <= vec.Quad || !o.prunable() {
 		return nil, nil
 	}
 	attractions := full.Attractions()
@@ -78,7 +78,7 @@ func lumpLabels(ctx context.Context, model Model, unary field.Source, o Options)
 		return nil, nil
 	}
 	l := &lumped{kept: kept, unary: newBlocks(pixels, len(kept)+1), original: unary}
-	if l.Model, err = full.Restrict(append(slices.Clone(kept), dense.Unrelated)); err != nil {
+	if l.Model, err = full.Restrict(append(slices.Clone(kept), unrelated)); err != nil {
 		return nil, err
 	}
 	return l, blockwise.Read(ctx, o.Threads, unary, func(_, block int, u []float32) {
