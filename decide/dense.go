@@ -37,8 +37,8 @@ func Dense(pairwise solver.Model, unary *field.Field, o DenseOptions) (Model, er
 		return nil, errors.New("a dense model needs both pairwise terms and unary energies")
 	}
 	pixels, labels := pairwise.Size()
-	if unary.Shape.Pixels() != pixels || unary.Channels != labels || len(unary.Data) != pixels*labels {
-		return nil, fmt.Errorf("the unary energies have shape %v and %d labels; expected %d pixels and %d labels", unary.Shape, unary.Channels, pixels, labels)
+	if err := check.Source("unary", unary, pixels, labels); err != nil {
+		return nil, err
 	}
 	if o.Areas != nil && len(o.Areas) != pixels {
 		return nil, fmt.Errorf("there are %d areas; expected one for each of %d pixels", len(o.Areas), pixels)
@@ -66,6 +66,14 @@ func (m *denseModel) Areas() []float32 { return m.DenseOptions.Areas }
 
 func (m *denseModel) Energy(ctx context.Context, labels []field.Label) (float64, error) {
 	return solver.Energy(ctx, m.pairwise, m.unary, labels, m.Solver.Threads)
+}
+
+func (m *denseModel) Ball(ctx context.Context, center []field.Label, radius int, temperature float64) (Ball, error) {
+	result, logMass, err := solver.Ball{Center: center, Radius: radius, Temperature: temperature}.Marginals(ctx, m.pairwise, m.unary, m.Solver)
+	if err != nil {
+		return Ball{}, err
+	}
+	return Ball{LogMass: logMass, Marginals: result.Probs, Unconverged: result.Reason != solver.Converged}, nil
 }
 
 func (m *denseModel) NewSearch() (Search, error) { return &denseSearch{model: m}, nil }
@@ -113,7 +121,7 @@ func (s *denseSearch) Penalize(labels []field.Label, lambda float64, boundary bo
 	for start := 0; start < len(labels); {
 		end := start + 1
 		if !boundary {
-			end = start + runLength(labels[start:])
+			end = start + vec.RunLength(labels[start:])
 		}
 		if !boundary || penalized[start] {
 			run := s.penalized.Plane(int(labels[start]))[start:end]

@@ -75,7 +75,7 @@ func (o Objective) overlaps(p *field.Field, y []field.Label) []overlap {
 		return overlaps
 	}
 	for start := 0; start < len(y); {
-		k, length := y[start], runLength(y[start:])
+		k, length := y[start], vec.RunLength(y[start:])
 		overlaps[k].shared += o.mass(p.Plane(int(k))[start : start+length])
 		overlaps[k].chosen += float64(length)
 		start += length
@@ -94,25 +94,6 @@ func (o Objective) mass(plane []float32) (sum float64) {
 		sum += o.area(i) * float64(p)
 	}
 	return sum
-}
-
-// runLength returns how many labels at the start equal the first. Masks are
-// mostly long runs, so it compares four at a time.
-func runLength(labels []field.Label) int {
-	first, n := labels[0], 1
-	four := [4]field.Label{first, first, first, first}
-	for rest := labels[n:]; len(rest) >= 16; rest, n = rest[16:], n+16 {
-		if [4]field.Label(rest) != four || [4]field.Label(rest[4:]) != four || [4]field.Label(rest[8:]) != four || [4]field.Label(rest[12:]) != four {
-			break
-		}
-	}
-	for n+4 <= len(labels) && [4]field.Label(labels[n:]) == four {
-		n += 4
-	}
-	for n < len(labels) && labels[n] == first {
-		n++
-	}
-	return n
 }
 
 // Expected returns the objective of the labelling y under the marginals p,
@@ -135,9 +116,9 @@ func (o Objective) Agreement(y, c []field.Label, labels int) float64 {
 		length, area := 1, o.area(i)
 		if o.Areas == nil {
 			if i == end {
-				end += runLength(y[i:])
+				end += vec.RunLength(y[i:])
 			}
-			length = runLength(c[i:end])
+			length = vec.RunLength(c[i:end])
 			area = float64(length)
 		}
 		overlaps[y[i]].chosen += area

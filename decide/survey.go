@@ -65,7 +65,7 @@ func (r *blockReader) read(block int) (start, end int) {
 	vec.MaxRows(r.best[:], r.block)
 	vec.ArgMax(top, r.block)
 	for j := 0; j < len(top); {
-		length := runLength(top[j:])
+		length := vec.RunLength(top[j:])
 		r.overlaps[top[j]].shared += r.mass(best[j:j+length], start+j)
 		r.overlaps[top[j]].chosen += r.area(start+j, length)
 		j += length

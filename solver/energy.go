@@ -24,12 +24,15 @@ func Energy(ctx context.Context, model Model, unary field.Source, labels []field
 	}
 	defer r.close()
 	r.infinite.Store(true)
-	return r.vertexEnergy(r.operator, func(w *worker, x []float32) {
-		clear(x)
-		for j, label := range labels[w.block*field.BlockSize:][:w.pixels] {
-			x[int(label)*field.BlockSize+j] = 1
-		}
-	})
+	return r.vertexEnergy(r.operator, func(w *worker, x []float32) { oneHot(w, x, labels) })
+}
+
+// oneHot sets x to a block of a labelling's indicators.
+func oneHot(w *worker, x []float32, labels []field.Label) {
+	clear(x)
+	for j, label := range labels[w.block*field.BlockSize:][:w.pixels] {
+		x[int(label)*field.BlockSize+j] = 1
+	}
 }
 
 // energyOf returns a block's share of E(x) = ½⟨x, ∇E(x) + u⟩.

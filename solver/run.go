@@ -25,6 +25,8 @@ type run struct {
 	storage   []*blocks
 	iteration int
 	sumsToOne bool
+	// still is set by an algorithm whose further steps would change nothing.
+	still bool
 	// infinite is set if some unary energy has to be clamped.
 	infinite atomic.Bool
 	// monitor is nil unless iterates are measured.
@@ -123,6 +125,9 @@ func (r *run) iterate(a algorithm) (Reason, error) {
 	for r.iteration = 0; ; r.iteration++ {
 		if r.Progress != nil {
 			r.Progress(r.iteration)
+		}
+		if r.still {
+			return Converged, nil
 		}
 		atLimit := r.iteration == r.Iterations
 		if atLimit && r.monitor == nil {
