@@ -13,6 +13,9 @@ type network struct {
 	orphans  []int32
 	debtors  []int32 // nodes whose excess may have come to oppose their tree
 	clock    int64
+	// steps counts the nodes passed on ways to a terminal. Each time that it has
+	// grown by patience, and so passes due, flow is moved in bulk.
+	steps, due, patience int
 }
 
 type flowNode struct {
@@ -41,7 +44,10 @@ const (
 
 func newNetwork(a adjacency) *network {
 	nodes := len(a.first) - 1
-	return &network{adjacency: a, residual: make([]float64, len(a.arcs)), nodes: make([]flowNode, nodes), active: queue{items: make([]int32, nodes+1)}}
+	return &network{
+		adjacency: a, residual: make([]float64, len(a.arcs)), nodes: make([]flowNode, nodes), active: queue{items: make([]int32, nodes+1)},
+		patience: stepsPerGathering * (nodes + len(a.arcs)),
+	}
 }
 
 // reset removes all capacity. The network must be solved or new.
@@ -108,6 +114,9 @@ func (f *network) root(i int32) {
 func (f *network) settle(i int32) {
 	n := &f.nodes[i]
 	for float64(n.tree)*n.excess < 0 {
+		if f.steps > f.due {
+			return
+		}
 		flow := f.bottleneck(i, math.Abs(n.excess))
 		n.excess += float64(n.tree) * flow
 		f.push(i, flow)
@@ -123,14 +132,23 @@ func (f *network) onSinkSide(i int) bool { return f.nodes[i].tree == sinkTree }
 
 // solve pushes flow until no path joins the terminals.
 func (f *network) solve() {
+	for f.due = f.steps + f.patience; !f.augmentAll(); f.due = f.steps + f.patience {
+		f.gather(sourceTree)
+		f.gather(sinkTree)
+		f.plant()
+	}
+}
+
+// augmentAll pushes flow path by path. It gives up if the paths prove too long.
+func (f *network) augmentAll() (finished bool) {
 	f.adoptOrphans()
 	for _, i := range f.debtors {
 		f.settle(i)
 	}
 	f.debtors = f.debtors[:0]
-	for !f.active.empty() {
+	for !f.active.empty() && f.steps <= f.due {
 		i := f.active.pop()
-		for f.nodes[i].tree != noTree {
+		for f.nodes[i].tree != noTree && f.steps <= f.due {
 			bridge := f.grow(i)
 			if bridge < 0 {
 				break
@@ -140,6 +158,7 @@ func (f *network) solve() {
 		}
 		f.nodes[i].queued = false
 	}
+	return f.steps <= f.due
 }
 
 // outward returns the direction of arc a that flow takes when its tail is the parent.
@@ -202,6 +221,7 @@ func (f *network) push(i int32, flow float64) {
 			f.orphan(i)
 		}
 		i, n = next, &f.nodes[next]
+		f.steps++
 	}
 	if n.excess -= float64(n.tree) * flow; n.excess == 0 {
 		f.orphan(i)
@@ -254,6 +274,7 @@ func (f *network) rootedDepth(i int32) int32 {
 	for ; n.parent >= 0 && n.checked != f.clock; n = &f.nodes[f.arcs[n.parent].head] {
 		steps++
 	}
+	f.steps += int(steps)
 	switch n.parent {
 	case parentLost:
 		return math.MaxInt32

@@ -45,7 +45,7 @@ func coarsen(g *Graph) *Graph {
 }
 
 func TestCutsAreOptimalUnderEveryPenalty(t *testing.T) {
-	for seed := range 300 {
+	for seed := range 500 {
 		r := seeded(seed)
 		nodes := 1 + r.IntN(9)
 		g := randomGraph(r, nodes, 2, randomEdges(r, nodes, r.IntN(20)))
@@ -59,6 +59,9 @@ func TestCutsAreOptimalUnderEveryPenalty(t *testing.T) {
 			}
 		}
 		search := must(must(New(g)).NewSearch())
+		if seed%5 < 2 {
+			search.flow.patience = 0 // so that it gathers
+		}
 		for range 6 {
 			m, y := must(New(g)), must(search.Best(t.Context()))
 			if got, want := must(m.Energy(y)), leastEnergy(m); math.Abs(got-want) > 1e-5 {
@@ -78,6 +81,9 @@ func TestReusedFlowEqualsAFreshCut(t *testing.T) {
 		r := seeded(seed)
 		g := coarsen(randomGraph(r, 900, 2, append(gridEdges(30, 30), randomEdges(r, 900, 10*seed)...)))
 		search := must(must(New(g)).NewSearch())
+		if seed%4 == 1 {
+			search.flow.patience = 100
+		}
 		for step := range 20 {
 			y := must(search.Best(t.Context()))
 			if !slices.Equal(y, must(must(New(g)).MAP(t.Context()))) {
@@ -89,6 +95,34 @@ func TestReusedFlowEqualsAFreshCut(t *testing.T) {
 					t.Fatal(err)
 				}
 				g, y = penalized(g, y, 0.25, boundary), randomLabels(r, 900, 2)
+			}
+		}
+	}
+}
+
+func TestLongPathsTakeLinearWork(t *testing.T) {
+	const nodes = 8000
+	for name, lean := range map[string]func(node int) float32{
+		"one node against all": func(node int) float32 { return 1e-3 - 1e4*float32(1-min(node, 1)) },
+		"two halves":           func(node int) float32 { return 1e-3 * float32(2-3*(2*node/nodes)) },
+	} {
+		for _, width := range []int{1, 4, 80} {
+			r := seeded(width)
+			g := randomGraph(r, nodes, 2, gridEdges(nodes/width, width))
+			g.Weights = slices.Repeat([]float32{1000}, len(g.Edges))
+			total := 0.0
+			for i := range nodes {
+				g.Unary[2*i], g.Unary[2*i+1] = lean(i)*(0.5+r.Float32()), 0
+				total += float64(g.Unary[2*i])
+			}
+			m := must(New(g))
+			search := must(m.NewSearch())
+			// No edge is worth cutting, so all nodes take one label.
+			if got, want := must(m.Energy(must(search.Best(t.Context())))), min(total, 0); math.Abs(got-want) > 1e-6 {
+				t.Errorf("%s, %d wide: the energy is %v, want %v", name, width, got, want)
+			}
+			if search.flow.steps > 20*(nodes+len(m.arcs)) {
+				t.Errorf("%s, %d wide: %d steps", name, width, search.flow.steps)
 			}
 		}
 	}
