@@ -34,7 +34,6 @@ type Section struct {
 
 // Table is a table whose first column names the rows.
 type Table struct {
-	Caption string
 	Header  []string
 	Rows    [][]Cell
 }
@@ -113,15 +112,17 @@ type Picture struct {
 var pageSource string
 
 // Write renders the page.
-func (p Page) Write(w io.Writer) error {
-	page, err := template.New("page").Funcs(template.FuncMap{"plot": plotURL, "picture": pictureURL}).Parse(pageSource)
+func (p Page) Write(w io.Writer) error { return render(w, pageSource, p) }
+
+func render(w io.Writer, source string, data any) error {
+	parsed, err := template.New("").Funcs(template.FuncMap{"plot": plotURL, "picture": pictureURL}).Parse(source)
 	if err != nil {
 		return err
 	}
-	return page.Execute(w, p)
+	return parsed.Execute(w, data)
 }
 
-func plotURL(p Plot) (template.URL, error) { return dataURL("image/svg+xml", p.WriteSVG) }
+func plotURL(p Plot) (template.URL, error) { return dataURL("image/svg+xml", p.writeSVG) }
 
 func pictureURL(img image.Image) (template.URL, error) {
 	return dataURL("image/jpeg", func(w io.Writer) error { return jpeg.Encode(w, img, &jpeg.Options{Quality: 85}) })

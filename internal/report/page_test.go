@@ -18,7 +18,7 @@ func TestPageKeepsTextAsText(t *testing.T) {
 	page := Page{Title: markup, Intro: []string{markup}, Sections: []Section{{
 		Heading:   markup,
 		Text:      []string{markup},
-		Tables:    []Table{{Caption: markup, Header: []string{markup}, Rows: [][]Cell{{Text(markup)}}}},
+		Tables:    []Table{{Header: []string{markup}, Rows: [][]Cell{{Text(markup)}}}},
 		Plots:     []Plot{{Title: markup, XLabel: markup, Series: []Series{line}}},
 		Galleries: []Gallery{{markup, []Picture{{markup, image.NewGray(image.Rect(0, 0, 2, 2))}}}},
 	}}}
@@ -44,7 +44,7 @@ func TestPlotsAreWellFormedWhateverTheData(t *testing.T) {
 	} {
 		for _, logX := range []bool{false, true} {
 			var svg bytes.Buffer
-			if err := (Plot{Title: markup, LogX: logX, Series: []Series{series}}).WriteSVG(&svg); err != nil {
+			if err := (Plot{Title: markup, LogX: logX, Series: []Series{series}}).writeSVG(&svg); err != nil {
 				t.Fatalf("%s: %v", name, err)
 			}
 			if text := svg.String(); strings.Contains(text, "<script") || strings.Contains(text, "NaN") {
@@ -61,13 +61,17 @@ func TestPlotsAreWellFormedWhateverTheData(t *testing.T) {
 	}
 }
 
-func TestTicksTellNearValuesApart(t *testing.T) {
-	var labels []string
-	for _, tick := range linearTicks(73.42, 73.58) {
-		labels = append(labels, tick.Label)
+func TestPlotsPlaceTheirPointsAndTicks(t *testing.T) {
+	var svg strings.Builder
+	line := Series{X: []float64{1, 10, 100}, Y: []float64{73.42, 73.5, 73.58}}
+	if err := (Plot{LogX: true, Series: []Series{line}}).writeSVG(&svg); err != nil {
+		t.Fatal(err)
 	}
-	if got := strings.Join(labels, " "); got != "73.45 73.5 73.55" {
-		t.Errorf("labels are %s", got)
+	// The middle point lies in the middle of the frame, on the ticks of its values.
+	for _, want := range []string{" 238.5,145.0 ", `x="238.5" y="275">10<`, `y="145.0" dy="3" text-anchor="end">73.5<`, ">73.45<", ">73.55<"} {
+		if !strings.Contains(svg.String(), want) {
+			t.Errorf("no %s in\n%s", want, &svg)
+		}
 	}
 }
 

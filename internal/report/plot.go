@@ -1,19 +1,12 @@
 package report
 
 import (
-	"bytes"
+	_ "embed" // for the template
 	"fmt"
-	"image/color"
 	"io"
 	"math"
-	"strconv"
-
-	"gonum.org/v1/plot"
-	"gonum.org/v1/plot/font"
-	"gonum.org/v1/plot/plotter"
-	"gonum.org/v1/plot/vg"
-	"gonum.org/v1/plot/vg/draw"
-	"gonum.org/v1/plot/vg/vgsvg"
+	"slices"
+	"unicode/utf8"
 )
 
 // Plot is a line chart, with its legend at the side.
@@ -37,141 +30,123 @@ type Series struct {
 	Reference bool
 }
 
+// The colours are those of Okabe and Ito, which colour-blind readers can tell
+// apart, less the yellow. With the template's five markers they give 35 looks.
+var lineColors = []string{"#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#282828"}
+
 const (
-	plotWidth, plotHeight = 460, 300 // in points
+	markerShapes = 5
 	// maxMarkers is the most points that a line may have and still show each.
 	maxMarkers = 31
 )
 
-// lineColors are those of Okabe and Ito, which colour-blind readers can tell
-// apart, less the yellow. With five markers they give 35 looks.
-var (
-	lineColors = []color.RGBA{
-		{0, 114, 178, 255}, {213, 94, 0, 255}, {0, 158, 115, 255}, {204, 121, 167, 255},
-		{230, 159, 0, 255}, {86, 180, 233, 255}, {40, 40, 40, 255},
-	}
-	markers = []draw.GlyphDrawer{draw.CircleGlyph{}, draw.BoxGlyph{}, draw.PyramidGlyph{}, draw.RingGlyph{}, draw.SquareGlyph{}}
-)
+//go:embed plot.svg
+var plotSource string
 
-// WriteSVG draws the plot.
-func (p Plot) WriteSVG(w io.Writer) error {
-	chart, legend := p.frame(), plot.NewLegend()
-	legend.TextStyle.Font, legend.Top, legend.Left, legend.Padding = sans(10), true, true, 3
-	for i, s := range p.Series {
-		points, err := p.points(s)
-		if err != nil {
-			return err
+// line is a series as plot.svg draws it.
+type line struct {
+	Series
+	Color   string
+	Marker  int // from 1, or 0 for none
+	LegendY int
+}
+
+func (p Plot) writeSVG(w io.Writer) error {
+	var lines []line
+	var xs, ys []float64
+	longestName := 0
+	for place, s := range p.Series {
+		if s.Style > 0 {
+			place = s.Style - 1
 		}
-		if len(points) > 0 {
-			addLine(chart, &legend, s, points, i)
+		if s = p.drawable(s); len(s.X) == 0 {
+			continue
 		}
+		l := line{Series: s, Color: lineColors[place%len(lineColors)], LegendY: 36 + 14*len(lines)}
+		if !s.Reference && len(s.X) <= maxMarkers {
+			l.Marker = 1 + place%markerShapes
+		}
+		lines, xs, ys = append(lines, l), append(xs, s.X...), append(ys, s.Y...)
+		longestName = max(longestName, utf8.RuneCountInString(s.Name))
 	}
 	if p.YMin < p.YMax {
-		chart.Y.Min, chart.Y.Max = p.YMin, p.YMax
+		ys = []float64{p.YMin, p.YMax}
 	}
-	if p.LogX && chart.X.Min <= chart.X.Max {
-		chart.X.Scale, chart.X.Tick.Marker = plot.LogScale{}, plot.TickerFunc(logTicks)
-		chart.X.Min, chart.X.Max = chart.X.Min/1.05, chart.X.Max*1.05
-	}
-
-	svg := vgsvg.New(plotWidth, plotHeight)
-	canvas := draw.New(svg)
-	canvas.SetColor(color.White)
-	canvas.Fill(canvas.Path())
-	side := min(legend.Rectangle(canvas).Size().X+16, plotWidth/2)
-	chart.Draw(draw.Crop(canvas, 2, -side, 2, -2))
-	legend.Draw(draw.Crop(canvas, plotWidth-side+12, 0, 0, -24))
-	var text bytes.Buffer
-	if _, err := svg.WriteTo(&text); err != nil {
-		return err
-	}
-	// Few readers have Liberation Sans, and Arial has the same widths.
-	_, err := w.Write(bytes.ReplaceAll(text.Bytes(), []byte("font-family:Liberation Sans"), []byte("font-family:Liberation Sans,Arial,sans-serif")))
-	return err
+	right := max(230, 415-5.5*float64(longestName))
+	return render(w, plotSource, map[string]any{
+		"Plot": p, "Lines": lines, "X": newAxis(xs, p.LogX, 62, right), "Y": newAxis(ys, false, 262, 28),
+	})
 }
 
-func sans(size font.Length) font.Font {
-	return font.Font{Typeface: "Liberation", Variant: "Sans", Size: size}
-}
-
-func (p Plot) frame() *plot.Plot {
-	chart := plot.New()
-	chart.Title.Text, chart.X.Label.Text, chart.Y.Label.Text = p.Title, p.XLabel, p.YLabel
-	chart.Title.TextStyle.Font, chart.Title.Padding = sans(12), 6
-	for _, axis := range []*plot.Axis{&chart.X, &chart.Y} {
-		axis.Label.TextStyle.Font, axis.Label.Padding, axis.Tick.Label.Font = sans(10), 4, sans(9)
-		axis.Tick.Marker = plot.TickerFunc(linearTicks)
-	}
-	grid := plotter.NewGrid()
-	grid.Vertical.Color, grid.Horizontal.Color = color.Gray{230}, color.Gray{230}
-	chart.Add(grid)
-	return chart
-}
-
-func (p Plot) points(s Series) (points plotter.XYs, err error) {
-	if len(s.X) != len(s.Y) {
-		return nil, fmt.Errorf("plot %q: line %q has %d x and %d y values", p.Title, s.Name, len(s.X), len(s.Y))
-	}
-	for i, x := range s.X {
-		if plotter.CheckFloats(x, s.Y[i]) == nil && (x > 0 || !p.LogX) {
-			points = append(points, plotter.XY{X: x, Y: s.Y[i]})
+func (p Plot) drawable(s Series) Series {
+	xs, ys := s.X, s.Y
+	s.X, s.Y = nil, nil
+	for i, x := range xs {
+		if sum := x + ys[i]; !math.IsNaN(sum) && !math.IsInf(sum, 0) && (x > 0 || !p.LogX) {
+			s.X, s.Y = append(s.X, x), append(s.Y, ys[i])
 		}
 	}
-	return points, nil
+	return s
 }
 
-func addLine(chart *plot.Plot, legend *plot.Legend, s Series, points plotter.XYs, place int) {
-	if s.Style > 0 {
-		place = s.Style - 1
-	}
-	ink := lineColors[place%len(lineColors)]
-	line := &plotter.Line{XYs: points, LineStyle: draw.LineStyle{Color: ink, Width: 1.3}}
-	chart.Add(line)
-	if s.Reference {
-		line.Dashes = []vg.Length{4, 3}
-	}
-	if s.Reference || len(points) > maxMarkers {
-		legend.Add(s.Name, line)
-		return
-	}
-	dots := &plotter.Scatter{XYs: points, GlyphStyle: draw.GlyphStyle{Color: ink, Radius: 2.3, Shape: markers[place%len(markers)]}}
-	chart.Add(visibleDots{dots})
-	legend.Add(s.Name, line, dots)
+// axis lays the values from low to high between two coordinates of the drawing.
+type axis struct {
+	From, To  float64
+	low, high float64
+	log       bool
 }
 
-// visibleDots hides a scatter's GlyphBoxes, which would shrink the axes to make
-// room for points beyond them.
-type visibleDots struct{ plot.Plotter }
+func newAxis(values []float64, log bool, from, to float64) axis {
+	if len(values) == 0 {
+		values = []float64{1}
+	}
+	low, high := slices.Min(values), slices.Max(values)
+	if log {
+		return axis{from, to, low / 1.2, high * 1.2, true}
+	}
+	margin := (high - low) / 50
+	if margin == 0 {
+		margin = 1
+	}
+	return axis{from, to, low - margin, high + margin, false}
+}
 
-// linearTicks labels three to seven round numbers. gonum's own labels can read
-// the same on a narrow range.
-func linearTicks(low, high float64) (ticks []plot.Tick) {
+// At returns the coordinate of a value.
+func (a axis) At(value float64) string {
+	share := (value - a.low) / (a.high - a.low)
+	if a.log {
+		share = math.Log(value/a.low) / math.Log(a.high/a.low)
+	}
+	return fmt.Sprintf("%.1f", a.From+share*(a.To-a.From))
+}
+
+// Middle returns the coordinate of the axis's label.
+func (a axis) Middle() float64 { return (a.From + a.To) / 2 }
+
+// Ticks returns round numbers: up to seven in even steps, or on a long log axis
+// 1, 2 and 5 times each power of ten, or the powers alone if there are many.
+func (a axis) Ticks() (ticks []float64) {
+	if ratio := a.high / a.low; a.log && ratio > 5 {
+		for power := math.Floor(math.Log10(a.low)); power <= math.Log10(a.high); power++ {
+			for _, factor := range []float64{1, 2, 5} {
+				if value := factor * math.Pow(10, power); value >= a.low && value <= a.high && (factor == 1 || ratio <= 2000) {
+					ticks = append(ticks, value)
+				}
+			}
+		}
+		return ticks
+	}
 	const most = 7
-	power := math.Pow(10, math.Floor(math.Log10((high-low)/most)))
+	power := math.Pow(10, math.Floor(math.Log10((a.high-a.low)/most)))
 	step := 10 * power
 	for _, factor := range []float64{5, 2} {
-		if (high-low)/(factor*power) < most {
+		if (a.high-a.low)/(factor*power) < most {
 			step = factor * power
 		}
 	}
 	for i := range most {
-		if value := (math.Ceil(low/step) + float64(i)) * step; value <= high {
-			ticks = append(ticks, plot.Tick{Value: value, Label: strconv.FormatFloat(value, 'g', 10, 64)})
-		}
-	}
-	return ticks
-}
-
-// logTicks labels 1, 2 and 5 times each power of ten, or the powers alone if
-// there are many.
-func logTicks(low, high float64) (ticks []plot.Tick) {
-	for power := math.Floor(math.Log10(low)); power <= math.Log10(high); power++ {
-		for _, factor := range []float64{1, 2, 5} {
-			tick := plot.Tick{Value: factor * math.Pow(10, power)}
-			if factor == 1 || high/low <= 2000 {
-				tick.Label = strconv.FormatFloat(tick.Value, 'g', 6, 64)
-			}
-			ticks = append(ticks, tick)
+		if value := (math.Ceil(a.low/step) + float64(i)) * step; value <= a.high {
+			ticks = append(ticks, value)
 		}
 	}
 	return ticks
