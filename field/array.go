@@ -25,6 +25,8 @@ type Array struct {
 	// Grey marks the pixels of a grey picture, which may be either labels or
 	// probabilities.
 	Grey bool
+
+	remote *remote
 }
 
 // Element is a Go type that an [Array] can hold.
@@ -96,8 +98,8 @@ func checkShape(shape Shape) error {
 	return nil
 }
 
-// InFile reports whether the elements have yet to be read from File.
-func (a Array) InFile() bool { return a.Data == nil && a.File != nil }
+// InFile reports whether the elements have yet to be read, from File or as [Remote] says.
+func (a Array) InFile() bool { return a.Data == nil && (a.File != nil || a.remote != nil) }
 
 func (a Array) scaled() bool { return a.Slope != 0 && (a.Slope != 1 || a.Intercept != 0) }
 

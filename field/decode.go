@@ -64,9 +64,8 @@ type piece struct {
 	at int
 }
 
-// halves cuts a piece across the axis that is slowest in memory, so that each half is compact.
-func (p piece) halves(steps []int) (front, back piece) {
-	axis := p.slowestAxis()
+// halves cuts a piece across an axis.
+func (p piece) halves(steps []int, axis int) (front, back piece) {
 	origin, shape := make([]int, len(p.Shape)), slices.Clone(p.Shape)
 	shape[axis] /= 2
 	front = piece{p.Crop(origin, shape), p.at}
@@ -74,6 +73,7 @@ func (p piece) halves(steps []int) (front, back piece) {
 	return front, piece{p.Crop(origin, shape), p.at + origin[axis]*steps[axis]}
 }
 
+// slowestAxis is the one to cut across, for halves that are compact in memory.
 func (a Array) slowestAxis() int {
 	slowest := -1
 	for axis, stride := range a.Strides {
@@ -91,7 +91,7 @@ func (p piece) pieces(steps []int, elements int) []piece {
 	if Shape(p.Shape).Pixels() <= elements {
 		return []piece{p}
 	}
-	front, back := p.halves(steps)
+	front, back := p.halves(steps, p.slowestAxis())
 	return append(front.pieces(steps, elements), back.pieces(steps, elements)...)
 }
 
@@ -107,16 +107,22 @@ func (a Array) whole() (piece, []int) {
 // decode writes the elements to dst in C order.
 func (a Array) decode(ctx context.Context, dst []float32, threads int) error {
 	whole, steps := a.whole()
-	pieces := whole.pieces(steps, taskElements)
-	return parallel.Try(ctx, threads, len(pieces), func(_, i int) error { return pieces[i].decodeInto(dst, steps) })
+	return whole.inMemory(steps, func(part piece) error {
+		pieces := part.pieces(steps, taskElements)
+		return parallel.Try(ctx, threads, len(pieces), func(_, i int) error { return pieces[i].decodeInto(dst, steps) })
+	})
 }
 
 // scan shows visit every element, in bounded memory and in no particular order.
 // Calls that overlap have different worker numbers.
 func (a Array) scan(ctx context.Context, threads int, visit func(worker int, values []float32)) error {
 	whole, steps := a.whole()
+	return whole.inMemory(steps, func(p piece) error { return p.scanParts(ctx, steps, threads, visit) })
+}
+
+func (p piece) scanParts(ctx context.Context, steps []int, threads int, visit func(worker int, values []float32)) error {
 	// Two levels of cutting keep the list of pieces short for any array.
-	parts := whole.pieces(steps, taskElements<<8)
+	parts := p.pieces(steps, taskElements<<8)
 	for _, part := range parts {
 		pieces := part.pieces(steps, taskElements)
 		err := parallel.Try(ctx, threads, len(pieces), func(worker, i int) error {
@@ -144,7 +150,7 @@ func (p piece) decodeInto(dst []float32, steps []int) error {
 	low, high := p.span()
 	wanted := Shape(p.Shape).Pixels() * p.DType.Size()
 	if sparse := high-low > 2*wanted && abs(p.Strides[p.slowestAxis()]) > gapBytes; sparse || high-low > readBytes {
-		front, back := p.halves(steps)
+		front, back := p.halves(steps, p.slowestAxis())
 		if err := front.decodeInto(dst, steps); err != nil {
 			return err
 		}

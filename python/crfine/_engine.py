@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +14,9 @@ from numpy.typing import NDArray
 from crfine import _memory, _process
 from crfine._memory import Held, Segment
 
-__all__ = ["Held", "Key", "Reply", "as_array", "call"]
+__all__ = ["Held", "Index", "Key", "Lazy", "Reply", "as_array", "call"]
+
+Index = tuple[slice, ...]
 
 
 class Key:
@@ -25,6 +27,17 @@ class Key:
 
     def __reduce__(self) -> tuple[type[Key], tuple[()]]:
         return Key, ()
+
+
+class Lazy(NamedTuple):
+    """An input that stays here. During the call, the engine asks for the boxes that it needs."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    read: Callable[[Index], NDArray[Any]]
+    """Takes a slice for each axis. It may return floats for integers, with NaN for missing ones."""
+    piece: int
+    """The most elements to ask for at once."""
 
 
 class Reply(NamedTuple):
@@ -75,13 +88,15 @@ def call(
     arrays: Mapping[str, Any] | None = None,
     args: Mapping[str, Any] | None = None,
     output_bytes: int = 0,
+    errands: Mapping[str, Callable[..., object]] | None = None,
 ) -> Reply:
     """Run the handler of this name.
 
-    `arrays` holds anything that `as_array` takes, or `Held` copies; None is left out. `args`
-    may hold NumPy values, paths and `Key`s. Its "threads", or that of its "settings", sets how
-    many cores the helper uses. Knowing the first large output's size saves a round trip. The
-    handler's error is raised as ValueError.
+    `arrays` holds anything that `as_array` takes, `Held` copies or `Lazy` arrays; None is left
+    out. `args` may hold NumPy values, paths and `Key`s. Its "threads", or that of its "settings",
+    sets how many cores the helper uses. Knowing the first large output's size saves a round trip.
+    The handler may run `errands` by name, with its arguments and arrays as keywords. Its error is
+    raised as ValueError.
     """
     mentioned: list[Key | Segment] = []
     plain = _plain(args or {}, "args", mentioned)
@@ -100,11 +115,19 @@ def call(
 
     with _process.helper() as helper:
         helper.send({**request, "busy": _process.busy()}, mentioned, inline)
-        while size := (reply := helper.receive()).get("need"):
-            segment = _memory.take(size)
-            taken[segment.id] = segment
-            helper.send({"granted": segment.id}, [segment])
-        outputs = {a["name"]: _collect(a, helper, taken) for a in reply.get("arrays", ())}
+        lent: dict[int, Segment] = {}
+        while True:
+            reply, outputs = _receive(helper, taken)
+            while lent:
+                _memory.recycle(lent.popitem()[1])
+            if "ask" not in reply:
+                break
+            if reply["ask"] == "read":
+                lent = _send_box(helper, arrays or {}, **reply["result"])
+            else:
+                (errands or {})[reply["ask"]](**reply["result"], **outputs)
+                helper.send({}, [])
+            outputs.clear()
         if "fault" in reply:
             raise _process.EngineError(reply["fault"])
     for segment in taken.values():
@@ -112,6 +135,30 @@ def call(
     if "error" in reply:
         raise ValueError(reply["error"])
     return Reply(reply["result"], outputs)
+
+
+def _receive(
+    helper: _process.Helper, taken: dict[int, Segment]
+) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+    """Wait for a reply or an errand, and grant the memory for its arrays."""
+    while size := (reply := helper.receive()).get("need"):
+        segment = _memory.take(size)
+        taken[segment.id] = segment
+        helper.send({"granted": segment.id}, [segment])
+    return reply, {a["name"]: _collect(a, helper, taken) for a in reply.get("arrays", ())}
+
+
+def _send_box(
+    helper: _process.Helper, arrays: Mapping[str, Lazy], name: str, box: dict[str, list[int]]
+) -> dict[int, Segment]:
+    """Answer a read. The helper uses the segments that are returned until its next message."""
+    axes = zip(box["origin"], box["shape"], box["step"], strict=True)
+    part = arrays[name].read(tuple(slice(at, at + (n - 1) * by + 1, by) for at, n, by in axes))
+    inline: list[bytes] = []
+    lent: dict[int, Segment] = {}
+    mentioned: list[Key | Segment] = []
+    helper.send({"arrays": [_place(name, part, inline, lent, mentioned)]}, mentioned, inline)
+    return lent
 
 
 def _place(
@@ -122,6 +169,8 @@ def _place(
     mentioned: list[Key | Segment],
 ) -> dict[str, Any]:
     """Put an input where the helper can read it, and describe it."""
+    if isinstance(value, Lazy):
+        return {"name": name, "shape": value.shape, "dtype": value.dtype.name, "piece": value.piece}
     array = value.borrow() if isinstance(value, Held) else as_array(value, name)
     segment = value.segment if isinstance(value, Held) else None
     entry = {"name": name, "shape": array.shape, "size": array.nbytes}

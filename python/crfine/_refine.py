@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from crfine._candidates import Candidate, candidates_of
 from crfine._engine import Held, Key, as_array, call
 from crfine._settings import by_kind, choose_scores
-from crfine._tiles import outline
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -200,7 +199,8 @@ def _share_out(items: list[dict[str, Any]], choice: dict[str, Any]) -> tuple[int
     kind = choice["settings"]["kind"]
     try:
         largest = max(items, key=lambda item: int(np.prod(np.shape(item["image"]))))
-        outlined = outline(np.shape(largest["image"]), np.shape(largest[kind]), choice)
+        shapes = {"image": np.shape(largest["image"]), "scores": np.shape(largest[kind])}
+        outlined = call("outline", args={**choice, **shapes}).result
     except ValueError:
         return 1, 1  # there are no items, or one is about to be refused by its index
     workers = max(1, min(len(items), outlined["threads"], outlined["at_once"]))

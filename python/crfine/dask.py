@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -17,14 +18,15 @@ from numpy.typing import NDArray
 try:
     import dask.array as da
     import dask.bag as db
-    from dask import compute, delayed
+    from dask import delayed
 except ModuleNotFoundError as missing:
     raise ModuleNotFoundError("crfine.dask needs Dask: pip install 'crfine[dask]'") from missing
 
-from crfine import _process, _tiles
+from crfine import _process
 from crfine._binary import binary
-from crfine._engine import as_array, call
+from crfine._engine import Index, Lazy, as_array, call
 from crfine._settings import by_kind, choose_options, choose_scores
+from crfine._tiles import Plan, slices
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -32,6 +34,9 @@ if TYPE_CHECKING:
     from crfine._keywords import Settings
 
 __all__ = ["Outcome", "refine", "refine_files"]
+
+_PIECE = 1 << 26
+"""The most values that are brought to this process at once, to make the plan."""
 
 _MOST_WAITING_BYTES = 1 << 30
 """In one graph every chunk would wait in memory for the totals, so larger inputs are read twice."""
@@ -54,30 +59,22 @@ def refine(
     `crfine.refine`. Each task refines one tile with its margins. `tile` is its extent along each
     axis, by default the most that fits `memory`, which is 2 GiB for a task.
 
-    The range of an image that is not uint8 and the ids of hard labels are found now, and so are
-    the image-wide totals of an input above 1 GiB.
+    What must be the same in every tile is found now, from the parts of the input that the engine
+    asks for. So are the totals of the iou and dice decisions, for an input above 1 GiB.
     """
     kinds = by_kind(logits, probs, energies, labels)
     scores, choice = choose_scores(kinds, settings)
-    given = {"image": _lazy(image, "image"), "scores": _lazy(scores, "scores")}
-    outlined = _tiles.outline(
-        given["image"].shape, given["scores"].shape, choice | _tiles.DEFAULT_BUDGET
-    )
-    layout = outlined["layout"]
-    arrays = {
-        "image": _tiles.channels_first(given["image"], layout["image_axes"]),
-        "scores": _tiles.channels_first(given["scores"], layout["score_axes"]),
-    }
+    given = {"image": image, "scores": scores, "valid": valid}
+    arrays = {name: _chunked(array, name) for name, array in given.items() if array is not None}
+    plan = Plan.of({name: _lazy(array) for name, array in arrays.items()}, choice)
+    grid, grid_axes = plan.layout["grid"], plan.layout["image_axes"][1:]
     if valid is not None:
-        arrays["valid"] = _lazy(valid, "valid")[None]
-        if list(arrays["valid"].shape[1:]) != layout["grid"]:
-            raise ValueError(f"valid has shape {np.shape(valid)}; expected {tuple(layout['grid'])}")
-    plan = _tiles.make_plan(_Source(arrays), outlined, settings.get("threads"))
-    refined = _map_tiles(plan, arrays, _cut(plan, layout["grid"], tile))
-    refined = refined.rechunk(arrays["image"].chunks[1:])
+        arrays["valid"] = arrays["valid"].reshape(grid)
+    refined = _map_tiles(plan, arrays, _cut(plan, grid, tile))
+    refined = refined.rechunk([arrays["image"].chunks[axis] for axis in grid_axes])
     if not _is_data_array(image):
         return refined
-    dims = [image.dims[axis] for axis in layout["image_axes"][1:]]
+    dims = [image.dims[axis] for axis in grid_axes]
     coords = {name: c for name, c in image.coords.items() if set(c.dims) <= set(dims)}
     return type(image)(refined, coords, dims, name="labels")
 
@@ -86,45 +83,27 @@ def _is_data_array(array: Any) -> bool:
     return "xarray" in sys.modules and isinstance(array, sys.modules["xarray"].DataArray)
 
 
-def _lazy(array: Any, name: str) -> Any:
+def _chunked(array: Any, name: str) -> Any:
     array = array.data if _is_data_array(array) else array
     return da.asarray(array if hasattr(array, "chunks") else as_array(array, name))
 
 
-def _sample(array: Any, step: Sequence[int]) -> Any:
-    return _part(array, [slice(None, None, by) for by in step])
+def _lazy(array: Any) -> Lazy:
+    # A persisted array can be read only through its own client, which may not be the default.
+    futures = sys.modules["distributed"].futures_of(array) if "distributed" in sys.modules else ()
+    client = next((future.client for future in futures), None)
+
+    def read(index: Index) -> NDArray[Any]:
+        part = array[index].map_blocks(np.copy, dtype=array.dtype)  # a view keeps its whole chunk
+        return np.asarray(part.compute(scheduler=client))
+
+    return Lazy(array.shape, array.dtype, read, _PIECE)
 
 
-def _part(array: Any, index: Sequence[slice]) -> Any:
-    part = array[(slice(None), *index)]
-    return part.map_blocks(np.copy, dtype=part.dtype)  # a view would keep its whole chunk
-
-
-class _Source:
-    def __init__(self, arrays: dict[str, Any]) -> None:
-        self.arrays = arrays
-        self.image_dtype: np.dtype[Any] = arrays["image"].dtype
-        self.scores_dtype: np.dtype[Any] = arrays["scores"].dtype
-
-    def sample_image(self, step: Sequence[int]) -> _tiles.Arrays:
-        return {name: _sample(a, step) for name, a in self.arrays.items() if name != "scores"}
-
-    def sample_scores(self, step: Sequence[int]) -> Any:
-        return _sample(self.arrays["scores"], step)
-
-    def crop_scores(self, window: _tiles.Window) -> Any:
-        return _part(self.arrays["scores"], _tiles.slices(window))
-
-    def distinct_scores(self) -> NDArray[Any]:
-        chunks = self.arrays["scores"].to_delayed().ravel()
-        return _tiles.distinct(compute(*(delayed(_tiles.distinct)([chunk]) for chunk in chunks)))
-
-
-def _cut(plan: _tiles.Plan, grid: list[int], tile: int | Sequence[int] | None) -> NDArray[Any]:
+def _cut(plan: Plan, grid: list[int], tile: int | Sequence[int] | None) -> NDArray[Any]:
     """Return the tiles, in an array with an axis for each of the grid's."""
-    if tile is None:
-        tiles, _ = plan.tiles()
-    else:
+    cores = None
+    if tile is not None:
         extents = np.ravel(tile)
         if len(extents) not in (1, len(grid)) or extents.min() < 1:
             raise ValueError(f"tile is {tile}; expected an extent above 0, or {len(grid)} of them")
@@ -133,7 +112,7 @@ def _cut(plan: _tiles.Plan, grid: list[int], tile: int | Sequence[int] | None) -
         cores = [
             {"origin": at, "shape": np.minimum(extents, np.subtract(grid, at))} for at in origins
         ]
-        tiles, _ = plan.tiles(cores=cores)
+    tiles = plan.call("tiles", cores=cores).result
     counts = [len({t["core"]["origin"][axis] for t in tiles}) for axis in range(len(grid))]
     return np.array(tiles, object).reshape(counts)
 
@@ -141,51 +120,50 @@ def _cut(plan: _tiles.Plan, grid: list[int], tile: int | Sequence[int] | None) -
 def _along(tiles: NDArray[Any], part: str, axis: int) -> list[slice]:
     """Return the spans of one part of the tiles along an axis."""
     line = np.moveaxis(tiles, axis, 0).reshape(tiles.shape[axis], -1)[:, 0]
-    return [_tiles.slices(tile[part])[axis] for tile in line]
+    return [slices(tile[part])[axis] for tile in line]
 
 
-def _overlapped(array: Any, tiles: NDArray[Any], part: str) -> Any:
+def _overlapped(array: Any, grid_axes: Sequence[int], tiles: NDArray[Any], part: str) -> Any:
     """Return an array with one chunk for each tile. map_overlap cannot serve coarse scores."""
-    array = array.rechunk({0: -1})
-    for axis in range(1, array.ndim):
-        spans = (array[(slice(None),) * axis + (span,)] for span in _along(tiles, part, axis - 1))
+    array = array.rechunk({axis: -1 for axis in range(array.ndim) if axis not in grid_axes})
+    for along, axis in enumerate(grid_axes):
+        spans = (array[(slice(None),) * axis + (span,)] for span in _along(tiles, part, along))
         array = da.concatenate([span.rechunk({axis: -1}) for span in spans], axis)
     return array
 
 
-def _map_tiles(plan: _tiles.Plan, arrays: dict[str, Any], tiles: NDArray[Any]) -> Any:
-    settled = delayed(plan, traverse=False)
-    if evidence := plan.evidence(_Source(arrays)):
-        settled = delayed(_tiles.Plan.settled)(settled, evidence)
-        if sum(array.nbytes for array in arrays.values()) > _MOST_WAITING_BYTES:
-            settled = delayed(settled.compute(), traverse=False)
+def _map_tiles(plan: Plan, arrays: dict[str, Any], tiles: NDArray[Any]) -> Any:
     axes = tuple("zyx"[-tiles.ndim :])
     operands = [da.from_array(tiles, chunks=1, name=False), axes]
     for name, array in arrays.items():
-        part = "scores" if name == "scores" else "padded"
-        operands += [_overlapped(array, tiles, part), (name, *axes)]
+        grid_axes, part = {
+            "image": (plan.layout["image_axes"][1:], "padded"),
+            "scores": (plan.layout["score_axes"][1:], "scores"),
+            "valid": (range(tiles.ndim), "padded"),
+        }[name]
+        named = dict(zip(grid_axes, axes, strict=True))
+        index = tuple(named.get(axis, f"{name}{axis}") for axis in range(array.ndim))
+        operands += [_overlapped(array, grid_axes, tiles, part), index]
+    common = {"names": tuple(arrays), "align_arrays": False, "concatenate": True}
+    if plan.needs_rule and tiles.size > 1:
+        lazy = {name: _lazy(array) for name, array in arrays.items()}
+        plan = replace(plan, engine=plan.call("settle", lazy).result)
+    settled = delayed(plan, traverse=False)
     cores = {
         name: tuple(span.stop - span.start for span in _along(tiles, "core", axis))
         for axis, name in enumerate(axes)
     }
+    meta = np.empty((0,) * tiles.ndim, plan.dtype)
     return da.blockwise(
-        _refine_tile,
-        axes,
-        *operands,
-        plan=settled,
-        names=tuple(arrays),
-        align_arrays=False,
-        concatenate=True,
-        adjust_chunks=cores,
-        meta=np.empty((0,) * tiles.ndim, plan.dtype),
+        _refine_tile, axes, *operands, plan=settled, adjust_chunks=cores, meta=meta, **common
     )
 
 
 def _refine_tile(
-    tile: NDArray[Any], *crops: NDArray[Any], plan: _tiles.Plan, names: tuple[str, ...]
+    tile: NDArray[Any], *crops: NDArray[Any], plan: Plan, names: tuple[str, ...]
 ) -> NDArray[Any]:
-    reply = plan.refine(tile.item(), dict(zip(names, crops, strict=True)))
-    return reply.arrays["labels"]
+    arrays = dict(zip(names, crops, strict=True))
+    return plan.call("refine-tile", arrays, tile=tile.item()).arrays["labels"]
 
 
 class Outcome(NamedTuple):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import tempfile
 import warnings
@@ -11,15 +12,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 try:
     import rasterio
 except ModuleNotFoundError as missing:
     raise ModuleNotFoundError("crfine.geo needs rasterio: pip install 'crfine[geo]'") from missing
 
-from crfine import _tiles
-from crfine._rasters import NpyDataset, Pair, Raster, raster_window
+from crfine._rasters import Pair, Raster
 from crfine._settings import choose_options
+from crfine._tiles import Plan, Window, slices
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -32,6 +34,7 @@ Location = str | os.PathLike[str]
 
 _LEAST_CACHE = 64 << 20
 _INTERPRETER = 128 << 20
+"""Python, its libraries, and the pieces that pass through it."""
 
 
 class Summary(NamedTuple):
@@ -63,41 +66,39 @@ def refine(
         out_path: The file appears only when it is complete.
         kind: "logits", "probs", "energies" or "labels". By default it is told from the values.
         probs_path: Where to write float32 probabilities too.
-        progress: Called after each tile, with the tiles done and their number.
+        progress: Called after each tile, with the tiles done and their number. The iou and dice
+            decisions go over the tiles twice, and count each twice.
         **settings: As for `crfine.refine`. `memory` covers this process and the engine together.
     """
     _check_distinct([image_path, scores_path], [out_path, *filter(None, [probs_path])])
-    given = {k: v for k, v in {**settings, "kind": kind}.items() if v is not None}
+    given: dict[str, Any] = {k: v for k, v in {**settings, "kind": kind}.items() if v is not None}
     with contextlib.ExitStack() as stack:
         stack.enter_context(rasterio.Env(GDAL_CACHEMAX=_LEAST_CACHE))
         image = stack.enter_context(_open(image_path))
+        nodata = float(given.pop("nodata")) if "nodata" in given else image.nodata
         if Path(scores_path).suffix.lower() == ".npy":
-            axis = settings.get("label_axis")
-            scores = NpyDataset(os.fspath(scores_path), (image.count, *image.shape), axis)
+            pair = Pair(Raster(image, nodata), os.fspath(scores_path))
         else:
             scores = stack.enter_context(_open(scores_path))
-        pair, plan = _plan(image, scores, given)
+            missing = None if "ignore" in given else scores.nodata
+            pair = Pair(Raster(image, nodata), Raster(scores, missing))
+            given["label_axis"] = "first"
+        plan = _plan(pair, given)
         # Strips span the raster, so they serve a whole row of tiles if they can be kept.
-        striped = any(d.block_shapes[0][1] == d.width for d in (image, scores))
+        striped = any(r.dataset.block_shapes[0][1] == r.dataset.width for r in pair.rasters)
         cache = max(_LEAST_CACHE, plan.budget // (4 if striped else 16))
         stack.enter_context(rasterio.Env(GDAL_CACHEMAX=cache))
-        tiles, heap = plan.tiles(
-            probs=bool(probs_path),
-            held=_INTERPRETER + cache,
-            per_pixel=_bytes_per_pixel(pair, len(plan.ids) if probs_path else 0),
-        )
         outputs = {"labels": stack.enter_context(_create_labels(out_path, pair, plan))}
         if probs_path:
             form = {"count": len(plan.ids), "dtype": "float32", "nodata": np.nan}
             outputs["probs"] = stack.enter_context(_create(probs_path, image, form))
-        counts = []
-        for done, tile in enumerate(tiles, 1):
-            counts.append(_refine_tile(plan, tile, pair.crops(tile), outputs, heap))
-            if progress:
-                progress(done, len(tiles))
-    before, after, changed = (np.sum(column, 0) for column in zip(*counts, strict=True))
-    vanished = np.array(plan.ids)[(before > 0) & (after == 0)]
-    return Summary(tuple(plan.ids), int(changed), tuple(vanished.tolist()), len(tiles))
+        errands = {
+            "write": functools.partial(_write, pair, outputs),
+            "progress": lambda done, tiles: progress and progress(done, tiles),
+        }
+        wishes = {"probs": bool(probs_path), "held": _INTERPRETER + cache}
+        done = plan.call("refine-windows", pair.arrays(), errands, **wishes).result
+    return Summary(tuple(plan.ids), done["changed"], tuple(done["vanished"]), done["tiles"])
 
 
 def _check_distinct(inputs: list[Location], outputs: list[Location]) -> None:
@@ -116,53 +117,41 @@ def _open(path: Location, mode: str = "r", **profile: Any) -> Any:
         return rasterio.open(path, mode, **profile)
 
 
-def _plan(image: Any, scores: Any, settings: dict[str, Any]) -> tuple[Pair, _tiles.Plan]:
+def _plan(pair: Pair, settings: dict[str, Any]) -> Plan:
+    """Make a plan, and another if the first shows that a file's tags mean something else."""
+    image, scores = pair.image.dataset, pair.scores
     if image.colorinterp[0] == rasterio.enums.ColorInterp.palette:
         raise ValueError(
             f"{image.name} holds a palette's indices; expand them with `gdal_translate -expand rgb`"
         )
-    nodata = float(settings["nodata"]) if "nodata" in settings else image.nodata
-    pair = Pair(
-        Raster(image, nodata), Raster(scores, None if "ignore" in settings else scores.nodata)
-    )
     # GDAL calls the last of four 8-bit bands alpha, even infrared, so the engine looks at it.
     alpha = "auto" if image.colorinterp[-1].name == "alpha" else "none"
-    fixed = {"nodata": None, "band_axis": "first", "label_axis": "first"}
-    choice = choose_options({"alpha": alpha, **settings, **fixed}) | _tiles.DEFAULT_BUDGET
-    outlined = _tiles.outline(pair.image.shape, pair.scores.shape, choice)
-    plan = _tiles.make_plan(pair, outlined, settings.get("threads"))
-    pair.image.has_alpha = plan.bands < image.count
+    choice = choose_options({"alpha": alpha, **settings, "band_axis": "first"})
+    plan = Plan.of(pair.arrays(), choice)
+    revised = pair.image.has_alpha = plan.bands < image.count
     # Scores often inherit an image's nodata of 0, which among them may be a real value.
-    if scores.count == 1 and pair.scores.nodata == 0:
-        if plan.engine["meaning"]["kind"] != "labels":
-            pair.scores.nodata = None
+    if isinstance(scores, Raster) and scores.dataset.count == 1 and scores.nodata == 0:
+        if plan.kind != "labels":
+            revised, scores.nodata = True, None
         elif len(plan.ids) == 1:
             raise ValueError(
-                f"{scores.name} has one label, {plan.ids[0]}, and calls 0 no-data; "
+                f"{scores.dataset.name} has one label, {plan.ids[0]}, and calls 0 no-data; "
                 "if 0 is a class, set ignore (--ignore) to 255"
             )
-    evidence = plan.evidence(pair)
-    return pair, plan.settled(evidence) if evidence else plan
-
-
-def _bytes_per_pixel(pair: Pair, probabilities: int) -> float:
-    """Estimate what a tile's arrays take: as read, as shared with the engine, and as written."""
-    image, scores = pair.image, pair.scores
-    read = np.prod(image.shape) * image.dtype.itemsize + np.prod(scores.shape) * 8
-    return float(2 * read / np.prod(image.shape[1:]) + 8 + 12 * probabilities)
+    return Plan.of(pair.arrays(), choice) if revised else plan
 
 
 def _create_labels(
-    path: Location, pair: Pair, plan: _tiles.Plan
+    path: Location, pair: Pair, plan: Plan
 ) -> contextlib.AbstractContextManager[Any]:
     """No-data keeps the value that it has in the inputs, unless that is a label."""
     dtype, nodata = plan.dtype, None
-    if pair.image.may_lack_data or pair.scores.may_lack_data:
+    if pair.may_lack_data:
         free = set(range(65536)) - set(plan.ids)
-        wishes = (pair.image.nodata, pair.scores.nodata, 255, max(free))
+        wishes = (*(raster.nodata for raster in pair.rasters), 255, max(free))
         nodata = next(int(wish) for wish in wishes if wish is not None and wish in free)
         dtype = np.promote_types(dtype, np.min_scalar_type(nodata))
-    scores = pair.scores.dataset
+    scores = pair.rasters[-1].dataset  # or the image, which has no palette
     palette = scores.colormap(1) if scores.colorinterp[0].name == "palette" else None
     return _create(
         path, pair.image.dataset, {"count": 1, "dtype": dtype, "nodata": nodata}, palette
@@ -201,18 +190,11 @@ def _check_complete(draft: Path, target: Path) -> None:
         raise OSError(f"{target} could not be written whole; is the disk full?") from error
 
 
-def _refine_tile(
-    plan: _tiles.Plan, tile: _tiles.Tile, crops: _tiles.Arrays, outputs: dict[str, Any], heap: int
-) -> tuple[list[int], list[int], int]:
-    """Write a tile's core, and return its counts of labels before and after, and of changes."""
-    counts, arrays = plan.refine(tile, crops, "probs" in outputs, heap)
-    core = tile["core"]
-    inside = {**core, "origin": np.subtract(core["origin"], tile["padded"]["origin"]).tolist()}
+def _write(pair: Pair, outputs: dict[str, Any], window: Window, **results: NDArray[Any]) -> None:
+    index = slices(window)
+    valid = pair.valid(index)
     for name, dataset in outputs.items():
-        bands = arrays[name].reshape(-1, *core["shape"]).astype(dataset.dtypes[0], copy=False)
-        if "valid" in crops:
-            bands = np.where(
-                crops["valid"][0][_tiles.slices(inside)], bands, bands.dtype.type(dataset.nodata)
-            )
-        dataset.write(bands, window=raster_window(core))
-    return counts["before"], counts["after"], counts["changed"]
+        bands = results[name].reshape(-1, *window["shape"]).astype(dataset.dtypes[0], copy=False)
+        if not valid.all():
+            bands = np.where(valid, bands, bands.dtype.type(dataset.nodata))
+        dataset.write(bands, window=rasterio.windows.Window.from_slices(*index))

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"sync"
 	"unsafe"
 
 	"github.com/crfine/crfine/field"
@@ -17,6 +18,8 @@ type Call struct {
 	server  *server
 	request *request
 	outputs []array
+	// errand is held while Python runs one, and for as long as its answer is in use.
+	errand sync.Mutex
 }
 
 // Args decodes the call's JSON arguments. An unknown key is an error.
@@ -41,6 +44,9 @@ func (c *Call) Array(name string) (field.Array, error) {
 	dtype, err := field.ParseDType(a.DType)
 	if err != nil {
 		return field.Array{}, fmt.Errorf("%s: %w", name, err)
+	}
+	if a.Piece > 0 {
+		return field.Remote(dtype, a.Shape, a.Piece, c.fetcher(name)), nil
 	}
 	return field.Array{DType: dtype, BigEndian: a.BigEndian, Shape: a.Shape, Strides: a.Strides, Data: data}, nil
 }

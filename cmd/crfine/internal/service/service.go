@@ -3,6 +3,7 @@
 // Python starts `crfine serve` and sends one call at a time: a name, JSON
 // arguments and named arrays. Small arrays follow the message in the stream.
 // Large ones lie in shared segments, which Python owns and this side maps once.
+// During a call the engine may send Python on errands, such as reading a window.
 // Each handler registers itself from its own file.
 package service
 

@@ -11,7 +11,7 @@ import (
 // A message is a little-endian uint32 length, that many bytes of JSON, and the
 // bytes of each array that lies in no segment, in order.
 
-// request is a message from Python: a call, or the segment that a reply asked for.
+// request is a message from Python: a call, or what a reply asked for.
 type request struct {
 	Call   string          `json:"call"`
 	Args   json.RawMessage `json:"args"`
@@ -36,8 +36,10 @@ type announcement struct {
 	mapped segment
 }
 
-// reply is a message to Python: the end of a call, or a plea for Need bytes.
+// reply is a message to Python: the end of a call, a plea for Need bytes, or an
+// errand that Ask names, with Result and Arrays as its arguments.
 type reply struct {
+	Ask    string  `json:"ask,omitempty"`
 	Need   int     `json:"need,omitempty"`
 	Result any     `json:"result"`
 	Arrays []array `json:"arrays,omitempty"`
@@ -55,7 +57,10 @@ type array struct {
 	Size      int    `json:"size"`
 	// Segment holds the array from its first byte. 0 is the stream.
 	Segment int `json:"segment"`
-	inline  []byte
+	// Unless Piece is 0 the array has not come. Python reads boxes of it when
+	// asked, of at most so many elements.
+	Piece  int `json:"piece,omitempty"`
+	inline []byte
 }
 
 // inlineLimit is the size up to which a copy through the stream costs less than
