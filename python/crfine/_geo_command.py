@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import signal
 import sys
 from typing import Any
 
@@ -59,9 +60,10 @@ def main() -> None:
         parser.error(str(error))
     if settings["threads"]:
         settings["threads"] = int(float(settings["threads"]))
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # drafts are removed
     try:
         summary = crfine.geo.refine(**paths, **settings, progress=_show_progress)
-    except (ImportError, OSError, ValueError, crfine.EngineError) as error:
+    except (ImportError, MemoryError, OSError, ValueError, crfine.EngineError) as error:
         sys.exit(f"crfine-geo: {error}")
     except KeyboardInterrupt:
         sys.exit(130)

@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 import math
+import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from rasterio.enums import MaskFlags
+from rasterio import Affine, warp
+from rasterio.enums import ColorInterp, MaskFlags
+from rasterio.errors import NodataShadowWarning, RasterioIOError
+from rasterio.transform import array_bounds, from_gcps
 from rasterio.windows import Window
 
 from crfine._engine import Index, Lazy
@@ -20,64 +25,99 @@ _PIECE = 1 << 21
 
 
 class Raster:
-    """An open dataset, and which of its pixels have data."""
+    """An open dataset, and which of its pixels have data. `nodata` overrides the file's."""
 
-    def __init__(self, dataset: Any, nodata: float | None) -> None:
+    def __init__(self, dataset: Any, nodata: float | None = None, scores: bool = False) -> None:
         self.dataset = dataset
-        self.nodata = nodata
+        self._is_scores = scores
+        self.dtype = np.result_type(*dataset.dtypes)
+        self.nodata = next((v for v in (nodata, *dataset.nodatavals) if v is not None), None)
         self.has_mask = dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]
-        self.has_alpha = False
+        # GDAL allows for rounding and for a value in each band, unless a mask takes their place.
+        self._ask_gdal = nodata is None and not self.has_mask
+        # It also calls the last of four 8-bit bands alpha, even infrared or a fourth label.
+        tagged = dataset.count > 1 and dataset.colorinterp[-1] == ColorInterp.alpha
+        self.may_have_alpha = tagged and dataset.dtypes == ("uint8",) * 4
+        self.has_alpha = tagged and not self.may_have_alpha
 
     @property
     def may_lack_data(self) -> bool:
         """Whether the file has any way to mark a pixel as missing."""
         return self.has_mask or self.has_alpha or self.nodata is not None
 
-    def lazy(self, scores: bool) -> Lazy:
-        """Return the bands. Scores are scaled, and NaN where they have no data."""
+    def lazy(self) -> Lazy:
+        """Return the bands, scaled. Scores come without alpha, and NaN where they have no data."""
         scales = np.array(self.dataset.scales, np.float32)[:, None, None]
         offsets = np.array(self.dataset.offsets, np.float32)[:, None, None]
-        scaled = scores and ((scales != 1).any() or offsets.any())
+        scaled = (scales != 1).any() or offsets.any()
+        scores = self._is_scores
 
         def read(index: Index) -> NDArray[Any]:
-            bands, valid = self.read(*pixels(index[1:]))
+            bands = self._gather(self._bands, *pixels(index[1:]))
             if scaled:
                 bands = bands * scales + offsets
-            if scores and not valid.all():
+            if (
+                scores
+                and self.may_lack_data
+                and not (valid := self.valid(*pixels(index[1:]))).all()
+            ):
                 bands = np.where(valid, bands, np.float32("nan"))
             return bands[index[0]]
 
-        dtype = np.dtype(np.float32 if scaled else self.dataset.dtypes[0])
-        return Lazy((self.dataset.count, *self.dataset.shape), dtype, read, _PIECE)
+        shape = (self.dataset.count - (scores and self.has_alpha), *self.dataset.shape)
+        return Lazy(shape, np.dtype(np.float32) if scaled else self.dtype, read, _PIECE)
 
-    def read(self, rows: Pixels, columns: Pixels) -> tuple[NDArray[Any], Mask]:
-        """Return the bands where some rows and columns cross, and which of these have data.
+    def valid(self, rows: Pixels, columns: Pixels) -> Mask:
+        """Return which pixels have data, where some rows and columns cross."""
+        return self._gather(self._valid, rows, columns)
 
-        Rows far apart are read one by one, since GDAL would take them from blurred overviews.
-        """
+    def _gather(
+        self, read: Callable[[Window], NDArray[Any]], rows: Pixels, columns: Pixels
+    ) -> NDArray[Any]:
+        """Rows far apart are read one by one, since GDAL would take them from blurred overviews."""
         width = columns[-1] + 1 - columns[0]
         most = max(1, _PIECE // (width * self.dataset.count))
         breaks = (np.diff(rows) > 1) | (np.diff((rows - rows[0]) // most) > 0)
-        bands: list[NDArray[Any]] = []
-        valid: list[Mask] = []
+        parts = []
         for run in np.split(rows, np.flatnonzero(breaks) + 1):
-            window = Window(columns[0], run[0], width, run[-1] + 1 - run[0])
-            for parts, part in zip((bands, valid), self._read(window), strict=True):
-                parts.append(part.take(run - run[0], -2).take(columns - columns[0], -1))
-        return np.concatenate(bands, 1), np.concatenate(valid)
+            try:
+                part = read(Window(columns[0], run[0], width, run[-1] + 1 - run[0]))
+            except RasterioIOError as error:
+                raise OSError(
+                    f"{self.dataset.name} cannot be read; is it truncated or damaged? "
+                    f"({error.__cause__ or error})"
+                ) from error
+            parts.append(part.take(run - run[0], -2).take(columns - columns[0], -1))
+        return np.concatenate(parts, -2)
 
-    def _read(self, window: Window) -> tuple[NDArray[Any], Mask]:
-        bands = self.dataset.read(window=window)
-        valid = np.ones(bands.shape[1:], bool)
+    def _bands(self, window: Window) -> NDArray[Any]:
+        if len(set(self.dataset.dtypes)) == 1:
+            return np.asarray(self.dataset.read(window=window))
+        return np.stack([self.dataset.read(band, window=window) for band in self.dataset.indexes])
+
+    def _valid(self, window: Window) -> Mask:
+        valid = np.ones((window.height, window.width), bool)
         if self.has_mask:
-            valid &= self.dataset.read_masks(1, window=window) != 0
+            valid &= self._mask(1, window)
         if self.has_alpha:
-            valid &= bands[-1] != 0
-        if self.nodata is not None and math.isnan(self.nodata):
-            valid &= ~np.isnan(bands).any(0)
-        elif self.nodata is not None:
-            valid &= (bands != self.nodata).any(0)
-        return bands, valid
+            valid &= self.dataset.read(self.dataset.count, window=window) != 0
+        if self.nodata is None:
+            return valid
+        if math.isnan(self.nodata):
+            valid &= ~np.isnan(self._bands(window)).any(0)
+        elif self._ask_gdal:
+            masks = [self._mask(band, window) for band in self.dataset.indexes]
+            # A label's score may well be 0 or 255, but -9999 leaves its pixel unusable.
+            one_is_enough = self._is_scores and not -128 <= self.nodata <= 65535
+            valid &= np.all(masks, 0) if one_is_enough else np.any(masks, 0)
+        else:
+            valid &= (self._bands(window) != self.nodata).any(0)
+        return valid
+
+    def _mask(self, band: int, window: Window) -> Mask:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", NodataShadowWarning)  # alpha is read too
+            return np.asarray(self.dataset.read_masks(band, window=window) != 0)
 
 
 def pixels(index: Index) -> list[Pixels]:
@@ -99,10 +139,16 @@ class Pair:
         """Whether either file has any way to mark a pixel as missing."""
         return any(raster.may_lack_data for raster in self.rasters)
 
+    @property
+    def files(self) -> list[str]:
+        """Every file that is read, such as the parts of a mosaic."""
+        npy = [self.scores] if isinstance(self.scores, str) else []
+        return npy + [name for raster in self.rasters for name in raster.dataset.files]
+
     def arrays(self) -> dict[str, Lazy]:
         """Return the engine's input."""
-        scores = self.scores.lazy(True) if isinstance(self.scores, Raster) else _npy(self.scores)
-        arrays = {"image": self.image.lazy(False), "scores": scores}
+        scores = self.scores.lazy() if isinstance(self.scores, Raster) else _npy(self.scores)
+        arrays = {"image": self.image.lazy(), "scores": scores}
         if self.may_lack_data:
             arrays["valid"] = Lazy(self.image.dataset.shape, np.dtype(bool), self.valid, _PIECE)
         return arrays
@@ -114,7 +160,7 @@ class Pair:
         for raster in self.rasters:
             if raster.may_lack_data:
                 axes = zip(fine, self.image.dataset.shape, raster.dataset.shape, strict=True)
-                valid &= raster.read(*((2 * at + 1) * own // (2 * n) for at, n, own in axes))[1]
+                valid &= raster.valid(*((2 * at + 1) * own // (2 * n) for at, n, own in axes))
         return valid
 
 
@@ -133,19 +179,46 @@ def _npy(path: str) -> Lazy:
 def _check_grids(image: Any, scores: Any) -> None:
     """Refuse scores for another place. Scores that name no place are taken to cover the image."""
     remedy = "warp the scores to the image's grid, as `rio warp --like` does"
-    if image.crs and scores.crs and image.crs != scores.crs:
+    (image_crs, to_image), (scores_crs, to_scores) = _place(image), _place(scores)
+    corners = np.array([[0, 1, 0], [0, 0, 1]])
+    ground = _apply(to_image, corners * [[image.width], [image.height]])
+    pixel = math.sqrt(abs(to_image.determinant))
+    if image_crs and scores_crs and not _is_same_crs(image_crs, scores_crs, ground, pixel / 2):
         raise ValueError(
-            f"{scores.name} is in {scores.crs} and {image.name} in {image.crs}; {remedy}"
+            f"{scores.name} is in {scores_crs} and {image.name} in {image_crs}; {remedy}"
         )
-    if image.transform.is_identity or scores.transform.is_identity:
+    if to_image.is_identity or to_scores.is_identity:
         return
     # A network's stride may round a coarse grid up, by less than one of its pixels.
     slack = 0.5 if scores.shape == image.shape else 1
-    to_scores = np.linalg.solve(*(np.reshape(tuple(d.transform), (3, 3)) for d in (scores, image)))
-    corners = np.array([[0, 1, 0], [0, 0, 1], [1, 1, 1]])
-    found = to_scores @ (corners * [[image.width], [image.height], [1]])
-    if np.abs(found - corners * [[scores.width], [scores.height], [1]]).max() >= slack:
-        raise ValueError(
-            f"{scores.name} covers {tuple(scores.bounds)} and {image.name} covers "
-            f"{tuple(image.bounds)}; {remedy}"
+    found = _apply(~to_scores, ground)
+    if np.abs(found - corners * [[scores.width], [scores.height]]).max() >= slack:
+        covers = (
+            f"{dataset.name} covers {array_bounds(*dataset.shape, transform)}"
+            for dataset, transform in ((scores, to_scores), (image, to_image))
         )
+        raise ValueError(f"{' and '.join(covers)}; {remedy}")
+
+
+def _apply(transform: Any, points: NDArray[Any]) -> NDArray[Any]:
+    matrix = np.reshape(tuple(transform), (3, 3))
+    return np.asarray(matrix[:2, :2] @ points + matrix[:2, 2:])
+
+
+def _place(dataset: Any) -> tuple[Any, Any]:
+    """Return a CRS and a transform, which is fitted to the control points if there is no other."""
+    points, crs = dataset.gcps
+    if not (points and dataset.transform.is_identity):
+        return dataset.crs, dataset.transform
+    fitted = from_gcps(points)
+    return crs, Affine.identity() if fitted.is_degenerate else fitted
+
+
+def _is_same_crs(first: Any, second: Any, points: NDArray[Any], tolerance: float) -> bool:
+    """One CRS has many spellings, which all give a point the same coordinates."""
+    if first == second:
+        return True
+    try:
+        return bool(np.abs(warp.transform(first, second, *points) - points).max() < tolerance)
+    except Exception:  # no way leads from one to the other; rasterio keeps GDAL's errors private
+        return False

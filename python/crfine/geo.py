@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
-import tempfile
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -19,6 +18,7 @@ try:
 except ModuleNotFoundError as missing:
     raise ModuleNotFoundError("crfine.geo needs rasterio: pip install 'crfine[geo]'") from missing
 
+from crfine._drafts import replacing
 from crfine._rasters import Pair, Raster
 from crfine._settings import choose_options
 from crfine._tiles import Plan, Window, slices
@@ -63,35 +63,38 @@ def refine(
         image_path: A raster of 1 to 16 bands, in any format that rasterio reads.
         scores_path: A raster of the same place, at that resolution or coarser, with a band for
             each label, one band of probabilities, or one of hard labels. A .npy file serves too.
-        out_path: The file appears only when it is complete.
+        out_path: A .tif file, which appears only when it is complete.
         kind: "logits", "probs", "energies" or "labels". By default it is told from the values.
         probs_path: Where to write float32 probabilities too.
         progress: Called after each tile, with the tiles done and their number. The iou and dice
             decisions go over the tiles twice, and count each twice.
         **settings: As for `crfine.refine`. `memory` covers this process and the engine together.
     """
-    _check_distinct([image_path, scores_path], [out_path, *filter(None, [probs_path])])
+    paths = [os.fspath(path) for path in (out_path, *filter(None, [probs_path]))]
     given: dict[str, Any] = {k: v for k, v in {**settings, "kind": kind}.items() if v is not None}
     with contextlib.ExitStack() as stack:
         stack.enter_context(rasterio.Env(GDAL_CACHEMAX=_LEAST_CACHE))
-        image = stack.enter_context(_open(image_path))
-        nodata = float(given.pop("nodata")) if "nodata" in given else image.nodata
+        nodata = float(given.pop("nodata")) if "nodata" in given else None
+        image = Raster(stack.enter_context(_open(image_path)), nodata)
         if Path(scores_path).suffix.lower() == ".npy":
-            pair = Pair(Raster(image, nodata), os.fspath(scores_path))
+            pair = Pair(image, os.fspath(scores_path))
         else:
-            scores = stack.enter_context(_open(scores_path))
-            missing = None if "ignore" in given else scores.nodata
-            pair = Pair(Raster(image, nodata), Raster(scores, missing))
-            given["label_axis"] = "first"
+            scores = Raster(stack.enter_context(_open(scores_path)), scores=True)
+            if "ignore" in given:
+                scores.nodata = None
+            pair, given["label_axis"] = Pair(image, scores), "first"
+        drafts = stack.enter_context(replacing(paths, pair.files))
         plan = _plan(pair, given)
         # Strips span the raster, so they serve a whole row of tiles if they can be kept.
         striped = any(r.dataset.block_shapes[0][1] == r.dataset.width for r in pair.rasters)
         cache = max(_LEAST_CACHE, plan.budget // (4 if striped else 16))
         stack.enter_context(rasterio.Env(GDAL_CACHEMAX=cache))
-        outputs = {"labels": stack.enter_context(_create_labels(out_path, pair, plan))}
+        outputs = {"labels": stack.enter_context(_create_labels(drafts[0], paths[0], pair, plan))}
         if probs_path:
             form = {"count": len(plan.ids), "dtype": "float32", "nodata": np.nan}
-            outputs["probs"] = stack.enter_context(_create(probs_path, image, form))
+            outputs["probs"] = stack.enter_context(
+                _create(drafts[1], paths[1], image.dataset, form)
+            )
         errands = {
             "write": functools.partial(_write, pair, outputs),
             "progress": lambda done, tiles: progress and progress(done, tiles),
@@ -99,16 +102,6 @@ def refine(
         wishes = {"probs": bool(probs_path), "held": _INTERPRETER + cache}
         done = plan.call("refine-windows", pair.arrays(), errands, **wishes).result
     return Summary(tuple(plan.ids), done["changed"], tuple(done["vanished"]), done["tiles"])
-
-
-def _check_distinct(inputs: list[Location], outputs: list[Location]) -> None:
-    for i, output in enumerate(outputs):
-        if os.path.isdir(output):
-            raise ValueError(f"{output} is a folder; expected the name of a .tif file to write")
-        for other in inputs + outputs[:i]:
-            exist = os.path.exists(output) and os.path.exists(other)
-            if os.path.samefile(output, other) if exist else Path(output) == Path(other):
-                raise ValueError(f"{output} is also an input or another output; choose a new name")
 
 
 def _open(path: Location, mode: str = "r", **profile: Any) -> Any:
@@ -124,13 +117,13 @@ def _plan(pair: Pair, settings: dict[str, Any]) -> Plan:
         raise ValueError(
             f"{image.name} holds a palette's indices; expand them with `gdal_translate -expand rgb`"
         )
-    # GDAL calls the last of four 8-bit bands alpha, even infrared, so the engine looks at it.
-    alpha = "auto" if image.colorinterp[-1].name == "alpha" else "none"
+    alpha = "last" if pair.image.has_alpha else "auto" if pair.image.may_have_alpha else "none"
     choice = choose_options({"alpha": alpha, **settings, "band_axis": "first"})
     plan = Plan.of(pair.arrays(), choice)
-    revised = pair.image.has_alpha = plan.bands < image.count
+    revised = pair.image.has_alpha != (plan.bands < image.count)
+    pair.image.has_alpha = plan.bands < image.count
     # Scores often inherit an image's nodata of 0, which among them may be a real value.
-    if isinstance(scores, Raster) and scores.dataset.count == 1 and scores.nodata == 0:
+    if isinstance(scores, Raster) and plan.layout["channels"] == 1 and scores.nodata == 0:
         if plan.kind != "labels":
             revised, scores.nodata = True, None
         elif len(plan.ids) == 1:
@@ -142,7 +135,7 @@ def _plan(pair: Pair, settings: dict[str, Any]) -> Plan:
 
 
 def _create_labels(
-    path: Location, pair: Pair, plan: Plan
+    draft: Path, name: str, pair: Pair, plan: Plan
 ) -> contextlib.AbstractContextManager[Any]:
     """No-data keeps the value that it has in the inputs, unless that is a label."""
     dtype, nodata = plan.dtype, None
@@ -154,40 +147,38 @@ def _create_labels(
     scores = pair.rasters[-1].dataset  # or the image, which has no palette
     palette = scores.colormap(1) if scores.colorinterp[0].name == "palette" else None
     return _create(
-        path, pair.image.dataset, {"count": 1, "dtype": dtype, "nodata": nodata}, palette
+        draft, name, pair.image.dataset, {"count": 1, "dtype": dtype, "nodata": nodata}, palette
     )
 
 
 @contextlib.contextmanager
-def _create(path: Location, like: Any, form: dict[str, Any], palette: Any = None) -> Iterator[Any]:
-    """Write a georeferenced file under another name, and move it into place if all goes well."""
-    target = Path(path)
-    target.parent.mkdir(parents=True, exist_ok=True)
+def _create(
+    draft: Path, name: str, like: Any, form: dict[str, Any], palette: Any = None
+) -> Iterator[Any]:
+    """Write the draft of a file, georeferenced as another is."""
     gcps, gcps_crs = like.gcps
-    place = {"gcps": gcps, "crs": gcps_crs} if gcps else {"crs": like.crs}
+    place = {"gcps": gcps, "crs": gcps_crs or rasterio.CRS()} if gcps else {"crs": like.crs}
     if not like.transform.is_identity:
         place = {"crs": like.crs, "transform": like.transform}
     profile = {"driver": "GTiff", "height": like.height, "width": like.width, "rpcs": like.rpcs}
     storage = {"tiled": True, "compress": "deflate", "zlevel": 1, "bigtiff": "if_safer"}
-    with tempfile.TemporaryDirectory(prefix=f".{target.name}.", dir=target.parent) as folder:
-        draft = Path(folder, target.name)
-        with _open(draft, "w", **profile, **place, **storage, **form) as dataset:
+    with _open(draft, "w", **profile, **place, **storage, **form) as dataset:
+        if "gcps" not in place:  # GDAL moves the control points of a file that is tagged Point
             dataset.update_tags(AREA_OR_POINT=like.tags().get("AREA_OR_POINT", "Area"))
-            if palette:
-                dataset.write_colormap(1, palette)
-            yield dataset
-        _check_complete(draft, target)
-        os.replace(draft, target)
+        if palette:
+            dataset.write_colormap(1, palette)
+        yield dataset
+    _check_complete(draft, name)
 
 
-def _check_complete(draft: Path, target: Path) -> None:
+def _check_complete(draft: Path, name: str) -> None:
     """GDAL writes its last blocks on closing, where rasterio does not report a full disk."""
     try:
         with _open(draft) as dataset:
             for _, window in dataset.block_windows():
                 dataset.read(window=window)
     except rasterio.errors.RasterioIOError as error:
-        raise OSError(f"{target} could not be written whole; is the disk full?") from error
+        raise OSError(f"{name} could not be written whole; is the disk full?") from error
 
 
 def _write(pair: Pair, outputs: dict[str, Any], window: Window, **results: NDArray[Any]) -> None:

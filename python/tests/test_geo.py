@@ -1,3 +1,5 @@
+import os
+import signal
 import subprocess
 import sys
 
@@ -12,6 +14,14 @@ rasterio = pytest.importorskip("rasterio")
 CRS = "EPSG:32618"
 SETTINGS = {"bilateral_sigma": 8}
 TILED = {**SETTINGS, "memory": "270MiB"}
+posix = pytest.mark.skipif(sys.platform == "win32", reason="needs modes, links or signals")
+
+PAUSED_RUN = """
+import sys, crfine.geo
+from crfine import _geo_command
+_geo_command._show_progress = lambda *_: (print(flush=True), sys.stdin.readline())
+_geo_command.main()
+"""
 
 
 def transform(pixel=10, east=500_000):
@@ -197,3 +207,204 @@ def test_command(write, out):
         True,
         False,
     )
+
+
+@pytest.mark.parametrize("which", ["image", "scores"])
+def test_nodata_that_is_the_least_float_rounded(write, out, which):
+    arrays = dict(zip(["image", "scores"], scene(), strict=False))
+    arrays[which] = arrays[which].astype("f4")
+    arrays[which][:, :5] = np.finfo("f4").min
+    nodata = {which: -3.40282e38}
+    crfine.geo.refine(*(write(f"{n}.tif", a, nodata=nodata.get(n)) for n, a in arrays.items()), out)
+    np.testing.assert_array_equal(read(out)[0].mask, np.indices((60, 80))[0] < 5)
+
+
+def test_a_pixel_that_lacks_one_labels_score(write, out):
+    image, logits, _ = scene()
+    probs = np.exp(logits) / np.exp(logits).sum(0)
+    valid = np.indices((60, 80))[0] >= 5
+    expected = crfine.refine(image, probs=probs, valid=valid).labels
+    probs[0, :5] = -9999
+    crfine.geo.refine(write("image.tif", image), write("p.tif", probs, nodata=-9999), out)
+    np.testing.assert_array_equal(read(out)[0].filled(9), np.where(valid, expected, 9))
+
+
+@pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
+@pytest.mark.parametrize("second", [("u1", "Byte"), ("u2", "UInt16")])
+def test_bands_with_their_own_nodata_and_type(write, out, tmp_path, second):
+    image, logits, _ = scene()
+    text = ""
+    for i, (nodata, (dtype, name)) in enumerate([(0, ("u1", "Byte")), (255, second)]):
+        image[i, :5] = nodata
+        source = f"<SourceFilename>{write(f'{i}.tif', image[i].astype(dtype))}</SourceFilename>"
+        text += f'<VRTRasterBand dataType="{name}" band="{i + 1}"><NoDataValue>{nodata}'
+        text += f"</NoDataValue><SimpleSource>{source}</SimpleSource></VRTRasterBand>"
+    mosaic = tmp_path / "image.vrt"
+    mosaic.write_text(f'<VRTDataset rasterXSize="80" rasterYSize="60">{text}</VRTDataset>')
+    crfine.geo.refine(mosaic, write("scores.tif", logits), out)
+    np.testing.assert_array_equal(read(out)[0].mask, np.indices((60, 80))[0] < 5)
+
+
+def test_the_images_scale(write, out):
+    image, logits, _ = scene()
+    paths = write("image.tif", image.astype("u2") * 10), write("scores.tif", logits)
+    with rasterio.open(paths[0], "r+") as file:
+        file.scales, file.offsets = [1e-4] * 3, [-0.1] * 3
+    crfine.geo.refine(*paths, out, probs_path=out.with_stem("p"), intensity_range=(-0.1, 0.155))
+    expected = crfine.refine(image, logits=logits).probs
+    np.testing.assert_allclose(read(out.with_stem("p"))[0], expected, atol=1e-3)
+
+
+def control_points(east=0):
+    corners = [(0, 0), (0, 80), (60, 0)]
+    points = [rasterio.control.GroundControlPoint(y, x, east + x, -y) for y, x in corners]
+    return {"gcps": points, "transform": None}
+
+
+@pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
+@pytest.mark.parametrize(("crs", "pixel_is"), [(CRS, "Point"), (rasterio.crs.CRS(), "Area")])
+def test_control_points_stay_where_they_are(write, out, crs, pixel_is):
+    image, logits, _ = scene()
+    image_path = write("image.tif", image, crs=crs, **control_points())
+    with rasterio.open(image_path, "r+") as file:
+        file.update_tags(AREA_OR_POINT=pixel_is)
+    crfine.geo.refine(image_path, write("scores.tif", logits, crs=None, transform=None), out)
+    with rasterio.open(image_path) as given, rasterio.open(out) as made:
+        assert [p.asdict() for p in made.gcps[0]] == [p.asdict() for p in given.gcps[0]]
+        assert (len(made.gcps[0]), made.gcps[1]) == (3, given.gcps[1])
+
+
+@pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
+def test_control_points_say_where_scores_are(write, out):
+    image, logits, _ = scene()
+    image_path = write("image.tif", image, **control_points())
+    crfine.geo.refine(image_path, write("here.tif", logits, **control_points()), out)
+    with pytest.raises(ValueError, match="covers"):
+        crfine.geo.refine(image_path, write("there.tif", logits, **control_points(1000)), out)
+
+
+def test_one_crs_spelled_in_two_ways(write, out):
+    from rasterio.shutil import copy
+
+    image, logits, truth = scene()
+    crfine.geo.refine(write("image.tif", image, crs=f"{CRS}+5773"), write("z.tif", logits), out)
+    assert read(out)[1]["crs"] == rasterio.CRS.from_user_input(f"{CRS}+5773")
+    place = {"crs": "EPSG:4326", "transform": rasterio.Affine(1e-4, 0, 10, 0, -1e-4, 50)}
+    ids = write("ids.tif", truth.astype("i4"), **place)
+    copy(ids, ids.with_suffix(".asc"), driver="AAIGrid")
+    crfine.geo.refine(write("image.tif", image, **place), ids.with_suffix(".asc"), out)
+    assert read(out)[1]["crs"] == "EPSG:4326"
+
+
+@pytest.mark.parametrize("which", ["image", "scores"])
+def test_a_band_that_is_tagged_alpha(write, out, which):
+    image, logits, _ = scene()
+    arrays = {"image": np.concatenate([image, image[:2]]), "scores": logits}
+    valid = np.indices((60, 80))[0] >= 5
+    expected = crfine.refine(arrays["image"], logits=logits, valid=valid).labels
+    arrays[which] = np.concatenate([arrays[which], valid[None] * np.uint8(255)])
+    paths = {name: write(f"{name}.tif", array) for name, array in arrays.items()}
+    with rasterio.open(paths[which], "r+") as file:
+        file.colorinterp = [*file.colorinterp[:-1], rasterio.enums.ColorInterp.alpha]
+    crfine.geo.refine(*paths.values(), out)
+    np.testing.assert_array_equal(read(out)[0].filled(9), np.where(valid, expected, 9))
+
+
+@pytest.fixture
+def paths(write):
+    image, logits, _ = scene()
+    return write("image.tif", image), write("scores.tif", logits)
+
+
+def paused_run(paths, out):
+    """Start the command, and wait until it has written its tiles but not put them in place."""
+    command = [sys.executable, "-c", PAUSED_RUN, *paths, "-o", out]
+    run = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    assert run.stdout.readline()
+    return run
+
+
+def test_overviews_and_statistics_go_with_the_file_they_describe(paths, out):
+    crfine.geo.refine(*paths, out)
+    beside = {"TIFF_USE_OVR": True, "GDAL_TIFF_INTERNAL_MASK": False}
+    with rasterio.Env(**beside), rasterio.open(out, "r+") as file:
+        file.build_overviews([2])
+        file.write_mask(np.zeros(file.shape, bool))
+    out.with_name("out.tif.aux.xml").write_text("<PAMDataset/>")
+    out.with_name("out.tif.notes").write_text("mine")
+    assert len(os.listdir(out.parent)) >= 5
+    crfine.geo.refine(*paths, out)
+    assert sorted(os.listdir(out.parent)) == ["out.tif", "out.tif.notes"]
+
+
+@pytest.mark.parametrize("name", ["x.png", "x.geojson"])
+def test_other_formats_are_refused(paths, out, name):
+    with pytest.raises(ValueError, match=rf"{name}.*\.tif"):
+        crfine.geo.refine(*paths, out.with_name(name))
+    with pytest.raises(ValueError, match=name):
+        crfine.geo.refine(*paths, out, probs_path=out.with_name(name))
+    assert not out.parent.exists()
+
+
+@posix
+def test_a_replaced_file_keeps_its_mode_and_its_links(paths, out):
+    crfine.geo.refine(*paths, out)
+    out.write_bytes(b"old")
+    out.chmod(0o600)
+    (link := out.with_name("link.tif")).symlink_to(out)
+    crfine.geo.refine(*paths, link)
+    assert (link.is_symlink(), out.stat().st_mode & 0o777) == (True, 0o600)
+    assert read(out)[0].shape == (60, 80)
+
+
+def test_a_long_name(paths, out):
+    crfine.geo.refine(*paths, out.with_stem("x" * 248))
+    assert len(os.listdir(out.parent)) == 1
+
+
+def test_no_file_behind_an_input_is_an_output(paths, out):
+    from rasterio.shutil import copy
+
+    copy(paths[0], mosaic := paths[0].with_suffix(".vrt"), driver="VRT")
+    before = paths[0].read_bytes()
+    with pytest.raises(ValueError, match="also an input"):
+        crfine.geo.refine(mosaic, paths[1], paths[0])
+    assert paths[0].read_bytes() == before
+    with pytest.raises(ValueError, match="another output"):
+        crfine.geo.refine(*paths, out, probs_path=os.path.relpath(out))
+
+
+@pytest.mark.parametrize("which", [0, 1])
+def test_an_input_that_is_rewritten_meanwhile(paths, out, which):
+    def rewrite(*_):
+        with open(paths[which], "r+b") as file:
+            file.seek(2000)
+            file.write(bytes(100))
+
+    with pytest.raises(OSError, match=f"{paths[which].name} changed"):
+        crfine.geo.refine(*paths, out, progress=rewrite)
+    assert not os.listdir(out.parent)
+
+
+@pytest.mark.parametrize("which", [0, 1])
+def test_a_truncated_input_is_named(paths, out, which):
+    os.truncate(paths[which], 5000)
+    with pytest.raises(OSError, match=f"{paths[which].name} cannot be read; is it truncated"):
+        crfine.geo.refine(*paths, out)
+
+
+def test_a_run_clears_away_killed_runs_and_spares_live_ones(paths, out):
+    with paused_run(paths, out.with_stem("live")) as live:
+        with paused_run(paths, out) as killed:
+            killed.kill()
+        crfine.geo.refine(*paths, out)
+    assert live.returncode == 0
+    assert sorted(os.listdir(out.parent)) == ["live.tif", "out.tif"]
+
+
+@posix
+def test_a_terminated_run_leaves_nothing(paths, out):
+    with paused_run(paths, out) as run:
+        run.terminate()
+        assert run.wait() == 128 + signal.SIGTERM
+    assert not os.listdir(out.parent)
