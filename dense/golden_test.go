@@ -54,7 +54,7 @@ func TestMarginalsMatchPydensecrf(t *testing.T) {
 			mean += math.Abs(float64(got.Data[i]-want)) / float64(len(got.Data))
 		}
 		t.Logf("%s: mean absolute error %.1e", name, mean)
-		if !(mean < 1e-4) {
+		if !(mean < 2e-6) {
 			t.Errorf("%s is off by %v on average", name, mean)
 		}
 	}

@@ -93,8 +93,8 @@ func TestSumsToOneEqualsPlainProduct(t *testing.T) {
 		{field.Shape{1, 1}, 3, 0, 1e-4}, {oneStripe, 1, 0, 1e-4}, {oneStripe, 2, 0, 1e-4}, {oneStripe, 5, 0, 1e-4},
 		{field.Shape{110, 120}, 10, 0, 1e-4},
 		// Faint labels may be passed over, but not so many that their sum matters.
-		{oneStripe, 21, 1e-5, 0.01}, {oneStripe, 21, 1e-3, 0.2}, {oneStripe, 21, 5e-3, 0.2},
-		{field.Shape{15, 37}, 150, 5e-5, 0.2}, {field.Shape{15, 37}, 150, 5e-3, 0.2},
+		{oneStripe, 21, 1e-5, 0.01}, {oneStripe, 21, 1e-3, 0.1}, {oneStripe, 21, 5e-3, 0.1},
+		{field.Shape{15, 37}, 150, 5e-5, 0.1}, {field.Shape{15, 37}, 150, 5e-3, 0.1},
 	} {
 		if testing.Short() && c.shape.Pixels()*c.labels > 6000 && c.absent != 1e-3 {
 			continue
