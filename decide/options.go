@@ -9,33 +9,35 @@ import (
 	"github.com/crfine/crfine/internal/check"
 )
 
-// Predictor is a rule for choosing one labelling from a model.
+// Predictor is a rule for choosing one labelling from a model: "map", "crf-greedy",
+// "crf-enum", "delta-enum", "mass-enum", "c3rf-enum" or "c3rf-greedy". docs/graphs.md
+// describes them.
 type Predictor string
 
 // The predictors. Below, c runs over the candidates, and Z(c) is the mass of
 // the Hamming ball around c.
 const (
 	MAP        Predictor = "map"         // the labelling of lowest energy
-	CRFGreedy  Predictor = "crf-greedy"  // a labelling climbed to on EIoEU under the model's marginals
-	CRFEnum    Predictor = "crf-enum"    // the candidate with the best such EIoEU
+	crfGreedy  Predictor = "crf-greedy"  // a labelling climbed to on EIoEU under the model's marginals
+	crfEnum    Predictor = "crf-enum"    // the candidate with the best such EIoEU
 	DeltaEnum  Predictor = "delta-enum"  // the candidate y with the best Σ exp(−energy(c)/T)·IoU(y, c)
-	MassEnum   Predictor = "mass-enum"   // the candidate y with the best Σ Z(c)·IoU(y, c)
-	C3RFEnum   Predictor = "c3rf-enum"   // the candidate y with the best Σ Z(c)·EIoEU(marginals in c's ball, y)
-	C3RFGreedy Predictor = "c3rf-greedy" // a labelling climbed to on that sum, from C3RFEnum's
+	massEnum   Predictor = "mass-enum"   // the candidate y with the best Σ Z(c)·IoU(y, c)
+	c3rfEnum   Predictor = "c3rf-enum"   // the candidate y with the best Σ Z(c)·EIoEU(marginals in c's ball, y)
+	c3rfGreedy Predictor = "c3rf-greedy" // a labelling climbed to on that sum, from c3rfEnum's
 )
 
 // Predictors returns all the predictors.
 func Predictors() []Predictor {
-	return []Predictor{MAP, CRFGreedy, CRFEnum, DeltaEnum, MassEnum, C3RFEnum, C3RFGreedy}
+	return []Predictor{MAP, crfGreedy, crfEnum, DeltaEnum, massEnum, c3rfEnum, c3rfGreedy}
 }
 
-func (p Predictor) usesCandidates() bool { return p != MAP && p != CRFGreedy }
+func (p Predictor) usesCandidates() bool { return p != MAP && p != crfGreedy }
 
-func (p Predictor) usesBalls() bool { return p == MassEnum || p == C3RFEnum || p == C3RFGreedy }
+func (p Predictor) usesBalls() bool { return p == massEnum || p == c3rfEnum || p == c3rfGreedy }
 
-// MaxCandidates limits the candidates and their pool: scoring takes time in
+// maxCandidates limits the candidates and their pool: scoring takes time in
 // proportion to the square of their number.
-const MaxCandidates = 1000
+const maxCandidates = 1000
 
 // Options holds the settings of one prediction. A field left at 0 takes its default.
 type Options struct {
@@ -79,8 +81,8 @@ func (o Options) Validate() error {
 		return err
 	}
 	switch {
-	case min(o.Candidates, o.Pool) < 0 || max(cmp.Or(o.Candidates, len(o.Given)), o.Pool) > MaxCandidates:
-		return fmt.Errorf("%d candidates from a pool of %d; expected at most %d of each, and no negative number", cmp.Or(o.Candidates, len(o.Given)), o.Pool, MaxCandidates)
+	case min(o.Candidates, o.Pool) < 0 || max(cmp.Or(o.Candidates, len(o.Given)), o.Pool) > maxCandidates:
+		return fmt.Errorf("%d candidates from a pool of %d; expected at most %d of each, and no negative number", cmp.Or(o.Candidates, len(o.Given)), o.Pool, maxCandidates)
 	case !(o.Lambda >= 0 && o.Lambda <= math.MaxFloat32):
 		return fmt.Errorf("the diversity penalty is %v; expected a finite positive number", o.Lambda)
 	case !(o.Radius >= 0 && o.Radius <= 1):
@@ -106,7 +108,7 @@ func (o Options) Effective() Options {
 	switch {
 	case o.Predictor == MAP:
 		o.Temperature, o.WeightTemperature = 0, 0
-	case o.Predictor == CRFGreedy || o.Predictor == CRFEnum:
+	case o.Predictor == crfGreedy || o.Predictor == crfEnum:
 		o.WeightTemperature = o.Temperature
 	case o.Radius == 0:
 		o.Temperature = o.WeightTemperature

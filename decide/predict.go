@@ -15,7 +15,7 @@ type Prediction struct {
 	Labels []field.Label
 	// Expected is the predictor's objective at Labels, from 0 to 1. MAP has none, and gives 0.
 	Expected float64
-	// Candidates is nil for MAP and CRFGreedy.
+	// Candidates is nil for "map" and "crf-greedy".
 	Candidates []Candidate
 	// Chosen is the index of the candidate that Labels is, or −1 if it is none.
 	Chosen int
@@ -59,7 +59,7 @@ func (s *Session) Predict(ctx context.Context, o Options) (*Prediction, error) {
 			return nil, err
 		}
 		return &Prediction{Labels: lowest.value.labels, Chosen: -1, Cost: lowest.cost}, nil
-	case CRFGreedy:
+	case crfGreedy:
 		return s.greedy(ctx, o)
 	default:
 		return s.enumerate(ctx, o)
@@ -102,14 +102,14 @@ func (s *Session) enumerate(ctx context.Context, o Options) (*Prediction, error)
 
 	var belief mixture
 	switch o.Predictor {
-	case CRFEnum:
+	case crfEnum:
 		whole, err := s.infer(ctx, []ballKey{{}}, o)
 		if err != nil {
 			return nil, err
 		}
 		p.account(whole)
 		belief.add(whole[0], 1)
-	case DeltaEnum, MassEnum:
+	case DeltaEnum, massEnum:
 		for i, c := range candidates {
 			belief.add(&c.point, p.Candidates[i].Weight)
 		}
@@ -131,7 +131,7 @@ func (s *Session) enumerate(ctx context.Context, o Options) (*Prediction, error)
 		}
 	}
 	p.Labels, p.Expected = p.Candidates[p.Chosen].Labels, p.Candidates[p.Chosen].Expected
-	if o.Predictor == C3RFGreedy {
+	if o.Predictor == c3rfGreedy {
 		s.climb(p, belief)
 	}
 	return p, nil

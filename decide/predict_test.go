@@ -88,13 +88,13 @@ func TestPredictorsFollowTheirDefinitions(t *testing.T) {
 		m := chain(t, seed, nodes, labels, 0) // without couplings the balls are exact
 		objective := decide.Objective{Metric: decide.Metric(seed / 6), Areas: m.Areas()}
 		o := decide.Options{Objective: objective, Candidates: 4, Lambda: 0.2, Temperature: temperature, Radius: 0.4}
-		for predictor, radius := range map[decide.Predictor]int{decide.CRFEnum: nodes, decide.DeltaEnum: 0, decide.MassEnum: 2, decide.C3RFEnum: 2} {
+		for predictor, radius := range map[decide.Predictor]int{"crf-enum": nodes, decide.DeltaEnum: 0, "mass-enum": 2, "c3rf-enum": 2} {
 			p := predicted(t, m, predictor, o)
 			for _, y := range p.Candidates {
 				var sum, total float64
 				for _, c := range p.Candidates {
 					mass, marginals := enumeratedBall(m, c.Labels, radius, temperature)
-					if total += mass; predictor == decide.MassEnum {
+					if total += mass; predictor == "mass-enum" {
 						marginals = field.OneHot(c.Labels, labels)
 					}
 					sum += mass * objective.Expected(marginals, y.Labels)
@@ -117,10 +117,10 @@ func TestIdentitiesAtRadiusZeroAndOne(t *testing.T) {
 				t.Errorf("seed %d, radius %v: %s scores %v and %s %v", seed, o.Radius, a, p.Expected, b, q.Expected)
 			}
 		}
-		same(decide.MassEnum, decide.DeltaEnum)
-		same(decide.C3RFEnum, decide.DeltaEnum)
+		same("mass-enum", decide.DeltaEnum)
+		same("c3rf-enum", decide.DeltaEnum)
 		o.Radius = 1
-		same(decide.C3RFEnum, decide.CRFEnum)
+		same("c3rf-enum", "crf-enum")
 	}
 }
 
@@ -129,7 +129,7 @@ func TestClimbingNeverLowersTheObjective(t *testing.T) {
 	for seed := range uint64(12) {
 		m := chain(t, seed, 30, 2+int(seed%3), 0.5)
 		o := decide.Options{Lambda: 0.15, Temperature: 0.5, WeightTemperature: 50, Radius: 0.1 * float64(seed%2)}
-		start, end := predicted(t, m, decide.C3RFEnum, o), predicted(t, m, decide.C3RFGreedy, o)
+		start, end := predicted(t, m, "c3rf-enum", o), predicted(t, m, "c3rf-greedy", o)
 		if end.Expected < start.Expected {
 			t.Errorf("seed %d: from %v to %v", seed, start.Expected, end.Expected)
 		}
@@ -137,7 +137,7 @@ func TestClimbingNeverLowersTheObjective(t *testing.T) {
 			improved++
 		}
 		whole, _ := m.Ball(t.Context(), nil, 0, o.Temperature)
-		p := predicted(t, m, decide.CRFGreedy, o)
+		p := predicted(t, m, "crf-greedy", o)
 		if baseline := (decide.Objective{Areas: m.Areas()}).Expected(whole.Marginals, predicted(t, m, decide.MAP, o).Labels); p.Expected < baseline {
 			t.Errorf("seed %d: crf-greedy scores %v, and map %v", seed, p.Expected, baseline)
 		}
@@ -187,7 +187,7 @@ func TestDisjointBallsShareNoLabelling(t *testing.T) {
 			far[i] = 1
 		}
 		m := &watched{Model: chain(t, 0, 20, 2, 1)}
-		predicted(t, m, decide.MassEnum, decide.Options{Given: [][]field.Label{make([]field.Label, 20), far, far}, Radius: 0.4, Disjoint: true})
+		predicted(t, m, "mass-enum", decide.Options{Given: [][]field.Label{make([]field.Label, 20), far, far}, Radius: 0.4, Disjoint: true})
 		if m.radius.Load() != want || m.balls.Load() != 2 {
 			t.Errorf("distance %d: %d balls of radius %d, want 2 of %d", distance, m.balls.Load(), m.radius.Load(), want)
 		}

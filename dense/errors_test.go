@@ -51,7 +51,7 @@ func TestNewKernelRefusesBadFeatures(t *testing.T) {
 		"zero value":        {dense.Features{}, "needs a shape"},
 		"no features":       {dense.Spatial(oneStripe), "features"},
 		"nil image":         {dense.Bilateral(nil, 5, 5), "needs a shape"},
-		"too many features": {dense.Points(field.New(field.Shape{2}, dense.MaxDimension+1)), "257"},
+		"too many features": {dense.Points(field.New(field.Shape{2}, 257)), "257"},
 		"empty axis":        {dense.Spatial(field.Shape{0, 5}, 1), "(0, 5)"},
 		"negative axis":     {dense.Spatial(field.Shape{-2, -5}, 1), "(-2, -5)"},
 		"too many pixels":   {dense.Spatial(field.Shape{1 << 30, 1 << 30, 16}, 1), "pixels"},

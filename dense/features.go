@@ -10,9 +10,9 @@ import (
 	"github.com/crfine/crfine/internal/engine/vec"
 )
 
-// MaxDimension is the most features that a kernel takes. Many features on many
+// maxDimension is the most features that a kernel takes. Many features on many
 // pixels are refused sooner, once the lattice's weights would lose their precision.
-const MaxDimension = 256
+const maxDimension = 256
 
 // Features places each pixel in the space where a kernel measures distance: by
 // its position, by values such as its colour, or by both. Each is divided by its
@@ -112,8 +112,8 @@ func (f Features) check(dimension int) error {
 		pixels *= extent
 	}
 	switch {
-	case len(f.Shape) == 0 || dimension < 1 || dimension > MaxDimension:
-		return fmt.Errorf("a kernel needs a shape and 1 to %d features, but has shape %v and %d", MaxDimension, f.Shape, dimension)
+	case len(f.Shape) == 0 || dimension < 1 || dimension > maxDimension:
+		return fmt.Errorf("a kernel needs a shape and 1 to %d features, but has shape %v and %d", maxDimension, f.Shape, dimension)
 	case f.Values != nil && (f.Values.Shape.Pixels() != pixels || len(f.Values.Data) != pixels*f.Values.Channels):
 		return fmt.Errorf("%d feature values of shape %v do not fit a grid of shape %v", len(f.Values.Data), f.Values.Shape, f.Shape)
 	case f.Origin != nil && len(f.Origin) != len(f.Shape):

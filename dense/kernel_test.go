@@ -234,7 +234,7 @@ func TestTinySigmaLeavesEachPixelAlone(t *testing.T) {
 
 func TestGreatestDimensionKeepsClustersApart(t *testing.T) {
 	shape := field.Shape{6}
-	points, x := field.New(shape, dense.MaxDimension), &field.Field{Shape: shape, Channels: 1, Data: []float32{1, 10, 2, 20, 3, 30}}
+	points, x := field.New(shape, 256), &field.Field{Shape: shape, Channels: 1, Data: []float32{1, 10, 2, 20, 3, 30}}
 	for i := range points.Data {
 		points.Data[i] = 0.1 + float32(i%2)
 	}

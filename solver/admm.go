@@ -29,7 +29,7 @@ func (a *admm) half(w *worker, product int, c []float32, sign float32) []float32
 	step := float32(a.stepAt(a.iteration))
 	vec.Axpby(c, step/2, c, sign*step, a.y.at(w.block))
 	vec.Sub(c, c, a.latest.at(w.block))
-	return a.minimizeWith(Euclidean{1}, w, product, c)
+	return a.minimizeWith(euclidean{1}, w, product, c)
 }
 
 func (a *admm) update(w *worker, product []float32) []float32 {

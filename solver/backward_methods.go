@@ -20,7 +20,7 @@ func (b *backward) newReversal() reversal {
 		return &reverseADMM{b, b.newBlocks(), b.newBlocks()}
 	}
 	r := &reverseFrankWolfe{backward: b}
-	if !b.options.unitSteps() || b.options.Method == PGD {
+	if !b.options.unitSteps() || b.options.Method == projectedGradient {
 		r.x = b.newBlocks()
 	}
 	return r

@@ -6,19 +6,19 @@ import (
 )
 
 func init() {
-	methods[BinaryEntropyFW] = regularized(func(o Options) Regularizer { return BinaryEntropy{o.Lambda} })
+	methods[BinaryEntropyFW] = regularized(func(o Options) Regularizer { return binaryEntropy{o.Lambda} })
 }
 
-// BinaryEntropy is r = λ Σ x log x + (1 − x) log(1 − x).
-type BinaryEntropy struct{ Lambda float64 }
+// binaryEntropy is r = λ Σ x log x + (1 − x) log(1 − x).
+type binaryEntropy struct{ Lambda float64 }
 
 // Minimize is sigmoid((τ − c)/λ).
-func (b BinaryEntropy) Minimize(block []float32) {
+func (b binaryEntropy) Minimize(block []float32) {
 	vec.SigmoidSimplex(block, block, float32(-1/b.Lambda))
 }
 
 // Value implements [Regularizer].
-func (b BinaryEntropy) Value(block []float32, _ int) float64 {
+func (b binaryEntropy) Value(block []float32, _ int) float64 {
 	complement := pool.Get[float32](len(block))
 	defer pool.Put(complement)
 	vec.Affine(complement, -1, block, 1)
@@ -26,4 +26,4 @@ func (b BinaryEntropy) Value(block []float32, _ int) float64 {
 }
 
 // Convexity is the least of r″ = λ/(x(1 − x)).
-func (b BinaryEntropy) Convexity() float64 { return 4 * b.Lambda }
+func (b binaryEntropy) Convexity() float64 { return 4 * b.Lambda }

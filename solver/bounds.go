@@ -25,7 +25,7 @@ type Bounds struct {
 	LeastGap float64  `json:"least_gap"`
 	Gap      *float64 `json:"gap,omitempty"`
 	// Relaxation is the range of what the solver adds to E. Rounding is 0 for
-	// Descent, and what Nearest can cost otherwise. If the run found the global
+	// "descent", and what Nearest can cost otherwise. If the run found the global
 	// minimum of its objective, the energy of its labels exceeds the least
 	// possible by at most their sum.
 	Relaxation float64 `json:"relaxation"`
@@ -82,14 +82,14 @@ func (b *Bounds) rate(rule StepRule, alpha float64, steps []float64, path []Iter
 		}
 	}
 	switch rule {
-	case Length:
+	case lengthRule:
 		alpha = min(alpha, diameter)
 		bound = min(bound, delta*diameter/(alpha*count)+l*diameter*alpha/2)
 		if sigma > 0 {
 			root := delta/(alpha*count) + (l+sigma)*alpha/2
 			bound = min(bound, root*root/(2*sigma))
 		}
-	case Adaptive, LineSearch:
+	case adaptiveRule, LineSearch:
 		// Line search may step further than the adaptive rule, and still do as well.
 		bound = max(2*delta/count, diameter*math.Sqrt(2*l*delta/count))
 		if sigma > 0 {

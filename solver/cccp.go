@@ -9,7 +9,7 @@ import (
 // f = E − (ρ/2)‖x‖² is concave, so whole steps descend whatever P is, and
 // g = Σ x log x + (ρ/2)‖x‖². If E is concave already, this is mean field.
 func init() {
-	methods[CCCP] = definition{split: func(r *run) (split, error) {
+	methods[concaveConvex] = definition{split: func(r *run) (split, error) {
 		rho, err := r.topEigenvalue()
 		if rho == 0 {
 			return split{g: Entropy{1}}, err
@@ -30,7 +30,7 @@ func (rho stiffEntropy) Minimize(block []float32) {
 }
 
 func (rho stiffEntropy) Value(block []float32, pixels int) float64 {
-	return Entropy{1}.Value(block, pixels) + Euclidean{float64(rho)}.Value(block, pixels)
+	return Entropy{1}.Value(block, pixels) + euclidean{float64(rho)}.Value(block, pixels)
 }
 
 func (rho stiffEntropy) Convexity() float64 { return 1 + float64(rho) }

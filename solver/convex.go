@@ -11,11 +11,11 @@ import (
 // Convex Frank-Wolfe adds h = ½ Σ d(x² − x) to f, with d the row sums of |P|.
 // That changes no labelling's energy, and makes f convex.
 func init() {
-	methods[ConvexFW] = definition{stepRule: LineSearch, split: func(r *run) (split, error) {
+	methods[convexFW] = definition{stepRule: LineSearch, split: func(r *run) (split, error) {
 		d, err := r.absoluteRowSums()
 		h := diagonal{d}
 		spread := func() float64 { return h.top() * float64(r.pixels) * (1 - 1/float64(r.labels)) / 2 }
-		return split{g: None{}, h: h, spread: spread}, err
+		return split{g: unregularized{}, h: h, spread: spread}, err
 	}}
 }
 

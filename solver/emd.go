@@ -6,7 +6,7 @@ import (
 )
 
 func init() {
-	methods[EMD] = definition{algorithm: func(r *run) algorithm { return &emd{r, r.newBlocks()} }}
+	methods[mirrorDescent] = definition{algorithm: func(r *run) algorithm { return &emd{r, r.newBlocks()} }}
 }
 
 // emd is x ← x·exp(−α∇E(x)), normalised. It keeps log x, since a probability

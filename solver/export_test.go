@@ -2,3 +2,27 @@ package solver
 
 // CCCPRegularizer exposes the g of cccp's split.
 func CCCPRegularizer(rho float64) Regularizer { return stiffEntropy(rho) }
+
+const (
+	CCCP           = concaveConvex
+	ConvexFW       = convexFW
+	PGD            = projectedGradient
+	EMD            = mirrorDescent
+	Constant       = constantRule
+	Harmonic       = harmonicRule
+	InverseSqrt    = inverseSqrtRule
+	Length         = lengthRule
+	Adaptive       = adaptiveRule
+	Descent        = descent
+	IterationLimit = iterationLimit
+	MaxIterations  = maxIterations
+)
+
+type (
+	Euclidean     = euclidean
+	Power         = power
+	BinaryEntropy = binaryEntropy
+	None          = unregularized
+)
+
+var Differentiable = differentiable

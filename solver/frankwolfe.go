@@ -46,13 +46,13 @@ type frankWolfe struct {
 func newFrankWolfe(r *run, s split) (algorithm, error) {
 	r.split = s
 	f := &frankWolfe{run: r}
-	if r.StepRule == Adaptive || (r.StepRule == LineSearch && isConcave(r.model)) {
+	if r.StepRule == adaptiveRule || (r.StepRule == LineSearch && isConcave(r.model)) {
 		var err error
 		if f.smoothness, err = r.smoothness(); err != nil {
 			return nil, err
 		}
 		if f.smoothness == 0 { // f is concave, so no step beats the whole one
-			r.StepRule, r.Step = Constant, 1
+			r.StepRule, r.Step = constantRule, 1
 		}
 	}
 	if !r.unitSteps() || s.h != nil || r.monitor != nil {
@@ -129,7 +129,7 @@ func (f *frankWolfe) complete() (float64, error) {
 		return f.lineSearch(gap, length2)
 	}
 	step := min(1, f.Step/math.Sqrt(length2))
-	if f.StepRule == Adaptive {
+	if f.StepRule == adaptiveRule {
 		step = adaptiveStep(gap, f.smoothness*length2, f.split.g.Convexity()*length2)
 	}
 	return step, f.sweep(func(w *worker, _ []float32) []float32 { return f.deliver(w, f.move(w, float32(step))) })

@@ -18,16 +18,16 @@ const leastOutput = 1e-30
 // Layer is a solver seen as a differentiable function. It maps unary energies
 // to log((1 − Mix)·x + Mix·x⁰), where x is the last iterate and x⁰ the first.
 type Layer struct {
-	// Options must name one of [Differentiable], with a step rule that is fixed
-	// in advance and no tolerance. Those about outputs are ignored.
+	// Options must name mf, efw, l2fw, pgd, pgm or admm, with a step rule that
+	// is fixed in advance and no tolerance. Those about outputs are ignored.
 	Options Options
 	// Mix should be above 0 for solvers that project: their exact zeros pass no gradient.
 	Mix float64
 }
 
-// Differentiable lists the methods that a [Layer] can run.
-func Differentiable() []Method {
-	return []Method{MeanField, EntropicFW, EuclideanFW, PGD, PGM, ADMM}
+// differentiable lists the methods that a [Layer] can run.
+func differentiable() []Method {
+	return []Method{MeanField, EntropicFW, EuclideanFW, projectedGradient, PGM, ADMM}
 }
 
 // Validate reports why the layer cannot be differentiated, if it cannot.
@@ -37,14 +37,14 @@ func (l Layer) Validate() error {
 	}
 	o := l.Options.withDefaults()
 	switch {
-	case o.Method == FrankWolfe || o.Method == ConvexFW:
-		return fmt.Errorf("%s cannot be trained: it jumps between vertices, so its gradient is 0 almost everywhere; use one of %v", o.Method, Differentiable())
+	case o.Method == FrankWolfe || o.Method == convexFW:
+		return fmt.Errorf("%s cannot be trained: it jumps between vertices, so its gradient is 0 almost everywhere; use one of %v", o.Method, differentiable())
 	case o.Regularizer != nil:
-		return fmt.Errorf("a custom regularizer has no backward pass; use one of %v", Differentiable())
-	case !slices.Contains(Differentiable(), o.Method):
-		return fmt.Errorf("%s has no backward pass, so it cannot be trained; use one of %v", o.Method, Differentiable())
+		return fmt.Errorf("a custom regularizer has no backward pass; use one of %v", differentiable())
+	case !slices.Contains(differentiable(), o.Method):
+		return fmt.Errorf("%s has no backward pass, so it cannot be trained; use one of %v", o.Method, differentiable())
 	case !o.StepRule.scheduled():
-		return fmt.Errorf("the step rule %s cannot be trained, as its steps depend on the input; use %s, %s or %s", o.StepRule, Constant, Harmonic, InverseSqrt)
+		return fmt.Errorf("the step rule %s cannot be trained, as its steps depend on the input; use %s, %s or %s", o.StepRule, constantRule, harmonicRule, inverseSqrtRule)
 	case o.Tolerance > 0 || o.Start != nil || o.Iterations < 1:
 		return fmt.Errorf("a layer takes a fixed number of steps from softmax(−u); expected 1 or more iterations, no tolerance and no start")
 	case o.Method == PGM && slices.Contains(o.Steps, 0):

@@ -66,7 +66,7 @@ func (f *frankWolfe) lineSearch(gap, length2 float64) (float64, error) {
 
 func isQuadratic(g Regularizer) bool {
 	switch g.(type) {
-	case None, Euclidean:
+	case unregularized, euclidean:
 		return true
 	}
 	return false

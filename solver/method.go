@@ -5,23 +5,24 @@ import (
 	"slices"
 )
 
-// Method names a solver.
+// Method names a solver: "mf", "fw", "l2fw", "efw", "lpfw", "befw", "cccp",
+// "convex-fw", "pgd", "pgm", "admm" or "emd". docs/solvers.md describes them.
 type Method string
 
 // The methods. All but the last three are regularized Frank-Wolfe.
 const (
-	MeanField       Method = "mf"        // entropic Frank-Wolfe with λ = 1
-	FrankWolfe      Method = "fw"        // no regularizer
-	EuclideanFW     Method = "l2fw"      // see Euclidean
-	EntropicFW      Method = "efw"       // see Entropy
-	PowerFW         Method = "lpfw"      // see Power
-	BinaryEntropyFW Method = "befw"      // see BinaryEntropy
-	CCCP            Method = "cccp"      // the concave-convex procedure on mean field's objective
-	ConvexFW        Method = "convex-fw" // Frank-Wolfe on a convex relaxation
-	PGD             Method = "pgd"       // projected gradient descent
-	PGM             Method = "pgm"       // the fast proximal gradient method (FISTA)
-	ADMM            Method = "admm"      // the alternating direction method of multipliers
-	EMD             Method = "emd"       // entropic mirror descent
+	MeanField         Method = "mf"        // entropic Frank-Wolfe with λ = 1
+	FrankWolfe        Method = "fw"        // no regularizer
+	EuclideanFW       Method = "l2fw"      // r = (λ/2)‖x‖²
+	EntropicFW        Method = "efw"       // see Entropy
+	PowerFW           Method = "lpfw"      // r = (λ/q) Σ x^q
+	BinaryEntropyFW   Method = "befw"      // r = λ Σ x log x + (1 − x) log(1 − x)
+	concaveConvex     Method = "cccp"      // the concave-convex procedure on mean field's objective
+	convexFW          Method = "convex-fw" // Frank-Wolfe on a convex relaxation
+	projectedGradient Method = "pgd"       // projected gradient descent
+	PGM               Method = "pgm"       // the fast proximal gradient method (FISTA)
+	ADMM              Method = "admm"      // the alternating direction method of multipliers
+	mirrorDescent     Method = "emd"       // entropic mirror descent
 )
 
 // Methods lists the names of all solvers, sorted.
@@ -35,7 +36,7 @@ type definition struct {
 	split     func(r *run) (split, error)
 	algorithm func(r *run) algorithm
 	lambda    float64  // the default, if not 1
-	stepRule  StepRule // the default, if not Constant
+	stepRule  StepRule // the default, if not constantRule
 }
 
 // regularized defines Frank-Wolfe with f = E and g = r.

@@ -13,7 +13,7 @@ import (
 //
 // A model that has more methods is solved faster. One with Concave() bool can
 // promise that the energy is concave on the simplices. That makes adaptive steps,
-// line search and cccp free, and allows [Descent] rounding at any size. One with
+// line search and cccp free, and allows "descent" rounding at any size. One with
 //
 //	Attractions() []float64
 //	Restrict(labels []int) (Model, error)

@@ -18,8 +18,8 @@ const (
 	WantCompact
 )
 
-// MaxIterations is the most iterations that a solver accepts.
-const MaxIterations = 1_000_000
+// maxIterations is the most iterations that a solver accepts.
+const maxIterations = 1_000_000
 
 const (
 	minLambda, maxLambda = 1e-6, 1e6
@@ -40,14 +40,14 @@ type Options struct {
 	// Regularizer, if set, selects Frank-Wolfe with it. Leave Method empty.
 	Regularizer Regularizer
 
-	// StepRule defaults to Constant, or to LineSearch for convex-fw.
+	// StepRule defaults to "constant", or to "line-search" for convex-fw.
 	StepRule StepRule
 	// Step is the α of the step rule; for admm it is 1/ρ. The default is 1.
 	Step float64
 	// Steps gives each iteration its own α, in place of StepRule and Step. The
 	// last one is repeated if there are more iterations.
 	Steps []float64
-	// Curvature is an upper bound on the eigenvalues of P, for cccp, Adaptive
+	// Curvature is an upper bound on the eigenvalues of P, for cccp, adaptive steps
 	// and Bounds. By default it is 0 for a concave model, and is otherwise
 	// estimated with up to 30 products.
 	Curvature float64
@@ -95,13 +95,13 @@ func (o Options) Validate() error {
 	filled := o.withDefaults()
 	if err := cmp.Or(
 		check.Name("solver", filled.Method, Methods()),
-		check.Name("step rule", cmp.Or(o.StepRule, Constant), StepRules()),
-		check.Name("rounding", filled.Rounding, []Rounding{Nearest, Descent}),
+		check.Name("step rule", cmp.Or(o.StepRule, constantRule), StepRules()),
+		check.Name("rounding", filled.Rounding, []Rounding{Nearest, descent}),
 	); err != nil {
 		return err
 	}
-	if o.Iterations < 0 || o.Iterations > MaxIterations {
-		return fmt.Errorf("iterations is %d; expected 0 to %d", o.Iterations, MaxIterations)
+	if o.Iterations < 0 || o.Iterations > maxIterations {
+		return fmt.Errorf("iterations is %d; expected 0 to %d", o.Iterations, maxIterations)
 	}
 	for _, n := range []struct {
 		name             string
@@ -117,26 +117,12 @@ func (o Options) Validate() error {
 			return fmt.Errorf("%w, or 0 for the default", err)
 		}
 	}
-	return cmp.Or(checkRegularizer(o.Regularizer), filled.checkSteps())
-}
-
-// checkRegularizer checks the numbers of this package's own regularizers.
-func checkRegularizer(r Regularizer) error {
-	lambda, exponent := 1.0, 2.0
-	switch r := r.(type) {
-	case Euclidean:
-		lambda = r.Lambda
-	case Entropy:
-		lambda = r.Lambda
-	case BinaryEntropy:
-		lambda = r.Lambda
-	case Power:
-		lambda, exponent = r.Lambda, r.Exponent
+	if entropy, ok := o.Regularizer.(Entropy); ok {
+		if err := checkRange("the regularizer's lambda", entropy.Lambda, minLambda, maxLambda); err != nil {
+			return err
+		}
 	}
-	return cmp.Or(
-		checkRange("the regularizer's lambda", lambda, minLambda, maxLambda),
-		checkRange("the regularizer's exponent", exponent, minExponent, maxExponent),
-	)
+	return filled.checkSteps()
 }
 
 func checkRange(name string, value, low, high float64) error {
@@ -159,7 +145,7 @@ func (o Options) checkSteps() error {
 		}
 	}
 	if !frankWolfe && !o.StepRule.scheduled() {
-		return fmt.Errorf("%s has no step rule %q; use %s, %s or %s", o.Method, o.StepRule, Constant, Harmonic, InverseSqrt)
+		return fmt.Errorf("%s has no step rule %q; use %s, %s or %s", o.Method, o.StepRule, constantRule, harmonicRule, inverseSqrtRule)
 	}
 	if frankWolfe && o.StepRule.scheduled() && o.Step > 1 {
 		return fmt.Errorf("step is %g, which would take %s outside the probabilities; expected at most 1", o.Step, o.Method)
@@ -171,11 +157,11 @@ func (o Options) withDefaults() Options {
 	o.Method = cmp.Or(o.Method, MeanField)
 	o.Lambda = cmp.Or(o.Lambda, methods[o.Method].lambda, 1)
 	o.Exponent = cmp.Or(o.Exponent, 1.5)
-	o.StepRule = cmp.Or(o.StepRule, methods[o.Method].stepRule, Constant)
+	o.StepRule = cmp.Or(o.StepRule, methods[o.Method].stepRule, constantRule)
 	o.Step = cmp.Or(o.Step, 1)
 	o.Rounding = cmp.Or(o.Rounding, Nearest)
 	if len(o.Steps) > 0 {
-		o.StepRule, o.Step = Constant, 1
+		o.StepRule, o.Step = constantRule, 1
 	}
 	return o
 }

@@ -5,8 +5,8 @@ import "github.com/crfine/crfine/internal/engine/vec"
 // Projected gradient descent, p = Π(x − ∇E(x)), is Frank-Wolfe with
 // f = E − ½‖x‖² and g = ½‖x‖². It so gets every step rule and guarantee.
 func init() {
-	methods[PGD] = definition{split: func(*run) (split, error) {
-		return split{g: Euclidean{1}, h: spherical(-1), spread: func() float64 { return 0 }}, nil
+	methods[projectedGradient] = definition{split: func(*run) (split, error) {
+		return split{g: euclidean{1}, h: spherical(-1), spread: func() float64 { return 0 }}, nil
 	}}
 }
 

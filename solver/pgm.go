@@ -54,7 +54,7 @@ func (m *pgm) update(w *worker, product []float32) []float32 {
 		m.monitor.observeUnregularized(w, x, atX)
 	}
 	vec.Axpby(c, float32(m.stepAt(m.iteration)), c, -1, y)
-	next := m.minimizeWith(Euclidean{1}, w, m.iteration, c)
+	next := m.minimizeWith(euclidean{1}, w, m.iteration, c)
 	if m.deliver(w, next) == nil {
 		return nil
 	}

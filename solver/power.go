@@ -6,23 +6,23 @@ import (
 )
 
 func init() {
-	methods[PowerFW] = regularized(func(o Options) Regularizer { return Power{o.Lambda, o.Exponent} })
+	methods[PowerFW] = regularized(func(o Options) Regularizer { return power{o.Lambda, o.Exponent} })
 }
 
 // Beyond these exponents, float32 cannot resolve the subproblem.
 const minExponent, maxExponent = 1.01, 4.0
 
-// Power is the ℓp regularizer r = (λ/q) Σ x^q, for an Exponent q from 1.01 to 4.
-// It is [Euclidean] at q = 2, and nears [Entropy] with weight λ(q − 1) as q nears 1.
-type Power struct{ Lambda, Exponent float64 }
+// power is the ℓp regularizer r = (λ/q) Σ x^q, for an Exponent q from 1.01 to 4.
+// It is euclidean at q = 2, and nears [Entropy] with weight λ(q − 1) as q nears 1.
+type power struct{ Lambda, Exponent float64 }
 
 // Minimize is max(0, (τ − c)/λ)^(1/(q−1)).
-func (p Power) Minimize(block []float32) {
+func (p power) Minimize(block []float32) {
 	vec.PowerSimplex(block, block, float32(-1/p.Lambda), float32(1/(p.Exponent-1)))
 }
 
 // Value implements [Regularizer].
-func (p Power) Value(block []float32, _ int) float64 {
+func (p power) Value(block []float32, _ int) float64 {
 	powers := pool.Get[float32](len(block))
 	defer pool.Put(powers)
 	vec.Log(powers, block)
@@ -32,7 +32,7 @@ func (p Power) Value(block []float32, _ int) float64 {
 }
 
 // Convexity is the least of r″ = λ(q − 1)x^(q−2) on [0, 1].
-func (p Power) Convexity() float64 {
+func (p power) Convexity() float64 {
 	if p.Exponent > 2 {
 		return 0
 	}

@@ -132,7 +132,7 @@ func keptLabels(gaps, attractions []float64, o Options) (kept []int) {
 	}
 	slices.SortStableFunc(labels, func(a, b int) int { return cmp.Compare(gaps[b], gaps[a]) })
 	room, method := lumpMass, o.Method
-	if method == ConvexFW { // whose added term favours faint labels, by up to W
+	if method == convexFW { // whose added term favours faint labels, by up to W
 		room = min(lumpMass, math.Exp(-(1+lumpMass)*slices.Max(attractions)))
 	}
 	for _, label := range labels {

@@ -21,40 +21,40 @@ type Regularizer interface {
 }
 
 func init() {
-	methods[FrankWolfe] = regularized(func(Options) Regularizer { return None{} })
-	methods[EuclideanFW] = regularized(func(o Options) Regularizer { return Euclidean{o.Lambda} })
+	methods[FrankWolfe] = regularized(func(Options) Regularizer { return unregularized{} })
+	methods[EuclideanFW] = regularized(func(o Options) Regularizer { return euclidean{o.Lambda} })
 	methods[MeanField] = regularized(func(Options) Regularizer { return Entropy{1} })
 	entropic := regularized(func(o Options) Regularizer { return Entropy{o.Lambda} })
 	entropic.lambda = 0.7
 	methods[EntropicFW] = entropic
 }
 
-// None is r = 0, which gives plain Frank-Wolfe. It is the lasso too, since the
+// unregularized is r = 0, which gives plain Frank-Wolfe. It is the lasso too, since the
 // ℓ1 norm is constant on the simplex.
-type None struct{}
+type unregularized struct{}
 
 // Minimize puts all weight on the first of the cheapest labels.
-func (None) Minimize(block []float32) { vec.Vertex(block, block) }
+func (unregularized) Minimize(block []float32) { vec.Vertex(block, block) }
 
 // Value implements [Regularizer].
-func (None) Value([]float32, int) float64 { return 0 }
+func (unregularized) Value([]float32, int) float64 { return 0 }
 
 // Convexity implements [Regularizer].
-func (None) Convexity() float64 { return 0 }
+func (unregularized) Convexity() float64 { return 0 }
 
-// Euclidean is r = (λ/2)‖x‖². Its solutions have exact zeros.
-type Euclidean struct{ Lambda float64 }
+// euclidean is r = (λ/2)‖x‖². Its solutions have exact zeros.
+type euclidean struct{ Lambda float64 }
 
 // Minimize projects −c/λ on the simplex.
-func (e Euclidean) Minimize(block []float32) { vec.ProjectSimplex(block, block, float32(-1/e.Lambda)) }
+func (e euclidean) Minimize(block []float32) { vec.ProjectSimplex(block, block, float32(-1/e.Lambda)) }
 
 // Value implements [Regularizer].
-func (e Euclidean) Value(block []float32, _ int) float64 {
+func (e euclidean) Value(block []float32, _ int) float64 {
 	return e.Lambda / 2 * float64(vec.Dot(block, block))
 }
 
 // Convexity implements [Regularizer].
-func (e Euclidean) Convexity() float64 { return e.Lambda }
+func (e euclidean) Convexity() float64 { return e.Lambda }
 
 // Entropy is r = λ Σ x log x. With λ = 1 it gives mean field.
 type Entropy struct{ Lambda float64 }

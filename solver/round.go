@@ -8,18 +8,18 @@ import (
 	"github.com/crfine/crfine/internal/engine/vec"
 )
 
-// Rounding says how probabilities become labels.
+// Rounding says how probabilities become labels: "nearest" or "descent".
 type Rounding string
 
 const (
 	// Nearest takes each pixel's likeliest label.
 	Nearest Rounding = "nearest"
-	// Descent finds labels whose energy is at most that of the probabilities.
+	// descent finds labels whose energy is at most that of the probabilities.
 	// On a concave model all pixels take their cheapest label at once, for one
 	// more product. On a [Matrix], or a model with pixels × labels ≤ 2048, they
 	// do so in turn (block coordinate descent); the promise then needs the
 	// energy to be linear or concave in each single pixel. Other models are refused.
-	Descent Rounding = "descent"
+	descent Rounding = "descent"
 )
 
 // rounder fills labels from the run's solution.
@@ -36,7 +36,7 @@ func (r *run) chooseRounding() (rounder, error) {
 		return r.roundInTurn, nil
 	}
 	return nil, fmt.Errorf("%s rounding needs a concave model (Potts weights of 0 or more), a Matrix, or pixels × labels ≤ %d, "+
-		"and this is none of them; use %s", Descent, maxProbedRows, Nearest)
+		"and this is none of them; use %s", descent, maxProbedRows, Nearest)
 }
 
 // finish emits the solution, unless the last sweep has.

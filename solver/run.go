@@ -52,7 +52,7 @@ type worker struct {
 }
 
 func newRun(ctx context.Context, model Model, unary field.Source, options Options, emit emitter) (*run, error) {
-	r := &run{Options: options.withDefaults(), ctx: ctx, model: model, unary: unary, emit: emit, split: split{g: None{}}}
+	r := &run{Options: options.withDefaults(), ctx: ctx, model: model, unary: unary, emit: emit, split: split{g: unregularized{}}}
 	r.pixels, r.labels = model.Size()
 	var err error
 	if r.sumsToOne, err = r.checkStart(); err != nil {
@@ -131,7 +131,7 @@ func (r *run) iterate(a algorithm) (Reason, error) {
 		}
 		atLimit := r.iteration == r.Iterations
 		if atLimit && r.monitor == nil {
-			return IterationLimit, nil
+			return iterationLimit, nil
 		}
 		if err := r.sweep(a.update); err != nil {
 			return "", err
@@ -142,7 +142,7 @@ func (r *run) iterate(a algorithm) (Reason, error) {
 			}
 		}
 		if atLimit {
-			return IterationLimit, nil
+			return iterationLimit, nil
 		}
 		step, err := a.complete()
 		if err != nil {

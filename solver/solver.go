@@ -16,12 +16,12 @@ import (
 	"github.com/crfine/crfine/internal/fault"
 )
 
-// Reason says why a solver stopped.
+// Reason says why a solver stopped: "converged" or "iteration-limit".
 type Reason string
 
 // The reasons for stopping.
 const (
-	IterationLimit Reason = "iteration-limit" // it did Options.Iterations
+	iterationLimit Reason = "iteration-limit" // it did Options.Iterations
 	Converged      Reason = "converged"       // the gap fell to Options.Tolerance
 )
 

@@ -185,7 +185,6 @@ func TestBadCallsGetClearErrors(t *testing.T) {
 		"pgm has no step rule":        {model, unary, solver.Options{Method: solver.PGM, StepRule: solver.Adaptive}},
 		"give one only":               {model, unary, solver.Options{Method: solver.PGM, Regularizer: solver.None{}}},
 		"regularizer's lambda is 0":   {model, unary, solver.Options{Regularizer: solver.Entropy{}}},
-		"regularizer's exponent is 9": {model, unary, solver.Options{Regularizer: solver.Power{Lambda: 1, Exponent: 9}}},
 		"needs a concave model":       {fails, unary, solver.Options{Rounding: solver.Descent}},
 		"out of paper":                {fails, unary, solver.Options{Iterations: 1}},
 		"nil pointer":                 {solver.Func{Pixels: 1000, Labels: 3}, unary, solver.Options{Iterations: 1}},

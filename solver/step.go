@@ -2,35 +2,38 @@ package solver
 
 import "math"
 
-// StepRule says how far each iteration k moves. Options.Step gives the α below.
+// StepRule says how far each iteration k moves: "constant", "harmonic",
+// "inverse-sqrt", "length", "adaptive" or "line-search". Options.Step gives α.
 type StepRule string
 
 // The step rules. pgm, admm and emd take only the first three.
 const (
-	Constant    StepRule = "constant"     // α
-	Harmonic    StepRule = "harmonic"     // α · 2/(k+2)
-	InverseSqrt StepRule = "inverse-sqrt" // α / √(k+1)
-	Length      StepRule = "length"       // α / ‖p − x‖, at most 1
-	Adaptive    StepRule = "adaptive"     // the minimum of an upper bound on the objective
-	LineSearch  StepRule = "line-search"  // the minimum of the objective, regularizer included
+	constantRule    StepRule = "constant"     // α
+	harmonicRule    StepRule = "harmonic"     // α · 2/(k+2)
+	inverseSqrtRule StepRule = "inverse-sqrt" // α / √(k+1)
+	lengthRule      StepRule = "length"       // α / ‖p − x‖, at most 1
+	adaptiveRule    StepRule = "adaptive"     // the minimum of an upper bound on the objective
+	LineSearch      StepRule = "line-search"  // the minimum of the objective, regularizer included
 )
 
 // StepRules lists the names of all step rules.
 func StepRules() []StepRule {
-	return []StepRule{Constant, Harmonic, InverseSqrt, Length, Adaptive, LineSearch}
+	return []StepRule{constantRule, harmonicRule, inverseSqrtRule, lengthRule, adaptiveRule, LineSearch}
 }
 
 // scheduled reports whether the steps are known before the run.
-func (s StepRule) scheduled() bool { return s == Constant || s == Harmonic || s == InverseSqrt }
+func (s StepRule) scheduled() bool {
+	return s == constantRule || s == harmonicRule || s == inverseSqrtRule
+}
 
 // stepAt returns the step of iteration k under a scheduled rule.
 func (o *Options) stepAt(k int) float64 {
 	switch {
 	case len(o.Steps) > 0:
 		return o.Steps[min(k, len(o.Steps)-1)]
-	case o.StepRule == Harmonic:
+	case o.StepRule == harmonicRule:
 		return o.Step * 2 / float64(k+2)
-	case o.StepRule == InverseSqrt:
+	case o.StepRule == inverseSqrtRule:
 		return o.Step / math.Sqrt(float64(k+1))
 	}
 	return o.Step
@@ -43,7 +46,7 @@ func (o *Options) unitSteps() bool {
 			return false
 		}
 	}
-	return o.StepRule == Constant && o.Step == 1
+	return o.StepRule == constantRule && o.Step == 1
 }
 
 // adaptiveStep maximises αS − ½‖d‖²((L+σ)α² − σα), the least decrease that a

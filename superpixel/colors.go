@@ -16,8 +16,8 @@ import (
 // and white are 100 apart.
 type Color [3]float32
 
-// Distance2 returns the squared distance between two colours.
-func (c Color) Distance2(other Color) float32 {
+// distance2 returns the squared distance between two colours.
+func (c Color) distance2(other Color) float32 {
 	l, a, b := c[0]-other[0], c[1]-other[1], c[2]-other[2]
 	return l*l + a*a + b*b
 }

@@ -139,7 +139,7 @@ func mergeSmall(pieces []moments, contacts []contact, smallest float64) forest {
 		if !a.small && !b.small {
 			continue
 		}
-		distance := a.color.Distance2(b.color)
+		distance := a.color.distance2(b.color)
 		if a.small && distance < a.distance {
 			a.distance, a.with = distance, c.b
 		}

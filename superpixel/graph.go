@@ -18,7 +18,7 @@ func (m *Map) Width() float64 { return math.Sqrt(float64(len(m.Of)) / float64(le
 
 // Contrast returns the distance between the colours on the two sides of a border.
 func (m *Map) Contrast(b Border) float64 {
-	return math.Sqrt(float64(m.Regions[b.A].Color.Distance2(m.Regions[b.B].Color)))
+	return math.Sqrt(float64(m.Regions[b.A].Color.distance2(m.Regions[b.B].Color)))
 }
 
 // Potts returns a CRF on the regions whose unary energies are all 0.

@@ -100,7 +100,7 @@ func TestLabOfKnownColors(t *testing.T) {
 	got := make([]Color, 4)
 	toLab(got, []float32{255, 255, 0, 10}, []float32{255, 0, 0, 10}, []float32{255, 0, 255, 10})
 	for i, want := range []Color{{100, 0, 0}, {53.24, 80.09, 67.20}, {32.30, 79.19, -107.86}, {2.74, 0, 0}} {
-		if got[i].Distance2(want) > 0.01 {
+		if got[i].distance2(want) > 0.01 {
 			t.Errorf("got %v, want %v", got[i], want)
 		}
 	}

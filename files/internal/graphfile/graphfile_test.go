@@ -147,7 +147,7 @@ func FuzzDecode(f *testing.F) {
 		if err != nil {
 			return
 		}
-		p, err := file.Predict(t.Context(), decide.Options{Predictor: decide.C3RFGreedy, Radius: 0.5, Given: file.Given(0.1)})
+		p, err := file.Predict(t.Context(), decide.Options{Predictor: "c3rf-greedy", Radius: 0.5, Given: file.Given(0.1)})
 		if err != nil {
 			t.Fatal(err)
 		}

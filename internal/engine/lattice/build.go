@@ -19,7 +19,7 @@ const maxFeature = 1 << 22
 // Errors of Build.
 var (
 	ErrRange           = errors.New("a feature is not finite, or is over 4 million times its σ; use a larger σ")
-	ErrTooLarge        = errors.New("there are too many pixels for so many features; use fewer features, or work in tiles")
+	errTooLarge        = errors.New("there are too many pixels for so many features; use fewer features, or work in tiles")
 	ErrTooManyVertices = errors.New("the lattice has more vertices than its limit")
 )
 
@@ -44,7 +44,7 @@ func Build(ctx context.Context, points Points, threads int) (*Lattice, error) {
 	l.stripes = make([]stripe, Stripes(l.blocks))
 	l.format = vec.NewFormat((l.blocks/len(l.stripes) + 1) * lanes * l.corners)
 	if size >= math.MaxInt32-1<<20 || l.format.One() < float32(4*l.corners) {
-		return nil, ErrTooLarge
+		return nil, errTooLarge
 	}
 	if points.MaxSlots <= 0 {
 		points.MaxSlots = math.MaxInt
