@@ -7,11 +7,10 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import errno
 import json
 import os
-import socket
 import struct
-import subprocess
 import sys
 import threading
 import weakref
@@ -20,6 +19,7 @@ from typing import Any
 
 from crfine import __version__
 from crfine._binary import binary
+from crfine._links import Link
 from crfine._memory import Segment
 
 _LENGTH = struct.Struct("<I")
@@ -35,31 +35,11 @@ class Helper:
 
     def __init__(self) -> None:
         self._known: dict[int, weakref.ref[Any]] = {}
-        command = [binary(), "serve"]
         try:
-            # In a group of its own, the helper is spared the terminal's Ctrl-C.
-            if sys.platform == "win32":
-                flags = subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW
-                pipe = subprocess.PIPE
-                self._process = subprocess.Popen(
-                    command, bufsize=0, stdin=pipe, stdout=pipe, creationflags=flags
-                )
-                self._reader: Any = self._process.stdout
-                self._writer: Any = self._process.stdin
-            else:
-                self._socket, theirs = socket.socketpair()
-                self._socket.settimeout(None)  # whatever the program's default
-                theirs.settimeout(None)
-                with theirs:
-                    self._process = subprocess.Popen(
-                        command,
-                        stdin=theirs.fileno(),
-                        stdout=subprocess.DEVNULL,
-                        start_new_session=True,
-                    )
-                self._reader: Any = self._socket.makefile("rb", buffering=0)
+            self._link = Link([binary(), "serve"])
         except OSError as error:
-            raise EngineError(f"cannot start {command[0]}: {error}; reinstall crfine") from error
+            raise EngineError(f"cannot start {binary()}: {error}; reinstall crfine") from error
+        self._process = self._link.process
 
     def check_version(self) -> None:
         """Read the engine's greeting."""
@@ -84,14 +64,11 @@ class Helper:
         text = json.dumps(header).encode()
         message = memoryview(b"".join([_LENGTH.pack(len(text)), text, *inline]))
         try:
-            if sys.platform == "win32":
-                while message:
-                    message = message[self._writer.write(message) :]
-            else:
-                descriptors = [segment.descriptor for segment in segments]
-                sent = socket.send_fds(self._socket, [message[:1]], descriptors) if segments else 0
-                self._socket.sendall(message[sent:], getattr(socket, "MSG_NOSIGNAL", 0))
-        except ConnectionError:
+            self._link.write(message, segments)
+        except OSError as error:
+            # Windows calls a pipe that nobody reads an invalid argument.
+            if not isinstance(error, ConnectionError) and error.errno != errno.EINVAL:
+                raise
             raise self._death() from None
 
     def receive(self) -> dict[str, Any]:
@@ -106,7 +83,7 @@ class Helper:
         rest = memoryview(data)
         while rest:
             try:
-                count = self._reader.readinto(rest)
+                count = self._link.read_into(rest)
             except ConnectionError:
                 count = 0
             if not count:
@@ -133,11 +110,7 @@ class Helper:
     def disown(self) -> None:
         """Close this process's end of the stream, and leave the helper to its real parent."""
         self._process.returncode = self._process.returncode or 0
-        self._reader.close()
-        if sys.platform == "win32":
-            self._writer.close()
-        else:
-            self._socket.close()
+        self._link.close()
         _all.discard(self)
 
 

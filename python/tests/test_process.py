@@ -1,5 +1,7 @@
 """The helper process survives what Python programs do, and leaves nothing behind."""
 
+import _thread
+import errno
 import gc
 import multiprocessing
 import os
@@ -18,7 +20,7 @@ import pytest
 from conftest import make_scene
 
 import crfine
-from crfine import _process
+from crfine import _links, _process
 from crfine._engine import call
 from crfine.pydensecrf import densecrf as dcrf
 
@@ -282,6 +284,39 @@ def test_thread_counts(monkeypatch):
     monkeypatch.setenv("CRFINE_THREADS", "1")
     assert status()["threads"] == 1
     assert status(threads=2)["threads"] == min(2, os.cpu_count())
+
+
+def test_writing_to_a_dead_helper_as_windows_reports_it(monkeypatch):
+    def write(link, *_):
+        link.process.kill()
+        raise OSError(errno.EINVAL, "Invalid argument")
+
+    monkeypatch.setattr(_links.Link, "write", write)
+    with pytest.raises(crfine.EngineError, match="during a call"):
+        status()
+
+
+def test_pipes_carry_bytes_and_give_way_to_ctrl_c():
+    echo = "import os\nwhile data := os.read(0, 999): os.write(1, data)"
+    link, message = _links.Pipes([sys.executable, "-c", echo]), b"0123456789" * 20_000
+    link.write(memoryview(message), [])
+    received = memoryview(bytearray(len(message)))
+    done = 0
+    while done < len(message):
+        done += link.read_into(received[done : done + 777])
+    assert received == message
+
+    # As Ctrl-C on Windows, interrupt_main does not end a system call.
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    (rescue := threading.Timer(30, link.close)).start()
+    with pytest.raises(KeyboardInterrupt):
+        threading.Timer(0.1, _thread.interrupt_main).start()
+        link.read_into(received)
+    signal.signal(signal.SIGINT, earlier)
+    rescue.cancel()
+    assert not link.process.stdin.closed
+    link.close()
+    assert (link.read_into(received), link.process.wait()) == (0, 0)
 
 
 def test_a_missing_or_mismatched_engine(monkeypatch, tmp_path):
