@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crfine import _memory, _process
-from crfine._memory import Held, Segment
+from crfine._memory import Segment
 
 __all__ = ["Held", "Index", "Key", "Lazy", "Reply", "as_array", "call"]
 
@@ -27,6 +27,26 @@ class Key:
 
     def __reduce__(self) -> tuple[type[Key], tuple[()]]:
         return Key, ()
+
+
+class Held:
+    """A private copy of an array, which calls can send again and again at no cost."""
+
+    def __init__(self, array: NDArray[Any]) -> None:
+        self.segment: Segment | None = None
+        if array.nbytes > _memory.INLINE_BYTES and _memory.can_lend():
+            self.segment = _take(array.nbytes)
+            self._array = _memory.copy_into(self.segment, array)
+            _memory.lend(self.segment, self)
+        else:
+            self._array = array.copy(order="K")
+
+    def borrow(self) -> NDArray[Any]:
+        """Return the copy, to be read only while this object lives."""
+        return self._array
+
+    def __reduce__(self) -> tuple[type[Held], tuple[NDArray[Any]]]:
+        return Held, (self._array.copy(order="K"),)
 
 
 class Lazy(NamedTuple):
@@ -109,7 +129,7 @@ def call(
         if value is not None:
             request["arrays"].append(_place(array_name, value, inline, taken, mentioned))
     if output_bytes > _memory.INLINE_BYTES:
-        offered = _memory.take(output_bytes)
+        offered = _take(output_bytes)
         request["granted"], taken[offered.id] = offered.id, offered
         mentioned.append(offered)
 
@@ -137,12 +157,23 @@ def call(
     return Reply(reply["result"], outputs)
 
 
+def _take(size: int) -> Segment:
+    """Shared pages are granted freely, and the process is killed when they run out."""
+    if size > (budget := _process.budget()):
+        raise MemoryError(
+            f"an array of {size >> 20:,} MiB is more than the {budget >> 20:,} MiB that crfine may "
+            "take here; pass with_probs=False or coarser scores, or work in parts with crfine.dask "
+            "or crfine.geo"
+        )
+    return _memory.take(size)
+
+
 def _receive(
     helper: _process.Helper, taken: dict[int, Segment]
 ) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
     """Wait for a reply or an errand, and grant the memory for its arrays."""
     while size := (reply := helper.receive()).get("need"):
-        segment = _memory.take(size)
+        segment = _take(size)
         taken[segment.id] = segment
         helper.send({"granted": segment.id}, [segment])
     return reply, {a["name"]: _collect(a, helper, taken) for a in reply.get("arrays", ())}
@@ -179,7 +210,7 @@ def _place(
         inline.append(array.tobytes())
         return entry
     if segment is None:
-        segment = _memory.take(array.nbytes)
+        segment = _take(array.nbytes)
         taken[segment.id] = segment
         array = _memory.copy_into(segment, array)
     mentioned.append(segment)

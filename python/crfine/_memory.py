@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import errno
+import importlib
 import itertools
 import mmap
 import os
@@ -25,6 +27,9 @@ INLINE_BYTES = 128 << 10
 
 _MOST_LOANS = 24
 """A segment costs descriptors, so arrays beyond this many get ordinary memory."""
+
+_IS_MACOS = sys.platform == "darwin"
+"""Its shared memory can be given a size only once, and cannot be mapped privately."""
 
 _MOST_IDLE = 12
 _MOST_IDLE_BYTES = 1 << 30
@@ -48,21 +53,33 @@ class Segment:
             self.name = f"crfine-{uuid.uuid4()}"
             self.memory = mmap.mmap(-1, size, tagname=self.name)
         else:
-            _check_fits(size, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
             self.name = ""
-            self.descriptor = _anonymous_file()
+            self.descriptor = _posix_shared_memory() if _IS_MACOS else _anonymous_file()
             weakref.finalize(self, os.close, self.descriptor).atexit = False
-            os.ftruncate(self.descriptor, size)
+            _give_size(self.descriptor, size)
             self.memory = mmap.mmap(self.descriptor, size)
 
 
-def _check_fits(size: int, installed: int) -> None:
-    """Shared pages are granted freely, and the process is killed when they run out."""
-    if size > max(installed // 2, _MOST_IDLE_BYTES):
+def _give_size(descriptor: int, size: int) -> None:
+    try:
+        os.ftruncate(descriptor, size)
+    except OSError as error:
+        if error.errno != errno.EFBIG:
+            raise
         raise MemoryError(
-            f"an array of {size / 2**30:.1f} GiB is more than half of this machine's memory; pass "
-            "with_probs=False or coarser scores, or work in parts with crfine.dask or crfine.geo"
-        )
+            f"the engine needs {size / 2**20:.1f} MiB of shared memory, which counts as a file and "
+            "is past the limit on a file's size; raise that limit (ulimit -f)"
+        ) from None
+
+
+def _posix_shared_memory() -> int:
+    """On macOS, mapping a temporary file would first flush the whole disk's cache."""
+    # multiprocessing.shared_memory wraps this module, but starts a process to track the names.
+    posix = importlib.import_module("_posixshmem")
+    name = f"/crfine-{uuid.uuid4().hex[:20]}"  # macOS allows 31 characters
+    descriptor: int = posix.shm_open(name, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
+    posix.shm_unlink(name)
+    return descriptor
 
 
 def _anonymous_file() -> int:
@@ -96,7 +113,7 @@ def recycle(segment: Segment) -> None:
     while len(_idle) > _MOST_IDLE or sum(s.size for s in _idle.copy()) > _MOST_IDLE_BYTES:
         with contextlib.suppress(IndexError):
             evicted = _idle.pop(-1 if _idle[-1].size > _MOST_IDLE_BYTES else 0)
-            if sys.platform != "win32":
+            if sys.platform != "win32" and not _IS_MACOS:
                 os.ftruncate(evicted.descriptor, 0)  # frees what an idle helper still maps
 
 
@@ -111,39 +128,25 @@ def copy_into(segment: Segment, array: NDArray[Any]) -> NDArray[Any]:
     return copy
 
 
-class Held:
-    """A private copy of an array, which calls can send again and again at no cost."""
-
-    def __init__(self, array: NDArray[Any]) -> None:
-        self.segment: Segment | None = None
-        if array.nbytes > INLINE_BYTES and len(_loans) < _MOST_LOANS:
-            self.segment = take(array.nbytes)
-            self._array = copy_into(self.segment, array)
-            _lend(self.segment, self)
-        else:
-            self._array = array.copy(order="K")
-
-    def borrow(self) -> NDArray[Any]:
-        """Return the copy, to be read only while this object lives."""
-        return self._array
-
-    def __reduce__(self) -> tuple[type[Held], tuple[NDArray[Any]]]:
-        return Held, (self._array.copy(order="K"),)
-
-
 def claim(segment: Segment, dtype: str, shape: list[int], size: int) -> NDArray[Any]:
     """Turn a helper's output into an array that behaves as any other, and give up the segment."""
-    if sys.platform != "win32" and len(_loans) < _MOST_LOANS:
+    if sys.platform != "win32" and not _IS_MACOS and can_lend():
         # A private mapping is copied on write, so that forks do not share their changes.
         memory = mmap.mmap(segment.descriptor, size, access=mmap.ACCESS_COPY)
-        _lend(segment, memory)
+        lend(segment, memory)
         return np.frombuffer(memory, dtype).reshape(shape)
     array: NDArray[Any] = np.ndarray(shape, dtype, segment.memory).copy()
     recycle(segment)
     return array
 
 
-def _lend(segment: Segment, borrower: object) -> None:
+def can_lend() -> bool:
+    """Report whether one more array may keep a segment."""
+    return len(_loans) < _MOST_LOANS
+
+
+def lend(segment: Segment, borrower: object) -> None:
+    """Recycle a segment once its borrower is collected."""
     _loans[segment.id] = segment
     weakref.finalize(borrower, _end_loan, segment.id).atexit = False
 

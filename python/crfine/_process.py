@@ -41,14 +41,16 @@ class Helper:
             raise EngineError(f"cannot start {binary()}: {error}; reinstall crfine") from error
         self._process = self._link.process
 
-    def check_version(self) -> None:
-        """Read the engine's greeting."""
-        version = self.receive()["result"]
-        if version != __version__:
+    def read_greeting(self) -> None:
+        """Check the engine's version, and note its budget."""
+        global _budget
+        greeting = self.receive()
+        if (version := greeting["result"]) != __version__:
             raise EngineError(
                 f"{binary()} is version {version} and the Python package is {__version__}; "
                 "reinstall crfine, or unset CRFINE_BINARY"
             )
+        _budget = greeting["budget"]
 
     def send(
         self, header: dict[str, Any], mentioned: Sequence[Any], inline: Sequence[bytes] = ()
@@ -119,6 +121,7 @@ _idle: list[Helper] = []
 _starting = threading.RLock()
 """Held across a fork too, so that a child knows of every descriptor it must close."""
 _forked = False
+_budget = 0
 
 
 @contextlib.contextmanager
@@ -130,7 +133,7 @@ def helper() -> Iterator[Helper]:
             with _starting:
                 lent = Helper()
                 _all.add(lent)
-            lent.check_version()
+            lent.read_greeting()
         yield lent
     except BaseException:
         if lent is not None:
@@ -148,6 +151,14 @@ def _take_idle() -> Helper | None:
             found.kill()
         return found
     return None
+
+
+def budget() -> int:
+    """Return the engine's default memory budget, which allows for containers and limits."""
+    if not _budget:
+        with helper():
+            pass
+    return _budget
 
 
 def busy() -> int:

@@ -20,7 +20,7 @@ import pytest
 from conftest import make_scene
 
 import crfine
-from crfine import _links, _process
+from crfine import _links, _memory, _process
 from crfine._engine import call
 from crfine.pydensecrf import densecrf as dcrf
 
@@ -284,6 +284,37 @@ def test_thread_counts(monkeypatch):
     monkeypatch.setenv("CRFINE_THREADS", "1")
     assert status()["threads"] == 1
     assert status(threads=2)["threads"] == min(2, os.cpu_count())
+
+
+def test_arrays_past_the_engines_budget_are_refused(monkeypatch):
+    assert 0 < _process.budget() <= psutil.virtual_memory().total / 2
+    monkeypatch.setattr(_process, "_budget", 200_000)
+    with pytest.raises(MemoryError, match="with_probs=False"):
+        work(0)
+
+
+@posix
+def test_a_limit_on_the_size_of_files_is_named():
+    tail = """
+    import resource, numpy
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
+    try:
+        call("echo", {"values": numpy.zeros(1 << 20, "f4")})
+    except MemoryError as error:
+        print(error)
+    """
+    with start_script(tail) as script:
+        assert "ulimit -f" in script.stdout.read()
+
+
+@posix
+def test_shared_memory_as_on_macos(monkeypatch, expected):
+    monkeypatch.setattr(_memory, "_IS_MACOS", True)
+    monkeypatch.setattr(_memory, "_idle", [])
+    monkeypatch.delattr(_memory, "_anonymous_file")
+    monkeypatch.delattr(_memory.mmap, "ACCESS_COPY")
+    np.testing.assert_array_equal([work(seed) for seed in range(8)], expected)
+    assert _memory._idle
 
 
 def test_writing_to_a_dead_helper_as_windows_reports_it(monkeypatch):

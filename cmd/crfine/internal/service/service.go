@@ -14,6 +14,8 @@ import (
 	"io"
 	"runtime"
 	"runtime/debug"
+
+	"github.com/crfine/crfine"
 )
 
 // Version is the release, which the Python package must match.
@@ -63,7 +65,7 @@ func Serve(ctx context.Context, conn Conn) error {
 }
 
 func (s *server) answerAll(ctx context.Context) error {
-	if err := s.stream.send(reply{Result: Version}); err != nil {
+	if err := s.stream.send(reply{Result: Version, Budget: int64(new(crfine.Params).Budget())}); err != nil {
 		return err
 	}
 	for {

@@ -43,8 +43,8 @@ func start(t *testing.T) func(header string) reply {
 		}
 		return r
 	}
-	if greeting := receive(); greeting.Result != Version {
-		t.Fatalf("greeted with %v", greeting.Result)
+	if greeting := receive(); greeting.Result != Version || greeting.Budget <= 0 {
+		t.Fatalf("greeted with %+v", greeting)
 	}
 	return func(header string) reply {
 		if _, err := ours.Write(frame(header)); err != nil {
