@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/fault"
+	"github.com/crfine/crfine/internal/pipeline"
 )
 
 // DecideOptions configures [Decide]. The zero value of every field asks for the default.
@@ -43,13 +43,13 @@ type Decision struct {
 // Several channels are scored by their mean. One channel is an object, whose
 // mask is the exact optimum, or empty if no pixel exceeds Presence.
 func Decide(ctx context.Context, probs field.Array, o DecideOptions) (*Decision, error) {
-	params := defaultDecisionParams()
+	params := Default().DecisionParams
 	params.Decide, params.Presence = o.Metric.String(), *cmp.Or(o.Presence, &params.Presence)
 	reading := field.Options{Kind: field.Probs, LabelAxis: o.LabelAxis, Cores: o.Threads}
 	if err := cmp.Or(params.validate(), reading.Validate(), ResourceParams{Threads: o.Threads}.validate()); err != nil {
 		return nil, fault.Tag(ErrSetting, err)
 	}
-	probs, err := labelsFirst(ctx, probs, reading, o.MultiLabel)
+	probs, err := field.LabelsFirst(ctx, probs, reading, o.MultiLabel)
 	if err != nil {
 		return nil, err
 	}
@@ -65,10 +65,10 @@ func Decide(ctx context.Context, probs field.Array, o DecideOptions) (*Decision,
 		}
 	}
 	d.Labels = make([]field.Label, d.Shape.Pixels())
-	pixels, objective := len(d.Labels)/len(maps), params.objective(false)
-	objective.Prudent = o.Presence == nil
+	pixels, decision := len(d.Labels)/len(maps), params.decision(false)
+	decision.Objective.Prudent = o.Presence == nil
 	for k, each := range maps {
-		if err := decideArray(ctx, d.Labels[k*pixels:][:pixels], each, objective, reading); err != nil {
+		if err := decideArray(ctx, d.Labels[k*pixels:][:pixels], each, decision, o.Threads); err != nil {
 			if o.MultiLabel {
 				err = fmt.Errorf("channel %d: %w", k, err)
 			}
@@ -79,68 +79,12 @@ func Decide(ctx context.Context, probs field.Array, o DecideOptions) (*Decision,
 }
 
 // decideArray decides on an array with the axes (channels, grid…).
-func decideArray(ctx context.Context, labels []field.Label, probs field.Array, objective decide.Objective, o field.Options) error {
-	meaning, err := field.Interpret(ctx, probs, nil, o)
-	if err != nil {
-		return err
-	}
-	grid := field.Shape(probs.Shape[1:])
-	scores, err := field.NewScores(ctx, field.Part{Grid: grid, Coarse: grid, Window: grid.All(), Scores: probs}, meaning, o)
+func decideArray(ctx context.Context, labels []field.Label, probs field.Array, d pipeline.Decision, threads int) error {
+	scores, err := field.ReadScores(ctx, probs, field.Options{Kind: field.Probs, LabelAxis: "first", Cores: threads})
 	if err != nil {
 		return err
 	}
 	defer scores.Release()
-	objective.ObjectOnly = meaning.OneChannel
-	return objective.Greedy(ctx, scores.Probabilities(), labels, o.Cores)
-}
-
-// labelsFirst returns a view with the axes (channels, grid…). With no image to
-// compare shapes with, only the sums tell where the labels are.
-func labelsFirst(ctx context.Context, probs field.Array, o field.Options, multiLabel bool) (field.Array, error) {
-	if err := probs.Check(); err != nil {
-		return probs, err
-	}
-	given := field.Shape(probs.Shape)
-	if len(given) == 0 {
-		return probs, badInput("the probabilities are a single number; expected an array such as (K, H, W)")
-	}
-	probs = probs.Crop(nil, nil) // which spells out the strides
-	first, last, none, batch := probs, probs, probs, probs
-	end := len(given) - 1
-	last.Shape, last.Strides = slices.Concat(given[end:], given[:end]), slices.Concat(probs.Strides[end:], probs.Strides[:end])
-	none.Shape, none.Strides = slices.Concat([]int{1}, given), slices.Concat([]int{0}, probs.Strides)
-	batch.Shape, batch.Strides = given[1:], probs.Strides[1:]
-	sumsToOne := func(view field.Array) bool {
-		if multiLabel || len(view.Shape) > 4 || view.Shape[0] > field.MaxLabels {
-			return false
-		}
-		meaning, err := field.Interpret(ctx, view, nil, o)
-		return err == nil && meaning.Normalized
-	}
-	switch {
-	case o.LabelAxis == "none", len(given) == 1:
-		probs = none
-	case o.LabelAxis == "last":
-		probs = last
-	case o.LabelAxis == "first", given[0] > 1 && sumsToOne(first):
-	case given[0] == 1 && (len(given) == 5 || len(given) == 4 && (multiLabel || given[1] > 1 && sumsToOne(batch))):
-		probs = batch
-	case len(given) > 2 && given[0] > 1 && (given[end] == 1 || sumsToOne(last)):
-		probs = last
-	case len(given) == 2 && given[0] > 1 && !multiLabel:
-		probs = none
-	}
-	if len(probs.Shape) > 4 || probs.Shape[0] > field.MaxLabels {
-		return probs, badInput("probabilities of shape %v cannot be read; expected one map, (K, H, W) or (K, D, H, W), of at most %d labels", given, field.MaxLabels)
-	}
-	if len(probs.Shape) == 4 && probs.Shape[0] > 1 && !multiLabel && o.LabelAxis != "first" && !sumsToOne(probs) {
-		second := probs
-		second.Shape, second.Strides = slices.Clone(probs.Shape), slices.Clone(probs.Strides)
-		slices.Reverse(second.Shape[:2])
-		slices.Reverse(second.Strides[:2])
-		if second.Shape[0] > 1 && sumsToOne(second) {
-			return probs, badInput("probabilities of shape %v sum to 1 along their second axis, as a batch does; decide each of its maps in turn", given)
-		}
-	}
-	return probs, nil
+	d.Objective.ObjectOnly = scores.OneChannel
+	return d.Choose(ctx, labels, scores.Probabilities(), nil, nil, threads)
 }

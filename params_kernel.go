@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/crfine/crfine/dense"
 	"github.com/crfine/crfine/field"
 )
 
@@ -48,26 +49,27 @@ const (
 	maxWeight = 1e4
 )
 
-// term is one pairwise term's settings.
-type term struct {
-	name          string
-	sigma         []float64
-	colorSigma    []float64
-	seesColor     bool
-	weight        float64
-	compatibility Compatibility
+// Kernel points to the settings of one pairwise term.
+type Kernel struct {
+	// Name begins the names of its settings.
+	Name string
+	// ColorSigma is nil for the spatial kernel.
+	Sigma, ColorSigma *[]float64
+	Weight            *float64
+	Compatibility     *Compatibility
 }
 
-func (k KernelParams) terms() []term {
-	return []term{
-		{"spatial", k.SpatialSigma, nil, false, k.SpatialWeight, k.SpatialCompatibility},
-		{"bilateral", k.BilateralSigma, k.BilateralColorSigma, true, k.BilateralWeight, k.BilateralCompatibility},
-		{"local", k.LocalSigma, k.LocalColorSigma, true, k.LocalWeight, k.LocalCompatibility},
+func (k *KernelParams) all() []Kernel {
+	return []Kernel{
+		{"spatial", &k.SpatialSigma, nil, &k.SpatialWeight, &k.SpatialCompatibility},
+		{"bilateral", &k.BilateralSigma, &k.BilateralColorSigma, &k.BilateralWeight, &k.BilateralCompatibility},
+		{"local", &k.LocalSigma, &k.LocalColorSigma, &k.LocalWeight, &k.LocalCompatibility},
 	}
 }
 
-func (k KernelParams) activeTerms() []term {
-	return slices.DeleteFunc(k.terms(), func(t term) bool { return t.weight == 0 })
+// Kernels returns the terms that are turned on, in the order of a [Problem]'s model.
+func (k *KernelParams) Kernels() []Kernel {
+	return slices.DeleteFunc(k.all(), func(t Kernel) bool { return *t.Weight == 0 })
 }
 
 // normalizations is in the order of the constants of package dense.
@@ -83,7 +85,7 @@ func (k KernelParams) validate() error {
 	if !(k.Balance >= 0 && k.Balance <= 1 && k.MinPeak >= 0 && k.MinPeak <= 1) {
 		return fmt.Errorf("balance is %g and min_peak is %g; expected both from 0 to 1", k.Balance, k.MinPeak)
 	}
-	for _, t := range k.terms() {
+	for _, t := range k.all() {
 		if err := t.validate(); err != nil {
 			return err
 		}
@@ -98,35 +100,35 @@ func checkSpacing(spacing []float64) error {
 	return nil
 }
 
-func (t term) validate() error {
-	if !(math.Abs(t.weight) <= maxWeight) {
-		return fmt.Errorf("%s_weight is %g; expected a number within ±%g", t.name, t.weight, maxWeight)
+func (t Kernel) validate() error {
+	if !(math.Abs(*t.Weight) <= maxWeight) {
+		return fmt.Errorf("%s_weight is %g; expected a number within ±%g", t.Name, *t.Weight, maxWeight)
 	}
-	err := t.checkSigma("_sigma", t.sigma, 3)
-	if t.seesColor {
-		err = cmp.Or(err, t.checkSigma("_color_sigma", t.colorSigma, field.MaxBands))
+	err := t.checkSigma("_sigma", *t.Sigma, 3)
+	if t.ColorSigma != nil {
+		err = cmp.Or(err, t.checkSigma("_color_sigma", *t.ColorSigma, field.MaxBands))
 	}
 	if err != nil {
 		return err
 	}
-	for _, row := range t.compatibility {
-		if len(row) == 0 || (len(t.compatibility) > 1 && len(row) != len(t.compatibility)) {
-			return fmt.Errorf("%s_compatibility has %d rows, one of %d numbers; expected K numbers, or K rows of K", t.name, len(t.compatibility), len(row))
+	for _, row := range *t.Compatibility {
+		if len(row) == 0 || (len(*t.Compatibility) > 1 && len(row) != len(*t.Compatibility)) {
+			return fmt.Errorf("%s_compatibility has %d rows, one of %d numbers; expected K numbers, or K rows of K", t.Name, len(*t.Compatibility), len(row))
 		}
 		if i := slices.IndexFunc(row, func(v float64) bool { return !(math.Abs(v) <= maxWeight) }); i >= 0 {
-			return fmt.Errorf("%s_compatibility holds %g; expected numbers within ±%g", t.name, row[i], maxWeight)
+			return fmt.Errorf("%s_compatibility holds %g; expected numbers within ±%g", t.Name, row[i], maxWeight)
 		}
 	}
 	return nil
 }
 
-func (t term) checkSigma(suffix string, sigmas []float64, most int) error {
-	if len(sigmas) > most || (len(sigmas) == 0 && t.weight != 0) {
-		return fmt.Errorf("%s%s has %d values; expected 1 to %d", t.name, suffix, len(sigmas), most)
+func (t Kernel) checkSigma(suffix string, sigmas []float64, most int) error {
+	if len(sigmas) > most || (len(sigmas) == 0 && *t.Weight != 0) {
+		return fmt.Errorf("%s%s has %d values; expected 1 to %d", t.Name, suffix, len(sigmas), most)
 	}
 	for _, sigma := range sigmas {
 		if !(sigma >= minSigma && sigma <= maxSigma) {
-			return fmt.Errorf("%s%s is %g; expected a width from %g to %g (to turn the kernel off, set %s_weight to 0)", t.name, suffix, sigma, minSigma, maxSigma, t.name)
+			return fmt.Errorf("%s%s is %g; expected a width from %g to %g (to turn the kernel off, set %s_weight to 0)", t.Name, suffix, sigma, minSigma, maxSigma, t.Name)
 		}
 	}
 	return nil
@@ -137,14 +139,14 @@ func (k KernelParams) suit(axes, bands, labels int) error {
 	if n := len(k.Spacing); n > 1 && n != axes {
 		return badSetting("spacing has %d values; expected one for each of the image's %d axes", n, axes)
 	}
-	for _, t := range k.activeTerms() {
+	for _, t := range k.Kernels() {
 		switch {
-		case len(t.sigma) != 1 && len(t.sigma) != axes:
-			return badSetting("%s_sigma has %d values; expected one, or one for each of the image's %d axes", t.name, len(t.sigma), axes)
-		case t.seesColor && len(t.colorSigma) != 1 && len(t.colorSigma) != bands:
-			return badSetting("%s_color_sigma has %d values; expected one, or one for each of the image's %d bands", t.name, len(t.colorSigma), bands)
-		case len(t.compatibility) > 0 && len(t.compatibility[0]) != labels:
-			return badSetting("%s_compatibility is for %d labels, and the scores have %d (for hard labels, set classes)", t.name, len(t.compatibility[0]), labels)
+		case len(*t.Sigma) != 1 && len(*t.Sigma) != axes:
+			return badSetting("%s_sigma has %d values; expected one, or one for each of the image's %d axes", t.Name, len(*t.Sigma), axes)
+		case t.ColorSigma != nil && len(*t.ColorSigma) != 1 && len(*t.ColorSigma) != bands:
+			return badSetting("%s_color_sigma has %d values; expected one, or one for each of the image's %d bands", t.Name, len(*t.ColorSigma), bands)
+		case len(*t.Compatibility) > 0 && len((*t.Compatibility)[0]) != labels:
+			return badSetting("%s_compatibility is for %d labels, and the scores have %d (for hard labels, set classes)", t.Name, len((*t.Compatibility)[0]), labels)
 		}
 	}
 	return nil
@@ -159,4 +161,29 @@ func (k KernelParams) inPixels(sigma []float64, axes int) []float64 {
 		}
 	}
 	return widths
+}
+
+// weighted returns the term's compatibility times its weight, and times each
+// label's weight unless those are nil.
+func (t Kernel) weighted(labelWeights []float64) dense.Compatibility {
+	rows, values := len(*t.Compatibility), slices.Concat(*t.Compatibility...)
+	if rows == 0 {
+		if labelWeights == nil {
+			return dense.Potts(*t.Weight)
+		}
+		values = slices.Repeat([]float64{-1}, len(labelWeights))
+	}
+	for i := range values {
+		switch values[i] *= *t.Weight; {
+		case labelWeights == nil:
+		case rows <= 1:
+			values[i] *= labelWeights[i]
+		default:
+			values[i] *= math.Sqrt(labelWeights[i/rows] * labelWeights[i%rows])
+		}
+	}
+	if rows <= 1 {
+		return dense.Diagonal(values)
+	}
+	return dense.Matrix(values)
 }

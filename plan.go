@@ -5,19 +5,20 @@ import (
 
 	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/adapt"
 	"github.com/crfine/crfine/internal/fault"
+	"github.com/crfine/crfine/internal/tiling"
+	"github.com/crfine/crfine/solver"
 )
 
 // Plan is everything that is decided once for a whole image, so that its parts
 // can be refined apart and still agree. It survives encoding as JSON.
 type Plan struct {
-	Layout  field.Layout  `json:"layout"`
-	Meaning field.Meaning `json:"meaning"`
-	Scaling field.Scaling `json:"scaling"`
+	field.Reading
 	// Params are the settings in force, with the default preset's adapted to the input.
 	Params Params `json:"params"`
-	// Stats is empty unless Params.Balance, MinPeak or ThinWidth needs it.
-	Stats LabelStats `json:"stats"`
+	// Stats is what those settings need measured.
+	Stats adapt.Stats `json:"stats"`
 	// Rule makes the iou or dice decision in tiles. See [Plan.Settle].
 	Rule *decide.Rule `json:"rule,omitempty"`
 }
@@ -57,30 +58,81 @@ func NewPlan(ctx context.Context, layout field.Layout, in Input, p Params) (plan
 	if err := p.Validate(); err != nil {
 		return nil, err
 	}
-	v, err := newViews(layout, in)
+	v, err := field.Read(ctx, in.arrays(), layout, p.reading())
 	if err != nil {
 		return nil, err
 	}
-	plan = &Plan{Layout: layout}
-	if plan.Meaning, err = field.Interpret(ctx, v.scores, v.pins, p.reading()); err != nil {
-		return nil, err
-	}
-	if plan.Scaling, err = field.FindScaling(ctx, v.image, v.valid, p.reading()); err != nil {
-		return nil, err
-	}
-	spacing := p.Spacing
-	if spacing == nil {
-		if spacing = in.Spacing; checkSpacing(spacing) != nil {
-			return nil, badInput("the image's %w; set spacing to override it", checkSpacing(spacing))
+	if p.Spacing == nil {
+		if p.Spacing = in.Spacing; checkSpacing(in.Spacing) != nil {
+			return nil, badInput("the image's %w; set spacing to override it", checkSpacing(in.Spacing))
 		}
 	}
-	plan.Params = p.For(Traits{plan.Meaning.Kind, plan.Meaning.Labels, layout.Grid, layout.Coarse, len(plan.Scaling.Low), spacing})
-	plan.Params.Spacing = spacing
-	if err := plan.Params.suit(len(layout.Grid), len(plan.Scaling.Low), plan.Meaning.Labels); err != nil {
+	axes, bands := len(layout.Grid), len(v.Scaling.Low)
+	p = p.suited(adapt.Traits{Kind: v.Meaning.Kind, Labels: v.Meaning.Labels, Axes: axes, Bands: bands, Spacing: p.Spacing})
+	if err := p.suit(axes, bands, v.Meaning.Labels); err != nil {
 		return nil, err
 	}
-	if plan.StatsStep() != nil {
-		err = plan.takeStats(ctx, v)
+	plan = &Plan{Reading: v.Reading, Params: p}
+	if p.Balance > 0 || p.MinPeak > 0 || p.ThinWidth > 0 {
+		plan.Stats, err = adapt.Measure(ctx, v, p.ThinWidth, p.Threads)
 	}
 	return plan, err
+}
+
+// view returns an input that covers a window of the plan's grid.
+func (plan *Plan) view(in Input, w field.Window) (field.View, error) {
+	v, err := plan.View(in.arrays(), plan.Params.reading())
+	if err != nil {
+		return v, err
+	}
+	return v.At(w)
+}
+
+// Memory bounds what refining the whole image at once takes, beyond the input.
+// Photos take about a third of it, and noise all.
+func (plan *Plan) Memory(want Outputs) Bytes { return Bytes(plan.job(0, want).Most()) }
+
+// job describes the refinement to package tiling.
+func (plan *Plan) job(held Bytes, want Outputs) tiling.Job {
+	p, labels := plan.Params, plan.Meaning.Labels
+	j := tiling.Job{Layout: plan.Layout, Labels: labels, Vectors: p.vectors(want), Extra: p.searchBytes(labels), Budget: int64(p.Budget()), Held: int64(held)}
+	for _, k := range p.Kernels() {
+		kernel := tiling.Kernel{Sigma: p.inPixels(*k.Sigma, len(j.Grid))}
+		if k.ColorSigma != nil {
+			kernel.Bands = len(plan.Scaling.Low)
+		}
+		j.Kernels = append(j.Kernels, kernel)
+	}
+	if !p.byArgmax() {
+		j.Extra += 32 + 6*min(labels, 16) // the undecided pixels and their options
+	}
+	if want.Sink == nil && want.LabelBuffer == nil {
+		j.Gathered += 2 * int64(j.Grid.Pixels())
+	}
+	if want.Sink == nil && want.ProbBuffer == nil && want.Probs {
+		j.Gathered += 4 * int64(labels) * int64(j.Grid.Pixels())
+	}
+	return j
+}
+
+// vectors returns how many arrays with a value for each pixel and label are held at once.
+func (p Params) vectors(want Outputs) int {
+	count := 5
+	switch solver.Method(p.Solver) {
+	case solver.MeanField, solver.FrankWolfe, solver.EuclideanFW, solver.EntropicFW:
+		if p.StepRule == autoStepRule && p.Step == 0 && p.Steps == nil {
+			count = 1
+		}
+	default:
+	}
+	if want.Trace || want.Bounds || p.Tolerance > 0 || p.Rounding != string(solver.Nearest) {
+		count += 4
+	}
+	if want.wantsProbs() {
+		count++
+	}
+	if p.decision(false).NeedsMarginals() {
+		count++
+	}
+	return count
 }

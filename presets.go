@@ -1,10 +1,13 @@
 package crfine
 
 import (
-	"reflect"
+	"maps"
 	"strings"
 
+	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/adapt"
+	"github.com/crfine/crfine/solver"
 )
 
 // PresetNames lists the presets.
@@ -12,8 +15,7 @@ func PresetNames() []string {
 	return []string{"default", "deeplab", "pydensecrf", "frank-wolfe", "mask"}
 }
 
-// Preset returns named settings. The numbers of "default" depend on the input:
-// see [Params.For].
+// Preset returns named settings. All but "default" are the same for every input.
 func Preset(name string) (Params, error) {
 	var p Params
 	switch name {
@@ -35,10 +37,14 @@ func Preset(name string) (Params, error) {
 	return p, nil
 }
 
-// Default returns the default preset.
+// Auto, as the value of a setting in [Default], leaves it to follow the input.
+// Any other value that is put in its place is used as it is given.
+const Auto = -1 << 31
+
+// Default returns the default preset. The numbers that depend on the input are [Auto].
 func Default() Params {
-	p := defaultParams(typicalTraits())
-	p.adaptive = true
+	p := twoKernels(Auto, Auto, Auto, Auto, Auto)
+	p.Iterations, p.Balance, p.MinPeak, p.ThinWidth = Auto, 0.26, 0.6, 4
 	return p
 }
 
@@ -51,59 +57,27 @@ func twoKernels(spatialSigma, spatialWeight, bilateralSigma, colorSigma, bilater
 			LocalSigma: []float64{5}, LocalColorSigma: []float64{13},
 			Normalization: "symmetric",
 		},
-		SolverParams:    defaultSolverParams(),
-		DecisionParams:  defaultDecisionParams(),
-		CandidateParams: defaultCandidateParams(),
+		SolverParams:    SolverParams{Solver: string(solver.MeanField), Iterations: 10, StepRule: autoStepRule, Rounding: string(solver.Nearest)},
+		DecisionParams:  DecisionParams{Decide: "argmax", Presence: decide.Guarded(decide.IoU).Presence},
+		CandidateParams: CandidateParams{Diversity: 0.2, WeightTemperature: 0.03, Predictor: noPredictor, BallRadius: 0.02, BallTemperature: 4},
 		Options:         field.DefaultOptions(),
 	}
 }
 
-// Traits is what the default preset may know about an input. For a tile or a
-// window, they are those of the whole.
-type Traits struct {
-	Kind field.Kind
-	// Labels counts the labels: 2 for scores of one channel.
-	Labels int
-	// Grid is the image's extent, and Coarse the scores'.
-	Grid, Coarse field.Shape
-	Bands        int
-	// Spacing is nil if widths are in pixels.
-	Spacing []float64
-}
+// Fixed returns p with the numbers for a colour photo in place of any that are [Auto].
+func (p Params) Fixed() Params { return p.suited(adapt.Photo) }
 
-func typicalTraits() Traits {
-	return Traits{Kind: field.Logits, Labels: 21, Grid: field.Shape{375, 500}, Coarse: field.Shape{375, 500}, Bands: 3}
-}
-
-// For returns the settings in force for an input. If p comes from the default
-// preset, every setting that has been neither changed nor given to
-// [Params.Set] takes the value that suits the input. Other Params are returned
-// as they are.
-func (p Params) For(input Traits) Params {
-	if !p.adaptive {
-		return p
-	}
-	suited := defaultParams(input)
-	for i, own := range p.overrides() {
-		if s := settings()[i]; !own {
-			s.in(&p).Set(s.in(&suited))
-		}
-	}
-	return p.Fixed()
-}
-
-// Fixed returns p with its present numbers, which will not adapt to any input.
-func (p Params) Fixed() Params {
-	p.adaptive, p.assigned = false, 0
+// suited returns p with the default's choice for an input in place of each [Auto].
+func (p Params) suited(input adapt.Traits) Params {
+	chosen := adapt.Settings(input)
+	maps.DeleteFunc(chosen, func(name string, _ any) bool { return !isAuto(table.Get(p, name)) })
+	_ = table.Set(&p, chosen) // the names and types are the default's own
 	return p
 }
 
-// overrides says, for each setting, whether p overrides the default preset.
-func (p Params) overrides() []bool {
-	typical := Default()
-	own := make([]bool, len(settings()))
-	for i, s := range settings() {
-		own[i] = p.assigned&(1<<i) != 0 || !reflect.DeepEqual(s.in(&p).Interface(), s.in(&typical).Interface())
+func isAuto(value any) bool {
+	if list, ok := value.([]float64); ok {
+		return list[0] == Auto
 	}
-	return own
+	return value == Auto || value == float64(Auto)
 }

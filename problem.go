@@ -2,14 +2,16 @@ package crfine
 
 import (
 	"context"
-	"math"
+	"errors"
+	"fmt"
+	"slices"
 
 	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/dense"
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/engine/blockwise"
 	"github.com/crfine/crfine/internal/fault"
-	"github.com/crfine/crfine/solver"
+	"github.com/crfine/crfine/internal/pipeline"
+	"github.com/crfine/crfine/internal/tiling"
 )
 
 // Problem is an input turned into a CRF, ready for any solver.
@@ -20,70 +22,72 @@ type Problem struct {
 	Image  *field.Image
 	// Scores yields the unary energies.
 	Scores *field.Scores
-	// Model has the active terms, in the order spatial, bilateral, local.
+	// Model has a term for each of Params.Kernels.
 	Model *dense.Model
 	// LabelWeights is what balance and min_peak multiply each label's compatibility by, or nil.
 	LabelWeights []float64
 
-	// densities holds each term's lattice vertices per pixel.
-	densities []float64
-	// kernels is nil if they belong to a Prepared.
-	kernels *kernelCache
+	crf  pipeline.CRF
+	plan Plan
+	held Bytes
 }
 
-// NewProblem builds the CRF for a whole input, whatever memory that takes. The
-// scores must stay as they are until Close.
+// NewProblem builds the CRF for a whole input, or refuses if that does not fit
+// the memory budget. The scores must stay as they are until Close.
 func NewProblem(ctx context.Context, in Input, p Params) (problem *Problem, err error) {
 	defer fault.Recover(&err)
 	plan, err := Inspect(ctx, in, p)
 	if err != nil {
 		return nil, err
 	}
-	v, err := plan.viewsOf(in, plan.whole())
+	v, err := plan.view(in, plan.Layout.Grid.All())
 	if err != nil {
 		return nil, err
 	}
-	return plan.problem(ctx, v, plan.whole(), in.kernels)
+	job := plan.job(in.Held, Outputs{})
+	if job.MayFitWhole() {
+		if problem, err = plan.problem(ctx, v, job, in.owner); !errors.Is(err, dense.ErrTooManyVertices) {
+			return problem, err
+		}
+	}
+	return nil, job.RefuseWhole("the model")
 }
 
-// load reads the image and scores of a tile.
-func (plan *Plan) load(ctx context.Context, v views, t Tile) (pr *Problem, err error) {
-	pr = &Problem{Params: plan.Params}
-	o := plan.Params.reading()
-	if pr.Image, err = field.NewImage(ctx, v.image, v.valid, t.Padded.Origin, plan.Scaling, o); err != nil {
+// problem builds the CRF for a window, with lattices that fit the job's budget.
+func (plan *Plan) problem(ctx context.Context, v field.View, job tiling.Job, owner *pipeline.Owner) (pr *Problem, err error) {
+	p := plan.Params
+	pr = &Problem{Params: p, LabelWeights: plan.Stats.LabelWeights(p.Balance, p.MinPeak), plan: *plan, held: Bytes(job.Held)}
+	if pr.Image, err = v.Image(ctx); err != nil {
 		return nil, err
 	}
-	part := field.Part{Grid: plan.Layout.Grid, Coarse: plan.Layout.Coarse, Window: t.Padded, Scores: v.scores, Pins: v.pins, Valid: pr.Image.Valid}
-	if pr.Scores, err = field.NewScores(ctx, part, plan.Meaning, o); err != nil {
+	if pr.Scores, err = v.Scores(ctx, pr.Image.Valid); err != nil {
 		return nil, err
 	}
-	return pr, nil
-}
-
-// problem builds a tile's CRF, with kernels from the cache if there is one.
-func (plan *Plan) problem(ctx context.Context, v views, t Tile, cache *kernelCache) (*Problem, error) {
-	pr, err := plan.load(ctx, v, t)
-	if err != nil {
-		return nil, err
+	var terms []pipeline.Term
+	for _, k := range p.Kernels() {
+		f := dense.Features{Shape: v.Window.Shape, AxisSigma: p.inPixels(*k.Sigma, len(job.Grid)), Origin: v.Window.Origin, Valid: pr.Image.Valid}
+		if k.ColorSigma != nil {
+			f.Values, f.ValueSigma = &pr.Image.Field, *k.ColorSigma
+		}
+		terms = append(terms, pipeline.Term{
+			Name: k.Name + " kernel", Features: f, Compatibility: k.weighted(pr.LabelWeights),
+			Normalization: dense.Normalization(slices.Index(normalizations, p.Normalization)),
+			Owner:         owner, Variant: fmt.Sprint(table.Get(p, "nodata"), plan.Scaling, plan.Layout.ImageAxes),
+		})
 	}
-	if cache == nil {
-		pr.kernels = new(kernelCache)
-		cache = pr.kernels
-	}
-	if err := pr.buildModel(ctx, plan, cache, t.Padded.Origin); err != nil {
+	pr.crf = pipeline.CRF{Unary: pr.Scores, Scores: pr.Scores, Valid: pr.Image.Valid}
+	if err := pr.crf.Build(ctx, pipeline.Limits{Threads: p.Threads, Vertices: job.Room(v.Window.Shape.Pixels()), Keep: job.Budget / 4}, terms...); err != nil {
 		pr.Close()
 		return nil, err
 	}
+	pr.Model = pr.crf.Model
 	return pr, nil
 }
 
 // Close recycles the problem's memory. It must not be used again.
 func (pr *Problem) Close() {
 	pr.Image.Release()
-	pr.Scores.Release()
-	if pr.kernels != nil {
-		pr.kernels.release()
-	}
+	pr.crf.Close()
 }
 
 // Solve runs the solver and the decision. It ignores want.Sink and want.Progress.
@@ -92,95 +96,33 @@ func (pr *Problem) Solve(ctx context.Context, want Outputs) (result *Result, err
 	if err := pr.Params.Validate(); err != nil {
 		return nil, err
 	}
-	want.Sink = nil
+	plan := pr.plan
+	plan.Params, plan.Params.KernelParams, want.Sink = pr.Params, pr.plan.Params.KernelParams, nil
+	if job := plan.job(pr.held, want); job.Needs(pr.crf.Vertices()) > job.Budget {
+		return nil, tiling.Refusal("the solver "+pr.Params.Solver, job.Needs(pr.crf.Vertices()), job.Budget)
+	}
 	return pr.solve(ctx, want, nil, pr.Scores.Shape.All())
 }
 
 // solve decides by the rule, if there is one, and counts the pixels in core.
 func (pr *Problem) solve(ctx context.Context, want Outputs, rule *decide.Rule, core field.Window) (*Result, error) {
-	p := pr.Params
-	r := &Result{Shape: pr.Scores.Shape, Meaning: pr.Scores.Meaning, Tiles: 1}
+	p, r := pr.Params, &Result{Shape: pr.Scores.Shape, Meaning: pr.Scores.Meaning, Tiles: 1}
 	if err := r.allocate(want); err != nil {
 		return nil, err
 	}
-	options, err := p.SolverOptions()
-	if err != nil {
-		return nil, fault.Tag(ErrSetting, err)
+	options, _ := p.SolverOptions() // they have been validated
+	request := pipeline.Request{
+		Decision: p.decision(r.Meaning.OneChannel), Search: p.search(options, r.Meaning.OneChannel, r.Shape.Pixels()),
+		Energy: want.Energy, Core: core,
 	}
-	options.Threads, options.Trace, options.Bounds, options.Probs = p.Threads, want.Trace, want.Bounds, r.Probs
-	if !p.needsMarginals() {
-		options.Labels = r.Labels
-	} else {
-		options.Want = solver.WantCompact
-	}
-	input := watchLikeliest(pr.Scores)
-	defer input.release()
-	solved, err := solver.Solve(ctx, pr.Model, input, options)
+	options.Trace, options.Bounds, options.Progress, options.Labels, options.Probs = want.Trace, want.Bounds, want.Iterated, r.Labels, r.Probs
+	request.Solver, request.Decision.Rule = options, rule
+	out, err := pr.crf.Solve(ctx, request)
 	if err != nil {
 		return nil, err
 	}
-	r.Trace, r.Bounds, r.Iterations, r.Reason = solved.Trace, solved.Bounds, solved.Iterations, solved.Reason
-	if p.needsMarginals() {
-		if err := pr.decide(ctx, r, solved.Compact, rule); err != nil {
-			return nil, err
-		}
-	}
-	if err := pr.keepFixed(ctx, r, input); err != nil {
-		return nil, err
-	}
-	if p.searches() {
-		if err := pr.search(ctx, r); err != nil {
-			return nil, err
-		}
-	}
-	if want.Energy {
-		if r.Energy, err = solver.Energy(ctx, pr.Model, pr.Scores, r.Labels, p.Threads); err != nil {
-			return nil, err
-		}
-	}
-	r.count(input.likeliest, core)
-	pr.restoreIDs(r.Labels)
+	r.Trace, r.Bounds, r.Iterations, r.Reason, r.Energy = out.Trace, out.Bounds, out.Iterations, out.Reason, out.Energy
+	r.Candidates, r.Before, r.After, r.Changed = out.Candidates, out.Before, out.After, out.Changed
+	r.findVanished()
 	return r, nil
-}
-
-// keepFixed gives pinned pixels, and those without data, what they came with,
-// whatever the solver and the decision made of them.
-func (pr *Problem) keepFixed(ctx context.Context, r *Result, input *watchedScores) error {
-	n, valid, network := r.Shape.Pixels(), pr.Image.Valid, pr.Scores.Probabilities()
-	return blockwise.Each(ctx, pr.Params.Threads, n, r.Meaning.Labels, func(_, block int, scratch []float32) {
-		if !input.seen[block].Load() {
-			input.ReadBlock(scratch, block)
-		}
-		start, end := field.BlockRange(block, n)
-		for i, read := start, false; i < end && (valid != nil || pr.Scores.HasPins()); i++ {
-			if !pr.Scores.Pinned(i) && (valid == nil || valid[i]) {
-				continue
-			}
-			r.Labels[i] = field.Label(max(input.likeliest[i], 0))
-			if r.Probs == nil {
-				continue
-			}
-			if !read {
-				network.ReadBlock(scratch, block)
-				read = true
-			}
-			for k := range r.Probs.Channels {
-				r.Probs.Data[k*n+i] = scratch[k*field.BlockSize+i-start]
-			}
-		}
-	})
-}
-
-// restoreIDs turns label numbers back into the ids of hard labels.
-func (pr *Problem) restoreIDs(labels []field.Label) {
-	m, valid := pr.Scores.Meaning, pr.Image.Valid
-	if m.IDs == nil {
-		return
-	}
-	keepUnknown := valid != nil && m.Unknown >= 0 && m.Unknown <= math.MaxUint16
-	for i, label := range labels {
-		if labels[i] = m.IDs[label]; keepUnknown && !valid[i] && pr.Scores.Unlabelled(i) && !pr.Scores.Pinned(i) {
-			labels[i] = field.Label(m.Unknown)
-		}
-	}
 }

@@ -2,12 +2,15 @@ package crfine
 
 import (
 	"context"
+	"slices"
 
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/engine/pool"
+	"github.com/crfine/crfine/internal/pipeline"
 )
 
-// Input is an image and its scores, in any type and axis order that
-// [field.Match] and [field.Interpret] can make out. Nothing in it is written to.
+// Input is an image and its scores, in any type and axis order that package
+// field can make out. Nothing in it is written to.
 type Input struct {
 	Image, Scores field.Array
 	// Pins, if set, holds for each pixel the label that it must get, or else a
@@ -21,7 +24,11 @@ type Input struct {
 	// Held is memory of the caller's that is to count against the budget.
 	Held Bytes
 
-	kernels *kernelCache
+	owner *pipeline.Owner // of the kernels, if they are kept
+}
+
+func (in Input) arrays() field.Arrays {
+	return field.Arrays{Image: in.Image, Scores: in.Scores, Pins: in.Pins, Valid: in.Valid}
 }
 
 // Outputs says what a [Result] is to hold besides labels, and where.
@@ -40,12 +47,39 @@ type Outputs struct {
 	// Progress, if set, is called after each tile. The iou and dice decisions go
 	// over the tiles twice, and count each twice.
 	Progress func(done, tiles int)
+	// Iterated, if set, is called as the solver reaches each iterate, from 0.
+	Iterated func(k int)
 }
 
 func (o Outputs) report(done, tiles int) {
 	if o.Progress != nil {
 		o.Progress(done, tiles)
 	}
+}
+
+func (o Outputs) hand(t Tile, r *Result) error {
+	if o.Sink == nil {
+		return nil
+	}
+	return o.Sink(t, r)
+}
+
+// pooled returns the same wishes, with no sink and with recycled buffers for so many pixels.
+func (o Outputs) pooled(pixels, labels int) (_ Outputs, release func()) {
+	if o.wantsProbs() {
+		o.ProbBuffer = pool.Get[float32](labels * pixels)
+	}
+	o.LabelBuffer, o.Sink = pool.Get[field.Label](pixels), nil
+	return o, func() {
+		pool.Put(o.LabelBuffer)
+		pool.Put(o.ProbBuffer)
+	}
+}
+
+// within returns the same wishes, with the buffers cut down to so many pixels.
+func (o Outputs) within(pixels, labels int) Outputs {
+	o.LabelBuffer, o.ProbBuffer = o.LabelBuffer[:min(len(o.LabelBuffer), pixels)], o.ProbBuffer[:min(len(o.ProbBuffer), pixels*labels)]
+	return o
 }
 
 func (o Outputs) wantsProbs() bool { return o.Probs || o.ProbBuffer != nil }
@@ -61,3 +95,35 @@ func Refine(ctx context.Context, in Input, p Params, want Outputs) (*Result, err
 	}
 	return plan.Refine(ctx, in, want)
 }
+
+// Prepared is an image whose kernels are kept for the next scores, or the next
+// settings. Only a change of widths, normalisation, spacing or image scaling
+// builds new ones. It is safe for concurrent use.
+type Prepared struct{ in Input }
+
+// Prepare copies the image, mask and spacing of an input, and ignores its scores
+// and pins. Kernels are built when they are first needed. An image that has to
+// be refined in tiles keeps none.
+func Prepare(in Input) *Prepared {
+	kept := Input{Image: in.Image.Clone(), Spacing: slices.Clone(in.Spacing), Held: in.Held, owner: pipeline.NewOwner()}
+	if in.Valid != nil {
+		kept.Valid = new(in.Valid.Clone())
+	}
+	return &Prepared{kept}
+}
+
+// Input joins the image with scores and pins, which may be nil. Any function
+// that is given the result uses the kept kernels, so its image must not be changed.
+func (p *Prepared) Input(scores field.Array, pins *field.Array) Input {
+	in := p.in
+	in.Scores, in.Pins = scores, pins
+	return in
+}
+
+// Refine is [Refine] on the prepared image.
+func (p *Prepared) Refine(ctx context.Context, scores field.Array, pins *field.Array, params Params, want Outputs) (*Result, error) {
+	return Refine(ctx, p.Input(scores, pins), params, want)
+}
+
+// Close recycles the kernels.
+func (p *Prepared) Close() { p.in.owner.Release() }

@@ -225,8 +225,11 @@ func TestPreparedEqualsRefineAndKeepsKernels(t *testing.T) {
 			}
 		})
 	}
-	if group.Wait(); len(prepared.in.kernels.entries) != 3 {
-		t.Errorf("%d kernels were built, want 3", len(prepared.in.kernels.entries))
+	group.Wait()
+	// Only a kernel that was kept still knows the image's edges.
+	copy(prepared.in.Image.Data, field.FromSlice(slices.Repeat([]float32{100}, len(s.image.Data))).Data)
+	if got, err := prepared.Refine(t.Context(), s.logits.Array(), nil, settings[2], Outputs{Probs: true}); err != nil || !slices.Equal(got.Probs.Data, wanted[2].Probs.Data) {
+		t.Errorf("the kernels were built again; error %v", err)
 	}
 }
 

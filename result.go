@@ -1,6 +1,7 @@
 package crfine
 
 import (
+	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/solver"
 )
@@ -17,7 +18,7 @@ type Result struct {
 
 	// Candidates holds Params.Candidates diverse masks. The first is Labels,
 	// unless a predictor has chosen those.
-	Candidates []Candidate
+	Candidates []decide.Candidate
 
 	// Before and After count each label's pixels in the input and in Labels, by channel.
 	Before, After []int
@@ -55,26 +56,6 @@ func (r *Result) allocate(want Outputs) error {
 	}
 	r.Before, r.After = make([]int, labels), make([]int, labels)
 	return nil
-}
-
-// count fills in the summary for the pixels of a window.
-func (r *Result) count(likeliest []int32, w field.Window) {
-	for start, end := range w.Rows(r.Shape) {
-		before, after := likeliest[start:end], r.Labels[start:end]
-		for i := 0; i < len(before); {
-			first, was, is := i, before[i], after[i]
-			for i++; i < len(before) && before[i] == was && after[i] == is; {
-				i++
-			}
-			if r.After[is] += i - first; was != noLabel {
-				r.Before[was] += i - first
-			}
-			if max(was, 0) != int32(is) {
-				r.Changed += i - first
-			}
-		}
-	}
-	r.findVanished()
 }
 
 func (r *Result) findVanished() {
@@ -123,6 +104,7 @@ func (r *Result) add(part *Result, w field.Window) {
 		r.Iterations, r.Reason = part.Iterations, part.Reason
 	}
 	r.Energy, r.Trace, r.Bounds, r.Candidates = part.Energy, part.Trace, part.Bounds, part.Candidates // set only if there is one tile
+	r.findVanished()
 }
 
 func paste[T any](plane, part []T, grid field.Shape, w field.Window) {

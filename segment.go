@@ -3,8 +3,9 @@ package crfine
 import (
 	"cmp"
 	"context"
-	"strings"
+	"errors"
 
+	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/fault"
 	"github.com/crfine/crfine/internal/scribble"
@@ -13,8 +14,8 @@ import (
 
 // Limits on what [Segment] accepts.
 const (
-	MaxSegmentPixels = 1 << 27
-	MaxSuperpixels   = 100_000
+	maxSegmentPixels = 1 << 27
+	maxSuperpixels   = 100_000
 )
 
 // SegmentOptions configures [Segment]. The zero value of every field asks for the default.
@@ -44,8 +45,8 @@ func (o SegmentOptions) filled() SegmentOptions {
 // Validate reports the first option that is out of range.
 func (o SegmentOptions) Validate() error {
 	switch {
-	case o.Superpixels < 0 || o.Superpixels > MaxSuperpixels:
-		return badSetting("superpixels is %d; expected 1 to %d", o.Superpixels, MaxSuperpixels)
+	case o.Superpixels < 0 || o.Superpixels > maxSuperpixels:
+		return badSetting("superpixels is %d; expected 1 to %d", o.Superpixels, maxSuperpixels)
 	case !(o.Smoothness >= 0 && o.Smoothness <= 100):
 		return badSetting("smoothness is %g; expected a number above 0, up to 100", o.Smoothness)
 	case o.Candidates < 0 || o.Candidates > maxCandidates:
@@ -64,7 +65,7 @@ type Segmentation struct {
 	Colors [][3]uint8
 	// Alternatives, if they were asked for, start with Labels and follow in the
 	// order of their expected IoU.
-	Alternatives []Candidate
+	Alternatives []decide.Candidate
 }
 
 // Segment labels every pixel of a 2-D image, given strokes on it for two or
@@ -116,12 +117,12 @@ func strokeViews(image, strokes field.Array, o field.Options) (_, _ field.Array,
 	}
 	layout, err := field.Match(image.Shape, strokes.Shape, o)
 	switch {
-	case err != nil && strings.Contains(err.Error(), "swapped"):
+	case errors.Is(err, field.ErrSwapped):
 		err = badInput("strokes of shape %v do not fit an image of shape %v; are height and width swapped?", field.Shape(strokes.Shape), field.Shape(image.Shape))
 	case err != nil || !layout.Coarse.Equal(layout.Grid):
 		err = badInput("strokes of shape %v do not fit an image of shape %v; expected a 2-D image, (H, W) or (H, W, bands), and strokes of the same height and width", field.Shape(strokes.Shape), field.Shape(image.Shape))
-	case layout.Grid.Pixels() > MaxSegmentPixels:
-		err = badInput("the image has %d pixels, past the limit of %d for strokes; segment a smaller copy, and refine its mask against the original", layout.Grid.Pixels(), MaxSegmentPixels)
+	case layout.Grid.Pixels() > maxSegmentPixels:
+		err = badInput("the image has %d pixels, past the limit of %d for strokes; segment a smaller copy, and refine its mask against the original", layout.Grid.Pixels(), maxSegmentPixels)
 	}
 	if err != nil {
 		return image, strokes, err

@@ -2,6 +2,7 @@ package crfine
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"math"
 	"reflect"
@@ -11,6 +12,8 @@ import (
 
 	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/adapt"
+	"github.com/crfine/crfine/internal/settings"
 	"github.com/crfine/crfine/solver"
 )
 
@@ -39,7 +42,7 @@ func TestSetReadsEveryForm(t *testing.T) {
 		}
 	}
 	p := Default()
-	if err := p.SetJSON([]byte(`{"nodata": "nan", "memory": 3000000001, "bilateral_sigma": [1, 2]}`)); err != nil || !math.IsNaN(*p.NoData) || p.Memory != 3000000001 || len(p.BilateralSigma) != 2 {
+	if err := p.UnmarshalJSON([]byte(`{"nodata": "nan", "memory": 3000000001, "bilateral_sigma": [1, 2]}`)); err != nil || !math.IsNaN(*p.NoData) || p.Memory != 3000000001 || len(p.BilateralSigma) != 2 {
 		t.Errorf("from JSON: %v", err)
 	}
 	for name, value := range map[string]any{"iterations": 2.5, "spatial_weight": "much", "spatial_sigma": "1,x", "memory": "lots", "sxy": 3, "threads": nil} {
@@ -64,7 +67,7 @@ func TestOutOfRangeSettingsAreNamed(t *testing.T) {
 
 func TestSettingsAreWellFormed(t *testing.T) {
 	seen := map[string]bool{}
-	for _, s := range Settings() {
+	for _, s := range table {
 		if seen[s.Name] || s.Help == "" || s.Section == "" {
 			t.Errorf("%s is repeated, or lacks help or a section", s.Name)
 		}
@@ -75,9 +78,6 @@ func TestSettingsAreWellFormed(t *testing.T) {
 			}
 		}
 	}
-	if len(seen) > 64 {
-		t.Error("Params.assigned has too few bits")
-	}
 }
 
 func TestNamedPresetsHaveThePublishedNumbers(t *testing.T) {
@@ -86,7 +86,7 @@ func TestNamedPresetsHaveThePublishedNumbers(t *testing.T) {
 		"pydensecrf":  {3.0, 3.0, 80.0, 13.0, 10.0, "mf", 5},
 		"frank-wolfe": {3.0, 1.0, 80.0, 13.0, 1.0, "l2fw", 10},
 	} {
-		p := with(t, name).For(Traits{Kind: field.Labels, Labels: 2, Grid: field.Shape{9, 9, 9}, Coarse: field.Shape{9, 9, 9}, Bands: 1})
+		p := with(t, name).suited(adapt.Traits{Kind: field.Labels, Labels: 2, Axes: 3, Bands: 1})
 		got := []any{p.SpatialSigma[0], p.SpatialWeight, p.BilateralSigma[0], p.BilateralColorSigma[0], p.BilateralWeight, p.Solver, p.Iterations}
 		if !reflect.DeepEqual(got, want) || p.Decide != "argmax" || p.LocalWeight+p.Balance+p.MinPeak != 0 {
 			t.Errorf("%s is %v", name, got)
@@ -94,18 +94,26 @@ func TestNamedPresetsHaveThePublishedNumbers(t *testing.T) {
 	}
 }
 
-func TestTheDefaultAdaptsOnlyWhatWasLeftAlone(t *testing.T) {
-	volume := Traits{Kind: field.Labels, Labels: 2, Grid: field.Shape{90, 90, 90}, Coarse: field.Shape{90, 90, 90}, Bands: 1}
-	p, want := Default(), defaultParams(volume)
-	if err := p.Set("bilateral_sigma", p.BilateralSigma); err != nil {
-		t.Fatal(err)
-	}
-	p.Iterations = 33
-	want.BilateralSigma, want.Iterations = p.BilateralSigma, 33
+func TestTheDefaultKeepsWhatWasGivenEvenIfAPhotoWouldGetIt(t *testing.T) {
+	p, photo := Default(), Default().Fixed()
+	p.Iterations, p.SpatialWeight = photo.Iterations, photo.SpatialWeight
 	text, _ := p.TOML("")
 	reread, err := ParseTOML(text)
-	if err != nil || !reflect.DeepEqual(p.For(volume), want) || !reflect.DeepEqual(reread.For(volume), want) {
-		t.Errorf("got %+v, error %v", p.For(volume), err)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var sent Params
+	if object, err := json.Marshal(p); err != nil || json.Unmarshal(object, &sent) != nil {
+		t.Fatal(err)
+	}
+	for _, p := range []Params{p, reread, sent} {
+		plan, err := Inspect(t.Context(), newScene(field.Shape{9, 10, 11}, 1, 2).input(), p)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := plan.Params; got.Iterations != photo.Iterations || got.SpatialWeight != photo.SpatialWeight || got.BilateralSigma[0] == photo.BilateralSigma[0] {
+			t.Errorf("a volume gets %+v", got)
+		}
 	}
 }
 
@@ -156,8 +164,8 @@ func FuzzParseTOML(f *testing.F) {
 	})
 }
 
-func TestParameterFilesMayBeUTF16OrHaveLatinComments(t *testing.T) {
-	for _, text := range []string{"\xff\xfem\x00i\x00x\x00=\x001\x00", "# caf\xe9\nmix=1"} {
+func TestParameterFilesMayBeUTF16OrHaveLatinCommentsOrNoBreakSpaces(t *testing.T) {
+	for _, text := range []string{"\xff\xfem\x00i\x00x\x00=\x001\x00", "# caf\xe9\nmix=1", "mix\u00a0=\u00a01"} {
 		if p, err := ParseTOML([]byte(text)); err != nil || p.Mix == nil || *p.Mix != 1 {
 			t.Errorf("%q gives mix %v, %v", text, p.Mix, err)
 		}
@@ -172,12 +180,9 @@ func TestChoicesAreThePackagesOwnNames(t *testing.T) {
 		"predictor":     append(decide.Predictors(), noPredictor),
 		"normalization": normalizations,
 	} {
-		i, err := findSetting(name)
-		if err != nil {
-			t.Fatal(err)
-		}
+		i := slices.IndexFunc(table, func(s settings.Setting) bool { return s.Name == name })
 		want := slices.Sorted(strings.FieldsSeq(strings.Trim(fmt.Sprint(known), "[]")))
-		if got := slices.Sorted(slices.Values(settings()[i].Choices)); !slices.Equal(got, want) {
+		if got := slices.Sorted(slices.Values(table[i].Choices)); !slices.Equal(got, want) {
 			t.Errorf("%s offers %v; expected %v", name, got, want)
 		}
 	}

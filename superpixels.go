@@ -26,8 +26,8 @@ type SuperpixelOptions struct {
 // Validate reports the first option that is out of range.
 func (o SuperpixelOptions) Validate() error {
 	switch smoothness := o.smoothness(); {
-	case o.Superpixels < 0 || o.Superpixels > MaxSuperpixels:
-		return badSetting("superpixels is %d; expected 1 to %d", o.Superpixels, MaxSuperpixels)
+	case o.Superpixels < 0 || o.Superpixels > maxSuperpixels:
+		return badSetting("superpixels is %d; expected 1 to %d", o.Superpixels, maxSuperpixels)
 	case !(o.Compactness >= 0 && o.Compactness <= 1000):
 		return badSetting("compactness is %g; expected a number above 0, up to 1000", o.Compactness)
 	case !(smoothness >= 0 && smoothness <= 100):
@@ -57,20 +57,20 @@ func NewSuperpixelCRF(ctx context.Context, in Input, p Params, o SuperpixelOptio
 	if err := o.Validate(); err != nil {
 		return nil, err
 	}
-	reading, _ := Preset("deeplab")
+	reading := twoKernels(1, 0, 1, 1, 0)
 	reading.Options, reading.ResourceParams = p.Options, p.ResourceParams
 	plan, err := Inspect(ctx, in, reading)
 	if err != nil {
 		return nil, err
 	}
-	if grid := plan.Layout.Grid; len(grid) != 2 || grid.Pixels() > MaxSegmentPixels {
-		return nil, badInput("the image has shape %v; superpixels need a 2-D image of at most %d pixels", grid, MaxSegmentPixels)
+	if grid := plan.Layout.Grid; len(grid) != 2 || grid.Pixels() > maxSegmentPixels {
+		return nil, badInput("the image has shape %v; superpixels need a 2-D image of at most %d pixels", grid, maxSegmentPixels)
 	}
-	v, err := plan.viewsOf(in, plan.whole())
+	v, err := plan.view(in, plan.Layout.Grid.All())
 	if err != nil {
 		return nil, err
 	}
-	pr, err := plan.load(ctx, v, plan.whole())
+	pr, err := plan.problem(ctx, v, plan.job(0, Outputs{}), nil)
 	if err != nil {
 		return nil, err
 	}

@@ -2,16 +2,17 @@ package crfine
 
 import (
 	"context"
-	"fmt"
-	"math"
-	"runtime"
+	"errors"
 	"slices"
 
 	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/dense"
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/engine/blockwise"
 	"github.com/crfine/crfine/internal/engine/pool"
 	"github.com/crfine/crfine/internal/fault"
+	"github.com/crfine/crfine/internal/pipeline"
+	"github.com/crfine/crfine/internal/tiling"
 )
 
 // Tile is a part of an image that is refined on its own.
@@ -24,220 +25,285 @@ type Tile struct {
 	Scores field.Window `json:"scores"`
 }
 
-const (
-	// marginSigmas is a margin's width in units of the widest kernel's σ.
-	marginSigmas = 1.5
-	// narrowMarginSigmas applies to narrow kernels, under which labels spread by
-	// several σ over the iterations, for as long as the margin is cheap.
-	narrowMarginSigmas = 8
-)
-
-// cheapMargin is in pixels, by the number of axes.
-var cheapMargin = map[int]float64{2: 32, 3: 12}
-
-// margin returns how many pixels beyond its core a tile sees, along each axis.
-func (plan *Plan) margin() []int {
-	margin := make([]int, len(plan.Layout.Grid))
-	for _, t := range plan.Params.activeTerms() {
-		for axis, sigma := range plan.Params.inPixels(t.sigma, len(margin)) {
-			width := max(marginSigmas*sigma, min(narrowMarginSigmas*sigma, cheapMargin[len(margin)]))
-			margin[axis] = max(margin[axis], int(math.Ceil(min(width, float64(plan.Layout.Grid[axis])))))
-		}
-	}
-	return margin
-}
-
 // Tile returns the tile with a core, which may be any box within the grid.
 func (plan *Plan) Tile(core field.Window) (Tile, error) {
 	if !core.Within(plan.Layout.Grid) {
 		return Tile{}, badInput("a window of %v at %v does not lie within the image's grid, %v", core.Shape, field.Shape(core.Origin), plan.Layout.Grid)
 	}
-	return plan.pad(core, plan.margin()), nil
+	padded := plan.job(0, Outputs{}).Pad(core)
+	return Tile{core, padded, plan.Layout.Under(padded)}, nil
 }
 
-func (plan *Plan) pad(core field.Window, margin []int) Tile {
-	grid := plan.Layout.Grid
-	padded := field.Window{Origin: make([]int, len(grid)), Shape: make(field.Shape, len(grid))}
-	for axis, width := range margin {
-		padded.Origin[axis] = max(0, core.Origin[axis]-width)
-		padded.Shape[axis] = min(grid[axis], core.Origin[axis]+core.Shape[axis]+width) - padded.Origin[axis]
+// Tiles cuts the image into as few tiles as fit the budget, in row-major order.
+// Of the input it needs only Held. The error for work that cannot fit matches
+// [ErrMemory], and gives the size needed.
+func (plan *Plan) Tiles(_ context.Context, in Input, want Outputs) (tiles []Tile, err error) {
+	defer fault.Recover(&err)
+	job, cores := plan.job(in.Held, want), []field.Window{plan.Layout.Grid.All()}
+	if job.Most() > job.Budget || !job.MayFitWhole() {
+		if want.needsWhole(plan.Params) {
+			return nil, job.RefuseWhole("asking for energy, trace or candidates")
+		}
+		cores, err = job.Cut()
 	}
-	return Tile{core, padded, padded.Under(grid, plan.Layout.Coarse)}
-}
-
-func (plan *Plan) whole() Tile {
-	return Tile{plan.Layout.Grid.All(), plan.Layout.Grid.All(), plan.Layout.Coarse.All()}
+	for _, core := range cores {
+		tile, _ := plan.Tile(core)
+		tiles = append(tiles, tile)
+	}
+	return tiles, err
 }
 
 // Refine is [Refine] for the whole input that the plan was made from.
 func (plan *Plan) Refine(ctx context.Context, in Input, want Outputs) (result *Result, err error) {
 	defer fault.Recover(&err)
-	v, err := plan.viewsOf(in, plan.whole())
+	all := plan.Layout.Grid.All()
+	t, err := plan.tiler(in, all, want)
 	if err != nil {
 		return nil, err
+	}
+	if t.job.MayFitWhole() {
+		if result, err = t.whole(ctx, in.owner, want); !errors.Is(err, dense.ErrTooManyVertices) {
+			return result, err
+		}
 	}
 	tiles, err := plan.Tiles(ctx, in, want)
 	if err != nil {
 		return nil, err
 	}
-	t := &tiler{Plan: *plan, input: v, room: plan.Params.Budget() - plan.reserved(in, want)}
-	t.Rule = nil
-	if len(tiles) == 1 {
-		t.kernels, t.room = in.kernels, plan.Params.Budget()-fixedBytes-in.Held
-	}
-	if len(tiles) > 1 || want.Sink != nil {
-		return t.refineAll(ctx, plan.Layout.Grid.All(), tiles, want)
-	}
-	if result, err = t.refine(ctx, tiles[0], want); err == nil {
-		want.report(1, 1)
-	}
-	return result, err
-}
-
-// tiler refines the tiles of an input that is at hand.
-type tiler struct {
-	Plan
-	input   views
-	room    Bytes        // for one tile
-	kernels *kernelCache // of the whole image, or nil
-}
-
-// refineAll refines tiles whose cores cover a window.
-func (t *tiler) refineAll(ctx context.Context, w field.Window, tiles []Tile, want Outputs) (_ *Result, err error) {
-	whole := &Result{Shape: w.Shape, Meaning: t.Meaning}
-	if err := whole.allocate(want); err != nil {
-		return nil, err
-	}
+	t.job.Held += t.job.Gathered
 	before := 0 // steps of progress
-	if len(tiles) > 1 && t.Rule == nil && !t.Params.byArgmax() {
+	if plan.NeedsRule() {
 		before = len(tiles)
-		if t.Rule, err = t.tally(ctx, tiles, func(done int) { want.report(done, 2*len(tiles)) }); err != nil {
+		if t.Rule, err = t.settle(ctx, tiles, func(done int) { want.report(done, 2*len(tiles)) }); err != nil {
 			return nil, err
 		}
 	}
+	result = &Result{Shape: all.Shape, Meaning: plan.Meaning}
+	if err := result.allocate(want); err != nil {
+		return nil, err
+	}
 	for i, tile := range tiles {
-		if len(tiles) > 1 {
-			dense.DropSpares()
-			dropBuffers()
-		}
-		each := want.pooledFor(tile, t.Meaning.Labels)
-		r, err := t.refine(ctx, tile, each)
-		if err == nil && want.Sink != nil {
-			err = want.Sink(tile, r)
-		}
+		err := t.with(ctx, tile.Core, want, func(part *Result) error {
+			result.add(part, tile.Core)
+			return want.hand(tile, part)
+		})
 		if err != nil {
 			return nil, err
 		}
-		whole.add(r, relative(tile.Core, w))
-		pool.Put(each.LabelBuffer)
-		pool.Put(each.ProbBuffer)
 		want.report(before+i+1, before+len(tiles))
 	}
-	whole.findVanished()
-	return whole, nil
-}
-
-// largePixels is the size from which two collections cost nothing beside a refinement.
-const largePixels = 1 << 20
-
-// dropBuffers empties the buffer pool, which takes two collections. The buffers
-// of one stage or tile differ in size from the next's, and would lie idle beside them.
-func dropBuffers() {
-	runtime.GC()
-	runtime.GC()
-}
-
-// refine returns the result for a tile's core. A tile whose lattices turn out
-// larger than planned, as noise makes them, is halved before they are filled.
-func (t *tiler) refine(ctx context.Context, tile Tile, want Outputs) (*Result, error) {
-	problem, err := t.problem(ctx, t.input.crop(tile), tile, t.kernels)
-	if err != nil {
-		return nil, err
-	}
-	needed := Bytes(t.footprint(want, problem.densities) * float64(tile.Padded.Shape.Pixels()))
-	if needed <= t.room {
-		return t.solveTile(ctx, problem, tile, want)
-	}
-	problem.Close()
-	counts, _ := cut(tile.Core.Shape, make([]int, len(tile.Core.Shape)), tile.Core.Shape.Pixels()-1)
-	if want.needsWhole(t.Params) || counts.Pixels() == 1 || tile.Padded.Shape.Pixels() > 2*maxOverlap*tile.Core.Shape.Pixels() {
-		budget := t.Params.Budget()
-		return nil, tooLarge(fmt.Sprintf("the part of the image at %v", field.Shape(tile.Core.Origin)), budget-t.room+needed, budget)
-	}
-	// The halves are put together in the buffers that were meant for the tile.
-	pixels, held := tile.Core.Shape.Pixels(), 2*len(want.LabelBuffer)+4*len(want.ProbBuffer)
-	if want.LabelBuffer != nil {
-		want.LabelBuffer = want.LabelBuffer[:pixels]
-	}
-	if want.ProbBuffer != nil {
-		want.ProbBuffer = want.ProbBuffer[:pixels*t.Meaning.Labels]
-	}
-	want.Progress = nil
-	halves := *t
-	halves.kernels, halves.room = nil, t.room-Bytes(held)-(t.reserved(Input{}, want)-fixedBytes)
-	return halves.refineAll(ctx, tile.Core, t.divide(tile.Core, counts), want)
-}
-
-// pooledFor returns the same wishes, with buffers from the pool for a padded tile.
-func (o Outputs) pooledFor(t Tile, labels int) Outputs {
-	if o.wantsProbs() {
-		o.ProbBuffer = pool.Get[float32](labels * t.Padded.Shape.Pixels())
-	}
-	o.LabelBuffer, o.Sink = pool.Get[field.Label](t.Padded.Shape.Pixels()), nil
-	return o
+	return result, nil
 }
 
 // RefineTile returns the result for a tile's core. The input covers just the
 // padded tile, with the axes of the whole, and buffers in want must have room
 // for that. With the iou or dice decision, call [Plan.Settle] first.
-func (plan *Plan) RefineTile(ctx context.Context, t Tile, in Input, want Outputs) (result *Result, err error) {
+func (plan *Plan) RefineTile(ctx context.Context, tile Tile, in Input, want Outputs) (result *Result, err error) {
 	defer fault.Recover(&err)
-	if plan.Rule == nil && !plan.Params.byArgmax() && !t.Padded.Shape.Equal(plan.Layout.Grid) {
+	if plan.NeedsRule() && plan.Rule == nil && !tile.Padded.Shape.Equal(plan.Layout.Grid) {
 		return nil, badSetting("decide is %s, which needs totals over the whole image; call Settle before RefineTile", plan.Params.Decide)
 	}
-	if plan.Params.searches() && !t.Core.Shape.Equal(plan.Layout.Grid) {
+	if plan.Params.searches() && !tile.Core.Shape.Equal(plan.Layout.Grid) {
 		return nil, badSetting("candidates and predictors need the whole image at once; leave them out, or use decide")
 	}
-	v, err := plan.viewsOf(in, t)
-	if err != nil {
-		return nil, err
-	}
-	problem, err := plan.problem(ctx, v, t, nil)
+	t, err := plan.tiler(in, tile.Padded, want)
 	if err != nil {
 		return nil, err
 	}
 	want.Sink = nil
-	return plan.solveTile(ctx, problem, t, want)
+	return t.refine(ctx, tile.Core, want)
 }
 
-// solveTile closes the problem, and returns the result for the tile's core.
-func (plan *Plan) solveTile(ctx context.Context, problem *Problem, t Tile, want Outputs) (*Result, error) {
+// NeedsRule reports whether tiles need totals over the whole image, as the iou
+// and dice decisions do. [Plan.Settle] takes them in one process. On many, merge
+// each tile's [Plan.Tally] in order, and set plan.Rule to the merged one's rule.
+func (plan *Plan) NeedsRule() bool { return !plan.Params.byArgmax() }
+
+// Tally returns a tile's part of the decision's totals. The input is as for [Plan.RefineTile].
+func (plan *Plan) Tally(ctx context.Context, tile Tile, in Input) (tally *decide.Tally, err error) {
+	defer fault.Recover(&err)
+	t, err := plan.tiler(in, tile.Padded, Outputs{})
+	if err != nil {
+		return nil, err
+	}
+	return t.tally(ctx, tile.Core)
+}
+
+// Settle sets plan.Rule, if the decision needs one, from the whole input or from
+// a regular sample of it: a million pixels are plenty. The sampled scores may
+// again be coarser than the sampled image. [Plan.Refine] needs no such call.
+func (plan *Plan) Settle(ctx context.Context, sample Input) (err error) {
+	defer fault.Recover(&err)
+	v, err := plan.View(sample.arrays(), plan.Params.reading())
+	if err != nil || !plan.NeedsRule() {
+		return err
+	}
+	small := *plan
+	small.Layout.Grid, small.Layout.Coarse = v.Extents()
+	// The sample's pixels are larger, so the kernels span fewer of them.
+	small.Params.Spacing = plan.Params.inPixels([]float64{1}, len(plan.Layout.Grid))
+	for axis, perUnit := range small.Params.Spacing {
+		small.Params.Spacing[axis] = float64(plan.Layout.Grid[axis]) / float64(small.Layout.Grid[axis]) / perUnit
+	}
+	t, err := small.tiler(sample, small.Layout.Grid.All(), Outputs{})
+	if err != nil {
+		return err
+	}
+	tiles, err := small.Tiles(ctx, sample, Outputs{})
+	if err == nil {
+		plan.Rule, err = t.settle(ctx, tiles, func(int) {})
+	}
+	return err
+}
+
+// tiler refines the parts of an input that is at hand.
+type tiler struct {
+	Plan
+	input field.View
+	job   tiling.Job
+	// bare leaves out the margins.
+	bare bool
+}
+
+func (plan *Plan) tiler(in Input, covered field.Window, want Outputs) (tiler, error) {
+	v, err := plan.view(in, covered)
+	return tiler{Plan: *plan, input: v, job: plan.job(in.Held, want)}, err
+}
+
+// whole refines the image in one piece, unless its lattices pass their limit.
+func (t tiler) whole(ctx context.Context, owner *pipeline.Owner, want Outputs) (*Result, error) {
+	all, own := t.input.Window, want
+	if want.Sink != nil {
+		var release func()
+		own, release = want.pooled(all.Shape.Pixels(), t.Meaning.Labels)
+		defer release()
+	}
+	r, err := t.solve(ctx, all, owner, own)
+	if err == nil && want.Sink != nil {
+		part := r
+		r = &Result{Shape: all.Shape, Meaning: t.Meaning}
+		if err = errors.Join(r.allocate(want), want.hand(Tile{all, all, t.Layout.Under(all)}, part)); err == nil {
+			r.add(part, all)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	want.report(1, 1)
+	return r, nil
+}
+
+// with shows use the result for a core, in buffers that are recycled afterwards.
+func (t tiler) with(ctx context.Context, core field.Window, want Outputs, use func(*Result) error) error {
+	pipeline.DropShared()
+	pool.Trim() // one tile's buffers differ in size from the next's, and would lie idle beside them
+	want, release := want.pooled(t.pad(core).Shape.Pixels(), t.Meaning.Labels)
+	defer release()
+	r, err := t.refine(ctx, core, want)
+	if err != nil {
+		return err
+	}
+	return use(r)
+}
+
+// refine returns the result for a core. If it has to be halved, the pieces are put
+// together in the buffers that were meant for it.
+func (t tiler) refine(ctx context.Context, core field.Window, want Outputs) (r *Result, err error) {
+	pieces, pixels := t, core.Shape.Pixels()
+	pieces.job.Held += 2 * int64(pixels)
+	if want.wantsProbs() {
+		pieces.job.Held += 4 * int64(t.Meaning.Labels*pixels)
+	}
+	err = t.job.Cover(core, func(piece field.Window) (err error) {
+		if piece.Shape.Equal(core.Shape) {
+			if r, err = t.solve(ctx, core, nil, want); errors.Is(err, dense.ErrTooManyVertices) && want.needsWhole(t.Params) {
+				return t.job.RefuseWhole("asking for energy, trace or candidates")
+			}
+			return err
+		}
+		if r == nil {
+			r = &Result{Shape: core.Shape, Meaning: t.Meaning}
+			if err := r.allocate(want.within(pixels, t.Meaning.Labels)); err != nil {
+				return err
+			}
+		}
+		pool.Trim()
+		own, release := want.pooled(t.pad(piece).Shape.Pixels(), t.Meaning.Labels)
+		defer release()
+		part, err := pieces.solve(ctx, piece, nil, own)
+		if err == nil {
+			r.add(part, piece.In(core))
+		}
+		return err
+	})
+	return r, err
+}
+
+func (t tiler) pad(core field.Window) field.Window {
+	if t.bare {
+		return core
+	}
+	return t.job.Pad(core)
+}
+
+// largePixels is the size from which fresh pages cost nothing beside a refinement.
+const largePixels = 1 << 20
+
+// solve refines a core with its margins, and keeps the result for the core.
+func (t tiler) solve(ctx context.Context, core field.Window, owner *pipeline.Owner, want Outputs) (*Result, error) {
+	padded, rule := t.pad(core), t.Rule
+	if padded.Shape.Equal(t.Layout.Grid) {
+		rule = nil // it sees everything, and can decide for itself
+	}
+	problem, err := t.problem(ctx, t.input.Crop(padded), t.job, owner)
+	if err != nil {
+		return nil, err
+	}
 	defer problem.Close()
 	problem.Image.Release() // its kernels are built
-	if t.Padded.Shape.Pixels() > largePixels {
-		dropBuffers()
+	if padded.Shape.Pixels() > largePixels {
+		pool.Trim()
 	}
-	core := relative(t.Core, t.Padded)
-	r, err := problem.solve(ctx, want, plan.ruleFor(t), core)
+	r, err := problem.solve(ctx, want, rule, core.In(padded))
 	if err == nil && !core.Shape.Equal(r.Shape) {
-		r.trim(core)
+		r.trim(core.In(padded))
 	}
 	return r, err
 }
 
-// ruleFor returns nil for a tile that sees everything, and so can decide for itself.
-func (plan *Plan) ruleFor(t Tile) *decide.Rule {
-	if t.Padded.Shape.Equal(plan.Layout.Grid) {
-		return nil
+func (t tiler) settle(ctx context.Context, tiles []Tile, progress func(done int)) (*decide.Rule, error) {
+	var merged *decide.Tally
+	for i, tile := range tiles {
+		tally, err := t.tally(ctx, tile.Core)
+		if merged == nil {
+			merged = tally
+		} else if err == nil {
+			err = merged.Merge(tally)
+		}
+		if err != nil {
+			return nil, err
+		}
+		progress(i + 1)
 	}
-	return plan.Rule
+	return merged.Rule(), nil
 }
 
-// relative returns a window's place within another.
-func relative(inner, outer field.Window) field.Window {
-	inner.Origin = slices.Clone(inner.Origin)
-	for axis, start := range outer.Origin {
-		inner.Origin[axis] -= start
-	}
-	return inner
+// tally counts the CRF's probabilities at a core's pixels that have data. Totals
+// hardly depend on what happens at seams, so it goes without margins.
+func (t tiler) tally(ctx context.Context, core field.Window) (*decide.Tally, error) {
+	tally, want := decide.NewTally(t.Meaning.Labels, t.Params.objective(t.Meaning.OneChannel)), Outputs{Probs: true}
+	t.Params.Decide, t.Params.Mix, t.Rule, t.bare = "argmax", new(t.Params.networkShare()), nil, true
+	t.job = t.Plan.job(Bytes(t.job.Held), want)
+	return tally, t.with(ctx, core, want, func(r *Result) error {
+		valid, err := t.input.Crop(core).Valid(ctx, core.Shape)
+		switch {
+		case err != nil:
+			return err
+		case valid == nil:
+			return tally.Add(ctx, r.Probs, t.Params.Threads)
+		case slices.Contains(valid, true):
+			return tally.Add(ctx, blockwise.Select(r.Probs, valid), t.Params.Threads)
+		}
+		return nil
+	})
 }

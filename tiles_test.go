@@ -8,8 +8,6 @@ import (
 	"slices"
 	"testing"
 
-	"pgregory.net/rapid"
-
 	"github.com/crfine/crfine/field"
 )
 
@@ -53,7 +51,7 @@ func TestTilesAgreeWithTheWhole(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			whole := mustRefine(t, c.in, c.p, Outputs{Probs: true})
-			c.p.Memory = 52 << 20
+			c.p.Memory = map[int]Bytes{2: 52 << 20, 3: 72 << 20}[len(whole.Shape)]
 			tiled := mustRefine(t, c.in, c.p, Outputs{Probs: true})
 			if got := agreement(tiled.Labels, whole.Labels); got < 0.999 || tiled.Tiles < 2 || whole.Tiles != 1 || !slices.Equal(tiled.Before, whole.Before) {
 				t.Errorf("%d tiles agree on %.4f", tiled.Tiles, got)
@@ -67,7 +65,7 @@ func TestTilesAgreeWithTheWhole(t *testing.T) {
 
 func TestASinkSeesEveryPixelOnce(t *testing.T) {
 	in := newScene(field.Shape{200, 250}, 3, 4).input()
-	for _, memory := range []string{"32MiB", "1GiB"} {
+	for _, memory := range []string{"35MiB", "1GiB"} {
 		p := narrow(t, "memory", memory)
 		want, got, pixels, reported := mustRefine(t, in, p, Outputs{LabelBuffer: make([]field.Label, 50000)}), make([]field.Label, 50000), 0, 0
 		summary := mustRefine(t, in, p, Outputs{
@@ -78,7 +76,7 @@ func TestASinkSeesEveryPixelOnce(t *testing.T) {
 				return nil
 			},
 		})
-		if !slices.Equal(got, want.Labels) || pixels != len(got) || summary.Labels != nil || summary.Changed != want.Changed || reported != want.Tiles {
+		if !slices.Equal(got, want.Labels) || pixels != len(got) || summary.Labels != nil || summary.Changed != want.Changed || reported != want.Tiles || (want.Tiles > 1) != (memory != "1GiB") {
 			t.Errorf("within %s the sink saw %d pixels in %d tiles", memory, pixels, reported)
 		}
 	}
@@ -135,7 +133,7 @@ func TestAPatchOfNoiseIsCutUpFurther(t *testing.T) {
 	skipIfShort(t)
 	s, random := newScene(field.Shape{60, 6000}, 3, 4), rand.New(rand.NewPCG(1, 1))
 	for i := range s.image.Data {
-		if x := i % 6000; x > 1200 && x < 2800 { // between the windows that are measured
+		if x := i % 6000; x > 1200 && x < 2800 {
 			s.image.Data[i] = float32(random.IntN(256))
 		}
 	}
@@ -179,30 +177,13 @@ func TestAHugeRasterIsPlannedWithinTheBudget(t *testing.T) {
 	work := 0
 	for _, tile := range tiles {
 		work += tile.Padded.Shape.Pixels()
-		if needed := plan.footprint(want, plan.worstDensities()) * float64(tile.Padded.Shape.Pixels()); needed > 2<<30 {
-			t.Fatalf("a tile needs %v", Bytes(needed))
+		if room := plan.job(0, want).Room(tile.Padded.Shape.Pixels()); room < 512<<20 {
+			t.Fatalf("a tile leaves its lattices %v", Bytes(room))
 		}
 	}
 	if overlap := float64(work) / 9e8; err != nil || overlap < 1 || overlap > 1.7 {
 		t.Errorf("margins multiply the work by %.2f; error %v", overlap, err)
 	}
-}
-
-func TestTilesCoverTheGridWithinCapacity(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		grid := field.Shape(rapid.SliceOfN(rapid.IntRange(1, 3000), 2, 3).Draw(t, "grid"))
-		plan := Plan{Layout: field.Layout{Grid: grid, Coarse: grid}, Params: twoKernels(1, 1, rapid.Float64Range(1, 90).Draw(t, "sigma"), 3, 1)}
-		counts, most := cut(grid, plan.margin(), grid.Pixels()/rapid.IntRange(1, 200).Draw(t, "parts"))
-		covered := 0
-		for _, tile := range plan.divide(grid.All(), counts) {
-			if covered += tile.Core.Shape.Pixels(); tile.Padded.Shape.Pixels() > most || !tile.Padded.Within(grid) || !relative(tile.Core, tile.Padded).Within(tile.Padded.Shape) {
-				t.Fatalf("tile %v, of at most %d pixels", tile, most)
-			}
-		}
-		if covered != grid.Pixels() {
-			t.Fatalf("cores cover %d pixels", covered)
-		}
-	})
 }
 
 func BenchmarkRefine(b *testing.B) {

@@ -48,8 +48,8 @@ type Experiment struct {
 }
 
 type entry struct {
-	name    string
-	options solver.Options
+	name     string
+	settings crfine.SolverParams
 }
 
 // NewExperiment checks the options. The kernels and the number of iterations
@@ -68,6 +68,7 @@ func NewExperiment(p crfine.Params, o Options) (*Experiment, error) {
 	if len(o.Solvers) == 0 {
 		return nil, fault.Errorf(crfine.ErrSetting, "the list of solvers is empty; expected some of %v", solver.Methods())
 	}
+	p.Iterations, p.Decide, p.Mix, p.Candidates, p.Predictor = p.Fixed().Iterations, "argmax", nil, 0, "none"
 	e := &Experiment{params: p, lambdas: slices.Compact(slices.Sorted(slices.Values(o.Lambdas)))}
 	for _, lambda := range e.lambdas {
 		if err := (solver.Options{Regularizer: solver.Entropy{Lambda: lambda}}).Validate(); err != nil {
@@ -78,14 +79,14 @@ func NewExperiment(p crfine.Params, o Options) (*Experiment, error) {
 		if slices.Contains(o.Solvers[:i], name) {
 			return nil, fault.Errorf(crfine.ErrSetting, "the solver %q is listed twice", name)
 		}
-		options, err := parseSolver(p, name)
+		settings, err := parseSolver(p, name)
 		if err != nil {
 			return nil, fmt.Errorf("solver %q: %w", name, err)
 		}
-		e.entries = append(e.entries, entry{name, options})
-		sameMethod := func(other entry) bool { return other.options.Method == options.Method }
-		if len(e.lambdas) > 0 && hasLambda(options.Method) && !slices.ContainsFunc(e.swept, sameMethod) {
-			e.swept = append(e.swept, entry{string(options.Method), options})
+		e.entries = append(e.entries, entry{name, settings})
+		sameMethod := func(other entry) bool { return other.settings.Solver == settings.Solver }
+		if len(e.lambdas) > 0 && hasLambda(solver.Method(settings.Solver)) && !slices.ContainsFunc(e.swept, sameMethod) {
+			e.swept = append(e.swept, entry{settings.Solver, settings})
 		}
 	}
 	return e, nil
@@ -99,12 +100,12 @@ func hasLambda(method solver.Method) bool {
 // unequal models, or traces of unequal length.
 var ownSettings = []string{"lambda", "exponent", "step", "step_rule"}
 
-func parseSolver(p crfine.Params, name string) (solver.Options, error) {
+func parseSolver(p crfine.Params, name string) (none crfine.SolverParams, err error) {
 	parts := strings.Split(name, ":")
 	if parts[0] != p.Solver {
 		defaults, err := crfine.Preset(Preset)
 		if err != nil {
-			return solver.Options{}, err
+			return none, err
 		}
 		defaults.Solver, defaults.Iterations = parts[0], p.Iterations
 		p.SolverParams = defaults.SolverParams
@@ -113,19 +114,14 @@ func parseSolver(p crfine.Params, name string) (solver.Options, error) {
 	for _, part := range parts[1:] {
 		key, value, _ := strings.Cut(part, "=")
 		if key = strings.ReplaceAll(key, "-", "_"); !slices.Contains(ownSettings, key) {
-			return solver.Options{}, fault.Errorf(crfine.ErrSetting, "found %q; expected NAME=VALUE with a name from %v", part, ownSettings)
+			return none, fault.Errorf(crfine.ErrSetting, "found %q; expected NAME=VALUE with a name from %v", part, ownSettings)
 		}
 		if err := p.Set(key, value); err != nil {
-			return solver.Options{}, err
+			return none, err
 		}
 	}
 	if parts[0] == "" {
-		return solver.Options{}, fault.Errorf(crfine.ErrSetting, "the name is empty; expected one of %v", solver.Methods())
+		return none, fault.Errorf(crfine.ErrSetting, "the name is empty; expected one of %v", solver.Methods())
 	}
-	if err := p.Validate(); err != nil {
-		return solver.Options{}, err
-	}
-	options, err := p.SolverOptions()
-	options.Threads, options.Want = p.Threads, solver.WantLabels
-	return options, err
+	return p.SolverParams, p.Validate()
 }

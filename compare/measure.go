@@ -74,7 +74,8 @@ func (e *Experiment) Measure(ctx context.Context, c Case) (*Measurement, error) 
 		return nil, fmt.Errorf("the truth has %d pixels, but the image has %d: %v", len(c.Truth), pixels, problem.Scores.Shape)
 	}
 	t := trial{ctx: ctx, Case: c, Problem: problem, result: &Measurement{Name: c.Name, Model: describe(problem.Params.KernelParams)}}
-	if err := t.baseline(); err != nil {
+	t.labels = make([]field.Label, problem.Scores.Shape.Pixels())
+	if err := t.baseline(e.entries[0].settings); err != nil {
 		return nil, err
 	}
 	for _, entry := range e.entries {
@@ -83,7 +84,7 @@ func (e *Experiment) Measure(ctx context.Context, c Case) (*Measurement, error) 
 		}
 	}
 	for _, entry := range e.swept {
-		if err := t.sweep(entry.options, e.lambdas); err != nil {
+		if err := t.sweep(entry.settings, e.lambdas); err != nil {
 			return nil, fmt.Errorf("%s: %w", entry.name, err)
 		}
 	}
@@ -92,15 +93,10 @@ func (e *Experiment) Measure(ctx context.Context, c Case) (*Measurement, error) 
 
 func describe(k crfine.KernelParams) string {
 	var terms []string
-	add := func(name string, weight float64, widths ...[]float64) {
-		if weight != 0 {
-			sigmas := strings.Trim(fmt.Sprint(slices.Concat(widths...)), "[]")
-			terms = append(terms, fmt.Sprintf("%s kernel (σ %s) with weight %g", name, strings.ReplaceAll(sigmas, " ", ", "), weight))
-		}
+	for _, t := range k.Kernels() {
+		sigmas := strings.Trim(fmt.Sprint(slices.Concat(*t.Sigma, *cmp.Or(t.ColorSigma, new([]float64)))), "[]")
+		terms = append(terms, fmt.Sprintf("%s kernel (σ %s) with weight %g", t.Name, strings.ReplaceAll(sigmas, " ", ", "), *t.Weight))
 	}
-	add("spatial", k.SpatialWeight, k.SpatialSigma)
-	add("bilateral", k.BilateralWeight, k.BilateralSigma, k.BilateralColorSigma)
-	add("local", k.LocalWeight, k.LocalSigma, k.LocalColorSigma)
 	return cmp.Or(strings.Join(terms, "; "), "no kernels")
 }
 
@@ -110,79 +106,57 @@ type trial struct {
 	*crfine.Problem
 	ctx    context.Context
 	result *Measurement
+	labels []field.Label
 }
 
-func (t trial) solve(options solver.Options) (*solver.Result, error) {
-	return solver.Solve(t.ctx, t.Model, t.Scores, options)
+// solve runs a solver, ends in a plain argmax, and counts the labels against the truth.
+func (t trial) solve(s crfine.SolverParams, want crfine.Outputs) (r *crfine.Result, counts metric.Counts, err error) {
+	t.Params.SolverParams, want.LabelBuffer = s, t.labels
+	if r, err = t.Solve(t.ctx, want); err == nil && t.Truth != nil {
+		counts, err = metric.Count(t.labels, t.Truth, metric.Void)
+	}
+	return r, counts, err
 }
 
-// score changes labels into the input's ids, and counts them against the truth.
-func (t trial) score(labels []field.Label) (metric.Counts, error) {
-	if ids := t.Scores.IDs; ids != nil {
-		for i, label := range labels {
-			labels[i] = ids[label]
-		}
-	}
-	if t.Truth == nil {
-		return nil, nil
-	}
-	return metric.Count(labels, t.Truth, metric.Void)
-}
-
-func (t trial) baseline() error {
-	start, err := t.solve(solver.Options{Want: solver.WantLabels, Threads: t.Params.Threads})
-	if err != nil {
-		return err
-	}
-	if t.result.Network, err = t.score(start.Labels); err != nil {
+func (t trial) baseline(s crfine.SolverParams) (err error) {
+	s.Iterations = 0
+	if _, t.result.Network, err = t.solve(s, crfine.Outputs{}); err != nil {
 		return err
 	}
 	if t.Truth != nil {
 		t.draw("truth", t.Truth)
 	}
-	t.draw("network", start.Labels)
+	t.draw("network", t.labels)
 	return nil
 }
 
 // follow times a solver apart from tracing it, as a trace costs more than the run that it describes.
 func (t trial) follow(e entry) error {
-	options := e.options
-	options.Trace = true
-	traced, err := t.solve(options)
+	traced, _, err := t.solve(e.settings, crfine.Outputs{Trace: true})
 	if err != nil {
 		return err
 	}
 	run := Run{Trace: traced.Trace, Seconds: slices.Repeat([]float64{math.Inf(1)}, len(traced.Trace))}
-	options.Trace, options.Labels = false, traced.Labels
 	for range 2 { // the first may pay for fresh memory
 		start := time.Now()
-		options.Progress = func(k int) { run.Seconds[k] = min(run.Seconds[k], time.Since(start).Seconds()) }
-		if _, err := t.solve(options); err != nil {
+		note := func(k int) { run.Seconds[k] = min(run.Seconds[k], time.Since(start).Seconds()) }
+		if _, run.Counts, err = t.solve(e.settings, crfine.Outputs{Iterated: note}); err != nil {
 			return err
 		}
 	}
-	if run.Counts, err = t.score(options.Labels); err != nil {
-		return err
-	}
 	t.result.Runs = append(t.result.Runs, run)
-	t.draw(e.name, options.Labels)
+	t.draw(e.name, t.labels)
 	return nil
 }
 
-func (t trial) sweep(options solver.Options, lambdas []float64) (err error) {
-	outcomes := make([]Outcome, len(lambdas))
-	options.Labels = make([]field.Label, t.Scores.Shape.Pixels())
-	for i, lambda := range lambdas {
-		options.Lambda = lambda
-		if _, err := t.solve(options); err != nil {
+func (t trial) sweep(s crfine.SolverParams, lambdas []float64) error {
+	var outcomes []Outcome
+	for _, s.Lambda = range lambdas {
+		r, counts, err := t.solve(s, crfine.Outputs{Energy: true})
+		if err != nil {
 			return err
 		}
-		if outcomes[i].Energy, err = solver.Energy(t.ctx, t.Model, t.Scores, options.Labels, options.Threads); err != nil {
-			return err
-		}
-		if outcomes[i].Counts, err = t.score(options.Labels); err != nil {
-			return err
-		}
+		outcomes = append(outcomes, Outcome{r.Energy, counts})
 	}
 	t.result.Sweeps = append(t.result.Sweeps, outcomes)
 	return nil

@@ -26,7 +26,6 @@ func BenchmarkNewKernel(b *testing.B) {
 		b.Run(c.name, func(b *testing.B) {
 			for b.Loop() {
 				kernelOf(b, c.features, dense.NormalizeSymmetric).Release()
-				dense.DropSpares() // or a spatial kernel would be built only once
 			}
 			reportPerPixel(b)
 		})

@@ -49,25 +49,13 @@ type Kernel struct {
 	lattice *lattice.Lattice
 	pixels  int
 	// reach is about the greatest row sum: 1, unless the kernel is not normalised.
-	reach   float64
-	gridKey string // empty unless it can serve another image
+	reach float64
 }
 
 // NewKernel builds the kernel exp(−‖fᵢ − fⱼ‖²/2), on a permutohedral lattice.
 func NewKernel(ctx context.Context, features Features, options KernelOptions) (*Kernel, error) {
 	if options.Normalization < NormalizeSymmetric || options.Normalization > NormalizeNone {
 		return nil, fmt.Errorf("%d is not a normalisation", options.Normalization)
-	}
-	key := gridKey(features, options.Normalization)
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	if spare := takeSpare(key); spare != nil {
-		if options.MaxVertices > 0 && spare.Vertices() > options.MaxVertices {
-			spare.Release()
-			return nil, ErrTooManyVertices
-		}
-		return spare, nil
 	}
 	l, err := buildLattice(ctx, features, options)
 	if errors.Is(err, lattice.ErrRange) {
@@ -80,7 +68,7 @@ func NewKernel(ctx context.Context, features Features, options KernelOptions) (*
 	if err != nil {
 		return nil, err
 	}
-	kernel := &Kernel{lattice: l, pixels: features.Shape.Pixels(), reach: 1, gridKey: key}
+	kernel := &Kernel{lattice: l, pixels: features.Shape.Pixels(), reach: 1}
 	if options.Normalization == NormalizeNone {
 		kernel.reach = float64(rowSum)
 	}
@@ -99,12 +87,14 @@ func buildLattice(ctx context.Context, features Features, options KernelOptions)
 // Vertices returns the size of the lattice, which time and memory follow.
 func (k *Kernel) Vertices() int { return k.lattice.Slots() }
 
+// Bytes returns the memory that the kernel holds.
+func (k *Kernel) Bytes() int { return k.lattice.Bytes() }
+
 // Release offers the kernel's memory to the next one, which saves time in a loop
-// over images. Up to 64 MiB of spatial kernels are kept whole, for images of the
-// same shape. It is optional. Nothing may use the kernel afterwards.
+// over images. It is optional. Nothing may use the kernel afterwards.
 func (k *Kernel) Release() {
 	if k.pixels > 0 {
-		putSpare(*k)
+		k.lattice.Release()
 	}
 	*k = Kernel{lattice: new(lattice.Lattice)}
 }

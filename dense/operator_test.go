@@ -146,7 +146,6 @@ func TestSweepsEqualSeparateProducts(t *testing.T) {
 // everything builds and uses a model in each way, and returns all that came out.
 func everything(t *testing.T, shape field.Shape, threads int) (results []float32) {
 	const labels = 12
-	dense.DropSpares()
 	model := photoModel(t, photo(seeded(3), shape), labels, threads, dense.Potts(3), dense.Potts(4))
 	unary, probs := scores(shape, labels, 5, 6, 9), field.New(shape, labels)
 	for _, o := range []solver.Options{{Method: solver.MeanField}, {Method: solver.EuclideanFW, KeepLabels: true}} {

@@ -69,17 +69,14 @@ func scoresOn(t testing.TB, grid Shape, scores Array, pins *Array, o Options) (*
 		return nil, err
 	}
 	scores = scores.view(layout.ScoreAxes)
-	if pins != nil {
-		view, err := OnGrid(*pins, grid, "pins")
-		if pins = &view; err != nil {
-			return nil, err
-		}
+	if pins, err = onGrid(pins, grid, "pins"); err != nil {
+		return nil, err
 	}
-	m, err := Interpret(t.Context(), scores, pins, o)
+	m, err := interpret(t.Context(), scores, pins, o)
 	if err != nil {
 		return nil, err
 	}
-	return NewScores(t.Context(), Part{Grid: grid, Coarse: layout.Coarse, Window: grid.All(), Scores: scores, Pins: pins}, m, o)
+	return newScores(t.Context(), part{Layout: Layout{Grid: grid, Coarse: layout.Coarse}, Window: grid.All(), Scores: scores, Pins: pins}, m, o)
 }
 
 func probsOn(t *testing.T, grid Shape, scores Array, o Options) (*Field, Meaning) {

@@ -17,16 +17,16 @@ type Image struct {
 
 // ReadImage converts a whole image with the axes (bands, grid…), on a scale found from itself.
 func ReadImage(ctx context.Context, image Array, o Options) (*Image, error) {
-	scaling, err := FindScaling(ctx, image, nil, o)
+	scaling, err := findScaling(ctx, image, nil, o)
 	if err != nil {
 		return nil, err
 	}
-	return NewImage(ctx, image, nil, nil, scaling, o)
+	return newImage(ctx, image, nil, nil, scaling, o)
 }
 
-// NewImage converts an image with the axes (bands, grid…), or a part of one
+// newImage converts an image with the axes (bands, grid…), or a part of one
 // that starts at origin. The mask and origin may be nil.
-func NewImage(ctx context.Context, image Array, mask *Array, origin []int, s Scaling, o Options) (*Image, error) {
+func newImage(ctx context.Context, image Array, mask *Array, origin []int, s Scaling, o Options) (*Image, error) {
 	if len(s.Low) == 0 || len(s.Low) > image.Shape[0] || len(s.High) != len(s.Low) {
 		return nil, badInput("the image has %d bands; expected %d", image.Shape[0], len(s.Low))
 	}
@@ -79,6 +79,8 @@ func (im *Image) rescale(ctx context.Context, origin []int, s Scaling, threads i
 
 // Release recycles the image's memory. It must not be used again.
 func (im *Image) Release() {
-	pool.Put(im.Data)
-	im.Data = nil
+	if im != nil {
+		pool.Put(im.Data)
+		im.Data = nil
+	}
 }

@@ -8,11 +8,11 @@ import (
 
 func imageOf(t *testing.T, bandsFirst Array, o Options) (*Image, error) {
 	t.Helper()
-	s, err := FindScaling(t.Context(), bandsFirst, nil, o)
+	s, err := findScaling(t.Context(), bandsFirst, nil, o)
 	if err != nil {
 		return nil, err
 	}
-	return NewImage(t.Context(), bandsFirst, nil, nil, s, o)
+	return newImage(t.Context(), bandsFirst, nil, nil, s, o)
 }
 
 func mustImage(t *testing.T, bandsFirst Array, o Options) *Image {
@@ -113,8 +113,8 @@ func TestNoDataIsLeftOutOfTheRange(t *testing.T) {
 
 func TestASampleGivesTheScalingOfTheWhole(t *testing.T) {
 	whole := randomField(1, Shape{40, 70, 90}, 2, -500, 900).Array()
-	want, _ := FindScaling(t.Context(), whole, nil, Options{})
-	got, _ := FindScaling(t.Context(), whole.Every(SampleStep(whole.Shape[1:], SamplePixels)), nil, Options{})
+	want, _ := findScaling(t.Context(), whole, nil, Options{})
+	got, _ := findScaling(t.Context(), whole.Every(SampleStep(whole.Shape[1:], SamplePixels)), nil, Options{})
 	if !slices.Equal(got.Low, want.Low) || !slices.Equal(got.High, want.High) {
 		t.Errorf("got %v, want %v", got, want)
 	}

@@ -2,6 +2,8 @@ package field
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"slices"
 )
 
@@ -252,11 +254,11 @@ func choose(found []candidate, image, scores Shape) (Layout, error) {
 	slices.SortStableFunc(found, better)
 	best := found[0]
 	if best.fit == fitSwapped || best.fit == fitSwappedCoarse {
-		question := "are height and width swapped?"
+		question := ErrSwapped
 		if len(best.Grid) == 3 {
-			question = "are their axes in another order?"
+			question = errors.New("are their axes in another order?")
 		}
-		return Layout{}, badInput("scores of shape %v do not fit an image of shape %v; %s", scores, image, question)
+		return Layout{}, fmt.Errorf("%w; %w", badInput("scores of shape %v do not fit an image of shape %v", scores, image), question)
 	}
 	for _, rival := range found[1:] {
 		// The labels of square scores can match a stride by chance.
@@ -278,16 +280,19 @@ func choose(found []candidate, image, scores Shape) (Layout, error) {
 	return best.Layout, nil
 }
 
-// OnGrid returns a per-pixel map, such as pins, with the axes (1, grid…). Its
+// onGrid returns a per-pixel map, such as pins, with the axes (1, grid…). Its
 // name is for the error if it has another shape.
-func OnGrid(a Array, grid Shape, name string) (Array, error) {
+func onGrid(a *Array, grid Shape, name string) (*Array, error) {
+	if a == nil {
+		return nil, nil
+	}
 	if err := a.Check(); err != nil {
-		return a, badInput("%s: %w", name, err)
+		return nil, badInput("%s: %w", name, err)
 	}
 	for _, r := range readings(a.Shape, len(grid), axisAuto) {
 		if r.channels == 1 && r.grid.Equal(grid) {
-			return a.view(r.axes), nil
+			return new(a.view(r.axes)), nil
 		}
 	}
-	return a, badInput("%s has shape %v; expected the image's grid, %v", name, Shape(a.Shape), grid)
+	return nil, badInput("%s has shape %v; expected the image's grid, %v", name, Shape(a.Shape), grid)
 }

@@ -57,9 +57,9 @@ const (
 	voidID = 255
 )
 
-// Interpret finds the meaning of scores with the axes (channels, grid…). Pins,
-// from [OnGrid], may be nil; they can bring ids that hard labels lack.
-func Interpret(ctx context.Context, scores Array, pins *Array, o Options) (Meaning, error) {
+// interpret finds the meaning of scores with the axes (channels, grid…). Pins,
+// from onGrid, may be nil; they can bring ids that hard labels lack.
+func interpret(ctx context.Context, scores Array, pins *Array, o Options) (Meaning, error) {
 	o = o.filled()
 	m := Meaning{Kind: o.Kind, Labels: scores.Shape[0], Unknown: -1, Certain: 1}
 	var err error

@@ -45,35 +45,3 @@ func findValid(ctx context.Context, image *Field, mask *Array, o Options) ([]boo
 	}
 	return valid, nil
 }
-
-// ValidUnder returns, for each pixel of a coarser grid, whether the image has
-// data near it, or nil if it has everywhere. The arguments are as for [NewImage].
-func ValidUnder(ctx context.Context, image Array, mask *Array, coarse Shape, s Scaling, o Options) ([]bool, error) {
-	if mask == nil && o.NoData == nil {
-		return nil, nil
-	}
-	step := make([]int, len(coarse))
-	for axis, extent := range coarse {
-		step[axis] = (image.Shape[1+axis] + extent - 1) / extent
-	}
-	sample, err := image.sampleEvery(ctx, step, o.Cores)
-	if err != nil {
-		return nil, err
-	}
-	if sample.Channels = len(s.Low); mask != nil {
-		mask = new(mask.Every(step))
-	}
-	sampled, err := findValid(ctx, sample, mask, o)
-	if sampled == nil {
-		return nil, err
-	}
-	valid := make([]bool, coarse.Pixels())
-	for i := range valid {
-		at, size, rest := 0, 1, i
-		for axis, extent := range slices.Backward(coarse) {
-			at, size, rest = at+rest%extent*sample.Shape[axis]/extent*size, size*sample.Shape[axis], rest/extent
-		}
-		valid[i] = sampled[at]
-	}
-	return valid, nil
-}

@@ -24,8 +24,9 @@ func tapAt(i, fine, coarse int) tap {
 	return tap{before, before + 1, float32(at - float64(before))}
 }
 
-// Under returns the window of a coarse grid that a window of the fine grid is interpolated from.
-func (w Window) Under(grid, coarse Shape) Window {
+// Under returns the window of the scores that a window of the image is interpolated from.
+func (l Layout) Under(w Window) Window {
+	grid, coarse := l.Grid, l.Coarse
 	under := Window{make([]int, len(grid)), make(Shape, len(grid))}
 	for axis := range grid {
 		under.Origin[axis] = tapAt(w.Origin[axis], grid[axis], coarse[axis]).before
@@ -43,8 +44,8 @@ type resampler struct {
 }
 
 // newResampler serves a window of grid from the part of the coarse field under it.
-func newResampler(ctx context.Context, part *Field, w Window, grid, coarse Shape, threads int) (*resampler, error) {
-	under := w.Under(grid, coarse)
+func newResampler(ctx context.Context, part *Field, w Window, l Layout, threads int) (*resampler, error) {
+	under, grid, coarse := l.Under(w), l.Grid, l.Coarse
 	taps := [][]tap{{{}}}
 	for axis := range grid {
 		along := make([]tap, w.Shape[axis])

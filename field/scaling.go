@@ -22,8 +22,8 @@ const (
 	overshoot = 255
 )
 
-// FindScaling applies the scaling rule to an image with the axes (bands, grid…),
-// and to its mask from [OnGrid], which may be nil. It looks at a regular sample
+// findScaling applies the scaling rule to an image with the axes (bands, grid…),
+// and to its mask from onGrid, which may be nil. It looks at a regular sample
 // of the pixels that have data, and the first case that fits holds:
 //
 //   - o.IntensityRange, if that is set;
@@ -32,7 +32,7 @@ const (
 //   - values within 0–255 are kept, if they are whole numbers or reach past 32;
 //   - values within 0–65535 that reach its upper half are divided by 257;
 //   - each band's 0.1th and 99.9th percentiles become 0 and 255.
-func FindScaling(ctx context.Context, image Array, mask *Array, o Options) (Scaling, error) {
+func findScaling(ctx context.Context, image Array, mask *Array, o Options) (Scaling, error) {
 	o = o.filled()
 	bands := image.Shape[0]
 	maybeAlpha := o.Alpha == axisAuto && len(image.Shape) == 3 && (bands == 2 || bands == 4)

@@ -11,8 +11,8 @@ import (
 const (
 	// Impossible is the energy of a label that is ruled out, and the bound on all others.
 	Impossible = 1e6
-	// MinProb is the least that a probability counts as.
-	MinProb = 1e-10
+	// minProb is the least that a probability counts as.
+	minProb = 1e-10
 )
 
 // Scores is a [Source] of unary energies on an image's grid. They are worked
@@ -34,74 +34,46 @@ type Scores struct {
 	pooled           [][]float32
 }
 
-// Part is the input for a window of an image, or for all of it.
-type Part struct {
-	// Grid and Coarse are the extents of the whole image and of its whole scores.
-	Grid, Coarse Shape
-	Window       Window
-	// Scores has the axes (channels, grid…), and covers Window.Under(Grid, Coarse).
+// part is the scores for a window of an image, or for all of it.
+type part struct {
+	Layout
+	Window Window
+	// Scores has the axes (channels, grid…), and covers Under(Window).
 	Scores Array
-	// Pins, from [OnGrid], and Valid cover the window. Either may be nil.
+	// Pins and Valid cover the window. Either may be nil.
 	Pins  *Array
 	Valid []bool
 }
 
-// ReadScores reads scores that come without an image, on their own grid. Unless
-// o.LabelAxis says otherwise, an array of two axes is one channel, and any other
-// has its labels first.
-func ReadScores(ctx context.Context, scores Array, o Options) (*Scores, error) {
-	o = o.filled()
-	if err := o.Validate(); err != nil {
-		return nil, err
-	}
-	if err := scores.Check(); err != nil {
-		return nil, err
-	}
-	place := o.LabelAxis
-	if o.Kind == Labels {
-		place = axisNone
-	} else if place == axisAuto {
-		place = axisFirst
-	}
-	for _, dims := range o.dims() {
-		for _, r := range readings(scores.Shape, dims, place) {
-			if r.channels > MaxLabels {
-				continue
-			}
-			scores = scores.view(r.axes)
-			m, err := Interpret(ctx, scores, nil, o)
-			if err != nil {
-				return nil, err
-			}
-			return NewScores(ctx, Part{Grid: r.grid, Coarse: r.grid, Window: r.grid.All(), Scores: scores}, m, o)
-		}
-	}
-	return nil, badInput("scores of shape %v cannot be read%s; expected (H, W), (K, H, W) or (K, D, H, W), with at most %d labels", Shape(scores.Shape), o.constraint(), MaxLabels)
+// alone returns the part for scores that have no image, and stay on their own grid.
+func alone(scores Array, valid []bool) part {
+	grid := Shape(scores.Shape[1:])
+	return part{Layout{Grid: grid, Coarse: grid}, grid.All(), scores, nil, valid}
 }
 
-// NewScores checks a part's scores and returns their energies. Native float32
+// newScores checks a part's scores and returns their energies. Native float32
 // in C order on the image's grid is not copied.
-func NewScores(ctx context.Context, part Part, m Meaning, o Options) (*Scores, error) {
+func newScores(ctx context.Context, p part, m Meaning, o Options) (*Scores, error) {
 	o = o.filled()
-	s := &Scores{Meaning: m, Shape: part.Window.Shape, coldness: float32(1 / o.Temperature)}
+	s := &Scores{Meaning: m, Shape: p.Window.Shape, coldness: float32(1 / o.Temperature)}
 	var values *Field
 	var err error
 	if m.Kind == Labels {
-		values, err = s.loadLabels(ctx, part, o)
+		values, err = s.loadLabels(ctx, p, o)
 	} else {
-		values, err = s.loadValues(ctx, part, o.Cores)
+		values, err = s.loadValues(ctx, p, o.Cores)
 	}
 	switch {
 	case err != nil:
-	case part.Coarse.Equal(part.Grid):
+	case p.Coarse.Equal(p.Grid):
 		s.values = values
 	default:
-		s.resampler, err = newResampler(ctx, values, part.Window, part.Grid, part.Coarse, o.Cores)
+		s.resampler, err = newResampler(ctx, values, p.Window, p.Layout, o.Cores)
 		s.Release()
 		s.hard, s.pooled = nil, [][]float32{s.resampler.wide.Data}
 	}
-	if err == nil && part.Pins != nil {
-		s.pins, err = s.loadIDs(ctx, *part.Pins, "pins", part.Window, func(int) bool { return true }, o.Cores)
+	if err == nil && p.Pins != nil {
+		s.pins, err = s.loadIDs(ctx, *p.Pins, "pins", p.Window, func(int) bool { return true }, o.Cores)
 	}
 	if err != nil {
 		s.Release()
@@ -174,7 +146,7 @@ func (s *Scores) toEnergies(block []float32, pixels int) {
 			vec.Div(vec.Row(block, k), vec.Row(block, k), sums[:])
 		}
 	}
-	vec.Clamp(block, block, MinProb, Impossible)
+	vec.Clamp(block, block, minProb, Impossible)
 	vec.Log(block, block)
 	vec.Scale(block, -s.coldness, block)
 	ClearPadding(block, pixels)
@@ -215,16 +187,16 @@ func (p probabilities) ReadBlock(dst []float32, block int) {
 }
 
 // loadLabels reads hard labels. If they are coarse it returns their energies, to be interpolated.
-func (s *Scores) loadLabels(ctx context.Context, part Part, o Options) (*Field, error) {
+func (s *Scores) loadLabels(ctx context.Context, p part, o Options) (*Field, error) {
 	if s.Labels > 1 {
 		if o.Confidence*float64(s.Labels) <= 1 {
 			return nil, badInput("confidence is %g, which is no better than chance among %d labels; raise it", o.Confidence, s.Labels)
 		}
 		s.chosen, s.unchosen = float32(-math.Log(o.Confidence)), float32(-math.Log((1-o.Confidence)/float64(s.Labels-1)))
 	}
-	under := part.Window.Under(part.Grid, part.Coarse)
+	under := p.Under(p.Window)
 	var err error
-	if s.hard, err = s.loadIDs(ctx, part.Scores, "labels", under, part.blank, o.Cores); err != nil || part.Coarse.Equal(part.Grid) {
+	if s.hard, err = s.loadIDs(ctx, p.Scores, "labels", under, p.blank, o.Cores); err != nil || p.Coarse.Equal(p.Grid) {
 		return nil, err
 	}
 	energies := &Field{under.Shape, s.Labels, pool.Get[float32](s.Labels * len(s.hard))}

@@ -243,9 +243,9 @@ func TestAnyWindowIsResampledLikeTheWhole(outer *testing.T) {
 			w.Origin[axis] = rapid.IntRange(0, extent-1).Draw(t, "origin")
 			w.Shape[axis] = rapid.IntRange(1, extent-w.Origin[axis]).Draw(t, "extent")
 		}
-		energies, under := randomField(3, coarse, 3, -5, 5), w.Under(fine, coarse)
-		part := Part{Grid: fine, Coarse: coarse, Window: w, Scores: energies.Array().Crop(under.Origin, under.Shape)}
-		s, err := NewScores(outer.Context(), part, Meaning{Kind: Energies, Labels: 3}, Options{})
+		energies, under := randomField(3, coarse, 3, -5, 5), Layout{Grid: fine, Coarse: coarse}.Under(w)
+		part := part{Layout: Layout{Grid: fine, Coarse: coarse}, Window: w, Scores: energies.Array().Crop(under.Origin, under.Shape)}
+		s, err := newScores(outer.Context(), part, Meaning{Kind: Energies, Labels: 3}, Options{})
 		if err != nil {
 			t.Fatal(err)
 		}

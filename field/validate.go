@@ -9,11 +9,11 @@ import (
 )
 
 // blank reports whether pixel i of the part's scores lies over a pixel without data.
-func (p Part) blank(i int) bool {
+func (p part) blank(i int) bool {
 	if p.Valid == nil || p.Coarse.Equal(p.Grid) {
 		return p.Valid != nil && !p.Valid[i]
 	}
-	under, fine, step := p.Window.Under(p.Grid, p.Coarse), 0, 1
+	under, fine, step := p.Under(p.Window), 0, 1
 	for axis := len(p.Grid) - 1; axis >= 0; axis-- {
 		at := under.Origin[axis] + i%under.Shape[axis]
 		centre := (2*at+1)*p.Grid[axis]/(2*p.Coarse[axis]) - p.Window.Origin[axis]
@@ -26,11 +26,11 @@ func (p Part) blank(i int) bool {
 }
 
 // loadValues returns a part's scores as finite float32, sharing their memory if it can.
-func (s *Scores) loadValues(ctx context.Context, part Part, threads int) (*Field, error) {
-	f := &Field{Shape: part.Scores.Shape[1:], Channels: part.Scores.Shape[0], Data: part.Scores.native()}
+func (s *Scores) loadValues(ctx context.Context, p part, threads int) (*Field, error) {
+	f := &Field{Shape: p.Scores.Shape[1:], Channels: p.Scores.Shape[0], Data: p.Scores.native()}
 	if f.Data == nil {
 		var err error
-		f.Data, err = part.Scores.decoded(ctx, threads)
+		f.Data, err = p.Scores.decoded(ctx, threads)
 		if s.pooled = append(s.pooled, f.Data); err != nil {
 			return nil, err
 		}
@@ -39,13 +39,13 @@ func (s *Scores) loadValues(ctx context.Context, part Part, threads int) (*Field
 	if err != nil {
 		return nil, err
 	}
-	origin := part.Window.Under(part.Grid, part.Coarse).Origin
+	origin := p.Under(p.Window).Origin
 	if b.nan || !b.within(-Impossible, Impossible) || (s.Kind == Probs && b.low < 0) {
 		if s.pooled == nil {
 			s.pooled = append(s.pooled, pool.Get[float32](len(f.Data)))
 			f.Data = s.pooled[0][:copy(s.pooled[0], f.Data)]
 		}
-		if err := s.repair(f, part, origin); err != nil {
+		if err := s.repair(f, p, origin); err != nil {
 			return nil, err
 		}
 		if b, err = measure(ctx, f.Data, threads); err != nil {
@@ -56,11 +56,11 @@ func (s *Scores) loadValues(ctx context.Context, part Part, threads int) (*Field
 		i := slices.Index(f.Data, b.high)
 		return nil, badInput("the probabilities hold %g at %s; expected 0 to %g (are they logits?)", b.high, position(f.Shape, origin, i), s.Certain)
 	}
-	return f, s.checkPossible(f, b, part, origin)
+	return f, s.checkPossible(f, b, p, origin)
 }
 
 // repair bounds infinities, and makes the scores of pixels without data uniform if they hold NaN.
-func (s *Scores) repair(f *Field, part Part, origin []int) error {
+func (s *Scores) repair(f *Field, p part, origin []int) error {
 	n := f.Shape.Pixels()
 	floor, uniform := float32(-Impossible), float32(0)
 	if s.Kind == Probs {
@@ -71,7 +71,7 @@ func (s *Scores) repair(f *Field, part Part, origin []int) error {
 		case v >= floor && v <= Impossible:
 		case !isNaN(v) && (s.Kind != Probs || (v >= -ringing*s.Certain && isFinite(v))):
 			f.Data[i] = min(max(v, floor), Impossible)
-		case part.blank(i % n):
+		case p.blank(i % n):
 			for k := range f.Channels {
 				f.Data[k*n+i%n] = uniform
 			}
@@ -86,7 +86,7 @@ func (s *Scores) repair(f *Field, part Part, origin []int) error {
 
 // checkPossible finds a pixel whose every label is ruled out. Activation maps
 // are often 0 everywhere at a pixel, and mean no more by it than indifference.
-func (s *Scores) checkPossible(f *Field, b bounds, part Part, origin []int) error {
+func (s *Scores) checkPossible(f *Field, b bounds, p part, origin []int) error {
 	ruledOut := float32(-Impossible)
 	switch {
 	case s.OneChannel, s.Kind == Probs && !s.Normalized:
@@ -105,7 +105,7 @@ func (s *Scores) checkPossible(f *Field, b bounds, part Part, origin []int) erro
 		for k < f.Channels && f.Data[k*n+i] == ruledOut {
 			k++
 		}
-		if k == f.Channels && !part.blank(i) {
+		if k == f.Channels && !p.blank(i) {
 			return badInput("the scores make every label impossible at %s; expected at least one that is possible", position(f.Shape, origin, i))
 		}
 	}

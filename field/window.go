@@ -1,6 +1,9 @@
 package field
 
-import "iter"
+import (
+	"iter"
+	"slices"
+)
 
 // Window is a box within a grid.
 type Window struct {
@@ -22,6 +25,15 @@ func (w Window) Within(grid Shape) bool {
 		}
 	}
 	return true
+}
+
+// In returns the window's place within another.
+func (w Window) In(outer Window) Window {
+	w.Origin = slices.Clone(w.Origin)
+	for axis, start := range outer.Origin {
+		w.Origin[axis] -= start
+	}
+	return w
 }
 
 // Rows yields each row of the window as a range [start, end) of a grid's pixels.

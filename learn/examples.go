@@ -3,17 +3,13 @@ package learn
 import (
 	"context"
 	"fmt"
-	"math"
 	"slices"
-	"sync"
 	"sync/atomic"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/crfine/crfine"
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/engine/parallel"
 	"github.com/crfine/crfine/internal/engine/pool"
+	"github.com/crfine/crfine/internal/schedule"
 	"github.com/crfine/crfine/metric"
 )
 
@@ -55,8 +51,8 @@ const latticeBytes = 350
 const mostLatticeBytes = 1 << 30
 
 // bench runs settings on a dataset. It keeps every result, and as many examples
-// and lattices as fit a quarter of the memory budget each. Those that are asked
-// for first are kept, and races start with the same ones.
+// as fit a quarter of the memory budget, and lattices an eighth. Those that are
+// asked for first are kept, and races start with the same ones.
 type bench struct {
 	data      Dataset
 	resources crfine.ResourceParams
@@ -64,9 +60,8 @@ type bench struct {
 	prepared  []*crfine.Prepared
 	// exampleRoom and latticeRoom are the bytes left for those two.
 	exampleRoom, latticeRoom atomic.Int64
-	// largest is the most memory that refining one example has taken.
-	largest crfine.Bytes
-	mutex   sync.Mutex
+	// needs bounds the memory for refining each example that has been loaded.
+	needs []crfine.Bytes
 
 	results map[string]map[int]metric.Counts // by settings, then example
 	runs    int
@@ -75,10 +70,10 @@ type bench struct {
 func newBench(data Dataset, resources crfine.ResourceParams) *bench {
 	b := &bench{
 		data: data, resources: resources, results: map[string]map[int]metric.Counts{},
-		kept: make([]*Example, data.Len), prepared: make([]*crfine.Prepared, data.Len),
+		kept: make([]*Example, data.Len), prepared: make([]*crfine.Prepared, data.Len), needs: make([]crfine.Bytes, data.Len),
 	}
 	b.exampleRoom.Store(int64(resources.Budget() / 4))
-	b.latticeRoom.Store(min(int64(resources.Budget()/4), mostLatticeBytes))
+	b.latticeRoom.Store(min(int64(resources.Budget()/8), mostLatticeBytes))
 	return b
 }
 
@@ -107,9 +102,7 @@ func (b *bench) example(ctx context.Context, i int, p crfine.Params) (Example, e
 	if err != nil {
 		return e, fmt.Errorf("%s: %w", e.Name, err)
 	}
-	b.mutex.Lock()
-	b.largest = max(b.largest, plan.Memory(crfine.Outputs{Probs: true}))
-	b.mutex.Unlock()
+	b.needs[i] = plan.Memory(crfine.Outputs{Probs: true})
 	if b.exampleRoom.Add(-int64(len(e.Input.Image.Data)+len(e.Input.Scores.Data)+2*len(e.Truth))) < 0 {
 		return e, nil
 	}
@@ -136,33 +129,25 @@ func checkTruth(truth []field.Label, plan *crfine.Plan) error {
 	return nil
 }
 
-// each calls work on some examples, as many at once as cores and memory allow.
-// The settings that work is given hold its share of both.
-func (b *bench) each(ctx context.Context, p crfine.Params, images []int, work func(ctx context.Context, slot int, e Example, p crfine.Params) error) error {
-	cores, memory := parallel.Workers(b.resources.Threads, math.MaxInt), b.resources.Budget()/2
-	atOnce := 1
-	if b.largest > 0 {
-		atOnce = max(1, min(cores, len(images), int(memory/(2*b.largest))))
-	}
-	p.Threads, p.Memory = cores/atOnce, memory/crfine.Bytes(atOnce)
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(atOnce)
-	for slot, i := range images {
-		group.Go(func() error {
-			if err := ctx.Err(); err != nil {
-				return err
-			}
-			e, err := b.example(ctx, i, p)
-			if err != nil {
-				return err
-			}
-			if err := work(ctx, slot, e, e.adapted(p)); err != nil {
-				return fmt.Errorf("%s: %w", e.Name, err)
-			}
-			return nil
-		})
-	}
-	return group.Wait()
+// each calls work on some examples, as many at once as cores and half of the
+// budget allow. Each takes so many bytes for a pixel besides its refinement.
+func (b *bench) each(ctx context.Context, p crfine.Params, images []int, extra crfine.Bytes, work func(ctx context.Context, slot int, e Example, p crfine.Params) error) error {
+	p.Memory = b.resources.Budget() / 2
+	return schedule.Run(ctx, b.resources.Threads, int64(p.Memory), schedule.All(len(images)), func(slot int, share *schedule.Share) error {
+		p, i := p, images[slot]
+		p.Threads = share.Threads
+		e, err := b.example(ctx, i, p)
+		if err != nil {
+			return err
+		}
+		if err := share.Prefer(int64(b.needs[i] + extra*crfine.Bytes(len(e.Truth)))); err != nil {
+			return err
+		}
+		if err := work(ctx, slot, e, e.adapted(p)); err != nil {
+			return fmt.Errorf("%s: %w", e.Name, err)
+		}
+		return nil
+	})
 }
 
 // counts implements evaluator.
@@ -178,7 +163,7 @@ func (b *bench) counts(ctx context.Context, p crfine.Params, images []int) ([]me
 	}
 	missing := slices.DeleteFunc(slices.Clone(images), func(i int) bool { _, ok := known[i]; return ok })
 	fresh := make([]metric.Counts, len(missing))
-	err = b.each(ctx, p, missing, func(ctx context.Context, slot int, e Example, p crfine.Params) error {
+	err = b.each(ctx, p, missing, 0, func(ctx context.Context, slot int, e Example, p crfine.Params) error {
 		labels := pool.Get[field.Label](len(e.Truth))
 		defer pool.Put(labels)
 		_, err := crfine.Refine(ctx, e.Input, p, crfine.Outputs{LabelBuffer: labels})

@@ -56,7 +56,7 @@ func (f *fitter) run(ctx context.Context, p crfine.Params) (crfine.Params, error
 	p.Mix = &layer.Mix
 	labels := f.labels
 	optimisers := map[string]*adam{}
-	for _, k := range Kernels(&p) {
+	for _, k := range p.Kernels() {
 		values := spelledOut(*k.Compatibility, labels, f.fit == FitCompatibility)
 		*k.Compatibility = slices.Collect(slices.Chunk(values, labels)) // rows of values, which the optimiser changes
 		optimisers[k.Name+"_compatibility"] = newAdam(values, labels)
@@ -103,7 +103,8 @@ func spelledOut(c crfine.Compatibility, labels int, whole bool) []float64 {
 // gradient sums the gradients of the loss on some images, in their order.
 func (f *fitter) gradient(ctx context.Context, p crfine.Params, batch []int) (Gradient, error) {
 	shares := make([]Gradient, len(batch))
-	err := f.each(ctx, p, batch, func(ctx context.Context, slot int, e Example, p crfine.Params) error {
+	err := f.each(ctx, p, batch, TapeBytes(p, 1, f.labels), func(ctx context.Context, slot int, e Example, p crfine.Params) error {
+		e.Input.Held = TapeBytes(p, len(e.Truth), f.labels)
 		problem, err := crfine.NewProblem(ctx, e.Input, p)
 		if err != nil {
 			return err

@@ -13,28 +13,6 @@ import (
 	"github.com/crfine/crfine/solver"
 )
 
-// Kernel points to the settings of one pairwise term.
-type Kernel struct {
-	// Name begins the names of its settings.
-	Name          string
-	Weight        *float64
-	Compatibility *crfine.Compatibility
-}
-
-// Kernels returns the terms of p that are turned on, in the order of a problem's model.
-func Kernels(p *crfine.Params) (active []Kernel) {
-	for _, k := range []Kernel{
-		{"spatial", &p.SpatialWeight, &p.SpatialCompatibility},
-		{"bilateral", &p.BilateralWeight, &p.BilateralCompatibility},
-		{"local", &p.LocalWeight, &p.LocalCompatibility},
-	} {
-		if *k.Weight != 0 {
-			active = append(active, k)
-		}
-	}
-	return active
-}
-
 // LayerOf returns the differentiable form of some settings, or an error if they
 // have none. If mix is unset and the solver projects, it is ½.
 func LayerOf(p crfine.Params) (solver.Layer, error) {
@@ -42,12 +20,19 @@ func LayerOf(p crfine.Params) (solver.Layer, error) {
 	if err != nil {
 		return solver.Layer{}, err
 	}
-	options.Threads = p.Threads
-	layer := solver.Layer{Options: options, Mix: p.NetworkShare()}
-	if p.Mix == nil && options.Method != solver.MeanField && options.Method != solver.EntropicFW {
+	layer := solver.Layer{Options: options}
+	switch {
+	case p.Mix != nil:
+		layer.Mix = *p.Mix
+	case p.Decide != "argmax", options.Method != solver.MeanField && options.Method != solver.EntropicFW:
 		layer.Mix = 0.5
 	}
 	return layer, layer.Validate()
+}
+
+// TapeBytes bounds what a forward and a backward pass keep, beyond the problem itself.
+func TapeBytes(p crfine.Params, pixels, labels int) crfine.Bytes {
+	return crfine.Bytes(4*(3*p.Fixed().Iterations+8)*labels) * crfine.Bytes(pixels)
 }
 
 // Pass is a problem that has been run forward, and can be run backward.
@@ -109,7 +94,7 @@ func (p *Pass) Backward(ctx context.Context, upstream field.Source, logits *fiel
 		vec.Scale(logits.Data, float32(1/params.Temperature), logits.Data)
 	}
 	g := Gradient{"lambda": {numbers.Lambda}, "steps": numbers.Steps, "mix": {numbers.Mix}}
-	for term, k := range Kernels(&params) {
+	for term, k := range params.Kernels() {
 		if kernels {
 			g.addKernel(k, pairwise.Of(term), p.problem.LabelWeights)
 		}
@@ -119,7 +104,7 @@ func (p *Pass) Backward(ctx context.Context, upstream field.Source, logits *fiel
 
 // addKernel goes from the derivatives by a term's costs to those by their
 // factors: the weight, the compatibility and the label weights, if any.
-func (g Gradient) addKernel(k Kernel, byCosts, labelWeights []float64) {
+func (g Gradient) addKernel(k crfine.Kernel, byCosts, labelWeights []float64) {
 	if labels := len(labelWeights); labels > 0 {
 		for i := range byCosts {
 			row, column := i/labels, i%labels

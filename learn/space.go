@@ -56,7 +56,7 @@ func (c change) apply(p crfine.Params, keep []string) crfine.Params {
 			_ = p.Set(name, value) // the names and types are this file's own
 		}
 	}
-	return p.Fixed()
+	return p
 }
 
 // turned moves each knob by its element of x.
@@ -141,4 +141,4 @@ func withoutCRF(p crfine.Params) crfine.Params {
 	}.apply(p, nil)
 }
 
-func usesCRF(p crfine.Params) bool { return len(Kernels(&p)) > 0 }
+func usesCRF(p crfine.Params) bool { return len(p.Kernels()) > 0 }

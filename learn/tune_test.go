@@ -14,6 +14,7 @@ import (
 
 	"github.com/crfine/crfine"
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/settings"
 	"github.com/crfine/crfine/metric"
 )
 
@@ -172,7 +173,7 @@ func TestFitLearnsWhatPottsCannot(t *testing.T) {
 	start, _ := crfine.Preset("frank-wolfe")
 	start.SpatialSigma, start.SpatialWeight, start.Iterations = []float64{1.5}, 3, 5
 	var keep []string
-	for _, setting := range crfine.Settings() {
+	for _, setting := range settings.Of[crfine.Params]() {
 		keep = append(keep, setting.Name)
 	}
 	for fit, loss := range map[Fit]Loss{FitClassWeights: RelaxedIoU, FitCompatibility: CrossEntropy} {

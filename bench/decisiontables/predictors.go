@@ -9,6 +9,7 @@ import (
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/files"
 	"github.com/crfine/crfine/graph"
+	"github.com/crfine/crfine/internal/pipeline"
 	"github.com/crfine/crfine/learn"
 	"github.com/crfine/crfine/metric"
 )
@@ -26,7 +27,9 @@ func (p photos) dense(ctx context.Context) error {
 		if err != nil {
 			return learn.Problem{}, err
 		}
-		model, err := problem.Plausible(ctx, nil)
+		options, _ := problem.Params.SolverOptions() // NewProblem has validated them
+		crf := pipeline.CRF{Unary: problem.Scores, Scores: problem.Scores, Model: problem.Model}
+		model, err := crf.Plausible(ctx, options, nil)
 		if err != nil {
 			return learn.Problem{}, err
 		}

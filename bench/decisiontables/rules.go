@@ -10,7 +10,6 @@ import (
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/engine/parallel"
 	"github.com/crfine/crfine/metric"
-	"github.com/crfine/crfine/solver"
 )
 
 // rules scores the pixel decision. A mix of 1 is the network alone.
@@ -49,20 +48,11 @@ func (p photos) applyRules(ctx context.Context, i int, rules []crfine.DecisionPa
 		return err
 	}
 	defer problem.Close()
-	options, _ := problem.Params.SolverOptions() // NewProblem has validated them
-	options.Want, options.Threads = solver.WantCompact, 1
-	solved, err := solver.Solve(ctx, problem.Model, problem.Scores, options)
-	if err != nil {
-		return err
-	}
-	marginals, labels := solved.Compact, make([]field.Label, len(example.Truth))
-	defer marginals.Release()
+	labels := make([]field.Label, len(example.Truth))
 	for r, rule := range rules {
-		if err := rule.Choose(ctx, labels, marginals.Start(), marginals.Probs(), false, 1); err != nil {
+		problem.Params.DecisionParams, problem.Params.Threads = rule, 1
+		if _, err := problem.Solve(ctx, crfine.Outputs{LabelBuffer: labels}); err != nil {
 			return err
-		}
-		for pixel, row := range labels {
-			labels[pixel] = field.Label(marginals.Labels[row])
 		}
 		counts, err := metric.Count(labels, example.Truth, metric.Void)
 		if err != nil {

@@ -17,8 +17,8 @@ import (
 	"time"
 
 	"github.com/crfine/crfine"
-	"github.com/crfine/crfine/dense"
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/pipeline"
 )
 
 // request is the input of a feature.
@@ -60,7 +60,7 @@ func answer(stdin *bufio.Reader) error {
 		return err
 	}
 	run := features[r.Feature](context.Background(), r)
-	dense.DropSpares() // so that the spatial lattice is built too
+	pipeline.DropShared() // so that the spatial lattice is built too
 	start := time.Now()
 	result, err := run()
 	seconds := time.Since(start).Seconds()

@@ -12,6 +12,7 @@ import (
 	"github.com/crfine/crfine"
 	"github.com/crfine/crfine/cmd/crfine/internal/batch"
 	"github.com/crfine/crfine/compare"
+	"github.com/crfine/crfine/internal/settings"
 )
 
 func init() { registerUnder("compare", newCompareSolvers) }
@@ -48,7 +49,7 @@ unless --preset or --config gives others.`,
 		"`list` of λ to try with l2fw, efw, lpfw and befw, or none")
 	flags.IntVar(&c.samples, "samples", 3, "`number` of images whose overlays the page shows")
 	var unused []string
-	for _, s := range crfine.Settings() {
+	for _, s := range settings.Of[crfine.Params]() {
 		if s.Section == "Decision" || (s.Section == "Solver" && s.Name != "iterations") {
 			unused = append(unused, s.Name)
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/crfine/crfine"
+	"github.com/crfine/crfine/internal/settings"
 )
 
 const (
@@ -23,7 +24,7 @@ func init() { cobra.AddTemplateFunc("flagsBySection", flagsBySection) }
 type paramFlags struct {
 	preset, config string
 	flags          *pflag.FlagSet
-	settings       []crfine.Setting
+	settings       []settings.Setting
 }
 
 // addParamFlags gives cmd a flag for every setting but those named in except.
@@ -36,7 +37,7 @@ func addParamFlags(cmd *cobra.Command, except ...string) *paramFlags {
 	complete(cmd, "preset", crfine.PresetNames()...)
 	cobra.CheckErr(cmd.MarkFlagFilename("config", "toml"))
 
-	for _, setting := range crfine.Settings() {
+	for _, setting := range settings.Of[crfine.Params]() {
 		if slices.Contains(except, setting.Name) {
 			continue
 		}

@@ -61,7 +61,7 @@ Flags override the preset or the config file.`,
 			return err
 		}
 		job.Protected = []string{params.config, reading.palette}
-		if r.Params.Kind == field.Auto && r.Params.Iterations > 0 {
+		if r.Params.Kind == field.Auto && r.Params.Iterations != 0 {
 			batching.ifUnchanged = "no pixel changed; if the scores are a mask of 0.0 and 1.0, which counts as certain, pass --kind labels\n"
 		}
 		return batching.run(cmd, job)

@@ -6,6 +6,7 @@ import (
 	"github.com/crfine/crfine"
 	"github.com/crfine/crfine/cmd/crfine/internal/batch"
 	"github.com/crfine/crfine/cmd/crfine/internal/service"
+	"github.com/crfine/crfine/internal/settings"
 	"github.com/crfine/crfine/superpixel"
 )
 
@@ -32,7 +33,7 @@ are contrast-sensitive Potts terms. With TRUTH, the files can be given to
 	g.Options.Smoothness = flags.Float64("smoothness", crfine.DefaultSmoothness, "weight of the edges")
 	cobra.CheckErr(cmd.MarkFlagRequired("output"))
 	var unused []string
-	for _, setting := range crfine.Settings() {
+	for _, setting := range settings.Of[crfine.Params]() {
 		if setting.Section != "Reading the input" && setting.Section != "Resources" {
 			unused = append(unused, setting.Name)
 		}

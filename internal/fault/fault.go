@@ -5,7 +5,13 @@ import "fmt"
 
 // Tag returns an error with the text of err that matches kind, by [errors.Is].
 // It hides any kind that err had, since the last to tag it knows best whose fault it is.
-func Tag(kind, err error) error { return tagged{err, kind} }
+// No error stays none.
+func Tag(kind, err error) error {
+	if err == nil {
+		return nil
+	}
+	return tagged{err, kind}
+}
 
 // Errorf is [Tag] for a new message.
 func Errorf(kind error, format string, args ...any) error {

@@ -34,8 +34,8 @@ type Section struct {
 
 // Table is a table whose first column names the rows.
 type Table struct {
-	Header  []string
-	Rows    [][]Cell
+	Header []string
+	Rows   [][]Cell
 }
 
 // Cell is one entry of a table.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/crfine/crfine/dense"
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/pipeline"
 	"github.com/crfine/crfine/solver"
 )
 
@@ -56,21 +57,16 @@ func (s *scene) refineEdge(ctx context.Context, regions []field.Label) ([]field.
 			features.Data[(2+c)*len(band)+j] = v / edgeColorSigma
 		}
 	}
-	kernel, err := dense.NewKernel(ctx, dense.Points(features), dense.KernelOptions{Threads: s.Threads})
-	if err != nil {
+	crf, chosen := pipeline.CRF{Unary: edgeUnary{s, band, labels, allowed}}, make([]field.Label, len(band))
+	defer crf.Close()
+	if err := crf.Build(ctx, pipeline.Limits{Threads: s.Threads}, pipeline.Term{Name: "the edge", Features: dense.Points(features), Compatibility: dense.Potts(edgeWeight)}); err != nil {
 		return nil, err
 	}
-	defer kernel.Release()
-	model, err := dense.NewModel(len(band), s.labels, dense.Term{Kernel: kernel, Compatibility: dense.Potts(edgeWeight)})
-	if err != nil {
-		return nil, err
-	}
-	result, err := solver.Solve(ctx, model, edgeUnary{s, band, labels, allowed}, solver.Options{Iterations: edgeIterations, Want: solver.WantLabels, Threads: s.Threads})
-	if err != nil {
+	if _, err := crf.Solve(ctx, pipeline.Request{Solver: solver.Options{Iterations: edgeIterations, Labels: chosen, Threads: s.Threads}}); err != nil {
 		return nil, err
 	}
 	for j, i := range band {
-		labels[i] = result.Labels[j]
+		labels[i] = chosen[j]
 	}
 	return labels, nil
 }

@@ -200,8 +200,7 @@ def _share_out(items: list[dict[str, Any]], choice: dict[str, Any]) -> tuple[int
     try:
         largest = max(items, key=lambda item: int(np.prod(np.shape(item["image"]))))
         shapes = {"image": np.shape(largest["image"]), "scores": np.shape(largest[kind])}
-        outlined = call("outline", args={**choice, **shapes}).result
+        workers, threads = call("share-out", args={**choice, **shapes, "items": len(items)}).result
     except ValueError:
         return 1, 1  # there are no items, or one is about to be refused by its index
-    workers = max(1, min(len(items), outlined["threads"], outlined["at_once"]))
-    return workers, outlined["threads"] // workers
+    return workers, threads

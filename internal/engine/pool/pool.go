@@ -38,8 +38,11 @@ func classOf(bytes int) (class, size int) {
 func Get[T Element](n int) []T {
 	element := int(unsafe.Sizeof(T(0)))
 	class, size := classOf(n * element)
-	start, ok := classes[class].Get().(*byte)
-	if !ok {
+	start, _ := classes[class].Get().(*byte)
+	if start == nil && size >= listed {
+		start = idle.take(size)
+	}
+	if start == nil {
 		start = unsafe.SliceData(make([]byte, size))
 	}
 	return unsafe.Slice((*T)(unsafe.Pointer(start)), size/element)[:n]
@@ -55,7 +58,12 @@ func Zeros[T Element](n int) []T {
 // Put recycles a slice from Get, which must not be used again. Nil is ignored.
 func Put[T Element](s []T) {
 	bytes := cap(s) * int(unsafe.Sizeof(T(0)))
-	if class, size := classOf(bytes); size == bytes {
-		classes[class].Put((*byte)(unsafe.Pointer(unsafe.SliceData(s))))
+	start := (*byte)(unsafe.Pointer(unsafe.SliceData(s)))
+	switch class, size := classOf(bytes); {
+	case size != bytes:
+	case size >= listed:
+		idle.put(unsafe.Slice(start, size))
+	default:
+		classes[class].Put(start)
 	}
 }

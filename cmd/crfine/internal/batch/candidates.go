@@ -5,7 +5,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/crfine/crfine"
+	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/files"
 	"github.com/crfine/crfine/internal/fileio"
 )
@@ -46,7 +46,7 @@ type candidateEntry struct {
 }
 
 // writeCandidates writes masks like the task's own, and then their list.
-func (t *Task) writeCandidates(candidates []crfine.Candidate, style files.Style, highest int) error {
+func (t *Task) writeCandidates(candidates []decide.Candidate, style files.Style, highest int) error {
 	listPath, err := t.Output(candidatesRole, ".json")
 	if listPath == "" || err != nil {
 		return err

@@ -72,17 +72,11 @@ func (w *writer) writeOverlay(ctx context.Context, core field.Window, labels []f
 		core = field.Window{Origin: []int{middle, core.Origin[1], core.Origin[2]}, Shape: field.Shape{1, core.Shape[1], core.Shape[2]}}
 		labels = labels[depth*core.Shape.Pixels():][:core.Shape.Pixels()]
 	}
-	options := w.plan.Params.Options
-	options.Cores = w.plan.Params.Threads
-	var valid *field.Array
-	if w.Input.Valid != nil {
-		whole, err := field.OnGrid(*w.Input.Valid, w.Style.Shape, "the mask of valid pixels")
-		if err != nil {
-			return err
-		}
-		valid = new(whole.Crop(core.Origin, core.Shape))
+	view, err := w.plan.View(field.Arrays{Image: w.Input.Image, Scores: w.Input.Scores, Valid: w.Input.Valid}, w.plan.Params.Options)
+	if err != nil {
+		return err
 	}
-	photo, err := field.NewImage(ctx, w.Input.Image.Crop(core.Origin, core.Shape), valid, core.Origin, w.plan.Scaling, options)
+	photo, err := view.Crop(core).Image(ctx)
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,8 @@ import (
 	"github.com/crfine/crfine/dense"
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/engine/vec"
+	"github.com/crfine/crfine/internal/pipeline"
+	"github.com/crfine/crfine/internal/tiling"
 	"github.com/crfine/crfine/solver"
 )
 
@@ -44,87 +46,83 @@ var pydensecrfNormalizations = []dense.Normalization{dense.NormalizeNone, dense.
 
 type denseProblem struct {
 	denseArgs
-	model *dense.Model
-	unary *field.Scores
-	q     *field.Field // nil if the call has none
+	pipeline.CRF
+	q *field.Field // nil if the call has none
 }
 
 func meanField(ctx context.Context, call *Call) (any, error) {
-	p, err := newDenseProblem(ctx, call)
-	if err != nil {
+	var p denseProblem
+	defer p.Close()
+	if err := p.load(ctx, call); err != nil {
 		return nil, err
 	}
-	defer p.unary.Release()
 	q := Output[float32](call, "q", p.Labels, p.Grid.Pixels())
 	options := solver.Options{Iterations: max(0, p.Iterations), Probs: &field.Field{Shape: p.Grid, Channels: p.Labels, Data: q}}
 	if p.q != nil {
 		options.Start = p.q
 	}
-	_, err = solver.Solve(ctx, p.model, p.unary, options)
+	_, err := p.Solve(ctx, pipeline.Request{Solver: options})
 	return nil, err
 }
 
 // klDivergence returns Σ q log q + uᵀq + qᵀPq, as the array "value".
 func klDivergence(ctx context.Context, call *Call) (any, error) {
-	p, err := newDenseProblem(ctx, call)
-	if err != nil {
+	var p denseProblem
+	defer p.Close()
+	if err := p.load(ctx, call); err != nil {
 		return nil, err
 	}
-	defer p.unary.Release()
-	energy, err := p.model.Energy(ctx, p.unary, p.q, 0)
+	energy, err := p.Model.Energy(ctx, p.Unary, p.q, 0)
 	total := 2 * energy
 	q, u := make([]float32, p.Labels*field.BlockSize), make([]float32, p.Labels*field.BlockSize)
 	for block := range field.Blocks(p.Grid.Pixels()) {
 		p.q.ReadBlock(q, block)
-		p.unary.ReadBlock(u, block)
+		p.Unary.ReadBlock(u, block)
 		total += float64(vec.XLogX(q)) - float64(vec.Dot(u, q))
 	}
 	Output[float64](call, "value")[0] = total
 	return nil, err
 }
 
-func newDenseProblem(ctx context.Context, call *Call) (p denseProblem, err error) {
+func (p *denseProblem) load(ctx context.Context, call *Call) (err error) {
 	if err := call.Args(&p.denseArgs); err != nil {
-		return p, err
+		return err
 	}
 	if call.Has("q") {
 		p.q = &field.Field{Shape: p.Grid, Channels: p.Labels}
 		if p.q.Data, _, err = Input[float32](call, "q"); err != nil {
-			return p, err
+			return err
 		}
+	}
+	terms := make([]pipeline.Term, len(p.Terms))
+	for i, term := range p.Terms {
+		var image *field.Image
+		terms[i] = term.describe(ctx, call, p.Grid, &image)
+		terms[i].Name = fmt.Sprint("pairwise term ", i+1)
+		defer func() { image.Release() }()
 	}
 	// Checking the unary is bound by memory, and fills the gaps in a kernel's build.
 	var checking errgroup.Group
-	checking.Go(func() (err error) {
-		p.unary, err = p.readUnary(ctx, call)
-		return err
-	})
-	p.model, err = p.newModel(ctx, call)
+	checking.Go(func() error { return p.readUnary(ctx, call) })
+	p.Unary = &field.Field{Shape: p.Grid, Channels: p.Labels} // only its size is asked for
+	err = p.Build(ctx, pipeline.Limits{Keep: tiling.Budget(0)}, terms...)
 	err = cmp.Or(checking.Wait(), err)
-	return p, err
+	p.Unary = p.Scores
+	return err
 }
 
-func (a *denseArgs) newModel(ctx context.Context, call *Call) (_ *dense.Model, err error) {
-	terms := make([]dense.Term, len(a.Terms))
-	for i, term := range a.Terms {
-		terms[i].Compatibility = term.compatibility()
-		terms[i].Kernel, err = Cached(call, term.Key, func() (*dense.Kernel, error) { return term.kernel(ctx, call, a.Grid) })
-		if err != nil {
-			return nil, fmt.Errorf("pairwise term %d: %w", i+1, err)
+func (p *denseProblem) readUnary(ctx context.Context, call *Call) (err error) {
+	unary := field.FromSlice([]float32{0}, append([]int{p.Labels}, p.Grid...)...)
+	if unary.Strides = make([]int, len(unary.Shape)); call.Has("unary") {
+		if unary, err = call.Array("unary"); err != nil {
+			return err
 		}
 	}
-	return dense.NewModel(a.Grid.Pixels(), a.Labels, terms...)
-}
-
-func (a *denseArgs) readUnary(ctx context.Context, call *Call) (_ *field.Scores, err error) {
-	part := field.Part{Grid: a.Grid, Coarse: a.Grid, Window: a.Grid.All()}
-	if !call.Has("unary") {
-		part.Scores = field.FromSlice([]float32{0}, append([]int{a.Labels}, a.Grid...)...)
-		part.Scores.Strides = make([]int, len(part.Scores.Shape))
-	} else if part.Scores, err = call.Array("unary"); err != nil {
-		return nil, err
+	if p.Scores, err = field.ReadScores(ctx, unary, field.Options{Kind: field.Energies, LabelAxis: "first"}); err == nil {
+		// To pydensecrf one channel is one label, and not an object against its background.
+		p.Scores.Labels, p.Scores.OneChannel = p.Labels, false
 	}
-	return field.NewScores(ctx, part, field.Meaning{Kind: field.Energies, Labels: a.Labels, Certain: 1}, field.Options{})
+	return err
 }
 
 func (t denseTerm) compatibility() dense.Compatibility {
@@ -137,30 +135,32 @@ func (t denseTerm) compatibility() dense.Compatibility {
 	return dense.Matrix(t.Compat)
 }
 
-func (t denseTerm) kernel(ctx context.Context, call *Call, grid field.Shape) (*dense.Kernel, error) {
-	features := dense.Spatial(grid, t.AxisSigma...)
+// describe leaves in image what has to be released once the kernel is built.
+func (t denseTerm) describe(ctx context.Context, call *Call, grid field.Shape, image **field.Image) pipeline.Term {
+	term := pipeline.Term{Features: dense.Spatial(grid, t.AxisSigma...), Normalization: pydensecrfNormalizations[t.Normalization], Compatibility: t.compatibility()}
+	term.Owner, _ = Cached(call, t.Key, func() (*pipeline.Owner, error) { return pipeline.NewOwner(), nil })
 	switch {
 	case t.ColorSigma != nil:
-		image, err := readImage(ctx, call, t.Values)
-		if err != nil {
-			return nil, err
+		term.Features.ValueSigma = t.ColorSigma
+		term.Values = func() (*field.Field, error) {
+			array, err := call.Array(t.Values)
+			if err == nil {
+				*image, err = field.ReadImage(ctx, array, field.Options{})
+			}
+			if err != nil {
+				return nil, err
+			}
+			return &(*image).Field, nil
 		}
-		defer image.Release()
-		features.Values, features.ValueSigma = &image.Field, t.ColorSigma
 	case t.Values != "":
-		values, shape, err := Input[float32](call, t.Values)
-		if err != nil {
-			return nil, err
+		term.Features = dense.Points(&field.Field{Shape: grid})
+		term.Values = func() (*field.Field, error) {
+			values, shape, err := Input[float32](call, t.Values)
+			if err != nil {
+				return nil, err
+			}
+			return &field.Field{Shape: grid, Channels: shape[0], Data: values}, nil
 		}
-		features = dense.Points(&field.Field{Shape: grid, Channels: shape[0], Data: values})
 	}
-	return dense.NewKernel(ctx, features, dense.KernelOptions{Normalization: pydensecrfNormalizations[t.Normalization]})
-}
-
-func readImage(ctx context.Context, call *Call, name string) (*field.Image, error) {
-	array, err := call.Array(name)
-	if err != nil {
-		return nil, err
-	}
-	return field.ReadImage(ctx, array, field.Options{})
+	return term
 }

@@ -4,15 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/crfine/crfine"
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/engine/parallel"
+	"github.com/crfine/crfine/internal/schedule"
 	"github.com/crfine/crfine/learn"
 )
 
@@ -80,7 +77,7 @@ func layerBackward(ctx context.Context, call *Call) (any, error) {
 	}
 	kernels := slices.ContainsFunc(args.Wanted, func(name string) bool { return strings.HasSuffix(name, "_compatibility") })
 	shares := make([]learn.Gradient, len(batch))
-	err = eachItem(ctx, len(batch), func(ctx context.Context, i int) (err error) {
+	err = schedule.Run(ctx, 0, 0, schedule.All(len(batch)), func(i int, _ *schedule.Share) (err error) {
 		batch[i].pass.FixedSteps = !slices.Contains(args.Wanted, "steps")
 		shares[i], err = batch[i].pass.Backward(ctx, itemOf(upstream, shape, i), itemOf(logits, shape, i), kernels)
 		return err
@@ -126,13 +123,14 @@ func forward(ctx context.Context, call *Call, args layerArgs, allocate func(shap
 	}
 	batch, output := make(tapes, shape[0]), allocate(shape)
 	p.Kind, p.LabelAxis, p.BandAxis, p.Volume, p.Flat = field.Logits, "first", "first", len(shape) == 5, len(shape) == 4
-	cores := parallel.Workers(0, math.MaxInt)
-	p.Threads = cores / parallel.Workers(cores, len(batch))
-	layer, err := learn.LayerOf(p)
-	if err != nil {
-		return nil, err
-	}
-	err = eachItem(ctx, len(batch), func(ctx context.Context, i int) error {
+	// The whole batch is held until the backward pass, so running fewer at once would save nothing.
+	err = schedule.Run(ctx, 0, 0, schedule.All(len(batch)), func(i int, share *schedule.Share) error {
+		p := p
+		p.Threads = share.Threads
+		layer, err := learn.LayerOf(p)
+		if err != nil {
+			return err
+		}
 		in := crfine.Input{Image: images.At(i), Scores: itemOf(logits, shape, i).Array()}
 		problem, err := crfine.NewProblem(ctx, in, p)
 		if err != nil {
@@ -153,16 +151,6 @@ func forward(ctx context.Context, call *Call, args layerArgs, allocate func(shap
 		batch.Release()
 	}
 	return batch, err
-}
-
-// eachItem works on a batch's images, one for each core at a time.
-func eachItem(ctx context.Context, items int, work func(ctx context.Context, i int) error) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallel.Workers(0, items))
-	for i := range items {
-		group.Go(func() error { return work(ctx, i) })
-	}
-	return group.Wait()
 }
 
 // itemOf returns one image's part of values with the axes (batch, channels, grid…), or nil for nil.

@@ -51,7 +51,7 @@ func layerStart(_ context.Context, call *Call) (any, error) {
 		return nil, fmt.Errorf("steps is %v; a layer needs steps from 0 to 1, or for pgm and admm any above 0", steps)
 	}
 	kernels := []kernelStart{}
-	for _, k := range learn.Kernels(&p) {
+	for _, k := range p.Kernels() {
 		if c := *k.Compatibility; c != nil && len(c[0]) != args.Classes {
 			return nil, fmt.Errorf("%s_compatibility is for %d labels, and classes is %d", k.Name, len(c[0]), args.Classes)
 		}
@@ -75,7 +75,7 @@ func layerSave(_ context.Context, call *Call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, k := range learn.Kernels(&p) {
+	for _, k := range p.Kernels() {
 		// Equal weights are the Potts model, which is faster and suits any number of labels.
 		if c := *k.Compatibility; len(c) == 1 && slices.Min(c[0]) == slices.Max(c[0]) {
 			*k.Weight, *k.Compatibility = -*k.Weight*c[0][0], nil

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/crfine/crfine"
+	"github.com/crfine/crfine/internal/settings"
 )
 
 // Choice is how Python's keywords choose the settings. Handlers embed it in
@@ -26,7 +27,7 @@ func (c Choice) Params() (crfine.Params, error) {
 		return p, err
 	}
 	if c.Settings != nil {
-		if err := p.SetJSON(c.Settings); err != nil {
+		if err := p.UnmarshalJSON(c.Settings); err != nil {
 			return p, err
 		}
 	}
@@ -48,7 +49,7 @@ func (c Choice) base() (crfine.Params, error) {
 }
 
 func init() {
-	Register("settings", func(context.Context, *Call) (any, error) { return crfine.Settings(), nil })
+	Register("settings", func(context.Context, *Call) (any, error) { return settings.Of[crfine.Params](), nil })
 	Register("parameter-file", parameterFile)
 }
 
@@ -58,5 +59,10 @@ func parameterFile(_ context.Context, call *Call) (any, error) {
 	if err := call.Args(&choice); err != nil {
 		return nil, err
 	}
-	return choice.Params()
+	p, err := choice.Params()
+	if err != nil {
+		return nil, err
+	}
+	text, err := p.TOML("")
+	return string(text), err
 }

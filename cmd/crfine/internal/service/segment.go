@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/crfine/crfine"
+	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/field"
 )
 
@@ -33,7 +34,7 @@ func segmentStrokes(ctx context.Context, call *Call) (any, error) {
 }
 
 // outputCandidates returns the masks as one array, and gives their numbers for the result.
-func outputCandidates(call *Call, candidates []crfine.Candidate, highest int, shape field.Shape) []map[string]float64 {
+func outputCandidates(call *Call, candidates []decide.Candidate, highest int, shape field.Shape) []map[string]float64 {
 	numbers := make([]map[string]float64, len(candidates))
 	masks := make([]field.Label, 0, len(candidates)*shape.Pixels())
 	for i, c := range candidates {

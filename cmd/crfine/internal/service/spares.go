@@ -3,13 +3,13 @@ package service
 import (
 	"context"
 
-	"github.com/crfine/crfine/dense"
+	"github.com/crfine/crfine/internal/pipeline"
 )
 
 func init() { Register("drop_spares", dropSpares) }
 
 // dropSpares lets a benchmark time a call that builds all its kernels.
 func dropSpares(context.Context, *Call) (any, error) {
-	dense.DropSpares()
+	pipeline.DropShared()
 	return nil, nil
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/crfine/crfine"
 	"github.com/crfine/crfine/cmd/crfine/internal/batch"
 	"github.com/crfine/crfine/files"
+	"github.com/crfine/crfine/internal/settings"
 	"github.com/crfine/crfine/learn"
 )
 
@@ -53,14 +54,14 @@ func tune(ctx context.Context, call *Call) (any, error) {
 // settingsOf returns the keywords that give p, whatever the preset. Those about
 // reading the input are left to the caller.
 func settingsOf(p crfine.Params) map[string]any {
-	settings := map[string]any{"preset": "deeplab", "temperature": p.Temperature, "confidence": p.Confidence}
-	for _, s := range crfine.Settings() {
+	keywords := map[string]any{"preset": "deeplab", "temperature": p.Temperature, "confidence": p.Confidence}
+	for _, s := range settings.Of[crfine.Params]() {
 		if value := p.Get(s.Name); value != nil && s.Section != "Reading the input" && s.Section != "Resources" {
-			settings[s.Name] = value
+			keywords[s.Name] = value
 		}
 	}
 	if p.Classes > 0 {
-		settings["classes"] = p.Classes
+		keywords["classes"] = p.Classes
 	}
-	return settings
+	return keywords
 }

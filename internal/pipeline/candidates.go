@@ -1,7 +1,6 @@
-package crfine
+package pipeline
 
 import (
-	"cmp"
 	"context"
 	"sync/atomic"
 
@@ -9,11 +8,16 @@ import (
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/engine/blockwise"
 	"github.com/crfine/crfine/internal/engine/vec"
-	"github.com/crfine/crfine/internal/fault"
+	"github.com/crfine/crfine/solver"
 )
 
-// Candidate is one of several diverse masks.
-type Candidate = decide.Candidate
+// Search asks the CRF for more than one solution.
+type Search struct {
+	Solver  solver.Options
+	Options decide.Options
+	// Predicts lets the predictor choose the labels, and Lists returns the candidates.
+	Predicts, Lists bool
+}
 
 // plausibleGap is the most by which a label's unary energy may exceed the
 // best, at some pixel, for it to take part: odds of 1 to 10.
@@ -42,27 +46,22 @@ func (m *Plausible) Restore(labels []field.Label) []field.Label {
 
 // Plausible returns the model for predictors. It is valid until Close. The
 // labelling first, by channel, stands for its best one; it may be nil.
-func (pr *Problem) Plausible(ctx context.Context, first []field.Label) (m *Plausible, err error) {
-	defer fault.Recover(&err)
-	o := decide.DenseOptions{}
-	if o.Solver, err = pr.Params.SolverOptions(); err != nil {
-		return nil, fault.Tag(ErrSetting, err)
-	}
-	o.Solver.Threads, o.Followups = pr.Params.Threads, followups(o.Solver.Iterations)
-	channels, err := pr.plausibleChannels(ctx, first)
+func (c *CRF) Plausible(ctx context.Context, options solver.Options, first []field.Label) (m *Plausible, err error) {
+	o := decide.DenseOptions{Solver: options, Followups: followups(options.Iterations)}
+	channels, err := c.plausibleChannels(ctx, first, options.Threads)
 	if err != nil {
 		return nil, err
 	}
 	m = new(Plausible)
-	rank := make([]field.Label, pr.Scores.Labels)
+	rank := make([]field.Label, c.Scores.Labels)
 	for i, k := range channels {
 		m.Channels, rank[k] = append(m.Channels, field.Label(k)), field.Label(i)
 	}
 	if first != nil {
 		o.Best = (&Plausible{Channels: rank}).Restore(first)
 	}
-	unary := field.New(pr.Scores.Shape, len(channels))
-	err = blockwise.Read(ctx, pr.Params.Threads, pr.Scores, func(_, block int, scratch []float32) {
+	unary := field.New(c.Scores.Shape, len(channels))
+	err = blockwise.Read(ctx, options.Threads, c.Unary, func(_, block int, scratch []float32) {
 		for i, k := range channels {
 			copy(vec.Row(scratch, i), vec.Row(scratch, k))
 		}
@@ -71,8 +70,8 @@ func (pr *Problem) Plausible(ctx context.Context, first []field.Label) (m *Plaus
 	if err != nil {
 		return nil, err
 	}
-	o.Areas = freezeInvalid(unary, pr.Image.Valid)
-	pairwise, err := pr.Model.Restrict(channels)
+	o.Areas = freezeInvalid(unary, c.Valid)
+	pairwise, err := c.Model.Restrict(channels)
 	if err != nil {
 		return nil, err
 	}
@@ -81,10 +80,10 @@ func (pr *Problem) Plausible(ctx context.Context, first []field.Label) (m *Plaus
 }
 
 // plausibleChannels lists the labels that come near the best somewhere, or are in first.
-func (pr *Problem) plausibleChannels(ctx context.Context, first []field.Label) (channels []int, err error) {
-	pixels, labels := pr.Scores.Size()
+func (c *CRF) plausibleChannels(ctx context.Context, first []field.Label, threads int) (channels []int, err error) {
+	pixels, labels := c.Scores.Size()
 	plausible := make([]atomic.Bool, labels)
-	err = blockwise.Read(ctx, pr.Params.Threads, pr.Scores, func(_, block int, scratch []float32) {
+	err = blockwise.Read(ctx, threads, c.Unary, func(_, block int, scratch []float32) {
 		start, end := field.BlockRange(block, pixels)
 		var least [field.BlockSize]float32
 		vec.MinRows(least[:], scratch)
@@ -103,7 +102,7 @@ func (pr *Problem) plausibleChannels(ctx context.Context, first []field.Label) (
 	}
 	for k := range plausible {
 		// An object and its background stay two labels, as only the second is scored.
-		if plausible[k].Load() || pr.Scores.OneChannel {
+		if plausible[k].Load() || c.Scores.OneChannel {
 			channels = append(channels, k)
 		}
 	}
@@ -133,51 +132,33 @@ func freezeInvalid(unary *field.Field, valid []bool) (areas []float32) {
 	return areas
 }
 
-// predictorOptions returns the settings as package decide takes them.
-func (pr *Problem) predictorOptions() decide.Options {
-	p := pr.Params
-	metric, _ := decide.ParseMetric(p.Decide) // IoU for argmax
-	objective := decide.Guarded(metric)
-	objective.Presence, objective.ObjectOnly, objective.PresentOnly = p.Presence, pr.Scores.OneChannel, true
-	count := cmp.Or(p.Candidates, usualCandidates)
-	o := decide.Options{
-		Predictor: decide.DeltaEnum, Objective: objective, Candidates: count, Pool: 2 * count, Lambda: p.Diversity, Radius: p.BallRadius,
-		Temperature: p.BallTemperature, WeightTemperature: p.WeightTemperature * float64(pr.Scores.Shape.Pixels()), Threads: p.Threads,
-	}
-	if p.predicts() {
-		o.Predictor = decide.Predictor(p.Predictor)
-	}
-	return o
-}
-
-// search adds the candidates to a result, whose labels are the first of them,
-// and lets a predictor choose the labels anew.
-func (pr *Problem) search(ctx context.Context, r *Result) error {
-	model, err := pr.Plausible(ctx, r.Labels)
+// search finds diverse masks, of which labels is the first, and lets a predictor choose labels anew.
+func (c *CRF) search(ctx context.Context, s Search, labels []field.Label) (candidates []decide.Candidate, err error) {
+	model, err := c.Plausible(ctx, s.Solver, labels)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	session, o := decide.NewSession(model.Model), pr.predictorOptions()
-	prediction, err := session.Predict(ctx, o)
+	session := decide.NewSession(model.Model)
+	prediction, err := session.Predict(ctx, s.Options)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if pr.Params.predicts() {
-		copy(r.Labels, model.Restore(prediction.Labels))
+	if s.Predicts {
+		copy(labels, model.Restore(prediction.Labels))
 	}
-	if pr.Params.Candidates == 0 {
-		return nil
+	if !s.Lists {
+		return nil, nil
 	}
 	if prediction.Candidates == nil {
-		o.Predictor = decide.DeltaEnum
-		if prediction, err = session.Predict(ctx, o); err != nil {
-			return err
+		s.Options.Predictor = decide.DeltaEnum
+		if prediction, err = session.Predict(ctx, s.Options); err != nil {
+			return nil, err
 		}
 	}
-	for _, c := range prediction.Candidates {
-		c.Labels = model.Restore(c.Labels)
-		pr.restoreIDs(c.Labels)
-		r.Candidates = append(r.Candidates, c)
+	for _, candidate := range prediction.Candidates {
+		candidate.Labels = model.Restore(candidate.Labels)
+		c.restoreIDs(candidate.Labels)
+		candidates = append(candidates, candidate)
 	}
-	return nil
+	return candidates, nil
 }

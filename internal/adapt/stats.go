@@ -1,4 +1,4 @@
-package crfine
+package adapt
 
 import (
 	"context"
@@ -19,20 +19,46 @@ const (
 	// peakRamp is the range of peaks, centred on min_peak, over which a label's
 	// support grows from none to all. Results thus change smoothly with the scores.
 	peakRamp = 0.2
+	// statsValues bounds the scores that are read to measure the labels.
+	statsValues = 6 << 20
 )
 
-// LabelStats holds, for each label, the sum and the peak of its probability
+// Stats holds, for each label, the sum and the peak of its probability
 // over a whole image. The zero value has seen no pixel.
-type LabelStats struct {
+type Stats struct {
 	Mass, Peak []float64
 	// Thickness, if measured, goes from 0 for a label drawn in thin lines to 1.
 	Thickness []float64
 }
 
-// count takes in the pixels of an image, or of a part of one.
-func (s *LabelStats) count(ctx context.Context, probs field.Source, threads int) error {
+// Measure looks at the scores on their own grid, or at a regular sample of a
+// large one. Lines thinner than thinWidth pixels count as thin.
+func Measure(ctx context.Context, v field.View, thinWidth float64, threads int) (s Stats, err error) {
+	_, coarse := v.Extents()
+	scores, err := v.Coarse(ctx, coarse.All(), field.SampleStep(coarse, statsValues/max(v.Meaning.Labels, v.Layout.Bands)))
+	if err != nil {
+		return s, err
+	}
+	defer scores.Release()
+	probs := scores.Probabilities()
+	valid, err := v.Valid(ctx, scores.Shape)
+	if err != nil {
+		return s, err
+	}
+	if valid != nil {
+		probs = blockwise.Select(probs, valid)
+	}
+	// In a sample of the input, pixels have lost their neighbours.
+	if err := s.count(ctx, probs, threads); err != nil || s.Mass == nil || !coarse.Equal(v.Layout.Coarse) {
+		return s, err
+	}
+	err = s.measureThickness(ctx, v, thinWidth, threads)
+	return s, err
+}
+
+func (s *Stats) count(ctx context.Context, probs field.Source, threads int) error {
 	pixels, labels := probs.Size()
-	parts := make([]LabelStats, blockwise.Spans(pixels))
+	parts := make([]Stats, blockwise.Spans(pixels))
 	err := blockwise.Read(ctx, threads, probs, func(_, block int, p []float32) {
 		for k := range labels {
 			parts[block/blockwise.Span].add(k, float64(vec.Sum(vec.Row(p, k))), float64(vec.Max(vec.Row(p, k))))
@@ -46,7 +72,7 @@ func (s *LabelStats) count(ctx context.Context, probs field.Source, threads int)
 	return err
 }
 
-func (s *LabelStats) add(label int, mass, peak float64) {
+func (s *Stats) add(label int, mass, peak float64) {
 	if label == len(s.Mass) {
 		s.Mass, s.Peak = append(s.Mass, 0), append(s.Peak, 0)
 	}
@@ -54,14 +80,14 @@ func (s *LabelStats) add(label int, mass, peak float64) {
 	s.Peak[label] = max(s.Peak[label], peak)
 }
 
-// labelWeights returns how strongly each label's pixels support one another, or
+// LabelWeights returns how strongly each label's pixels support one another, or
 // nil if there are no statistics.
 //
 // A Potts kernel is a vote, which small and thin objects lose. Balance gives
 // rare labels stronger votes. That would also keep alive every label that the
 // network merely hesitated over, so those that are nowhere likely get no vote.
 // The thinnest label weakens all votes.
-func (s LabelStats) labelWeights(balance, minPeak float64) []float64 {
+func (s Stats) LabelWeights(balance, minPeak float64) []float64 {
 	if len(s.Mass) == 0 || slices.Max(s.Mass) == 0 {
 		return nil
 	}

@@ -1,4 +1,4 @@
-package crfine
+package adapt
 
 import (
 	"context"
@@ -11,7 +11,6 @@ import (
 	"github.com/crfine/crfine/internal/engine/blockwise"
 	"github.com/crfine/crfine/internal/engine/pool"
 	"github.com/crfine/crfine/internal/engine/vec"
-	"github.com/crfine/crfine/internal/fault"
 )
 
 // Vessels, cracks and wires lose every vote to their surroundings, however
@@ -38,53 +37,36 @@ type pairCounts struct {
 	near, far  []float64
 }
 
-// thinWidth returns ThinWidth in steps of the scores' grid.
-func (plan *Plan) thinWidth() int {
-	last := len(plan.Layout.Grid) - 1
-	return int(math.Round(plan.Params.ThinWidth * float64(plan.Layout.Coarse[last]) / float64(plan.Layout.Grid[last])))
-}
-
-// ThinWindows returns the parts of the scores' grid that [Plan.MeasureThinness]
-// needs. There are none if the scores are too coarse to show thin lines.
-func (plan *Plan) ThinWindows() []field.Window {
-	if plan.thinWidth() < 2 || plan.Stats.Mass == nil {
+// measureThickness leaves Thickness nil if the scores are too coarse to show thin lines.
+func (s *Stats) measureThickness(ctx context.Context, v field.View, thinWidth float64, threads int) error {
+	coarse, last, labels := v.Layout.Coarse, len(v.Layout.Grid)-1, v.Meaning.Labels
+	width := int(math.Round(thinWidth * float64(coarse[last]) / float64(v.Layout.Grid[last])))
+	if width < 2 {
 		return nil
 	}
-	return spreadBoxes(plan.Layout.Coarse, max(statsValues/plan.Meaning.Labels, 1<<15))
-}
-
-// MeasureThinness completes a plan that was made from a sample, in which pixels
-// have lost their neighbours. Each crop has the axes (channels, grid…), and
-// covers one of [Plan.ThinWindows].
-func (plan *Plan) MeasureThinness(ctx context.Context, crops []field.Array) (err error) {
-	defer fault.Recover(&err)
-	if len(crops) == 0 {
-		return nil
-	}
-	labels, width := plan.Meaning.Labels, plan.thinWidth()
-	pairs := pairCounts{directions: directionsOf(plan.Layout.Coarse, width)}
+	pairs := pairCounts{directions: directionsOf(coarse, width)}
 	pairs.near, pairs.far = make([]float64, labels*len(pairs.directions)), make([]float64, labels*len(pairs.directions))
-	commonest := field.Label(slices.Index(plan.Stats.Mass, slices.Max(plan.Stats.Mass)))
-	for _, crop := range crops {
-		likeliest, err := plan.likeliestIn(ctx, crop)
+	commonest := field.Label(slices.Index(s.Mass, slices.Max(s.Mass)))
+	for _, box := range spreadBoxes(coarse, max(statsValues/labels, 1<<15)) {
+		likeliest, err := likeliestIn(ctx, v, box, threads)
 		if err != nil {
 			return err
 		}
-		pairs.add(likeliest, asVolume(crop.Shape[1:]), commonest, width)
+		pairs.add(likeliest, asVolume(box.Shape), commonest, width)
 		pool.Put(likeliest)
 	}
-	plan.Stats.Thickness = pairs.thickness(labels)
+	s.Thickness = pairs.thickness(labels)
 	return nil
 }
 
-func (plan *Plan) likeliestIn(ctx context.Context, scores field.Array) ([]field.Label, error) {
-	energies, err := plan.onOwnGrid(ctx, scores)
+func likeliestIn(ctx context.Context, v field.View, box field.Window, threads int) ([]field.Label, error) {
+	energies, err := v.Coarse(ctx, box, nil)
 	if err != nil {
 		return nil, err
 	}
 	defer energies.Release()
 	likeliest := pool.Get[field.Label](energies.Shape.Pixels())
-	return likeliest, blockwise.Read(ctx, plan.Params.Threads, energies, func(_, block int, scratch []float32) {
+	return likeliest, blockwise.Read(ctx, threads, energies, func(_, block int, scratch []float32) {
 		start, end := field.BlockRange(block, len(likeliest))
 		vec.ArgMin(likeliest[start:end], scratch)
 	})

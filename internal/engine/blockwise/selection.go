@@ -1,39 +1,40 @@
-package crfine
+package blockwise
 
 import (
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/engine/pool"
 )
 
-// selection is a Source of some of another's pixels, in order.
-type selection struct {
+// Selection is a Source of some of another's pixels, in order.
+type Selection struct {
 	source field.Source
-	pixels []int32
+	Pixels []int32
 }
 
-func selectPixels(source field.Source, chosen []bool) selection {
-	s := selection{source, make([]int32, 0, len(chosen))}
+// Select returns the chosen pixels of a source.
+func Select(source field.Source, chosen []bool) Selection {
+	s := Selection{source, make([]int32, 0, len(chosen))}
 	for i, ok := range chosen {
 		if ok {
-			s.pixels = append(s.pixels, int32(i))
+			s.Pixels = append(s.Pixels, int32(i))
 		}
 	}
 	return s
 }
 
-func (s selection) Size() (pixels, channels int) {
+func (s Selection) Size() (pixels, channels int) {
 	_, channels = s.source.Size()
-	return len(s.pixels), channels
+	return len(s.Pixels), channels
 }
 
-func (s selection) ReadBlock(dst []float32, block int) {
+func (s Selection) ReadBlock(dst []float32, block int) {
 	_, channels := s.source.Size()
 	scratch := pool.Get[float32](channels * field.BlockSize)
 	defer pool.Put(scratch)
 	clear(dst)
-	start, end := field.BlockRange(block, len(s.pixels))
+	start, end := field.BlockRange(block, len(s.Pixels))
 	loaded := -1
-	for j, pixel := range s.pixels[start:end] {
+	for j, pixel := range s.Pixels[start:end] {
 		if from := int(pixel) / field.BlockSize; from != loaded {
 			s.source.ReadBlock(scratch, from)
 			loaded = from

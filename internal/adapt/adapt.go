@@ -1,0 +1,63 @@
+// Package adapt is the default preset: what it needs measured, and what it chooses from that.
+package adapt
+
+import (
+	"math"
+	"slices"
+
+	"github.com/crfine/crfine/field"
+)
+
+// Traits is what the default may know about an input before it has measured anything.
+type Traits struct {
+	Kind field.Kind
+	// Labels is 2 for scores of one channel.
+	Labels, Axes, Bands int
+	// Spacing is nil if widths are in pixels.
+	Spacing []float64
+}
+
+// Photo has the traits of the commonest input.
+var Photo = Traits{Kind: field.Logits, Labels: 21, Axes: 2, Bands: 3}
+
+// Settings returns the default's numbers for an input, by name.
+//
+// Widths follow neither the image's size nor the scores' stride: a network errs
+// by about as many pixels in a large image as in a small one, and scores should
+// give the same result whether or not they have been enlarged.
+func Settings(input Traits) map[string]any {
+	pixel := 1.0
+	if len(input.Spacing) > 0 {
+		pixel = slices.Min(input.Spacing)
+	}
+	// Distances in colour grow with the root of the number of bands.
+	bands := math.Sqrt(float64(max(input.Bands, 1)))
+	narrow, spatial, wide, color, bilateral, iterations := 2.5, 1.6, 70.0, math.Round(23*bands)/10, 2.6, 10
+	if input.Axes == 3 {
+		// A ball loses more of itself to smoothing than a disc does, and in a scan
+		// equal intensities far apart are seldom the same organ.
+		narrow, spatial, wide, color, bilateral, iterations = 1, 1, 5, math.Round(10*bands), 1, 5
+	}
+	if input.Kind == field.Labels {
+		// A hard label's lead over each rival grows with their number, and weights
+		// that did not follow it would soon be too weak to change any pixel.
+		growth := hardLead(input.Labels) / hardLead(4)
+		if input.Axes == 3 {
+			spatial, bilateral = 1.4*growth, 2.5*growth
+		} else if growth > 1 {
+			spatial, bilateral = spatial*growth, bilateral*growth
+		}
+	}
+	width := func(pixels float64) float64 { return min(max(pixels*pixel, 1e-6), 1e9) }
+	return map[string]any{
+		"spatial_sigma": width(narrow), "spatial_weight": spatial,
+		"bilateral_sigma": width(wide), "bilateral_color_sigma": color, "bilateral_weight": bilateral,
+		"iterations": iterations,
+	}
+}
+
+// hardLead returns the log-odds of a hard label against one rival, at the default confidence.
+func hardLead(labels int) float64 {
+	confidence := field.DefaultOptions().Confidence
+	return math.Log(confidence / (1 - confidence) * float64(max(labels-1, 1)))
+}

@@ -1,0 +1,6 @@
+//go:build !unix
+
+package pool
+
+// discard leaves the pages to the garbage collector.
+func discard([]byte) {}

@@ -1,0 +1,71 @@
+// Package pipeline takes unary energies to labels, for every part of crfine that
+// has a dense CRF: model, solve, decide, restore.
+package pipeline
+
+import (
+	"context"
+
+	"github.com/crfine/crfine/decide"
+	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/solver"
+)
+
+// Request says how to solve a CRF.
+type Request struct {
+	// Solver also has the buffers for the labels and the probabilities. Either may be nil.
+	Solver solver.Options
+	// The rest applies if the CRF has Scores and labels are wanted.
+	Decision Decision
+	Search   *Search
+	Energy   bool
+	// Core is the part whose pixels are counted.
+	Core field.Window
+}
+
+// Outcome is what a Request gives besides its buffers.
+type Outcome struct {
+	*solver.Result
+	Candidates []decide.Candidate
+	Energy     float64
+	// Before and After count each label's pixels in the scores and in the mask.
+	Before, After []int
+	Changed       int
+}
+
+// Solve minimises the energy, chooses the labels, and gives them their ids.
+func (c *CRF) Solve(ctx context.Context, r Request) (out Outcome, err error) {
+	labels, probs, threads := r.Solver.Labels, r.Solver.Probs, r.Solver.Threads
+	if c.Scores == nil || labels == nil {
+		out.Result, err = solver.Solve(ctx, c.Model, c.Unary, r.Solver)
+		return out, err
+	}
+	if r.Decision.NeedsMarginals() {
+		r.Solver.Labels, r.Solver.Want = nil, solver.WantCompact
+	}
+	input := watchLikeliest(c.Scores)
+	defer input.release()
+	if out.Result, err = solver.Solve(ctx, c.Model, input, r.Solver); err != nil {
+		return out, err
+	}
+	if r.Decision.NeedsMarginals() {
+		if err := c.decide(ctx, r.Decision, out.Compact, labels, probs, threads); err != nil {
+			return out, err
+		}
+	}
+	if err := c.keepFixed(ctx, input, labels, probs, threads); err != nil {
+		return out, err
+	}
+	if r.Search != nil {
+		if out.Candidates, err = c.search(ctx, *r.Search, labels); err != nil {
+			return out, err
+		}
+	}
+	if r.Energy {
+		if out.Energy, err = solver.Energy(ctx, c.Model, c.Unary, labels, threads); err != nil {
+			return out, err
+		}
+	}
+	out.count(input, labels, r.Core)
+	c.restoreIDs(labels)
+	return out, nil
+}

@@ -1,0 +1,161 @@
+// Package tiling fits a refinement into a memory budget, by cutting it into overlapping tiles.
+//
+// A lattice's size depends on the picture, and nobody knows it before it is built.
+// So tiles are sized for a photo, each lattice is built under a limit, and a tile
+// that passes the limit is halved.
+package tiling
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/crfine/crfine/dense"
+	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/fault"
+)
+
+const (
+	// maxPixels keeps the indices within a tile's lattices in 32 bits.
+	maxPixels = 1 << 26
+	// maxOverlap is the most that margins may multiply the work by.
+	maxOverlap = 12
+	// leastCore is the fewest pixels that a planned core has along an axis, and
+	// leastPiece the extent below which it is not halved.
+	leastCore, leastPiece = 16, 6
+	// marginSigmas is a margin's width in units of the widest kernel's σ.
+	marginSigmas = 1.5
+	// narrowMarginSigmas applies to narrow kernels, under which labels spread by
+	// several σ over the iterations, for as long as the margin is cheap.
+	narrowMarginSigmas = 8
+)
+
+// cheapMargin is in pixels, by the number of axes.
+var cheapMargin = map[int]float64{2: 32, 3: 12}
+
+// margin returns how many pixels beyond its core a tile sees, along each axis.
+func (j Job) margin() []int {
+	margin := make([]int, len(j.Grid))
+	for _, k := range j.Kernels {
+		for axis, sigma := range k.Sigma {
+			width := max(marginSigmas*sigma, min(narrowMarginSigmas*sigma, cheapMargin[len(margin)]))
+			margin[axis] = max(margin[axis], int(math.Ceil(min(width, float64(j.Grid[axis])))))
+		}
+	}
+	return margin
+}
+
+// Pad returns a core with its margins.
+func (j Job) Pad(core field.Window) field.Window {
+	padded := field.Window{Origin: make([]int, len(j.Grid)), Shape: make(field.Shape, len(j.Grid))}
+	for axis, width := range j.margin() {
+		padded.Origin[axis] = max(0, core.Origin[axis]-width)
+		padded.Shape[axis] = min(j.Grid[axis], core.Origin[axis]+core.Shape[axis]+width) - padded.Origin[axis]
+	}
+	return padded
+}
+
+// MayFitWhole reports whether the image is worth trying in one piece.
+func (j Job) MayFitWhole() bool {
+	return j.Grid.Pixels() <= maxPixels && j.bytes(j.Grid.Pixels(), smooth) <= j.Budget
+}
+
+// RefuseWhole returns the error for work that cannot be cut, and did not fit.
+func (j Job) RefuseWhole(what string) error {
+	if j.Grid.Pixels() > maxPixels {
+		return fault.Errorf(field.ErrInput, "%s needs the whole image at once, and a grid of %v is past the limit of %d pixels", what, j.Grid, maxPixels)
+	}
+	return Refusal(what+", with the whole image at once,", j.Most(), j.Budget)
+}
+
+// Cut returns the cores of as few tiles as fit the budget, in row-major order.
+// It refuses at once, and not when a noisy part is reached, if halving would not be enough for that.
+func (j Job) Cut() ([]field.Window, error) {
+	j.Held += j.Gathered
+	margin := j.margin()
+	_, least := cut(j.Grid, margin, 0)
+	if least > maxPixels {
+		return nil, fault.Errorf(field.ErrInput, "with margins of %v a tile has %d pixels, past the limit of %d; narrow the kernels", field.Shape(margin), least, maxPixels)
+	}
+	smallest := 1
+	for axis, extent := range j.Grid {
+		smallest *= min(extent, leastPiece+2*margin[axis])
+	}
+	if needed := max(j.bytes(least, smooth), j.bytes(smallest, noise)); needed > j.Budget {
+		what := fmt.Sprintf("even in tiles, with margins of %v, a grid of %v with %d labels", field.Shape(margin), j.Grid, j.Labels)
+		return nil, Refusal(what, min(needed, j.Most()-j.Gathered), j.Budget)
+	}
+	counts, _ := cut(j.Grid, margin, min(maxPixels, int(float64(j.Budget-j.bytes(0, photo))/j.perPixel(photo))))
+	return divide(j.Grid.All(), counts), nil
+}
+
+// Cover calls work on a core or, where its lattices pass their limit, on its halves, and so on.
+func (j Job) Cover(core field.Window, work func(piece field.Window) error) error {
+	err := work(core)
+	if !errors.Is(err, dense.ErrTooManyVertices) {
+		return err
+	}
+	// Halve the axis along which that takes most off the padded tile.
+	counts, padded, best := slices.Repeat(field.Shape{1}, len(core.Shape)), j.Pad(core).Shape, -1
+	for axis, extent := range core.Shape {
+		if extent > leastPiece && (best < 0 || extent*padded[best] > core.Shape[best]*padded[axis]) {
+			best = axis
+		}
+	}
+	if best < 0 {
+		return Refusal(fmt.Sprintf("the part of the image at %v", field.Shape(core.Origin)), j.Gathered+j.bytes(padded.Pixels(), noise), j.Budget)
+	}
+	counts[best] = 2
+	for _, half := range divide(core, counts) {
+		if err := j.Cover(half, work); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// divide returns windows that cover one, with so many along each axis.
+func divide(w field.Window, counts field.Shape) []field.Window {
+	parts := make([]field.Window, counts.Pixels())
+	for i := range parts {
+		part, rest := field.Window{Origin: slices.Clone(w.Origin), Shape: slices.Clone(w.Shape)}, i
+		for axis, count := range slices.Backward(counts) {
+			start, end := rest%count*w.Shape[axis]/count, (rest%count+1)*w.Shape[axis]/count
+			part.Origin[axis], part.Shape[axis], rest = w.Origin[axis]+start, end-start, rest/count
+		}
+		parts[i] = part
+	}
+	return parts
+}
+
+// cut returns the number of tiles along each axis, and the most pixels in a
+// padded tile. Those exceed capacity if smaller tiles would be nearly all margin.
+func cut(grid field.Shape, margin []int, capacity int) (counts field.Shape, pixels int) {
+	padded := func(axis, count int) int {
+		return min(grid[axis], (grid[axis]+count-1)/count+min(count-1, 2)*margin[axis])
+	}
+	counts, pixels = slices.Repeat(field.Shape{1}, len(grid)), grid.Pixels()
+	for pixels > capacity {
+		// Cut again along the axis where a tile shrinks most for the work that it adds.
+		best, bestCount, bestCost := -1, 0, 0.0
+		for axis, count := range counts {
+			next := count + 1 + count/64
+			for next < grid[axis] && padded(axis, next) >= padded(axis, count) {
+				next++
+			}
+			shrink := float64(padded(axis, next)) / float64(padded(axis, count))
+			growth := shrink * float64(next) / float64(count)
+			work := growth * float64(pixels) * float64(counts.Pixels()) / float64(grid.Pixels())
+			if cost := (growth - 1) / (1 - shrink); grid[axis]/next >= leastCore && shrink < 1 && work <= maxOverlap && (best < 0 || cost < bestCost) {
+				best, bestCount, bestCost = axis, next, cost
+			}
+		}
+		if best < 0 {
+			break
+		}
+		pixels = pixels / padded(best, counts[best]) * padded(best, bestCount)
+		counts[best] = bestCount
+	}
+	return counts, pixels
+}
