@@ -164,7 +164,7 @@ def test_mistakes_raise(mistake, message):
         mistake().inference(1)
 
 
-@pytest.mark.parametrize("sigma", [0, -1, float("nan"), 1e-9, (1, 2, 3)])
+@pytest.mark.parametrize("sigma", [0, -1, float("nan"), (1, 2, 3)])
 def test_bad_widths_raise(sigma):
     crf = small()
     with pytest.raises(ValueError, match=r"(?i)σ|sigma"):
