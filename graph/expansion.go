@@ -15,8 +15,11 @@ func (s *Search) expandAll(ctx context.Context) error {
 	if s.labels == nil {
 		s.labels = make([]field.Label, nodes)
 		for i := range s.labels {
-			unary := s.unary[i*k:][:k]
-			s.labels[i] = field.Label(slices.Index(unary, slices.Min(unary)))
+			for label := range k {
+				if s.rise(i, field.Label(label)) < 0 {
+					s.labels[i] = field.Label(label)
+				}
+			}
 		}
 	}
 	moved := make([]field.Label, nodes)
@@ -32,15 +35,25 @@ func (s *Search) expandAll(ctx context.Context) error {
 	return nil
 }
 
+// rise returns how much a node's unary energy grows if it takes a label.
+func (s *Search) rise(i int, label field.Label) float64 {
+	g := &s.model.g
+	to, from := i*g.Labels+int(label), i*g.Labels+int(s.labels[i])
+	if s.unary == nil {
+		return float64(g.Unary[to]) - float64(g.Unary[from])
+	}
+	return s.unary[to] - s.unary[from]
+}
+
 // expand writes to moved the best labelling in which each node keeps its label
 // or takes alpha, and reports whether that is a change.
 func (s *Search) expand(alpha field.Label, moved []field.Label) bool {
-	m, k := s.model, s.model.g.Labels
+	m := s.model
 	// A node whose edges cannot repay the cost of alpha stays out of the cut.
 	// With many labels that is most nodes, and often all.
 	for i, label := range s.labels {
 		moved[i] = label
-		if s.unary[i*k+int(alpha)]-s.unary[i*k+int(label)] < m.sway[i] {
+		if s.rise(i, alpha) < m.sway[i] {
 			moved[i] = alpha
 		}
 	}
@@ -48,8 +61,8 @@ func (s *Search) expand(alpha field.Label, moved []field.Label) bool {
 		return false
 	}
 	s.flow.reset()
-	for i, label := range s.labels {
-		s.flow.nodes[i].excess = s.unary[i*k+int(moved[i])] - s.unary[i*k+int(label)]
+	for i, label := range moved {
+		s.flow.nodes[i].excess = s.rise(i, label)
 	}
 	for e, ends := range m.g.Edges {
 		a, b := ends[0], ends[1]
@@ -78,11 +91,11 @@ func (s *Search) expand(alpha field.Label, moved []field.Label) bool {
 // lowers reports whether moved beats the current labelling by more than
 // rounding could explain, which is what makes the search end.
 func (s *Search) lowers(moved []field.Label) bool {
-	m, k := s.model, s.model.g.Labels
+	m := s.model
 	var change, scale float64
 	add := func(term float64) { change, scale = change+term, scale+math.Abs(term) }
-	for i, label := range s.labels {
-		add(s.unary[i*k+int(moved[i])] - s.unary[i*k+int(label)])
+	for i, label := range moved {
+		add(s.rise(i, label))
 	}
 	for e, ends := range m.g.Edges {
 		if a, b := ends[0], ends[1]; moved[a] != s.labels[a] || moved[b] != s.labels[b] {

@@ -24,7 +24,7 @@ func (m *Model) MAP(ctx context.Context) ([]field.Label, error) {
 type Search struct {
 	model  *Model
 	flow   *network
-	unary  []float64     // with the penalties; only for α-expansion
+	unary  []float64     // for α-expansion, once there are penalties
 	labels []field.Label // the last answer of α-expansion
 }
 
@@ -38,10 +38,6 @@ type Search struct {
 func (m *Model) NewSearch() (*Search, error) {
 	s := &Search{model: m, flow: newNetwork(m.adjacency)}
 	if m.g.Labels != 2 {
-		s.unary = make([]float64, len(m.g.Unary))
-		for i, u := range m.g.Unary {
-			s.unary[i] = float64(u)
-		}
 		return s, nil
 	}
 	for i := range s.flow.nodes {
@@ -87,6 +83,12 @@ func (s *Search) Penalize(labels []field.Label, lambda float64, boundary bool) e
 	onSinkSide := [2]float64{-lambda, lambda}
 	switch {
 	case m.g.Labels != 2:
+		if s.unary == nil {
+			s.unary = make([]float64, len(m.g.Unary))
+			for i, u := range m.g.Unary {
+				s.unary[i] = float64(u)
+			}
+		}
 		for i, label := range labels {
 			if !boundary || onBoundary[i] {
 				s.unary[i*m.g.Labels+int(label)] += lambda
