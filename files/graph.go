@@ -21,6 +21,16 @@ const GraphVersion = graphfile.Version
 // ReadGraph reads and validates a graph file.
 func ReadGraph(ctx context.Context, path string) (*Graph, error) { return graphfile.Read(ctx, path) }
 
+// GraphSizes is what the memory of a graph's work follows. Its Fit method refuses
+// a prediction that would pass a budget, before the graph is read.
+type GraphSizes = graphfile.Sizes
+
+// ReadGraphSizes reads only the headers of a graph file.
+func ReadGraphSizes(path string) (GraphSizes, error) { return graphfile.ReadSizes(path) }
+
+// GraphSizesOf is [ReadGraphSizes] for a file's arrays, by name.
+func GraphSizesOf(arrays map[string]field.Array) GraphSizes { return graphfile.SizesOf(arrays) }
+
 // DecodeGraph is [ReadGraph] for a file's arrays, by name.
 func DecodeGraph(ctx context.Context, arrays map[string]field.Array) (*Graph, error) {
 	return graphfile.Decode(ctx, arrays)

@@ -32,9 +32,11 @@ type File struct {
 	Lambdas    []float64
 }
 
+var arrayNames = []string{"version", "unary", "edges", "weights", "pairwise", "areas", "truth_counts", "superpixels", "candidates", "candidate_lambdas"}
+
 // Read reads and validates a graph file. Arrays of other names may hold anything.
 func Read(ctx context.Context, path string) (*File, error) {
-	arrays, err := npy.ReadArchive(path, "version", "unary", "edges", "weights", "pairwise", "areas", "truth_counts", "superpixels", "candidates", "candidate_lambdas")
+	arrays, err := npy.ReadArchive(path, arrayNames...)
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/crfine/crfine"
 	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/graph"
 )
@@ -30,6 +31,8 @@ type Settings struct {
 	Radius            *float64 `json:"radius"`
 	Disjoint          bool     `json:"disjoint"`
 	Threads           int      `json:"threads"`
+	// Memory is the budget that [Sizes.Fit] keeps. 0 is that of a refinement.
+	Memory crfine.Bytes `json:"memory"`
 }
 
 func or[T any](value *T, otherwise T) T {

@@ -57,8 +57,7 @@ func (a *Archive) decode(member *zip.File, reserve fileio.Reserve) (field.Array,
 		return field.Array{}, err
 	}
 	defer r.Close()
-	size := min(member.UncompressedSize64, min(member.CompressedSize64, uint64(a.size))*fileio.MaxInflation)
-	array, err := Decode(r, int64(size), reserve)
+	array, err := Decode(r, a.sizeOf(member), reserve)
 	if err != nil {
 		return field.Array{}, err
 	}
@@ -69,9 +68,35 @@ func (a *Archive) decode(member *zip.File, reserve fileio.Reserve) (field.Array,
 	return array, nil
 }
 
+func (a *Archive) sizeOf(member *zip.File) int64 {
+	return int64(min(member.UncompressedSize64, min(member.CompressedSize64, uint64(a.size))*fileio.MaxInflation))
+}
+
+func (a *Archive) layout(name string) (field.Array, error) {
+	r, err := a.members[name].Open()
+	if err != nil {
+		return field.Array{}, err
+	}
+	defer r.Close()
+	array, err := Layout(r, a.sizeOf(a.members[name]))
+	if err != nil {
+		return field.Array{}, fmt.Errorf("array %q: %w", name, err)
+	}
+	return array, nil
+}
+
 // ReadArchive returns all the arrays in a .npz file, by name, or of those
 // only the wanted ones if any are listed.
 func ReadArchive(path string, wanted ...string) (map[string]field.Array, error) {
+	return readArrays(path, wanted, func(a *Archive, name string) (field.Array, error) { return a.Array(name, nil) })
+}
+
+// ReadLayouts is ReadArchive for the headers alone: its arrays have no Data.
+func ReadLayouts(path string, wanted ...string) (map[string]field.Array, error) {
+	return readArrays(path, wanted, (*Archive).layout)
+}
+
+func readArrays(path string, wanted []string, read func(a *Archive, name string) (field.Array, error)) (map[string]field.Array, error) {
 	return readFile(path, func(file *os.File, size int64) (map[string]field.Array, error) {
 		archive, err := OpenArchive(file, size)
 		if err != nil {
@@ -82,7 +107,7 @@ func ReadArchive(path string, wanted ...string) (map[string]field.Array, error) 
 			if wanted != nil && !slices.Contains(wanted, name) {
 				continue
 			}
-			if arrays[name], err = archive.Array(name, nil); err != nil {
+			if arrays[name], err = read(archive, name); err != nil {
 				return nil, err
 			}
 		}

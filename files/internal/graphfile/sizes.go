@@ -1,0 +1,91 @@
+package graphfile
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+
+	"github.com/crfine/crfine"
+	"github.com/crfine/crfine/decide"
+	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/files/internal/npy"
+	"github.com/crfine/crfine/graph"
+	"github.com/crfine/crfine/internal/engine/parallel"
+	"github.com/crfine/crfine/internal/fileio"
+)
+
+// Sizes is what the memory of a graph's work follows. The arrays' headers give it,
+// so work can be refused before a small file inflates.
+type Sizes struct {
+	nodes, edges, labels int
+	// own counts the stored candidates, if they are all used by default.
+	own int
+	// arrays is the bytes of the arrays, as stored and as decoded.
+	arrays float64
+}
+
+// ReadSizes returns the sizes of a graph file.
+func ReadSizes(path string) (Sizes, error) {
+	arrays, err := npy.ReadLayouts(path, arrayNames...)
+	return SizesOf(arrays), err
+}
+
+// SizesOf returns the sizes of the graph that [Decode] would make of arrays.
+func SizesOf(arrays map[string]field.Array) Sizes {
+	extent := func(name string, fromEnd int) int {
+		if shape := arrays[name].Shape; len(shape) >= fromEnd {
+			return shape[len(shape)-fromEnd]
+		}
+		return 0
+	}
+	z := Sizes{nodes: extent("unary", 2), labels: extent("unary", 1), edges: extent("edges", 2)}
+	if _, runs := arrays["candidate_lambdas"]; !runs {
+		z.own = extent("candidates", 2)
+	}
+	z.arrays = 20*float64(z.nodes) + 4*float64(z.edges) // areas and weights, if they have to be made
+	// Indices are converted again, and superpixels are painted.
+	further := map[string]int{"edges": 8, "superpixels": 12, "candidates": 2}
+	for name, array := range arrays {
+		z.arrays += float64(fileio.Bytes(array.DType.Size()+4+further[name], array.Shape...))
+	}
+	return z
+}
+
+// Bytes bounds the memory of the graph and of its predictions, for so many values
+// of the options' Lambda. Each thread takes perThread more.
+func (z Sizes) Bytes(o decide.Options, lambdas int) (shared, perThread float64) {
+	shared, perThread = o.SparseBytes(z.nodes, z.edges, z.labels, lambdas)
+	return z.arrays + shared, perThread
+}
+
+// Fit lowers the settings' Threads until reading the graph and one prediction fit
+// their Memory. If one thread is too many, the error matches [crfine.ErrMemory].
+func (z Sizes) Fit(s *Settings) error {
+	asked := *s
+	if !s.Recompute {
+		asked.Candidates = cmp.Or(s.Candidates, z.own)
+	}
+	o, err := (&File{Graph: graph.Graph{Labels: z.labels}}).Options(asked)
+	if err != nil {
+		o = decide.Options{Predictor: decide.MAP} // the graph will be read, and the settings then refused
+	}
+	shared, perThread := z.Bytes(o, 1)
+	copies := 2 * float64(z.nodes) * float64(o.Effective().Candidates) // that a caller may make
+	return s.Share(fmt.Sprintf("a graph of %d nodes, %d edges and %d labels", z.nodes, z.edges, z.labels), shared+copies, perThread)
+}
+
+// Share lowers Threads until some work fits Memory, or refuses it as [Sizes.Fit] does.
+func (s *Settings) Share(work string, shared, perThread float64) error {
+	const (
+		program = 24 << 20
+		slack   = 1.2 // for the garbage collector's delay
+	)
+	budget := crfine.ResourceParams{Memory: s.Memory}.Budget()
+	room := (float64(budget)-program)/slack - shared
+	if room < perThread {
+		return fmt.Errorf("%w: %s needs %.0f MiB, and the budget is %v; raise memory (--memory), or use fewer candidates or a simpler predictor",
+			crfine.ErrMemory, work, math.Ceil((program+slack*(shared+perThread))/(1<<20)), budget)
+	}
+	s.Threads = parallel.Workers(s.Threads, int(min(room/max(perThread, 1), math.MaxInt32)))
+	return nil
+}
