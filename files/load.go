@@ -208,7 +208,7 @@ func (l loader) match(image, scores *file) error {
 		return err
 	})
 	if ambiguous {
-		return fmt.Errorf("the photo has EXIF orientation %d, and its scores fit it both turned and as stored; pass --exif apply if it was read with OpenCV or exif_transpose, or --exif ignore for plain Pillow or torchvision", image.Picture.Orientation)
+		return fmt.Errorf("the photo has EXIF orientation %d, and its scores fit it both turned and as stored; %s", image.Picture.Orientation, image.Picture.ExifAdvice())
 	}
 	layout, err := p.Match(image.Array.Shape, scores.Array.Shape, nil)
 	if err != nil {

@@ -66,7 +66,7 @@ func TestFilesReadAsPillowNumPyAndNibabelReadThem(t *testing.T) {
 func TestRefusalsNameTheFileAndTheCause(t *testing.T) {
 	for name, phrase := range map[string]string{
 		"refused_geo.tif": "GeoTIFF; use crfine-geo", "refused_big.tif": "BigTIFF; use crfine-geo",
-		"refused_ycbcr.tif": "crfine-geo", "refused_pages.tif": "several pages",
+		"refused_ycbcr.tif": "crfine-geo", "refused_pages.tif": "several pages", "refused_sparse.tif": "no-data value; use crfine-geo",
 		"refused_pickle.npy": "pickled", "refused_complex.npy": "<c16", "refused_records.npy": "structured",
 		"refused_two.npz": "--key", "make.py": "format is unknown", ".": "not an ordinary file", "absent.png": "",
 	} {

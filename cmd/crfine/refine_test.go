@@ -175,7 +175,10 @@ func TestEXIFRotationFollowsTheScores(t *testing.T) {
 	same("quarter.jpg", stored)
 	same("half.jpg --exif apply", w.pixelsOf("exif3.jpg"))
 	same("half.jpg --exif ignore", stored)
-	w.expect(1, "refine half.jpg z.npy -o m.png", "EXIF orientation 3", "--exif")
+	w.expect(1, "refine half.jpg z.npy -o m.png", "EXIF orientation 3", "--exif ignore for plain Pillow")
+	w.copyFixture("exif3.tif", "half.tif")
+	w.expect(1, "refine half.tif z.npy -o m.png", "--exif apply if it was read with Pillow")
+	same("half.tif --exif apply", w.pixelsOf("exif3.tif"))
 	w.expect(1, "refine quarter.jpg z.npy -o m.png --exif apply", "swapped")
 }
 

@@ -13,7 +13,7 @@ import rasterio
 from PIL import Image, ImageOps
 
 HERE = Path(__file__).parent
-PHOTO = Image.open(HERE / "../../../cmd/crfine/sample/astronaut.jpg").resize((29, 19))
+PHOTO = Image.open(HERE / "../../cmd/crfine/sample/astronaut.jpg").resize((29, 19))
 expected = {}
 
 
@@ -95,6 +95,41 @@ def tiffs():
     expected["opencv_alpha.tif"] = np.array(small)[..., ::-1]
 
 
+def rare_tiffs():
+    """Bits in reverse order, and tiles that are left out. GDAL says what they hold."""
+    small = PHOTO.resize((7, 5))
+    for name, picture, compression in [
+        ("reversed.tif", small, "raw"),
+        ("reversed_lzw.tif", small, "tiff_lzw"),
+        ("reversed_float.tif", small.convert("F"), "tiff_adobe_deflate"),
+        ("reversed_fax.tif", small.convert("1"), "group4"),
+    ]:
+        picture.save(HERE / name, compression=compression, tiffinfo={266: 2})
+    corner = np.zeros((3, 19, 29), "u1")
+    corner[:, 16:, :16] = np.array(PHOTO)[16:, :16].transpose(2, 0, 1)
+    tiles = {"tiled": True, "blockxsize": 16, "blockysize": 16}
+    for name, values, options in [
+        ("sparse_float.tif", corner[:1].astype("f4"), tiles),
+        ("sparse_rgb.tif", corner, {"compress": "deflate", **tiles}),
+        ("sparse_strips.tif", corner[:1], {"blockysize": 4}),
+        ("sparse_palette.tif", corner[:1] // 64, {"photometric": "palette", **tiles}),
+        ("refused_sparse.tif", corner[:1] + 7, {"nodata": 7, **tiles}),
+    ]:
+        shape = *values.shape[::-1], None, None, values.dtype
+        with rasterio.open(HERE / name, "w", "GTiff", *shape, sparse_ok=True, **options) as file:
+            if "photometric" in options:
+                file.write_colormap(1, {i: (9, 60 * i, 200) for i in range(4)})
+            file.write(values)
+    for path in [*HERE.glob("reversed*.tif"), *HERE.glob("sparse*.tif")]:
+        with rasterio.open(path) as file:
+            expected[path.name] = file.read().transpose(1, 2, 0).squeeze()
+    expected["reversed_fax.tif"] *= 255
+    expected["sparse_palette.tif"] = expected["sparse_palette.tif"][..., None] * [0, 60, 0]
+    expected["sparse_palette.tif"] += [9, 0, 200]
+    small.save(HERE / "exif3.tif", tiffinfo={274: 3})
+    note_picture("exif3.tif")
+
+
 def arrays():
     values = np.arange(24).reshape(2, 3, 4)
     forms = {
@@ -145,6 +180,7 @@ def volumes():
 
 pictures()
 tiffs()
+rare_tiffs()
 arrays()
 volumes()
 np.savez_compressed(

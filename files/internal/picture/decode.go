@@ -34,6 +34,7 @@ type Picture struct {
 	Lossy bool
 
 	decoded image.Image
+	isTIFF  bool
 }
 
 // RGBA returns the colours and their alpha as (H, W, 4) bytes, not premultiplied,
@@ -116,12 +117,18 @@ func Decode(source Source, reserve fileio.Reserve) (*Picture, error) {
 
 func rewound(source Source) Source { return io.NewSectionReader(source, 0, source.Size()) }
 
-func decodeJPEG(source Source, reserve fileio.Reserve) (*Picture, error) {
+func readWhole(source Source, reserve fileio.Reserve) ([]byte, error) {
 	if err := reserve.Check(source.Size()); err != nil {
 		return nil, err
 	}
 	data := make([]byte, source.Size())
-	if _, err := source.ReadAt(data, 0); err != nil {
+	_, err := source.ReadAt(data, 0)
+	return data, err
+}
+
+func decodeJPEG(source Source, reserve fileio.Reserve) (*Picture, error) {
+	data, err := readWhole(source, reserve)
+	if err != nil {
 		return nil, err
 	}
 	photo, err := jpeg.Decode(data, reserve)
@@ -171,11 +178,15 @@ func (f format) read(source Source, reserve fileio.Reserve) (*Picture, error) {
 		return nil, f.explain(err)
 	}
 	if indexed, ok := decoded.(*image.Paletted); ok {
-		indices := field.FromSlice(indexed.Pix, indexed.Rect.Dy(), indexed.Rect.Dx())
-		indices.Strides = []int{indexed.Stride, 1}
-		return &Picture{Pixels: indices, Palette: paletteOf(indexed.Palette), decoded: decoded}, nil
+		return fromPaletted(indexed), nil
 	}
 	return &Picture{Pixels: field.FromImage(decoded), decoded: decoded}, nil
+}
+
+func fromPaletted(indexed *image.Paletted) *Picture {
+	indices := field.FromSlice(indexed.Pix, indexed.Rect.Dy(), indexed.Rect.Dx())
+	indices.Strides = []int{indexed.Stride, 1}
+	return &Picture{Pixels: indices, Palette: paletteOf(indexed.Palette), decoded: indexed}
 }
 
 func bytesPerPixel(model color.Model) int64 {

@@ -38,6 +38,14 @@ func (o Orientation) Apply(a field.Array) field.Array {
 	return a
 }
 
+// ExifAdvice says which libraries turn a picture of this format.
+func (p *Picture) ExifAdvice() string {
+	if p.isTIFF {
+		return "pass --exif apply if it was read with Pillow or OpenCV, or --exif ignore for tifffile or rasterio"
+	}
+	return "pass --exif apply if it was read with OpenCV or exif_transpose, or --exif ignore for plain Pillow or torchvision"
+}
+
 func jpegOrientation(r io.ReadSeeker) Orientation {
 	return Orientation(readTags(r, imagemeta.JPEG, "Orientation")["Orientation"])
 }

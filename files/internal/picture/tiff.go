@@ -1,10 +1,12 @@
 package picture
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
+	"math/bits"
 	"slices"
 
 	"github.com/crfine/crfine/internal/fileio"
@@ -19,27 +21,32 @@ const (
 	tagBits           = 258
 	tagCompression    = 259
 	tagPhotometric    = 262
+	tagFillOrder      = 266
 	tagStripOffsets   = 273
 	tagOrientation    = 274
 	tagBands          = 277
 	tagStripRows      = 278
+	tagStripBytes     = 279
 	tagPlanar         = 284
 	tagPredictor      = 317
 	tagTileWidth      = 322
 	tagTileHeight     = 323
 	tagTileOffsets    = 324
+	tagTileBytes      = 325
 	tagExtraSamples   = 338
 	tagSampleFormat   = 339
 	tagPixelScale     = 33550
 	tagTiePoint       = 33922
 	tagModelTransform = 34264
 	tagGeoKeys        = 34735
+	tagNoData         = 42113
 )
 
 // The values of tagPhotometric.
 const (
 	blackIsZero = 1
 	rgbBands    = 2
+	paletteBand = 3
 	inkBands    = 5
 )
 
@@ -80,10 +87,10 @@ func readPage(source Source) (*page, error) {
 			continue
 		}
 		data := entry[8:]
-		if bytes := width * long(entry[4:]); bytes > 4 {
-			data = read(long(data), bytes)
+		if length := width * long(entry[4:]); length > 4 {
+			data = read(long(data), length)
 		} else {
-			data = data[:bytes]
+			data = data[:length]
 		}
 		for value := range slices.Chunk(data, int(width)) {
 			if width == 2 {
@@ -111,10 +118,47 @@ func (p *page) has(tag uint16) bool {
 
 func (p *page) inPlanes() bool { return p.get(tagPlanar, 1) == 2 && p.get(tagBands, 1) > 1 }
 
+// isFax reports whether the compression is CCITT's group 3 or 4.
+func (p *page) isFax() bool { return slices.Contains([]int{3, 4}, p.get(tagCompression, 1)) }
+
+// tiles returns where the tiles or strips lie, and their stored sizes.
+func (p *page) tiles() (offsets, sizes []int) {
+	return slices.Concat(p.tags[tagTileOffsets], p.tags[tagStripOffsets]), slices.Concat(p.tags[tagTileBytes], p.tags[tagStripBytes])
+}
+
+// isSparse reports whether tiles of zeros were left out, which GDAL marks by the offset 0.
+func (p *page) isSparse() bool {
+	offsets, _ := p.tiles()
+	return slices.Contains(offsets, 0)
+}
+
+// inUsualBitOrder undoes FillOrder 2, under which each stored byte of the tiles is mirrored.
+func (p *page) inUsualBitOrder(source Source, reserve fileio.Reserve) (Source, error) {
+	if p.get(tagFillOrder, 1) != 2 || p.isFax() { // x/image follows the tag for a fax alone
+		return source, nil
+	}
+	data, err := readWhole(source, reserve)
+	if err != nil {
+		return nil, err
+	}
+	offsets, sizes := p.tiles()
+	unclaimed := len(data)
+	for i, offset := range offsets {
+		if i >= len(sizes) || sizes[i] > min(unclaimed, len(data)-offset) {
+			return nil, tiffFormat.explain(io.ErrUnexpectedEOF)
+		}
+		unclaimed -= sizes[i]
+		for at := offset; at < offset+sizes[i]; at++ {
+			data[at] = bits.Reverse8(data[at])
+		}
+	}
+	return io.NewSectionReader(bytes.NewReader(data), 0, source.Size()), nil
+}
+
 // suitsLibrary reports whether the page is of the few kinds that x/image reads rightly.
 func (p *page) suitsLibrary() bool {
 	bands, isRGB := p.get(tagBands, 1), p.get(tagPhotometric, blackIsZero) == rgbBands
-	return p.get(tagSampleFormat, 1) == 1 && p.get(tagBits, 1) <= 16 && !p.inPlanes() &&
+	return p.get(tagSampleFormat, 1) == 1 && p.get(tagBits, 1) <= 16 && !p.inPlanes() && !p.isSparse() &&
 		(bands == 1 || isRGB && (bands == 3 || bands == 4 && p.get(tagExtraSamples, 0) != 0))
 }
 
@@ -127,14 +171,26 @@ func decodeTIFF(source Source, reserve fileio.Reserve) (picture *Picture, err er
 		return nil, beyondPlainTIFF("a GeoTIFF")
 	case p.hasNext:
 		return nil, errors.New("it is a TIFF of several pages, and one is expected; save a stack as .npy or NIfTI, or use crfine-geo for a raster with overviews")
-	case p.suitsLibrary():
+	case p.isSparse() && p.has(tagNoData):
+		return nil, beyondPlainTIFF("a sparse TIFF whose missing tiles stand for a no-data value")
+	}
+	if source, err = p.inUsualBitOrder(source, reserve); err != nil {
+		return nil, err
+	}
+	if p.suitsLibrary() {
 		picture, err = tiffFormat.read(source, reserve)
-	default:
+	} else {
 		picture, err = p.decode(source, reserve)
 	}
 	if err != nil {
 		return nil, err
 	}
-	picture.Orientation = Orientation(p.get(tagOrientation, 0))
+	// x/image reads every fax as if 0 were white, and Pillow writes them with 0 as black.
+	if p.isFax() && p.get(tagPhotometric, 0) == blackIsZero {
+		for i, level := range picture.Pixels.Data {
+			picture.Pixels.Data[i] = ^level
+		}
+	}
+	picture.Orientation, picture.isTIFF = Orientation(p.get(tagOrientation, 0)), true
 	return picture, nil
 }

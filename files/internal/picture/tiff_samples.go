@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"image"
+	"image/color"
 	"io"
 	"math"
 	"slices"
@@ -18,14 +19,14 @@ import (
 	"github.com/crfine/crfine/internal/fileio"
 )
 
-// decode reads a page of any bands and numeric type, which x/image cannot.
+// decode reads a page of any bands and numeric type, or a sparse one, which x/image cannot.
 func (p *page) decode(source Source, reserve fileio.Reserve) (*Picture, error) {
 	photometric, bands := p.get(tagPhotometric, blackIsZero), p.get(tagBands, 1)
-	colors := map[int]int{blackIsZero: 1, rgbBands: 3, inkBands: 4}[photometric]
+	colors := map[int]int{blackIsZero: 1, rgbBands: 3, paletteBand: 1, inkBands: 4}[photometric]
 	kind := map[int]string{1: "uint", 2: "int", 3: "float"}[p.get(tagSampleFormat, 1)]
 	dtype, err := field.ParseDType(fmt.Sprint(kind, p.get(tagBits, 1)))
-	cmyk := photometric == inkBands
-	if err != nil || colors == 0 || bands < colors || cmyk && (dtype != field.Uint8 || bands > 4 || p.inPlanes()) {
+	cmyk, indexed := photometric == inkBands, photometric == paletteBand
+	if err != nil || colors == 0 || bands < colors || cmyk && (dtype != field.Uint8 || bands > 4 || p.inPlanes()) || indexed && (dtype != field.Uint8 || bands > 1) {
 		return nil, beyondPlainTIFF(fmt.Sprintf("a TIFF of %d bands of %d bits in colour model %d", bands, p.get(tagBits, 1), photometric))
 	}
 	a, err := p.samples(source, dtype, reserve)
@@ -35,6 +36,14 @@ func (p *page) decode(source Source, reserve fileio.Reserve) (*Picture, error) {
 	bounds := image.Rect(0, 0, a.Shape[1], a.Shape[0])
 	if cmyk {
 		return &Picture{Pixels: field.FromImage(&image.CMYK{Pix: a.Data, Stride: a.Strides[0], Rect: bounds})}, nil
+	}
+	if indexed {
+		config, err := tiffFormat.config(rewound(source))
+		palette, _ := config.ColorModel.(color.Palette)
+		if err != nil {
+			return nil, tiffFormat.explain(err)
+		}
+		return fromPaletted(&image.Paletted{Pix: a.Data, Stride: a.Strides[0], Rect: bounds, Palette: palette}), nil
 	}
 	picture := &Picture{Pixels: a}
 	// OpenCV does not say that its fourth band is alpha.
@@ -53,7 +62,8 @@ func (p *page) decode(source Source, reserve fileio.Reserve) (*Picture, error) {
 func (p *page) samples(source Source, dtype field.DType, reserve fileio.Reserve) (a field.Array, err error) {
 	height, width, bands, size := p.get(tagHeight, 0), p.get(tagWidth, 0), p.get(tagBands, 1), dtype.Size()
 	tileHeight, tileWidth := p.get(tagTileHeight, min(height, p.get(tagStripRows, height))), p.get(tagTileWidth, width)
-	planes, offsets := 1, slices.Concat(p.tags[tagTileOffsets], p.tags[tagStripOffsets])
+	offsets, _ := p.tiles()
+	planes := 1
 	if p.inPlanes() {
 		planes = bands
 	}
@@ -62,7 +72,11 @@ func (p *page) samples(source Source, dtype field.DType, reserve fileio.Reserve)
 	}
 	down, across := (height+tileHeight-1)/tileHeight, (width+tileWidth-1)/tileWidth
 	total := fileio.Bytes(size, height, across, tileWidth, bands)
-	if total/tiffFormat.pixelsPerByte > source.Size() || len(offsets) != planes*down*across {
+	tooShort := total/tiffFormat.pixelsPerByte > source.Size()
+	if tooShort && p.isSparse() {
+		return a, beyondPlainTIFF("a sparse TIFF that is nearly all empty")
+	}
+	if tooShort || len(offsets) != planes*down*across {
 		return a, fileio.Truncated(total, source.Size())
 	}
 	if err := reserve.Check(total); err != nil {
@@ -77,6 +91,9 @@ func (p *page) samples(source Source, dtype field.DType, reserve fileio.Reserve)
 	}
 	stored := bufio.NewReader(nil)
 	for i, offset := range offsets {
+		if offset == 0 {
+			continue
+		}
 		stored.Reset(io.NewSectionReader(source, int64(offset), source.Size()))
 		tile, err := p.decompress(stored)
 		if err != nil {
