@@ -3,6 +3,7 @@ package picture
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"image"
@@ -14,6 +15,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jsummers/gobmp"
 	"golang.org/x/image/bmp"
 	"golang.org/x/image/tiff"
 
@@ -85,10 +87,11 @@ type format struct {
 }
 
 var (
-	pngFormat  = format{"PNG", png.DecodeConfig, decodeAnyPNG, 8 * fileio.MaxInflation}
-	bmpFormat  = format{"BMP", bmpConfig, bmpDecode, 128}
-	gifFormat  = format{"GIF", gif.DecodeConfig, gif.Decode, 4096}
-	tiffFormat = format{"TIFF", tiff.DecodeConfig, tiff.Decode, 1 << 16}
+	pngFormat     = format{"PNG", png.DecodeConfig, png.Decode, 8 * fileio.MaxInflation}
+	bmpFormat     = format{"BMP", bmp.DecodeConfig, bmp.Decode, 128}
+	bmpRunsFormat = format{"BMP", gobmp.DecodeConfig, gobmp.Decode, 128}
+	gifFormat     = format{"GIF", gif.DecodeConfig, gif.Decode, 4096}
+	tiffFormat    = format{"TIFF", tiff.DecodeConfig, tiff.Decode, 1 << 16}
 )
 
 // ErrFormat is returned for a file that is no picture of a known format.
@@ -96,7 +99,7 @@ var ErrFormat = errors.New("not a PNG, JPEG, BMP, GIF or TIFF file")
 
 // Decode reads a picture, whose format it tells from the contents.
 func Decode(source Source, reserve fileio.Reserve) (*Picture, error) {
-	lead := make([]byte, pngColorTypeAt+1)
+	lead := make([]byte, max(pngColorTypeAt, bmpCompressionAt)+1)
 	_, _ = source.ReadAt(lead, 0) // a short file matches no format, or fails in its decoder
 	switch magic := string(lead); {
 	case strings.HasPrefix(magic, jpeg.Magic):
@@ -104,7 +107,7 @@ func Decode(source Source, reserve fileio.Reserve) (*Picture, error) {
 	case strings.HasPrefix(magic, pngMagic):
 		return decodePNG(source, lead[pngColorTypeAt], reserve)
 	case strings.HasPrefix(magic, "BM"):
-		return bmpFormat.read(source, reserve)
+		return decodeBMP(source, lead, reserve)
 	case strings.HasPrefix(magic, "GIF8"):
 		return gifFormat.read(source, reserve)
 	case strings.HasPrefix(magic, "II*\x00"), strings.HasPrefix(magic, "MM\x00*"):
@@ -153,6 +156,21 @@ func decodePNG(source Source, colorType byte, reserve fileio.Reserve) (*Picture,
 	}
 	p.Orientation = pngOrientation(rewound(source))
 	return p, nil
+}
+
+const bmpFileSizeAt, bmpCompressionAt = 2, 30
+
+// decodeBMP leaves to gobmp the run-length coding that x/image lacks, in which
+// ImageMagick and GIMP save grey and palette pictures.
+func decodeBMP(source Source, lead []byte, reserve fileio.Reserve) (*Picture, error) {
+	if inRuns := lead[bmpCompressionAt] == 1 || lead[bmpCompressionAt] == 2; !inRuns {
+		return bmpFormat.read(source, reserve)
+	}
+	// gobmp takes the end of the file for the end of the runs.
+	if claimed := int64(binary.LittleEndian.Uint32(lead[bmpFileSizeAt:])); claimed > source.Size() {
+		return nil, fileio.Truncated(claimed, source.Size())
+	}
+	return bmpRunsFormat.read(source, reserve)
 }
 
 // GreyBand returns the first band of an (H, W, C) array.
@@ -208,8 +226,8 @@ func (f format) explain(err error) error {
 	if errors.As(err, new(tiff.UnsupportedError)) {
 		return beyondPlainTIFF(fmt.Sprintf("not a plain TIFF (%v)", err))
 	}
-	if errors.Is(err, bmp.ErrUnsupported) {
-		return errors.New("it is an unusual kind of BMP; convert it to PNG")
+	if errors.Is(err, bmp.ErrUnsupported) || errors.As(err, new(gobmp.UnsupportedError)) {
+		return fmt.Errorf("it is an unusual kind of BMP (%w); convert it to PNG", err)
 	}
 	return fmt.Errorf("the %s is truncated or damaged (%w); copy or save it again", f.name, err)
 }

@@ -25,11 +25,7 @@ const (
 	pngRGB     = 2
 	pngIndexed = 3
 
-	filterNone    = 0
-	filterSub     = 1
-	filterUp      = 2
-	filterAverage = 3
-	filterPaeth   = 4
+	filterUp = 2
 
 	tops = 0x8080808080808080 // each byte's highest bit
 )
