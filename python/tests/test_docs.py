@@ -1,5 +1,6 @@
 """Every snippet of the manual runs, and every link, flag and name in it exists."""
 
+import ast
 import functools
 import os
 import re
@@ -13,6 +14,7 @@ import pytest
 from conftest import ROOT, make_scene
 from PIL import Image
 
+import crfine as package
 from crfine._binary import binary
 
 PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))]
@@ -20,6 +22,8 @@ FENCED = re.compile(r"(<!-- downloads weights -->\n)?^```(\w*)\n(.*?)^```", re.S
 INLINE_COMMAND = re.compile(r"`(crfine \w+ [a-z][^`]* -o [^`]+)`")
 # Installing, and the tests, benchmarks and training example, which take minutes.
 NOT_RUN = re.compile(r"(pip|make|go (install|mod|test|run \./bench)|python (-m bench|examples/))\b")
+FILE_NAME = re.compile(r"\.(go|py|md|json|html|toml|np[yz]|png)$")
+OTHER_PROJECTS_NAMES = {"align_corners", "state_dict", "no_grad", "functional_call"}
 LAUNCHERS = {
     "crfine": f'"{sys.executable}" -m crfine',
     "crfine-geo": f'"{sys.executable}" -m crfine._geo_command',
@@ -166,23 +170,108 @@ def help_under(*command):
     return text + "".join(help_under(*command, name) for name in below)
 
 
-@functools.cache
-def source():
-    paths = [*ROOT.glob("*.go"), *ROOT.glob("python/crfine/**/*.py"), *ROOT.glob("bench/*.py")]
-    paths += (path for top in ROOT.glob("[a-z]*/") for path in top.rglob("*.go"))
-    return "\n".join(read(path) for path in paths if not path.name.endswith("_test.go"))
+def nodes_under(pattern):
+    return [node for path in ROOT.glob(pattern) for node in ast.walk(ast.parse(read(path)))]
 
 
 @every_page
-def test_flags_and_names_exist(page):
+def test_flags_exist(page):
+    calls = [ast.unparse(node) for node in nodes_under("bench/*.py") if isinstance(node, ast.Call)]
+    of_scripts = " ".join(re.findall(r"add_argument\('(--.*?)'", "\n".join(calls)))
     text = re.sub(r"(#SBATCH|\bpip install) .*", "", read(page))
-    of_scripts = "".join(re.findall(r'add_argument\(\s*("--.*?")', source()))
-    assert flags_in(text) - flags_in(help_under() + of_scripts) == set()
+    assert flags_in(text) - flags_in(f"{help_under()} {of_scripts}") == set()
 
+
+def declared(statements):
+    """Return the public functions, classes and variables among statements, by name."""
+    found = {}
+    for node in statements:
+        if isinstance(node, ast.FunctionDef | ast.ClassDef):
+            found[node.name] = node
+        elif isinstance(node, ast.AnnAssign | ast.Assign):
+            for target in getattr(node, "targets", None) or [node.target]:
+                found |= {n.id: node for n in ast.walk(target) if isinstance(n, ast.Name)}
+    return {name: node for name, node in found.items() if name[0] != "_" or name == "__init__"}
+
+
+@functools.cache
+def python_names():
+    """Return the package's public names, dotted. It reads the source, so it needs no extra."""
+    names = set()
+
+    def add(prefix, members):
+        for name, node in members.items():
+            names.add(f"{prefix}.{name}")
+            if isinstance(node, ast.ClassDef):
+                add(f"{prefix}.{name}", declared(node.body))
+            elif isinstance(node, ast.FunctionDef):
+                arguments = (*node.args.args, *node.args.kwonlyargs)
+                names.update(f"{prefix}.{name}.{argument.arg}" for argument in arguments)
+
+    for path in (ROOT / "python").glob("crfine/**/*.py"):
+        module = ".".join(path.relative_to(ROOT / "python").with_suffix("").parts)
+        module, members = module.removesuffix(".__init__"), declared(ast.parse(read(path)).body)
+        if "._" in module:
+            add("crfine", {name: node for name, node in members.items() if name in package.__all__})
+        else:
+            names.add(module)
+            add(module, members)
+    return names
+
+
+@functools.cache
+def go_folders():
+    listed = subprocess.check_output(["go", "list", "-f", "{{.Dir}}", "./..."], cwd=ROOT, text=True)
+    return [Path(line) for line in listed.splitlines()]
+
+
+def go_packages():
+    """Return the folders of the packages that a Go program can import, by name."""
+    return {"crfine": ROOT} | {at.name: at for at in go_folders() if at.parent == ROOT}
+
+
+@functools.cache
+def is_exported(dotted):
+    if dotted in python_names():
+        return True
+    home, _, name = dotted.partition(".")
+    asked = ["go", "doc", "-C", go_packages()[home], "-c", ".", name]
+    return subprocess.run(asked, capture_output=True).returncode == 0
+
+
+@functools.cache
+def keywords():
+    """Return the flags, Python's names and keywords, and the keys of TOML, JSON and graph files."""
+    code = "".join(read(path) for at in go_folders() for path in at.glob("*.go"))
+    options = [
+        node for node in nodes_under("python/crfine/_keywords.py") if isinstance(node, ast.ClassDef)
+    ]
+    return {
+        *(flag.replace("-", "_") for flag in flags_in(help_under())),
+        *(name.rpartition(".")[2] for name in python_names()),
+        *(name for node in options for name in declared(node.body)),
+        *re.findall(r'^\t+\w+ +\S+ +`(?:json|toml):"(\w+)', code, re.M),
+        *dict(np.load(ROOT / "files/internal/graphfile/testdata/version1.npz")),
+    }
+
+
+def unknown_names(text):
     quoted = " ".join(re.findall(r"`([^`\n]+)`", FENCED.sub("", text)))
-    names = set(re.findall(r"(?<![\w.])([a-z]+(?:_[a-z]+)+)\b", quoted))
-    names |= set(re.findall(r"\b(?:crfine|dense|solver|field|learn|decide)\.([A-Za-z]\w+)", quoted))
-    assert names - set(re.findall(r"\w+", source())) - {"state_dict", "no_grad"} == set()
+    words = re.findall(r"(?<![\w./])([a-z]+(?:_[a-z]+)+)\b(?!\.\w)", quoted)
+    dotted = re.findall(rf"(?<![\w./])(?:{'|'.join(go_packages())})(?:\.[A-Za-z]\w*)+", quoted)
+    unknown = {name for name in dotted if not (FILE_NAME.search(name) or is_exported(name))}
+    return unknown | set(words) - keywords() - OTHER_PROJECTS_NAMES
+
+
+@every_page
+def test_names_exist(page):
+    assert unknown_names(read(page)) == set()
+
+
+def test_a_word_of_the_source_is_not_yet_a_name():
+    real = {"crfine.refine", "crfine.Refine", "crfine.geo.refine", "save_config", "image_miou"}
+    private = {"off_diagonal", "crfine.call", "dense.Refine", "crfine.geo.DenseCRF"}
+    assert unknown_names(" ".join(f"`{name}`" for name in real | private)) == private
 
 
 def test_every_flag_is_documented():
