@@ -10,7 +10,8 @@ import pytest
 torch = pytest.importorskip("torch")
 
 import torch_reference as reference  # noqa: E402
-from conftest import make_scene  # noqa: E402
+from conftest import ROOT, make_scene  # noqa: E402
+from PIL import Image  # noqa: E402
 
 import crfine  # noqa: E402
 from crfine._engine import call  # noqa: E402
@@ -131,6 +132,16 @@ def test_state_dict_pickle_and_no_grad_agree():
     state._metadata[""]["version"] = 2
     with pytest.raises(ValueError, match="version 2"):
         fresh.load_state_dict(state)
+
+
+def test_released_weights_give_their_mask():
+    folder = ROOT / "testdata/released/13c3948"
+    image = torch.tensor(np.array(Image.open(folder / "batch/images/a.png"))).permute(2, 0, 1)
+    logits = torch.tensor(np.load(folder / "batch/scores/a.npy")).float()
+    layer = DenseCRF(21, "l2fw", 3)
+    layer.load_state_dict(torch.load(folder / "layer.pt"))
+    mask = layer(image[None], logits[None])[0].argmax(0)
+    np.testing.assert_array_equal(mask, Image.open(folder / "layer-mask.png"))
 
 
 def test_autocast_keeps_the_type_and_overflows_reach_the_scaler():
