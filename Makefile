@@ -6,7 +6,7 @@ BIN := .venv/bin
 # The packages that the assembly serves directly.
 ENGINE := ./internal/engine/vec ./internal/engine/lattice ./dense ./solver
 
-.PHONY: build test lint test-go test-python test-arm64 generate check-generated fuzz bench wheels
+.PHONY: build test lint test-go test-python test-torch test-wheel test-arm64 generate check-generated fuzz bench wheels
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/crfine ./cmd/crfine
@@ -27,6 +27,14 @@ test-go:
 
 test-python: $(VENV)
 	$(BIN)/pytest
+
+# Installs PyTorch, which takes about 6 GB.
+test-torch: .venv/torch-installed
+	$(BIN)/mypy python/crfine/torch.py bench
+	$(BIN)/pytest $$(grep -lw torch python/tests/test_*.py)
+
+test-wheel: $(VENV)
+	$(BIN)/pytest python/tests/wheel_checks.py
 
 # Needs qemu-user.
 test-arm64:
@@ -53,10 +61,16 @@ bench: $(VENV)
 wheels: $(VENV)
 	PATH="$(CURDIR)/$(BIN):$$PATH" sh python/wheels.sh
 
+# Its sources and objects are many times its size, so they stay out of Go's caches.
 $(GOLANGCI):
-	GOBIN=$(dir $@) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
+	scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && \
+	GOBIN=$(dir $@) GOCACHE=$$scratch/objects GOMODCACHE=$$scratch/sources go install -modcacherw github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
 
 $(VENV): pyproject.toml
 	python3 -m venv .venv
-	$(BIN)/pip install --quiet -e '.[test,torch]'
+	$(BIN)/pip install --quiet --no-compile -e '.[test]'
+	touch $@
+
+.venv/torch-installed: $(VENV)
+	$(BIN)/pip install --quiet --no-compile -e '.[torch]'
 	touch $@
