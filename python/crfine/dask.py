@@ -38,6 +38,8 @@ __all__ = ["Outcome", "refine", "refine_files"]
 _PIECE = 1 << 26
 """The most values that are brought to this process at once, to make the plan."""
 
+_TALLIES_AT_ONCE = 16
+
 _MOST_WAITING_BYTES = 1 << 30
 """In one graph every chunk would wait in memory for the totals, so larger inputs are read twice."""
 
@@ -88,10 +90,14 @@ def _chunked(array: Any, name: str) -> Any:
     return da.asarray(array if hasattr(array, "chunks") else as_array(array, name))
 
 
-def _lazy(array: Any) -> Lazy:
-    # A persisted array can be read only through its own client, which may not be the default.
+def _client_of(array: Any) -> Any:
+    """A persisted array can be computed only by its own client, which may not be the default."""
     futures = sys.modules["distributed"].futures_of(array) if "distributed" in sys.modules else ()
-    client = next((future.client for future in futures), None)
+    return next((future.client for future in futures), None)
+
+
+def _lazy(array: Any) -> Lazy:
+    client = _client_of(array)
 
     def read(index: Index) -> NDArray[Any]:
         part = array[index].map_blocks(np.copy, dtype=array.dtype)  # a view keeps its whole chunk
@@ -145,10 +151,16 @@ def _map_tiles(plan: Plan, arrays: dict[str, Any], tiles: NDArray[Any]) -> Any:
         index = tuple(named.get(axis, f"{name}{axis}") for axis in range(array.ndim))
         operands += [_overlapped(array, grid_axes, tiles, part), index]
     common = {"names": tuple(arrays), "align_arrays": False, "concatenate": True}
-    if plan.needs_rule and tiles.size > 1:
-        lazy = {name: _lazy(array) for name, array in arrays.items()}
-        plan = replace(plan, engine=plan.call("settle", lazy).result)
     settled = delayed(plan, traverse=False)
+    if plan.needs_rule and tiles.size > 1:
+        ones, meta = dict.fromkeys(axes, 1), np.empty((0,) * tiles.ndim, object)
+        tallies = da.blockwise(
+            _tally_tile, axes, *operands, plan=settled, adjust_chunks=ones, meta=meta, **common
+        )
+        settled = delayed(_settle)(settled, tallies.to_delayed().ravel().tolist())
+        if sum(array.nbytes for array in arrays.values()) > _MOST_WAITING_BYTES:
+            client = _client_of(tallies)
+            settled = delayed(settled.compute(scheduler=client), traverse=False)
     cores = {
         name: tuple(span.stop - span.start for span in _along(tiles, "core", axis))
         for axis, name in enumerate(axes)
@@ -157,6 +169,23 @@ def _map_tiles(plan: Plan, arrays: dict[str, Any], tiles: NDArray[Any]) -> Any:
     return da.blockwise(
         _refine_tile, axes, *operands, plan=settled, adjust_chunks=cores, meta=meta, **common
     )
+
+
+def _tally_tile(
+    tile: NDArray[Any], *crops: NDArray[Any], plan: Plan, names: tuple[str, ...]
+) -> NDArray[Any]:
+    arrays = dict(zip(names, crops, strict=True))
+    return np.full(tile.shape, plan.call("tally-tile", arrays, tile=tile.item()).result, object)
+
+
+def _settle(plan: Plan, tallies: list[NDArray[Any]]) -> Plan:
+    """Merge the tallies in order, and few enough at a time to fit a message."""
+    total: list[str] = []
+    for start in range(0, len(tallies), _TALLIES_AT_ONCE):
+        some = [tally.item() for tally in tallies[start : start + _TALLIES_AT_ONCE]]
+        merged = plan.call("merge-tallies", tallies=total + some).result
+        total = [merged["total"]]
+    return replace(plan, engine=merged["plan"])
 
 
 def _refine_tile(

@@ -48,6 +48,16 @@ def test_tiles_agree_with_the_whole(form, decide):
     assert (labels.compute() == expected).mean() >= 0.995
 
 
+def test_the_decisions_totals_are_lazy(scene):
+    image, logits, _ = scene
+    reads = []
+    counted = chunked(logits, 16).map_blocks(lambda block: reads.append(1) or block, meta=logits)
+    labels = crfine.dask.refine(image, logits=counted, tile=32, decide="iou", **SETTINGS)
+    assert not reads
+    labels.compute()
+    assert len(reads) == counted.npartitions
+
+
 def test_what_fits_one_task_is_exact_and_lazy(scene):
     image, logits, _ = scene
     reads = []

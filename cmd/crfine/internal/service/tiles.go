@@ -2,9 +2,11 @@ package service
 
 import (
 	"context"
+	"encoding/json"
 	"runtime/debug"
 
 	"github.com/crfine/crfine"
+	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/engine/pool"
 )
@@ -15,7 +17,8 @@ func init() {
 	Register("inspect", inspect)
 	Register("refine-windows", refineWindows)
 	Register("tiles", tiles)
-	Register("settle", settle)
+	Register("tally-tile", tallyTile)
+	Register("merge-tallies", mergeTallies)
 	Register("refine-tile", refineTile)
 }
 
@@ -46,7 +49,7 @@ func inspect(ctx context.Context, call *Call) (any, error) {
 	}
 	return map[string]any{
 		"engine": plan, "layout": plan.Layout, "kind": plan.Meaning.Kind, "ids": idsOf(plan.Meaning),
-		"bands": len(plan.Scaling.Low), "budget": int64(p.Budget()), "needs_rule": plan.Params.Decide != "argmax",
+		"bands": len(plan.Scaling.Low), "budget": int64(p.Budget()), "needs_rule": plan.NeedsRule(),
 	}, nil
 }
 
@@ -127,23 +130,53 @@ func tiles(ctx context.Context, call *Call) (any, error) {
 	return list, err
 }
 
-// settle completes a plan with the decision's totals.
-func settle(ctx context.Context, call *Call) (any, error) {
-	var args struct {
-		Plan    *crfine.Plan
-		Threads int
-	}
-	in, err := call.argsAndInput(&args)
-	if err != nil {
-		return nil, err
-	}
-	return args.Plan, args.Plan.Settle(ctx, in)
-}
-
 type tileArgs struct {
 	Plan    crfine.Plan
 	Tile    crfine.Tile
 	Threads int
+}
+
+// tallyTile takes crops for one tile, and returns its part of the decision's
+// totals. Python only hands that back, so it travels as text.
+func tallyTile(ctx context.Context, call *Call) (any, error) {
+	var args tileArgs
+	in, err := call.argsAndInput(&args)
+	if err != nil {
+		return nil, err
+	}
+	tally, err := args.Plan.Tally(ctx, args.Tile, in)
+	if err != nil {
+		return nil, err
+	}
+	text, err := json.Marshal(tally)
+	return string(text), err
+}
+
+// mergeTallies merges tallies in order. It returns their total, and the plan with the total's rule.
+func mergeTallies(_ context.Context, call *Call) (any, error) {
+	var args struct {
+		Plan    *crfine.Plan
+		Tallies []string
+		Threads int
+	}
+	if err := call.Args(&args); err != nil {
+		return nil, err
+	}
+	var total *decide.Tally
+	for _, text := range args.Tallies {
+		tally := new(decide.Tally)
+		if err := json.Unmarshal([]byte(text), tally); err != nil {
+			return nil, err
+		}
+		if total == nil {
+			total = tally
+		} else if err := total.Merge(tally); err != nil {
+			return nil, err
+		}
+	}
+	text, err := json.Marshal(total)
+	args.Plan.Rule = total.Rule()
+	return map[string]any{"total": string(text), "plan": args.Plan}, err
 }
 
 // refineTile takes crops for one tile, and returns the labels of its core.
