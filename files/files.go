@@ -13,6 +13,7 @@ import (
 	"github.com/crfine/crfine"
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/files/internal/npy"
+	"github.com/crfine/crfine/internal/fileio"
 	"github.com/crfine/crfine/metric"
 )
 
@@ -33,11 +34,13 @@ func (c *Case) WriteProbs(path string, result *crfine.Result) error {
 	if result.Probs == nil {
 		return fmt.Errorf("cannot write %s: the result has no probabilities; ask for them with Outputs.Probs", path)
 	}
-	o, err := CreateProbs(path, c.Style, result.Probs.Channels)
-	if err != nil {
-		return err
-	}
-	return o.Finish(o.WriteProbs(c.Style.Shape.All(), result.Probs))
+	return fileio.Write(path, func(draft *fileio.Draft) error {
+		w, err := NewProbsWriter(draft, c.Style, result.Probs.Channels)
+		if err != nil {
+			return err
+		}
+		return w.Finish(w.WriteProbs(c.Style.Shape.All(), result.Probs))
+	})
 }
 
 // ReadImage returns an image by itself, as it is stored: an EXIF rotation is not
@@ -61,7 +64,9 @@ func ReadArray(path, key string) (field.Array, error) {
 }
 
 // WriteArray writes an array in C order as a .npy file.
-func WriteArray(path string, a field.Array) error { return npy.Write(path, a) }
+func WriteArray(path string, a field.Array) error {
+	return fileio.Write(path, func(draft *fileio.Draft) error { return npy.Encode(draft, a) })
+}
 
 // ReadMask returns a mask's ids as they are stored, but for negative ones, which
 // become [metric.Void]. For a dataset's ground truth, see [Reading.Survey].

@@ -2,9 +2,11 @@ package files
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/files/internal/graphfile"
+	"github.com/crfine/crfine/internal/fileio"
 )
 
 // Graph is a sparse CRF and what a graph file may store with it: the fields Graph,
@@ -38,5 +40,13 @@ func DecodeGraph(ctx context.Context, arrays map[string]field.Array) (*Graph, er
 
 // WriteGraph writes a graph file, unless [ReadGraph] would refuse it.
 func WriteGraph(ctx context.Context, path string, g *Graph) error {
-	return graphfile.Write(ctx, path, g)
+	return fileio.Write(path, func(draft *fileio.Draft) error { return EncodeGraph(ctx, draft, g) })
+}
+
+// EncodeGraph is [WriteGraph] to a file that is open.
+func EncodeGraph(ctx context.Context, to File, g *Graph) error {
+	if err := graphfile.Encode(ctx, to, g); err != nil {
+		return fmt.Errorf("%s: %w", to.Name(), err)
+	}
+	return nil
 }

@@ -1,6 +1,7 @@
 package files
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -60,11 +61,16 @@ func (c *Case) Adapt(p crfine.Params) crfine.Params {
 	return p
 }
 
-// Close ends the use of Input.
-func (c *Case) Close() {
+// Close ends the use of Input. It returns an error if a file that was read by parts
+// changed meanwhile, so that the result is a mix of two.
+func (c *Case) Close() (err error) {
 	for _, f := range c.open {
+		if changed := f.unchanged(); changed != nil {
+			err = fmt.Errorf("%s: %w", f.Path, changed)
+		}
 		f.Close()
 	}
+	return err
 }
 
 // Load reads a case. Arrays of more than leaveAbove bytes stay in their files
@@ -78,8 +84,7 @@ func (r Reading) Load(ctx context.Context, paths Paths, p crfine.Params, reserve
 		return fileio.Reserve(reserve).Check(bytes)
 	}
 	if err := l.load(ctx, paths); err != nil {
-		c.Close()
-		return nil, err
+		return nil, cmp.Or(c.Close(), err)
 	}
 	return c, nil
 }

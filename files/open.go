@@ -1,6 +1,7 @@
 package files
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +15,7 @@ import (
 	"github.com/crfine/crfine/files/internal/npy"
 	"github.com/crfine/crfine/files/internal/picture"
 	"github.com/crfine/crfine/internal/engine/pool"
+	"github.com/crfine/crfine/internal/fault"
 	"github.com/crfine/crfine/internal/fileio"
 )
 
@@ -30,6 +32,7 @@ type file struct {
 	Key string
 
 	file   *os.File
+	info   os.FileInfo
 	buffer []byte
 }
 
@@ -49,7 +52,8 @@ type openOptions struct {
 // open reads a file, whose format it tells from the contents. Errors name the file.
 func open(path string, o openOptions) (*file, error) {
 	f := &file{Path: path}
-	if err := f.open(o); err != nil {
+	err := f.open(o)
+	if err = cmp.Or(f.unchanged(), err); err != nil {
 		f.Close()
 		if inner := (*fs.PathError)(nil); errors.As(err, &inner) {
 			err = inner.Err
@@ -61,6 +65,18 @@ func open(path string, o openOptions) (*file, error) {
 		f.file = nil
 	}
 	return f, nil
+}
+
+// unchanged returns an error if the file was written to while it has been open. To
+// rename another over it does no harm, since this one is still the one that is read.
+func (f *file) unchanged() error {
+	if f.file == nil || f.info == nil {
+		return nil
+	}
+	if now, err := f.file.Stat(); err != nil || now.Size() != f.info.Size() || !now.ModTime().Equal(f.info.ModTime()) {
+		return errors.New("it changed while it was being read; run again when nothing is writing to it")
+	}
+	return nil
 }
 
 // Close ends the use of the array. It is needed only if that is left in the file.
@@ -80,12 +96,15 @@ func (f *file) open(o openOptions) error {
 	case !info.Mode().IsRegular():
 		return errors.New("it is not an ordinary file")
 	case info.Size() == 0:
-		return errors.New("the file is empty")
+		return fault.Errorf(fileio.ErrDamaged, "the file is empty")
 	}
 	if f.file, err = os.Open(f.Path); err != nil {
 		return err
 	}
-	source := io.NewSectionReader(f.file, 0, info.Size())
+	if f.info, err = f.file.Stat(); err != nil {
+		return err
+	}
+	source := io.NewSectionReader(f.file, 0, f.info.Size())
 	if err := f.decode(source, o); err != nil {
 		return err
 	}
@@ -118,7 +137,7 @@ func (f *file) decode(source *io.SectionReader, o openOptions) (err error) {
 				f.Array = f.Picture.Map()
 			}
 		} else if errors.Is(err, picture.ErrFormat) {
-			err = errors.New("its format is unknown; expected PNG, JPEG, BMP, GIF, TIFF, .npy, .npz, .nii or .nii.gz")
+			err = fault.Errorf(fileio.ErrDamaged, "its format is unknown; expected PNG, JPEG, BMP, GIF, TIFF, .npy, .npz, .nii or .nii.gz")
 		}
 	}
 	return err

@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 
 	"github.com/klauspost/compress/gzip"
@@ -35,10 +34,18 @@ type Style struct {
 // IsNIfTI reports whether an input was a NIfTI volume, so that outputs can be too.
 func (s Style) IsNIfTI() bool { return s.grid != nil }
 
-// Output is a file that is written window by window, in any order, and appears
-// under its name when it is finished.
-type Output struct {
-	draft                *fileio.Draft
+// File is an empty file that is open for writing, such as one from [os.Create]. Its
+// name gives the format.
+type File interface {
+	io.Writer
+	io.WriterAt
+	Name() string
+}
+
+// Writer fills a file window by window, in any order, for a result that is too large
+// to hold. End with [Writer.Finish].
+type Writer struct {
+	to                   File
 	shape                field.Shape
 	channels, pixelBytes int
 	order                binary.ByteOrder
@@ -50,29 +57,30 @@ type Output struct {
 	scratch  *fileio.Draft
 }
 
-// CreateMask starts a mask whose ids go up to highest.
-func CreateMask(path string, style Style, highest int) (*Output, error) {
+// NewMaskWriter starts a mask whose ids go up to highest.
+func NewMaskWriter(to File, style Style, highest int) (*Writer, error) {
 	if highest > 255 {
-		return create(path, style, "labels", field.Uint16, 0)
+		return newWriter(to, style, "labels", field.Uint16, 0)
 	}
-	return create(path, style, "labels", field.Uint8, 0)
+	return newWriter(to, style, "labels", field.Uint8, 0)
 }
 
-// CreateProbs starts a file of float32 probabilities, with the labels first.
-func CreateProbs(path string, style Style, labels int) (*Output, error) {
-	return create(path, style, "probs", field.Float32, labels)
+// NewProbsWriter starts a file of float32 probabilities, with the labels first.
+func NewProbsWriter(to File, style Style, labels int) (*Writer, error) {
+	return newWriter(to, style, "probs", field.Float32, labels)
 }
 
-// CreateRGB starts a colour PNG.
-func CreateRGB(path string, height, width int) (*Output, error) {
-	o := &Output{shape: field.Shape{height, width}, channels: 1, pixelBytes: 3}
+// NewRGBWriter starts a colour PNG.
+func NewRGBWriter(to File, height, width int) *Writer {
+	o := &Writer{to: to, shape: field.Shape{height, width}, channels: 1, pixelBytes: 3}
 	o.compress = picture.PNG{Height: height, Width: width, PixelBytes: 3}.Encode
-	return o.start(path)
+	return o
 }
 
-// create takes 0 channels for an array without that axis.
-func create(path string, style Style, name string, dtype field.DType, channels int) (*Output, error) {
-	o := &Output{shape: style.Shape, channels: max(channels, 1), pixelBytes: dtype.Size(), order: binary.LittleEndian}
+// newWriter takes 0 channels for an array without that axis.
+func newWriter(to File, style Style, name string, dtype field.DType, channels int) (*Writer, error) {
+	path := to.Name()
+	o := &Writer{to: to, shape: style.Shape, channels: max(channels, 1), pixelBytes: dtype.Size(), order: binary.LittleEndian}
 	axes := slices.Clone(style.Shape)
 	if channels > 0 {
 		axes = slices.Insert(axes, 0, channels)
@@ -94,23 +102,15 @@ func create(path string, style Style, name string, dtype field.DType, channels i
 	default:
 		return nil, fmt.Errorf("cannot write %s: %s of shape %v need .npy, .npz, .nii or .nii.gz", path, name, axes)
 	}
-	return o.start(path)
-}
-
-func (o *Output) start(path string) (_ *Output, err error) {
-	if o.draft, err = fileio.NewDraft(path); err != nil {
-		return nil, err
+	if o.compress != nil {
+		return o, nil
 	}
-	if o.compress == nil {
-		if _, err := o.draft.Write(o.header); err != nil {
-			return nil, o.Finish(err)
-		}
-	}
-	return o, nil
+	_, err := to.Write(o.header)
+	return o, err
 }
 
 // WriteLabels stores a window of a mask.
-func (o *Output) WriteLabels(window field.Window, ids []field.Label) error {
+func (o *Writer) WriteLabels(window field.Window, ids []field.Label) error {
 	raw := pool.Get[uint8](len(ids) * o.pixelBytes)
 	defer pool.Put(raw)
 	if o.pixelBytes == 2 {
@@ -126,7 +126,7 @@ func (o *Output) WriteLabels(window field.Window, ids []field.Label) error {
 }
 
 // WriteProbs stores a window of probabilities.
-func (o *Output) WriteProbs(window field.Window, probs *field.Field) error {
+func (o *Writer) WriteProbs(window field.Window, probs *field.Field) error {
 	if array := probs.Array(); !array.BigEndian {
 		return o.Write(window, array.Data)
 	}
@@ -138,15 +138,15 @@ func (o *Output) WriteProbs(window field.Window, probs *field.Field) error {
 }
 
 // Write stores a window's pixels, given channel by channel in the file's own type.
-func (o *Output) Write(window field.Window, raw []byte) (err error) {
+func (o *Writer) Write(window field.Window, raw []byte) (err error) {
 	switch {
 	case o.compress == nil:
-		return o.scatter(o.draft.File, int64(len(o.header)), window, raw)
+		return o.scatter(o.to, int64(len(o.header)), window, raw)
 	case window.Shape.Equal(o.shape):
-		return o.compress(o.draft, io.MultiReader(bytes.NewReader(o.header), bytes.NewReader(raw)))
+		return o.compress(o.to, io.MultiReader(bytes.NewReader(o.header), bytes.NewReader(raw)))
 	case o.scratch == nil:
 		// It lies beside the output, since the temporary folder is often in memory.
-		if o.scratch, err = fileio.NewDraft(o.draft.Path()); err != nil {
+		if o.scratch, err = fileio.NewDraft(o.to.Name(), false); err != nil {
 			return err
 		}
 	}
@@ -154,7 +154,7 @@ func (o *Output) Write(window field.Window, raw []byte) (err error) {
 }
 
 // scatter writes each contiguous run of a window to its place in a C-order array.
-func (o *Output) scatter(file *os.File, start int64, window field.Window, raw []byte) error {
+func (o *Writer) scatter(file io.WriterAt, start int64, window field.Window, raw []byte) error {
 	shape := append([]int{o.channels}, o.shape...)
 	extent, origin := append([]int{o.channels}, window.Shape...), append([]int{0}, window.Origin...)
 	cut := len(shape) - 1 // the axes after it are whole
@@ -178,24 +178,32 @@ func (o *Output) scatter(file *os.File, start int64, window field.Window, raw []
 	return nil
 }
 
-// Finish puts the file in place if err is nil, and discards it otherwise. It
-// returns err or what else went wrong. A nil Output has nothing to finish.
-func (o *Output) Finish(err error) error {
+// Finish completes the file if err, the outcome of the writing, is nil. It returns
+// err or what else went wrong, and leaves the file open. A nil Writer has nothing to finish.
+func (o *Writer) Finish(err error) error {
 	if o == nil {
 		return err
 	}
 	if o.scratch != nil {
 		if err == nil {
-			err = o.compress(o.draft, io.MultiReader(bytes.NewReader(o.header), bufio.NewReaderSize(o.scratch, 1<<20)))
+			err = o.compress(o.to, io.MultiReader(bytes.NewReader(o.header), bufio.NewReaderSize(o.scratch, 1<<20)))
 		}
 		o.scratch.Discard()
 	}
-	return o.draft.Finish(err)
+	return err
 }
 
 // WriteMask writes a whole mask, whose ids go up to highest.
 func WriteMask(path string, style Style, ids []field.Label, highest int) error {
-	o, err := CreateMask(path, style, highest)
+	return fileio.Write(path, func(draft *fileio.Draft) error { return EncodeMask(draft, style, ids, highest) })
+}
+
+// EncodeMask is [WriteMask] to a file that is open.
+func EncodeMask(to File, style Style, ids []field.Label, highest int) error {
+	if len(ids) != style.Shape.Pixels() {
+		return fmt.Errorf("cannot write %s: found %d ids, and the shape is %v", to.Name(), len(ids), style.Shape)
+	}
+	o, err := NewMaskWriter(to, style, highest)
 	if err != nil {
 		return err
 	}

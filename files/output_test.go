@@ -50,7 +50,9 @@ func TestMasksReadBackHoweverTheyAreCut(outer *testing.T) {
 		ids := rapid.SliceOfN(rapid.Uint16Range(0, uint16(highest)), n, n).Draw(t, "ids")
 
 		whole, cut := filepath.Join(folder, "whole"+extension), filepath.Join(folder, "cut"+extension)
-		output := must(CreateMask(cut, style, highest))
+		file := must(os.Create(cut))
+		defer file.Close()
+		output := must(NewMaskWriter(file, style, highest))
 		var err error
 		for _, w := range halves(t, slices.Clone(style.Shape)) {
 			err = errors.Join(err, output.WriteLabels(w, crop(ids, style.Shape, w)))
@@ -84,7 +86,9 @@ func TestProbabilitiesByWindows(outer *testing.T) {
 		for i := range probs.Data {
 			probs.Data[i] = float32(i)
 		}
-		output := must(CreateProbs(path, Style{Shape: probs.Shape}, probs.Channels))
+		file := must(os.Create(path))
+		defer file.Close()
+		output := must(NewProbsWriter(file, Style{Shape: probs.Shape}, probs.Channels))
 		var err error
 		for _, w := range halves(t, slices.Clone(probs.Shape)) {
 			part := &field.Field{Shape: w.Shape, Channels: probs.Channels}

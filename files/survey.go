@@ -96,6 +96,9 @@ func (m Masks) open(ctx context.Context, path string, align func(*file) error) (
 		return nil, nil, fmt.Errorf("%s: %w", path, err)
 	}
 	mask, err := f.Mask(ctx, m.Palette)
+	if changed := f.unchanged(); changed != nil {
+		err = fmt.Errorf("%s: %w", path, changed)
+	}
 	return f, mask, err
 }
 

@@ -20,10 +20,15 @@ type batchFlags struct {
 func addBatchFlags(cmd *cobra.Command) *batchFlags {
 	f := &batchFlags{}
 	cmd.Flags().Var(&f.shard, "shard", "do only part I of N of the folders; I may count from 0 or from 1")
-	cmd.Flags().BoolVar(&f.force, "force", false, "redo the outputs that are up to date")
+	cmd.Flags().BoolVar(&f.force, "force", false, "redo the outputs that are up to date, and replace files in a folder that crfine did not write")
 	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print the whole summary to stdout as JSON")
 	complete(cmd, "shard")
 	return f
+}
+
+// addForce gives the flag to a command that writes to a folder, and has nothing to resume.
+func addForce(cmd *cobra.Command) *bool {
+	return cmd.Flags().Bool("force", false, "replace files in the folder that crfine did not write")
 }
 
 // limitHeap has the collector work harder before garbage takes the process past

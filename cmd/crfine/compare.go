@@ -3,12 +3,12 @@ package main
 import (
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
 
-	"github.com/crfine/crfine/internal/fileio"
+	"github.com/crfine/crfine/cmd/crfine/internal/batch"
+	"github.com/crfine/crfine/files"
 )
 
 func init() { register(newCompare) }
@@ -26,10 +26,12 @@ func newCompare() *cobra.Command {
 type comparisonFlags struct {
 	folder string
 	json   bool
+	force  *bool
+	files  *batch.Outputs
 }
 
 func addComparisonFlags(cmd *cobra.Command) *comparisonFlags {
-	f := new(comparisonFlags)
+	f := &comparisonFlags{force: addForce(cmd)}
 	cmd.Flags().StringVarP(&f.folder, "output", "o", "", "`folder` for "+cmd.Name()+".html and "+cmd.Name()+".json")
 	cmd.Flags().BoolVar(&f.json, "json", false, "print the results as JSON, in place of a table")
 	cobra.CheckErr(cmd.MarkFlagRequired("output"))
@@ -37,12 +39,10 @@ func addComparisonFlags(cmd *cobra.Command) *comparisonFlags {
 	return f
 }
 
-// prepare makes the folder, so that a bad path fails before the work is done.
-func (f *comparisonFlags) prepare() error {
-	if f.folder == "" {
-		return wrongCall("--output is empty; expected a folder")
-	}
-	return os.MkdirAll(f.folder, 0o777)
+// prepare refuses a folder that cannot take the results, before the work is done.
+func (f *comparisonFlags) prepare(cmd *cobra.Command, inputs []string) (err error) {
+	f.files, err = batch.ToFolder(f.folder, cmd.Name(), []string{".html", ".json"}, *f.force, inputs...)
+	return err
 }
 
 // comparison is results that can be shown as a page and as a table, besides JSON.
@@ -54,14 +54,10 @@ type comparison interface {
 // publish saves the page and the results under the command's name, and prints
 // either the table or the results.
 func (f *comparisonFlags) publish(cmd *cobra.Command, results comparison) error {
-	stem := filepath.Join(f.folder, cmd.Name())
-	if err := fileio.WriteJSON(stem+".json", results); err != nil {
+	if err := f.files.Write(func(file files.File) error { return results.WriteHTML(file) }, batch.JSON(results)); err != nil {
 		return err
 	}
-	if err := fileio.Write(stem+".html", func(file *os.File) error { return results.WriteHTML(file) }); err != nil {
-		return err
-	}
-	fmt.Fprintf(cmd.ErrOrStderr(), "wrote %s.html\n", stem)
+	fmt.Fprintf(cmd.ErrOrStderr(), "wrote %s.html\n", filepath.Join(f.folder, cmd.Name()))
 	if f.json {
 		return printJSON(cmd, results)
 	}

@@ -75,7 +75,7 @@ energies of about 1 and 0.1 a node; for other scales, give your own lists.`,
 		if g.void != "" {
 			graphs.VoidIsBackground = g.void == "background"
 		}
-		if err := output.prepare(); err != nil {
+		if err := output.prepare(cmd, graphs.Paths); err != nil {
 			return err
 		}
 		outcomes, err := graphs.Compare(cmd.Context(), grid, settings, cmd.ErrOrStderr())

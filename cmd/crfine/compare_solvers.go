@@ -71,7 +71,7 @@ func (c *compareSolversCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	if err := c.output.prepare(); err != nil {
+	if err := c.output.prepare(cmd, dataset.Files); err != nil {
 		return err
 	}
 	results, err := dataset.CompareSolvers(cmd.Context(), experiment, c.samples, cmd.ErrOrStderr())

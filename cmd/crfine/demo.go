@@ -1,20 +1,20 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"embed"
 	"fmt"
 	"image/png"
-	"os"
 	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/crfine/crfine"
+	"github.com/crfine/crfine/cmd/crfine/internal/batch"
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/files"
-	"github.com/crfine/crfine/internal/fileio"
 	"github.com/crfine/crfine/internal/report"
 )
 
@@ -37,38 +37,47 @@ the other commands on.`,
 	}
 	folder := cmd.Flags().StringP("output", "o", "crfine-demo", "`folder` to write to")
 	cobra.CheckErr(cmd.MarkFlagDirname("output"))
+	force := addForce(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		in := func(suffix string) string { return filepath.Join(*folder, "astronaut"+suffix) }
-		paths := files.Paths{Image: []string{in(".jpg")}, Scores: in(".npy")}
-		for name, path := range map[string]string{"astronaut.jpg": paths.Image[0], "astronaut.npy": paths.Scores, "CREDITS.txt": in("-credits.txt")} {
-			contents, err := sample.ReadFile("sample/" + name)
-			if err == nil {
-				err = fileio.WriteBytes(path, contents)
-			}
-			if err != nil {
-				return err
-			}
+		inputs, err := batch.ToFolder(*folder, "astronaut", []string{".jpg", ".npy", "-credits.txt"}, *force)
+		if err != nil {
+			return err
 		}
-		took, err := demonstrate(cmd.Context(), paths, in("-mask.png"), in("-before-after.png"))
+		results, err := batch.ToFolder(*folder, "astronaut-", []string{"mask.png", "before-after.png"}, *force)
+		if err != nil {
+			return err
+		}
+		if err := inputs.Write(copySample("astronaut.jpg"), copySample("astronaut.npy"), copySample("CREDITS.txt")); err != nil {
+			return err
+		}
+		took, err := demonstrate(cmd.Context(), in(".jpg"), in(".npy"), results)
 		if err != nil {
 			return err
 		}
 		fmt.Fprintf(cmd.ErrOrStderr(), "Refined the sample in %d ms. This makes the same mask:\n  crfine refine %s %s -o %s --preset %s\nBefore and after:\n",
-			took.Milliseconds(), paths.Image[0], paths.Scores, in("-mask.png"), demoPreset)
+			took.Milliseconds(), in(".jpg"), in(".npy"), in("-mask.png"), demoPreset)
 		_, err = fmt.Fprintln(cmd.OutOrStdout(), in("-before-after.png"))
 		return err
 	}
 	return cmd
 }
 
+func copySample(name string) func(files.File) error {
+	return func(file files.File) error {
+		contents, err := sample.ReadFile("sample/" + name)
+		return cmp.Or(err, batch.Bytes(contents)(file))
+	}
+}
+
 // demonstrate returns how long the refinement itself took.
-func demonstrate(ctx context.Context, paths files.Paths, maskPath, picturePath string) (time.Duration, error) {
+func demonstrate(ctx context.Context, image, scores string, results *batch.Outputs) (time.Duration, error) {
 	params, err := crfine.Preset(demoPreset)
 	if err != nil {
 		return 0, err
 	}
-	c, err := files.Load(ctx, paths.Image[0], paths.Scores)
+	c, err := files.Load(ctx, image, scores)
 	if err != nil {
 		return 0, err
 	}
@@ -78,9 +87,6 @@ func demonstrate(ctx context.Context, paths files.Paths, maskPath, picturePath s
 		return 0, err
 	}
 	took := time.Since(started)
-	if err := c.WriteMask(maskPath, after); err != nil {
-		return 0, err
-	}
 
 	unrefined := c.Adapt(params)
 	unrefined.Iterations = 0
@@ -98,5 +104,9 @@ func demonstrate(ctx context.Context, paths files.Paths, maskPath, picturePath s
 	if err != nil {
 		return 0, err
 	}
-	return took, fileio.Write(picturePath, func(file *os.File) error { return png.Encode(file, sheet) })
+	return took, results.Write(
+		func(file files.File) error {
+			return files.EncodeMask(file, c.MaskStyle(after.Meaning), after.Labels, after.Meaning.HighestID())
+		},
+		func(file files.File) error { return png.Encode(file, sheet) })
 }

@@ -121,7 +121,7 @@ func newScores(t *batch.Tally) evalScores {
 		s.ClassBoundaryIoU, s.ClassPixels = append(s.ClassBoundaryIoU, share(boundary.IoU())), append(s.ClassPixels, int64(class.True))
 	}
 	for i, set := range t.Sets {
-		s.MIoUByImage[set.Name] = share(metric.ImageMIoU(t.Regions[i : i+1]))
+		s.MIoUByImage[batch.JSONName(set.Name)] = share(metric.ImageMIoU(t.Regions[i : i+1]))
 	}
 	return s
 }

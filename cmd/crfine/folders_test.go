@@ -144,16 +144,29 @@ func TestAnInterruptedBatchStopsCleanlyAndResumes(t *testing.T) {
 
 const childLine = "CRFINE_TEST_COMMAND"
 
-func TestAKilledBatchEndsWithTheSameBytes(t *testing.T) {
+// TestMain lets the test program stand in for the command.
+func TestMain(m *testing.M) {
 	if line := os.Getenv(childLine); line != "" {
-		os.Exit(run(t.Context(), strings.Fields(line), io.Discard, io.Discard))
+		os.Exit(run(context.Background(), strings.Fields(line), io.Discard, os.Stderr))
 	}
+	m.Run()
+}
+
+// start runs a command line in a process of its own.
+func (w workspace) start(line string, stderr io.Writer) *exec.Cmd {
+	self, err := os.Executable()
+	w.check(err)
+	child := exec.CommandContext(w.Context(), self)
+	child.Env, child.Stderr = append(os.Environ(), childLine+"="+line), stderr
+	w.check(child.Start())
+	return child
+}
+
+func TestAKilledBatchEndsWithTheSameBytes(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it starts twenty processes")
 	}
-	self, err := os.Executable()
 	w := newWorkspace(t)
-	w.check(err)
 	w.writeScenes(60)
 	w.expect(0, "refine images scores -o whole/masks --probs whole/probs")
 	want := w.tree("whole")
@@ -161,9 +174,7 @@ func TestAKilledBatchEndsWithTheSameBytes(t *testing.T) {
 	const line = "refine images scores -o killed/masks --probs killed/probs"
 	random := rand.New(rand.NewPCG(1, 2))
 	for round := range 20 {
-		child := exec.CommandContext(t.Context(), self, "-test.run="+t.Name())
-		child.Env = append(os.Environ(), childLine+"="+line)
-		w.check(child.Start())
+		child := w.start(line, nil)
 		ended := make(chan error, 1)
 		go func() { ended <- child.Wait() }()
 		for cue := fmt.Sprintf("killed/masks/%02d.png", 3*round); !fileExists(cue); {

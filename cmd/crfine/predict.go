@@ -46,7 +46,8 @@ energies; 'crfine compare predictors' finds the values that suit your graphs.`,
 		if extension != ".npy" && extension != ".png" {
 			return wrongCall("the output is %q; expected a name that ends in .npy or .png", *output)
 		}
-		if err := batch.NewInputs(args[0]).Refuse(*output); err != nil {
+		out, err := batch.ToFile(*output, args[0])
+		if err != nil {
 			return err
 		}
 		file, err := files.ReadGraph(cmd.Context(), args[0])
@@ -74,7 +75,8 @@ energies; 'crfine compare predictors' finds the values that suit your graphs.`,
 		if extension == ".png" {
 			labels, style = file.Paint(labels), files.Style{Shape: file.Shape, Palette: field.VOC}
 		}
-		if err := files.WriteMask(*output, style, labels, file.Labels-1); err != nil || !*asJSON {
+		err = out.Write(func(to files.File) error { return files.EncodeMask(to, style, labels, file.Labels-1) })
+		if err != nil || !*asJSON {
 			return err
 		}
 		return printJSON(cmd, p)

@@ -1,12 +1,14 @@
 package fileio
 
 import (
+	"errors"
 	"fmt"
 	"math"
 
 	"github.com/dustin/go-humanize"
 
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/fault"
 )
 
 // MaxInflation bounds how many bytes one byte of a deflate stream can stand
@@ -51,9 +53,12 @@ func Limit(budget int64) Reserve {
 // Size formats a number of bytes for a message.
 func Size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }
 
+// ErrDamaged matches the error for a file that is empty, cut short or garbled.
+var ErrDamaged = errors.New("damaged")
+
 // Truncated describes a file that is too short for what its header says.
 func Truncated(claimed, held int64) error {
-	return fmt.Errorf("the header promises %s of data (%d bytes) but the file has only %d; it is truncated or damaged, so copy or save it again",
+	return fault.Errorf(ErrDamaged, "the header promises %s of data (%d bytes) but the file has only %d; it is truncated or damaged, so copy or save it again",
 		Size(claimed), claimed, max(held, 0))
 }
 

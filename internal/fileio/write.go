@@ -3,130 +3,126 @@
 package fileio
 
 import (
+	"cmp"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
+	"runtime"
 	"syscall"
 
 	"github.com/natefinch/atomic"
 )
 
-// A draft is hidden, and has an extension that no glob for results matches.
-const draftExtension = ".crfine-draft"
-
-// Draft is a file that appears under its name only once it is whole.
+// Draft is a file that appears under its name only once it is whole. Until then
+// it is hidden, and held so that no other process takes it for abandoned.
 type Draft struct {
 	*os.File
-	path string
+	name, target string
+	replaced     fs.FileInfo
 }
 
-// NewDraft starts the file at path, creating its folder if need be.
-func NewDraft(path string) (*Draft, error) {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
+// NewDraft starts the file at path, creating its folder if need be. If path is a
+// link, the draft is to replace the link or, with follow, what that leads to.
+func NewDraft(path string, follow bool) (*Draft, error) {
+	d := &Draft{name: path, target: path}
+	if target, err := filepath.EvalSymlinks(path); err == nil && follow {
+		d.target = target
 	}
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+	mode := fs.FileMode(0o666)
+	if info, err := os.Lstat(d.target); err == nil && info.Mode().IsRegular() {
+		d.replaced, mode = info, info.Mode().Perm()|0o600
+	} else if err == nil && info.Mode().Type() != fs.ModeSymlink {
 		return nil, fmt.Errorf("cannot write %s: it exists and is not an ordinary file", path)
 	}
-	folder, name := filepath.Split(path)
-	if err := os.MkdirAll(filepath.Clean(folder), 0o777); err != nil {
-		return nil, writeError(path, err)
+	err := fs.ErrExist
+	for try := 0; try < 10 && errors.Is(err, fs.ErrExist); try++ {
+		d.File, err = createHeld(draftPath(d.target, rand.Text()[:8]), mode)
 	}
-	hidden := filepath.Join(folder, "."+name+"."+rand.Text()[:8]+draftExtension)
-	file, err := os.OpenFile(hidden, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
 		return nil, writeError(path, err)
 	}
-	return &Draft{File: file, path: path}, nil
+	return d, nil
 }
 
-// Finish puts the draft in place if err, the outcome of writing it, is nil, and
-// deletes it otherwise. Any earlier file at the path is replaced or left whole.
-func (d *Draft) Finish(err error) error {
-	if err == nil {
-		err = d.Sync()
+// Name returns the name that the file is to have.
+func (d *Draft) Name() string { return d.name }
+
+// Flush takes what was written to the disk.
+func (d *Draft) Flush() error {
+	if d.replaced != nil {
+		inherit(d.File, d.replaced)
 	}
-	if closing := d.Close(); err == nil {
-		err = closing
+	if err := flush(d.File); err != nil {
+		return writeError(d.name, err)
 	}
-	if err == nil {
-		err = atomic.ReplaceFile(d.Name(), d.path)
-	}
-	if err == nil {
-		return nil
-	}
-	d.Discard()
-	return d.Explain(err)
+	return nil
 }
 
-// Path returns the name that the file is to have.
-func (d *Draft) Path() string { return d.path }
+// Place gives a flushed draft its name. Any earlier file is replaced or left whole.
+func (d *Draft) Place() error {
+	if d.replaced != nil && Extension(d.target) == PNG {
+		// GDAL's reduced copies of the old picture, which a GIS would go on showing. The
+		// .aux.xml stays, as it is the only record of where a PNG lies on the map.
+		_ = os.Remove(d.target + ".ovr") // there is seldom one
+	}
+	if err := release(d.File, func(path string) error { return atomic.ReplaceFile(path, d.target) }); err != nil {
+		return writeError(d.name, err)
+	}
+	return nil
+}
 
-// Discard deletes the draft.
+// Discard deletes the draft, unless it has been placed.
 func (d *Draft) Discard() {
-	_ = d.Close() // nothing more can be done about either
-	_ = os.Remove(d.Name())
+	_ = release(d.File, os.Remove) // nothing more can be done about it
 }
 
 // Explain makes an error about the draft name the file that it is for.
 func (d *Draft) Explain(err error) error {
-	if own := (*fs.PathError)(nil); errors.As(err, &own) && own.Path == d.Name() {
-		return writeError(d.path, own)
+	if own := (*fs.PathError)(nil); errors.As(err, &own) && own.Path == d.File.Name() {
+		return writeError(d.name, own)
 	}
 	return err
 }
 
 // Write creates or replaces the file at path with what write puts in it. No
 // reader ever sees a part of it.
-func Write(path string, write func(*os.File) error) error {
-	draft, err := NewDraft(path)
+func Write(path string, write func(*Draft) error) error {
+	draft, err := NewDraft(path, true)
 	if err != nil {
 		return err
 	}
-	return draft.Finish(write(draft.File))
+	defer draft.Discard()
+	if err := cmp.Or(draft.Explain(write(draft)), draft.Flush()); err != nil {
+		return err
+	}
+	return draft.Place()
 }
 
 // WriteBytes is [Write] for contents that are already in memory.
 func WriteBytes(path string, contents []byte) error {
-	return Write(path, func(file *os.File) error {
-		_, err := file.Write(contents)
+	return Write(path, func(draft *Draft) error {
+		_, err := draft.Write(contents)
 		return err
 	})
 }
 
-// WriteJSON is [Write] for a value as indented JSON.
-func WriteJSON(path string, value any) error {
-	text, err := json.MarshalIndent(value, "", "  ")
-	if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
-	}
-	return WriteBytes(path, append(text, '\n'))
-}
-
-// DraftOf returns the name of the file that a draft was meant to become, if name
-// is a draft's. Drafts outlive only a process that was killed.
-func DraftOf(name string) (target string, ok bool) {
-	name, ok = strings.CutSuffix(name, draftExtension)
-	if !ok || !strings.HasPrefix(name, ".") {
-		return "", false
-	}
-	return strings.TrimSuffix(name[1:], filepath.Ext(name[1:])), true
-}
-
 // DiskFull reports whether err says that there is no room for more output.
-func DiskFull(err error) bool {
+func DiskFull(err error) bool { return diskFull(runtime.GOOS, err) }
+
+func diskFull(system string, err error) bool {
+	if system == "windows" {
+		const diskFull, handleDiskFull, quotaExceeded = syscall.Errno(112), syscall.Errno(39), syscall.Errno(1295)
+		if errors.Is(err, diskFull) || errors.Is(err, handleDiskFull) || errors.Is(err, quotaExceeded) {
+			return true
+		}
+	}
 	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
 }
 
 // writeError names the file that the user asked for, and not its draft.
 func writeError(path string, err error) error {
-	if inner := (*fs.PathError)(nil); errors.As(err, &inner) {
-		err = inner.Err
-	}
-	return fmt.Errorf("cannot write %s: %w", path, err)
+	return fmt.Errorf("cannot write %s: %w", path, cmp.Or(errors.Unwrap(err), err))
 }

@@ -5,6 +5,7 @@ package graphfile
 import (
 	"context"
 	"fmt"
+	"io"
 	"math"
 	"slices"
 
@@ -14,7 +15,7 @@ import (
 	"github.com/crfine/crfine/metric"
 )
 
-// Version is the format that Write writes. A file without a version has the first.
+// Version is the format that Encode writes. A file without a version has the first.
 const Version = 1
 
 // File is a graph and what may be stored with it. All but the graph may be nil.
@@ -47,16 +48,16 @@ func Read(ctx context.Context, path string) (*File, error) {
 	return f, nil
 }
 
-// Write writes a graph file, atomically, unless Read would refuse it.
-func Write(ctx context.Context, path string, f *File) error {
+// Encode writes a graph file, unless Read would refuse it.
+func Encode(ctx context.Context, w io.Writer, f *File) error {
 	err := f.Validate()
 	if err == nil {
 		_, err = Decode(ctx, f.arrays())
 	}
 	if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
+		return err
 	}
-	return npy.WriteArchive(path, f.arrays())
+	return npy.EncodeArchive(w, f.arrays())
 }
 
 func (f *File) arrays() map[string]field.Array {

@@ -12,6 +12,7 @@ import (
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/files/internal/npy"
 	"github.com/crfine/crfine/graph"
+	"github.com/crfine/crfine/internal/fileio"
 	"github.com/crfine/crfine/metric"
 )
 
@@ -31,7 +32,7 @@ func TestFilesComeBackWhole(t *testing.T) {
 	bare := &File{Graph: graph.Graph{Labels: 3, Unary: []float32{1, 2, 3}, Edges: [][2]int32{}}}
 	for _, want := range []*File{full(), bare} {
 		path := filepath.Join(t.TempDir(), "graph.npz")
-		if err := Write(t.Context(), path, want); err != nil {
+		if err := fileio.Write(path, func(d *fileio.Draft) error { return Encode(t.Context(), d, want) }); err != nil {
 			t.Fatal(err)
 		}
 		if got, err := Read(t.Context(), path); err != nil || !reflect.DeepEqual(got, want) {

@@ -10,6 +10,7 @@ import (
 	"github.com/crfine/crfine"
 	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/graph"
+	"github.com/crfine/crfine/internal/fileio"
 )
 
 func randomGrid(side, labels int) *File {
@@ -55,7 +56,7 @@ func TestSizesBoundWhatASessionHolds(t *testing.T) {
 
 func TestFitLowersTheThreadsAndThenRefuses(t *testing.T) {
 	f, path := randomGrid(100, 9), filepath.Join(t.TempDir(), "graph.npz")
-	if err := Write(t.Context(), path, f); err != nil {
+	if err := fileio.Write(path, func(d *fileio.Draft) error { return Encode(t.Context(), d, f) }); err != nil {
 		t.Fatal(err)
 	}
 	sizes, err := ReadSizes(path)

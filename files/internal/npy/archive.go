@@ -11,6 +11,7 @@ import (
 	"github.com/klauspost/compress/zip"
 
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/fault"
 	"github.com/crfine/crfine/internal/fileio"
 )
 
@@ -24,7 +25,7 @@ type Archive struct {
 func OpenArchive(r io.ReaderAt, size int64) (*Archive, error) {
 	directory, err := zip.NewReader(r, size)
 	if err != nil {
-		return nil, fmt.Errorf("not a whole .npz archive (%w); it may be truncated, so copy or save it again", err)
+		return nil, fault.Errorf(fileio.ErrDamaged, "not a whole .npz archive (%w); it may be truncated, so copy or save it again", err)
 	}
 	archive := &Archive{members: map[string]*zip.File{}, size: size}
 	for _, member := range directory.File {
@@ -115,19 +116,17 @@ func readArrays(path string, wanted []string, read func(a *Archive, name string)
 	})
 }
 
-// WriteArchive writes a compressed .npz file, atomically.
-func WriteArchive(path string, arrays map[string]field.Array) error {
-	return fileio.Write(path, func(file *os.File) error {
-		archive := zip.NewWriter(file)
-		for _, name := range slices.Sorted(maps.Keys(arrays)) {
-			member, err := archive.Create(name + ".npy")
-			if err != nil {
-				return err
-			}
-			if err := Encode(member, arrays[name]); err != nil {
-				return err
-			}
+// EncodeArchive writes a compressed .npz file.
+func EncodeArchive(w io.Writer, arrays map[string]field.Array) error {
+	archive := zip.NewWriter(w)
+	for _, name := range slices.Sorted(maps.Keys(arrays)) {
+		member, err := archive.Create(name + ".npy")
+		if err != nil {
+			return err
 		}
-		return archive.Close()
-	})
+		if err := Encode(member, arrays[name]); err != nil {
+			return err
+		}
+	}
+	return archive.Close()
 }

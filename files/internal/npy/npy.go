@@ -42,11 +42,6 @@ func Decode(r io.Reader, size int64, reserve fileio.Reserve) (field.Array, error
 	return array, nil
 }
 
-// Read returns the array in a .npy file.
-func Read(path string) (field.Array, error) {
-	return readFile(path, func(file *os.File, size int64) (field.Array, error) { return Decode(file, size, nil) })
-}
-
 func readFile[T any](path string, decode func(*os.File, int64) (T, error)) (contents T, err error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -78,9 +73,4 @@ func Encode(w io.Writer, array field.Array) error {
 	}
 	_, err := w.Write(array.Data[array.Offset:][:size])
 	return err
-}
-
-// Write is [Encode] to a file, atomically.
-func Write(path string, array field.Array) error {
-	return fileio.Write(path, func(file *os.File) error { return Encode(file, array) })
 }

@@ -21,6 +21,7 @@ import (
 
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/files/internal/jpeg"
+	"github.com/crfine/crfine/internal/fault"
 	"github.com/crfine/crfine/internal/fileio"
 )
 
@@ -186,7 +187,7 @@ func (f format) read(source Source, reserve fileio.Reserve) (*Picture, error) {
 	}
 	pixels := fileio.Bytes(1, config.Height, config.Width)
 	if pixels == 0 || pixels/f.pixelsPerByte > source.Size() {
-		return nil, fmt.Errorf("the %s claims %d × %d pixels in a file of %d bytes; it is truncated or damaged", f.name, config.Width, config.Height, source.Size())
+		return nil, fault.Errorf(fileio.ErrDamaged, "the %s claims %d × %d pixels in a file of %d bytes; it is truncated or damaged", f.name, config.Width, config.Height, source.Size())
 	}
 	if err := reserve.Check(pixels * bytesPerPixel(config.ColorModel)); err != nil {
 		return nil, err
@@ -229,5 +230,5 @@ func (f format) explain(err error) error {
 	if errors.Is(err, bmp.ErrUnsupported) || errors.As(err, new(gobmp.UnsupportedError)) {
 		return fmt.Errorf("it is an unusual kind of BMP (%w); convert it to PNG", err)
 	}
-	return fmt.Errorf("the %s is truncated or damaged (%w); copy or save it again", f.name, err)
+	return fault.Errorf(fileio.ErrDamaged, "the %s is truncated or damaged (%w); copy or save it again", f.name, err)
 }

@@ -15,13 +15,13 @@ const (
 	candidatesVersion = 1
 )
 
-// candidatesBeside returns where the candidates for an output go: a folder of
+// candidatesBeside returns where the candidates for a mask go: a folder of
 // their own, so that a folder of masks holds one mask for each image.
-func candidatesBeside(output string, wanted bool) Destination {
-	if !wanted || output == "" {
+func candidatesBeside(mask Destination, count int) Destination {
+	if count == 0 || mask.Path == "" {
 		return Destination{Role: candidatesRole}
 	}
-	stem := filepath.Clean(output)
+	stem := filepath.Clean(mask.Path)
 	if fileio.Readable(stem) {
 		stem, _ = fileio.Split(stem)
 	}
@@ -29,7 +29,19 @@ func candidatesBeside(output string, wanted bool) Destination {
 	if name := filepath.Base(stem); name == "." || name == ".." || os.IsPathSeparator(name[0]) {
 		folder = filepath.Join(stem, candidatesRole)
 	}
-	return Destination{Role: candidatesRole, Path: folder + string(filepath.Separator)}
+	return Destination{Role: candidatesRole, Path: folder + string(filepath.Separator), inFolder: func(set Set) []string {
+		extensions := []string{".json"}
+		for _, like := range mask.places(set, !fileio.Readable(mask.Path)) {
+			for i := range count {
+				extensions = append(extensions, candidateExtension(i, like.path))
+			}
+		}
+		return extensions
+	}}
+}
+
+func candidateExtension(i int, mask string) string {
+	return fmt.Sprintf(".%02d%s", i, fileio.Extension(mask))
 }
 
 // candidateList is the file NAME.json, which describes NAME.00.png and so on.
@@ -45,31 +57,32 @@ type candidateEntry struct {
 	Energy   float64 `json:"energy"`
 }
 
-// writeCandidates writes masks like the task's own, and then their list.
+// writeCandidates writes their list, and masks like the task's own, which was begun first.
 func (t *Task) writeCandidates(candidates []decide.Candidate, style files.Style, highest int) error {
-	listPath, err := t.Output(candidatesRole, ".json")
-	if listPath == "" || err != nil {
+	folder, wanted := t.destination(candidatesRole)
+	if !wanted {
+		return nil
+	}
+	at := func(i int) place { return folder.place(t.Set, candidateExtension(i, t.outputs.drafts[0].path)) }
+	list := candidateList{Version: candidatesVersion}
+	for i, c := range candidates {
+		list.Candidates = append(list.Candidates, candidateEntry{filepath.Base(at(i).path), c.Weight, c.Expected, c.Energy})
+	}
+	if err := t.write(candidatesRole, ".json", JSON(list)); err != nil {
 		return err
 	}
-	stem, _ := fileio.Split(listPath)
-	list := candidateList{Version: candidatesVersion}
-	for i := 0; ; i++ {
-		path := fmt.Sprintf("%s.%02d%s", stem, i, fileio.Extension(t.written[maskRole]))
-		if err := t.run.inputs().Refuse(path); err != nil {
+	for i, c := range candidates {
+		file, err := t.outputs.create(at(i))
+		if err != nil {
 			return err
 		}
-		if i >= len(candidates) {
-			// An earlier run may have left more, which would pass for this one's.
-			if os.Remove(path) != nil {
-				break
-			}
-			continue
-		}
-		c := candidates[i]
-		if err := files.WriteMask(path, style, c.Labels, highest); err != nil {
+		if err := files.EncodeMask(file, style, c.Labels, highest); err != nil {
 			return err
 		}
-		list.Candidates = append(list.Candidates, candidateEntry{filepath.Base(path), c.Weight, c.Expected, c.Energy})
 	}
-	return fileio.WriteJSON(listPath, list)
+	// An earlier run may have left more, which would pass for this one's.
+	for i := len(candidates); exists(at(i).path); i++ {
+		t.outputs.stale = append(t.outputs.stale, at(i))
+	}
+	return nil
 }

@@ -64,7 +64,7 @@ func (d *Dataset) read(ctx context.Context, set Set, reserve fileio.Reserve) (*E
 	if err != nil {
 		return nil, err
 	}
-	example := &Example{Case: c, Name: set.Name}
+	example := &Example{Case: c, Name: JSONName(set.Name)}
 	if len(set.Paths) < 3 {
 		return example, nil
 	}

@@ -1,81 +1,284 @@
 package batch
 
 import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
+	"github.com/crfine/crfine/files"
 	"github.com/crfine/crfine/internal/fileio"
 )
 
-// Destination is where one kind of output goes: a file, or a folder of them.
-type Destination struct {
-	// Role is the name of the flag that gave Path.
-	Role string
-	Path string
-	// Extensions lists those that a single file's name may have.
-	Extensions []string
+// Outputs is the files that one piece of work makes. Every command writes through
+// it. They are drafts until all are whole, and are then put in place together.
+type Outputs struct {
+	// folder holds the record, under name. It is "" if the user has named every file.
+	folder, name string
+	force        bool
+	inputs       func() inputIndex
+
+	// expected is what may be written, and stale what an earlier run left and this one ends.
+	expected, stale []place
+	drafts          []draft
+	// made is the record, but for what it says about outputs.
+	made record
 }
 
-// isFolder reports whether the path is meant as a folder even for a single file.
-func (d Destination) isFolder() bool {
-	info, err := os.Stat(d.Path)
-	return err == nil && info.IsDir() || os.IsPathSeparator(d.Path[len(d.Path)-1])
+// place is where an output goes.
+type place struct {
+	// role is the output's key in the record, and extension what follows the set's name.
+	role, path, extension string
+	// named says that the user gave the file's name, and not only its folder.
+	named bool
 }
 
-// check refuses a destination that cannot work, before any work is done.
-func (d Destination) check(pairing *Pairing, operands []string) error {
-	if !pairing.Folders {
-		extension := fileio.Extension(d.Path)
-		if d.isFolder() || slices.Contains(d.Extensions, extension) {
-			return nil
+type draft struct {
+	place
+	*fileio.Draft
+	resolved string
+}
+
+// ToFile returns the output of a command that reads inputs and writes the file that
+// the user has named, unless that may not be replaced. Call it before the work.
+func ToFile(path string, inputs ...string) (*Outputs, error) {
+	return (&Outputs{expected: []place{{path: path, named: true}}}).start(inputs)
+}
+
+// ToFolder is [ToFile] for files in a folder, whose names are stem and a suffix.
+func ToFolder(folder, stem string, suffixes []string, force bool, inputs ...string) (*Outputs, error) {
+	if folder == "" {
+		return nil, WrongCall("--output is empty; expected a folder")
+	}
+	// The record must not be that of a mask with this stem, and no set's name is hidden.
+	o := &Outputs{folder: folder, name: "." + stem, force: force}
+	for _, suffix := range suffixes {
+		o.expected = append(o.expected, place{role: suffix, path: filepath.Join(folder, stem+suffix), extension: suffix})
+	}
+	if _, err := o.start(inputs); err != nil {
+		return nil, err
+	}
+	return o, os.MkdirAll(folder, 0o777) // so that a bad path fails before the work is done
+}
+
+func (o *Outputs) start(inputs []string) (*Outputs, error) {
+	o.inputs = sync.OnceValue(func() inputIndex { return indexInputs(inputs) })
+	o.removeDrafts()
+	return o, o.check()
+}
+
+// removeDrafts deletes what a killed run left. A huge folder is not searched to its end.
+func (o *Outputs) removeDrafts() {
+	var paths []string
+	for _, p := range o.expected {
+		if p.path != "" {
+			paths = append(paths, strings.TrimSuffix(p.path, p.extension), resolved(p.path))
 		}
-		return WrongCall("--%s is %s; expected FOLDER/, or a name that ends in %s%s", d.Role, d.Path, strings.Join(d.Extensions, ", "),
-			pick(strings.HasPrefix(extension, ".tif"), "; "+fileio.GeoAdvice, ""))
 	}
-	info, err := os.Stat(d.Path)
-	switch {
-	case err == nil && !info.IsDir(), err != nil && slices.Contains(d.Extensions, fileio.Extension(d.Path)):
-		return WrongCall("--%s is the file %s, but the inputs are folders; give a folder", d.Role, d.Path)
-	case err == nil && among(info, statAll(operands)):
-		return WrongCall("--%s is %s, which is also an input; choose another folder", d.Role, d.Path)
+	if o.folder != "" {
+		paths = append(paths, o.recordPath())
+	}
+	removeDrafts(paths, 4096)
+}
+
+// removeDrafts lists each folder once.
+func removeDrafts(stems []string, most int) {
+	byFolder := map[string][]string{}
+	for _, stem := range stems {
+		byFolder[filepath.Dir(stem)] = append(byFolder[filepath.Dir(stem)], filepath.Base(stem))
+	}
+	for folder, stems := range byFolder {
+		fileio.RemoveDrafts(folder, stems, most)
+	}
+}
+
+// check refuses the expected outputs, before any work, if one may not be written.
+func (o *Outputs) check() error {
+	taken := existing(o.expected)
+	if len(taken) == 0 {
+		return nil
+	}
+	earlier := new(record)
+	if o.folder != "" && exists(o.recordPath()) {
+		unlock, err := fileio.Lock(o.recordPath())
+		if err != nil {
+			return err
+		}
+		defer unlock()
+		earlier = o.readRecord()
+	}
+	return o.mayReplaceAll(taken, earlier)
+}
+
+func (o *Outputs) mayReplaceAll(taken []place, earlier *record) error {
+	refusals := make([]error, len(taken))
+	for i, p := range taken {
+		refusals[i] = o.mayReplace(p, earlier)
+	}
+	return oneRefusal(refusals)
+}
+
+// oneRefusal returns the first error that --force would not mend, or else counts the others.
+func oneRefusal(refusals []error) error {
+	var all foreign
+	for _, err := range refusals {
+		if one := (foreign{}); errors.As(err, &one) {
+			all = foreign{cmp.Or(all.first, one.first), all.count + one.count}
+		} else if err != nil {
+			return err
+		}
+	}
+	return pick[error](all.count > 0, all, nil)
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+func existing(places []place) []place {
+	return slices.DeleteFunc(slices.Clone(places), func(p place) bool { return !exists(p.path) })
+}
+
+func (o *Outputs) create(p place) (files.File, error) {
+	path := resolved(p.path)
+	for _, other := range o.drafts {
+		if other.resolved == path {
+			return nil, WrongCall("--%s and --%s would both write %s; give each its own place", other.role, p.role, p.path)
+		}
+	}
+	file, err := fileio.NewDraft(p.path, p.named)
+	if err != nil {
+		return nil, err
+	}
+	o.drafts = append(o.drafts, draft{p, file, path})
+	return file, nil
+}
+
+// Write writes all the outputs, with one function for each in their order.
+func (o *Outputs) Write(contents ...func(files.File) error) error {
+	var err error
+	for i := 0; i < len(contents) && err == nil; i++ {
+		var file files.File
+		if file, err = o.create(o.expected[i]); err == nil {
+			err = contents[i](file)
+		}
+	}
+	return o.finish(err)
+}
+
+// Bytes returns the contents for [Outputs.Write] of a file that is in memory.
+func Bytes(contents []byte) func(files.File) error {
+	return func(file files.File) error {
+		_, err := file.Write(contents)
+		return err
+	}
+}
+
+// JSON returns the contents for [Outputs.Write] of a value as indented JSON.
+func JSON(value any) func(files.File) error {
+	return func(file files.File) error {
+		encoder := json.NewEncoder(file)
+		encoder.SetIndent("", "  ")
+		return encoder.Encode(value)
+	}
+}
+
+// finish puts the drafts in place if err, the outcome of the work, is nil, and
+// deletes them otherwise.
+func (o *Outputs) finish(err error) error {
+	if err == nil {
+		err = o.commit()
+	}
+	for _, d := range o.drafts {
+		err = d.Explain(err)
+		d.Discard()
+	}
+	return err
+}
+
+// commit saves the record first. As that also names the files that are replaced,
+// whatever a kill leaves is known to be crfine's.
+func (o *Outputs) commit() error {
+	var places []place
+	for _, d := range o.drafts {
+		if err := d.Flush(); err != nil {
+			return err
+		}
+		places = append(places, d.place)
+	}
+	if o.folder == "" {
+		if err := o.mayReplaceAll(existing(places), nil); err != nil {
+			return err
+		}
+		return o.place()
+	}
+	o.made.Version, o.made.Outputs = recordVersion, map[string]output{}
+	for _, d := range o.drafts {
+		sum, err := digestOf(io.NewSectionReader(d, 0, 1<<62))
+		if err != nil {
+			return err
+		}
+		o.made.Outputs[d.role] = output{Extension: d.extension, Digest: sum, Path: o.relative(d.path)}
+	}
+
+	// Another run may be at work on the same set, and much may have changed since the check.
+	unlock, err := fileio.Lock(o.recordPath())
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	earlier, taken := o.readRecord(), existing(places)
+	if err := o.mayReplaceAll(taken, earlier); err != nil {
+		return err
+	}
+	o.stale = slices.DeleteFunc(existing(o.stale), func(p place) bool { return o.mayReplace(p, earlier) != nil })
+	o.carryOver(earlier, append(taken, o.stale...))
+	if err := o.made.save(o.recordPath()); err != nil {
+		return err
+	}
+	if err := o.place(); err != nil || o.made.Replaced == nil {
+		return err
+	}
+	o.made.Replaced = nil
+	return o.made.save(o.recordPath())
+}
+
+// carryOver notes in the new record the files that are about to go, and the earlier
+// outputs that stay, such as the probabilities after a run without --probs.
+func (o *Outputs) carryOver(earlier *record, going []place) {
+	gone := map[string]bool{} // paths and digests
+	for _, p := range going {
+		sum, err := digest(p.path)
+		if gone[o.relative(p.path)], gone[sum] = true, true; err == nil && sum != o.made.Outputs[p.role].Digest {
+			o.made.Replaced = append(o.made.Replaced, sum)
+		}
+	}
+	for _, made := range o.made.Outputs {
+		gone[made.Path] = true
+	}
+	for _, sum := range earlier.Replaced { // by a run that was killed, so they may still be there
+		earlier.Kept = append(earlier.Kept, output{Digest: sum})
+	}
+	o.made.Kept = slices.DeleteFunc(earlier.all(), func(made output) bool { return gone[cmp.Or(made.Path, made.Digest)] })
+}
+
+// place goes backwards, so that the mask comes last: whoever sees it can rely on the rest.
+func (o *Outputs) place() error {
+	for _, p := range slices.Backward(o.stale) {
+		if err := os.Remove(p.path); err != nil {
+			return err
+		}
+	}
+	for _, d := range slices.Backward(o.drafts) {
+		if err := d.Place(); err != nil {
+			return err
+		}
 	}
 	return nil
-}
-
-// Inputs tells whether a path leads to one of the files that a command reads.
-type Inputs map[fileKey][]os.FileInfo
-
-type fileKey struct{ size, modified int64 }
-
-func keyOf(info os.FileInfo) fileKey { return fileKey{info.Size(), info.ModTime().UnixNano()} }
-
-// NewInputs indexes files.
-func NewInputs(paths ...string) Inputs {
-	inputs := Inputs{}
-	for _, info := range statAll(paths) {
-		inputs[keyOf(info)] = append(inputs[keyOf(info)], info)
-	}
-	return inputs
-}
-
-// Refuse returns an error if an output is an input, by any name or link.
-func (in Inputs) Refuse(output string) error {
-	if info, err := os.Stat(output); err == nil && among(info, in[keyOf(info)]) {
-		return WrongCall("the output %s is also an input; choose another name", output)
-	}
-	return nil
-}
-
-// resolved returns one spelling of a path that need not exist yet.
-func resolved(path string) string {
-	path, _ = filepath.Abs(path)
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		return target
-	}
-	if folder := filepath.Dir(path); folder != path {
-		return filepath.Join(resolved(folder), filepath.Base(path))
-	}
-	return path
 }

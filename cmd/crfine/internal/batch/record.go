@@ -2,13 +2,17 @@ package batch
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"hash/crc32"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/crfine/crfine"
 	"github.com/crfine/crfine/internal/engine/pool"
@@ -16,13 +20,13 @@ import (
 )
 
 const (
-	// recordFolder lies in the folder of masks, and has a file for each. Separate
-	// files need no locks, so any number of shards can share it.
+	// recordFolder lies in the folder of masks, and has a file for each. Shards do
+	// different sets, so any number of them can share it without waiting.
 	recordFolder  = ".crfine"
 	recordVersion = 1
 )
 
-// record says what a set's outputs were made from. It is written after them.
+// record says what a set's outputs were made from, and so which files are crfine's.
 type record struct {
 	Version int `json:"version"`
 	// Settings is a digest of all that bears on the outputs but the inputs.
@@ -30,6 +34,11 @@ type record struct {
 	Inputs   []input           `json:"inputs"`
 	Outputs  map[string]output `json:"outputs"`
 	Notes    Notes             `json:"notes"`
+	// Kept lists what earlier runs made, and this one has left alone.
+	Kept []output `json:"kept,omitempty"`
+	// Replaced holds the digests of the files that are making way for the outputs.
+	// It is empty once they all have.
+	Replaced []string `json:"replaced,omitempty"`
 }
 
 type input struct {
@@ -41,35 +50,81 @@ type input struct {
 type output struct {
 	Extension string `json:"extension"`
 	Digest    string `json:"digest"`
+	// Path is from the folder of masks. The first records have none.
+	Path string `json:"path,omitempty"`
 }
 
-func (j *Job) recordPath(set Set) string {
-	return filepath.Join(j.Outputs[0].Path, recordFolder, set.Name+".json")
+// all lists the files that the record knows of.
+func (r *record) all() (all []output) {
+	for _, role := range slices.Sorted(maps.Keys(r.Outputs)) {
+		all = append(all, r.Outputs[role])
+	}
+	return append(all, r.Kept...)
+}
+
+func (o *Outputs) recordPath() string {
+	const extension, longestName = ".json", 255
+	folder, name := filepath.Split(o.name)
+	if len(name+extension) > longestName {
+		name = fmt.Sprintf(".%x", sha256.Sum256([]byte(name)))
+	}
+	return filepath.Join(o.folder, recordFolder, folder, name+extension)
+}
+
+// readRecord returns an empty record for one that cannot be read, which vouches for nothing.
+func (o *Outputs) readRecord() *record {
+	r := new(record)
+	if text, err := os.ReadFile(o.recordPath()); err != nil || json.Unmarshal(text, r) != nil {
+		return new(record)
+	}
+	if mask, found := r.Outputs[maskRole]; found && mask.Path == "" {
+		mask.Path = o.relative(filepath.Join(o.folder, o.name+mask.Extension))
+		r.Outputs[maskRole] = mask
+	}
+	return r
 }
 
 // upToDate returns the set's record if its outputs are whole and were made from
-// these inputs and settings. A record that cannot be read vouches for nothing.
-func (j *Job) upToDate(set Set, settings string) (*record, bool) {
-	var r record
-	text, err := os.ReadFile(j.recordPath(set))
-	if err != nil || json.Unmarshal(text, &r) != nil || r.Version != recordVersion || r.Settings != settings {
+// these inputs and settings.
+func (r *runner) upToDate(set Set, o *Outputs) (*record, bool) {
+	earlier := o.readRecord()
+	if earlier.Version != recordVersion || earlier.Settings != r.settings || earlier.Replaced != nil {
 		return nil, false
 	}
-	for _, destination := range j.Outputs {
-		made := r.Outputs[destination.Role]
-		if found, err := digest(filepath.Join(destination.Path, set.Name+made.Extension)); err != nil || found != made.Digest {
-			return nil, false
+	for _, destination := range r.Outputs {
+		if made, found := earlier.Outputs[destination.Role]; !found || destination.Role == candidatesRole && made.Path == "" {
+			return nil, false // the first records do not vouch for the candidates' masks
+		}
+		for key, made := range earlier.Outputs {
+			if role, _, _ := strings.Cut(key, "."); role != destination.Role {
+				continue
+			}
+			if found, err := digest(destination.place(set, made.Extension).path); err != nil || found != made.Digest {
+				return nil, false
+			}
 		}
 	}
-	inputs, err := describe(j.inputsOf(set), r.Inputs)
-	if err != nil || !slices.EqualFunc(inputs, r.Inputs, func(a, b input) bool { return a.Digest == b.Digest }) {
+	inputs, err := describe(set.inputs(), earlier.Inputs)
+	if err != nil || !slices.EqualFunc(inputs, earlier.Inputs, func(a, b input) bool { return a.Digest == b.Digest }) {
 		return nil, false
 	}
-	if !slices.Equal(inputs, r.Inputs) {
-		r.Inputs = inputs
-		_ = r.save(j.recordPath(set)) // this only spares the next run some reading
+	if !slices.Equal(inputs, earlier.Inputs) {
+		o.restamp(earlier, inputs)
 	}
-	return &r, true
+	return earlier, true
+}
+
+// restamp only spares the next run some reading, so it passes over errors.
+func (o *Outputs) restamp(r *record, inputs []input) {
+	unlock, err := fileio.Lock(o.recordPath())
+	if err != nil {
+		return
+	}
+	defer unlock()
+	if now := o.readRecord(); reflect.DeepEqual(now, r) {
+		now.Inputs = inputs
+		_ = now.save(o.recordPath())
+	}
 }
 
 func (r *record) save(path string) error {
@@ -109,6 +164,10 @@ func digest(path string) (string, error) {
 		return "", err
 	}
 	defer file.Close()
+	return digestOf(file)
+}
+
+func digestOf(file io.Reader) (string, error) {
 	buffer, sum := pool.Get[uint8](1<<17), crc32.New(crc32.MakeTable(crc32.Castagnoli))
 	defer pool.Put(buffer)
 	size, err := io.CopyBuffer(sum, struct{ io.Reader }{file}, buffer) // a bare file would bring its own buffer

@@ -39,16 +39,17 @@ func (r Refinement) Job(version string, messages io.Writer) (*Job, error) {
 	}
 	operands := slices.Concat([]string{r.Image[0], r.Scores}, r.Image[1:], []string{r.Pins, r.Valid})
 	arrays := []string{fileio.NumPy, fileio.NumPyZip, fileio.NIfTI, fileio.NIfTIGzip}
+	mask := Destination{maskRole, r.Mask, append([]string{fileio.PNG}, arrays...), func(set Set) []string { return likelyExtensions(set, fileio.PNG) }}
 	return &Job{
 		Verb:     "refining",
 		Operands: slices.DeleteFunc(operands, func(path string) bool { return path == "" }),
 		Outputs: []Destination{
-			{maskRole, r.Mask, append([]string{fileio.PNG}, arrays...)},
-			{probsRole, r.Probs, arrays},
-			{overlayRole, r.Overlay, []string{fileio.PNG}},
-			{traceRole, r.Trace, []string{".json", ".csv"}},
-			{boundsRole, r.Bounds, []string{".json"}},
-			candidatesBeside(r.Mask, r.Params.Candidates > 0),
+			mask,
+			{probsRole, r.Probs, arrays, func(set Set) []string { return likelyExtensions(set, fileio.NumPy) }},
+			{overlayRole, r.Overlay, []string{fileio.PNG}, nil},
+			{traceRole, r.Trace, []string{".json", ".csv"}, nil},
+			{boundsRole, r.Bounds, []string{".json"}, nil},
+			candidatesBeside(mask, r.Params.Candidates),
 		},
 		Settings: settings,
 		Threads:  r.Params.Threads,
@@ -71,13 +72,13 @@ func (r Refinement) filesOf(set Set) files.Paths {
 	return paths
 }
 
-func (r Refinement) work(ctx context.Context, t *Task) error {
+func (r Refinement) work(ctx context.Context, t *Task) (err error) {
 	paths := r.filesOf(t.Set)
 	c, err := r.Reading.Load(ctx, paths, r.Params, t.Reserve, min(64<<20, int64(r.Params.Budget())/32))
 	if err != nil {
 		return err
 	}
-	defer c.Close()
+	defer func() { err = cmp.Or(c.Close(), err) }()
 	named := func(err error) error { return fmt.Errorf("%s and %s: %w", paths.Image[0], paths.Scores, err) }
 
 	p := c.Adapt(r.Params)
@@ -98,15 +99,14 @@ func (r Refinement) work(ctx context.Context, t *Task) error {
 	}
 
 	var result *crfine.Result
-	if err = w.create(t, paths); err == nil {
+	if err = w.create(t); err == nil {
 		if result, err = plan.Refine(ctx, c.Input, want); err != nil && w.failure == nil {
 			err = named(err)
 		}
 	}
 	if err == nil {
 		t.Notes = Notes{Pixels: result.Shape.Pixels(), Changed: result.Changed, Vanished: result.Vanished, Tiles: result.Tiles}
-		err = cmp.Or(w.writeTrace(result), w.writeBounds(result), t.writeCandidates(result.Candidates, c.MaskStyle(plan.Meaning), plan.Meaning.HighestID()))
+		err = cmp.Or(writeTrace(t, result), writeBounds(t, result), t.writeCandidates(result.Candidates, c.MaskStyle(plan.Meaning), plan.Meaning.HighestID()))
 	}
-	// The mask comes last: whoever sees it can rely on the rest.
 	return w.mask.Finish(w.overlay.Finish(w.probs.Finish(err)))
 }

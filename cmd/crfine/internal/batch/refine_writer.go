@@ -1,8 +1,10 @@
 package batch
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/crfine/crfine"
 	"github.com/crfine/crfine/field"
@@ -14,40 +16,50 @@ import (
 // writer stores the result of each tile as it comes.
 type writer struct {
 	*files.Case
-	plan                  *crfine.Plan
-	mask, probs, overlay  *files.Output
-	tracePath, boundsPath string
-	failure               error
+	plan                 *crfine.Plan
+	mask, probs, overlay *files.Writer
+	failure              error
 }
 
-func (w *writer) create(t *Task, in files.Paths) error {
-	maskExtension, probsExtension := fileio.PNG, fileio.NumPy
-	switch volume := pick(fileio.IsNIfTI(in.Image[0]), in.Image[0], in.Scores); {
-	case w.Style.IsNIfTI():
-		maskExtension = pick(fileio.IsNIfTI(volume), fileio.Extension(volume), fileio.NIfTIGzip)
-		probsExtension = maskExtension
-	case len(w.Style.Shape) == 3:
-		maskExtension = fileio.NumPy
-	}
-	paths := map[string]string{}
-	for _, output := range [][2]string{{maskRole, maskExtension}, {probsRole, probsExtension}, {overlayRole, fileio.PNG}, {traceRole, ".json"}, {boundsRole, ".json"}} {
-		var err error
-		if paths[output[0]], err = t.Output(output[0], output[1]); err != nil {
-			return err
-		}
-	}
+// volumeExtension is that of the outputs of a set that has a NIfTI volume.
+func volumeExtension(set Set) string {
+	volume := pick(fileio.IsNIfTI(set.Paths[0]), set.Paths[0], set.Paths[1])
+	return pick(fileio.IsNIfTI(volume), fileio.Extension(volume), fileio.NIfTIGzip)
+}
 
+// likelyExtensions lists those that an output may get, as far as the inputs' names
+// tell. Flat is the one that it gets for a picture.
+func likelyExtensions(set Set, flat string) []string {
+	switch image, scores := set.Paths[0], set.Paths[1]; {
+	case fileio.IsNIfTI(image):
+		return []string{volumeExtension(set)}
+	case fileio.IsNIfTI(scores):
+		return []string{volumeExtension(set), fileio.NumPy}
+	case fileio.IsNumPy(image) && fileio.IsNumPy(scores):
+		return slices.Compact([]string{flat, fileio.NumPy})
+	}
+	return []string{flat}
+}
+
+func (w *writer) create(t *Task) error {
 	meaning, shape := w.plan.Meaning, w.Style.Shape
-	var err error
-	w.tracePath, w.boundsPath = paths[traceRole], paths[boundsRole]
-	w.mask, err = files.CreateMask(paths[maskRole], w.MaskStyle(meaning), meaning.HighestID())
-	if err == nil && paths[probsRole] != "" {
-		w.probs, err = files.CreateProbs(paths[probsRole], w.Style, meaning.Labels)
+	maskExtension, probsExtension := pick(len(shape) == 3, fileio.NumPy, fileio.PNG), fileio.NumPy
+	if w.Style.IsNIfTI() {
+		maskExtension, probsExtension = volumeExtension(t.Set), volumeExtension(t.Set)
 	}
-	if err == nil && paths[overlayRole] != "" {
-		w.overlay, err = files.CreateRGB(paths[overlayRole], shape[len(shape)-2], shape[len(shape)-1])
-	}
-	return err
+	return cmp.Or(
+		t.write(maskRole, maskExtension, func(file files.File) (err error) {
+			w.mask, err = files.NewMaskWriter(file, w.MaskStyle(meaning), meaning.HighestID())
+			return err
+		}),
+		t.write(probsRole, probsExtension, func(file files.File) (err error) {
+			w.probs, err = files.NewProbsWriter(file, w.Style, meaning.Labels)
+			return err
+		}),
+		t.write(overlayRole, fileio.PNG, func(file files.File) error {
+			w.overlay = files.NewRGBWriter(file, shape[len(shape)-2], shape[len(shape)-1])
+			return nil
+		}))
 }
 
 func (w *writer) write(ctx context.Context, core field.Window, result *crfine.Result) error {
@@ -85,23 +97,19 @@ func (w *writer) writeOverlay(ctx context.Context, core field.Window, labels []f
 	return w.overlay.Write(field.Window{Origin: core.Origin[flat:], Shape: core.Shape[flat:]}, report.Overlay(&photo.Field, labels, w.Style.Palette))
 }
 
-func (w *writer) writeTrace(result *crfine.Result) error {
-	if w.tracePath == "" {
-		return nil
-	}
-	if fileio.Extension(w.tracePath) != ".csv" {
-		return fileio.WriteJSON(w.tracePath, result.Trace)
-	}
-	table := []byte("iteration,relaxed_energy,objective,discrete_energy,gap,step\n")
-	for _, it := range result.Trace {
-		table = fmt.Appendf(table, "%d,%v,%v,%v,%v,%v\n", it.Iteration, it.Energy, it.Objective, it.Discrete, it.Gap, it.Step)
-	}
-	return fileio.WriteBytes(w.tracePath, table)
+func writeTrace(t *Task, result *crfine.Result) error {
+	return t.write(traceRole, ".json", func(file files.File) error {
+		if fileio.Extension(file.Name()) != ".csv" {
+			return JSON(result.Trace)(file)
+		}
+		table := []byte("iteration,relaxed_energy,objective,discrete_energy,gap,step\n")
+		for _, it := range result.Trace {
+			table = fmt.Appendf(table, "%d,%v,%v,%v,%v,%v\n", it.Iteration, it.Energy, it.Objective, it.Discrete, it.Gap, it.Step)
+		}
+		return Bytes(table)(file)
+	})
 }
 
-func (w *writer) writeBounds(result *crfine.Result) error {
-	if w.boundsPath == "" {
-		return nil
-	}
-	return fileio.WriteJSON(w.boundsPath, map[string]any{"iterations": result.Iterations, "reason": result.Reason, "bounds": result.Bounds})
+func writeBounds(t *Task, result *crfine.Result) error {
+	return t.write(boundsRole, ".json", JSON(map[string]any{"iterations": result.Iterations, "reason": result.Reason, "bounds": result.Bounds}))
 }

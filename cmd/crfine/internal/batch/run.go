@@ -28,14 +28,14 @@ type Job struct {
 	// Protected lists files besides the operands that must not be overwritten.
 	Protected []string
 	Shard     Shard
-	// Force redoes the sets that are up to date.
+	// Force redoes the sets that are up to date, and replaces files that crfine did not write.
 	Force bool
 
 	Threads  int
 	Budget   int64
 	Messages io.Writer
 
-	// Work makes one set's outputs, atomically. Its errors should name a file.
+	// Work makes one set's outputs. Its errors should name a file.
 	Work func(context.Context, *Task) error
 }
 
@@ -43,7 +43,7 @@ type runner struct {
 	*Job
 	pairing  *Pairing
 	settings string
-	inputs   func() Inputs
+	inputs   func() inputIndex
 }
 
 // Run does the job. One set's failure does not stop the others. A summary is
@@ -64,6 +64,9 @@ func (j *Job) Run(ctx context.Context) (*Summary, error) {
 			return nil
 		})
 		err = outcomes[0].err
+	}
+	if errors.As(err, new(foreign)) && !slices.ContainsFunc(outcomes, func(o outcome) bool { return o.state == done }) {
+		return nil, err
 	}
 	summary := summarize(r.pairing, sets, outcomes, time.Since(started))
 	if err == nil && len(summary.Failed) > 0 {
@@ -101,25 +104,35 @@ func (j *Job) prepare() (*runner, error) {
 		}
 	}
 	r := &runner{Job: j, pairing: pairing, settings: fmt.Sprintf("%.16x", sha256.Sum256([]byte(j.Settings)))}
-	r.inputs = sync.OnceValue(func() Inputs { return NewInputs(slices.Concat(pairing.Files, j.Protected)...) })
+	r.inputs = sync.OnceValue(func() inputIndex { return indexInputs(slices.Concat(pairing.Files, j.Protected)) })
 	return r, nil
 }
 
-func (j *Job) inputsOf(set Set) []string { return slices.Concat(set.Paths, set.Modalities) }
+func (s Set) inputs() []string { return slices.Concat(s.Paths, s.Modalities) }
 
 func (r *runner) runAll(ctx context.Context, sets []Set, outcomes []outcome) error {
+	pending, err := r.findPending(ctx, sets, outcomes)
+	if err != nil {
+		return err
+	}
 	if err := r.claimFolders(); err != nil {
 		return err
 	}
-	r.removeDrafts(sets)
-	pending := r.findPending(ctx, sets, outcomes)
+	var stems []string
+	for _, set := range sets {
+		stems = append(stems, (&Outputs{folder: r.Outputs[0].Path, name: set.Name}).recordPath())
+		for _, destination := range r.Outputs {
+			stems = append(stems, filepath.Join(destination.Path, set.Name))
+		}
+	}
+	removeDrafts(stems, -1)
 
 	working, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	progress := NewProgress(r.Messages, r.Verb, len(pending))
 	defer progress.Close()
 	shareOut(working, r.Threads, r.Budget, pending, func(i int, share *Share) error {
-		o := r.workAndRecord(working, sets[i], share)
+		o := r.work(working, sets[i], share)
 		switch {
 		case errors.Is(o.err, errPutOff), errors.Is(o.err, context.Canceled):
 			return o.err
@@ -143,16 +156,8 @@ func (r *runner) runAll(ctx context.Context, sets []Set, outcomes []outcome) err
 // output folder that lies among the inputs. Later runs do not look into those, so
 // they must hold no inputs.
 func (r *runner) claimFolders() error {
-	outputs := make([]string, len(r.Outputs))
 	for i, destination := range r.Outputs {
-		outputs[i] = destination.Path
-	}
-	for _, folder := range statAll(outputs) {
-		if among(folder, r.pairing.subfolders) {
-			return WrongCall("the output folder %s is also an input, since it lies in an input folder and holds other files; choose another", folder.Name())
-		}
-	}
-	for i, folder := range outputs {
+		folder := destination.Path
 		holds := func(operand string) bool {
 			return strings.HasPrefix(resolved(folder), resolved(operand)+string(filepath.Separator))
 		}
@@ -166,61 +171,67 @@ func (r *runner) claimFolders() error {
 	return nil
 }
 
-func (r *runner) findPending(ctx context.Context, sets []Set, outcomes []outcome) (pending []int) {
+// findPending also refuses the batch if it would replace a file that it may not.
+func (r *runner) findPending(ctx context.Context, sets []Set, outcomes []outcome) (pending []int, _ error) {
 	progress := NewProgress(r.Messages, "checking", len(sets))
 	defer progress.Close()
+	refusals := make([]error, len(sets))
 	each(ctx, r.Threads, len(sets), func(i int) {
 		defer progress.Step()
-		if r.Force || sets[i].Err != nil {
+		if sets[i].Err != nil {
 			return
 		}
-		if earlier, ok := r.upToDate(sets[i], r.settings); ok {
-			outcomes[i] = outcome{state: upToDate, notes: earlier.Notes}
+		outputs := r.outputsOf(sets[i])
+		if !r.Force {
+			if earlier, ok := r.upToDate(sets[i], outputs); ok {
+				outcomes[i] = outcome{state: upToDate, notes: earlier.Notes}
+				return
+			}
 		}
+		refusals[i] = outputs.check()
 	})
 	for i, o := range outcomes {
 		if o.state == remaining {
 			pending = append(pending, i)
 		}
 	}
-	return pending
+	return pending, oneRefusal(refusals)
+}
+
+// outputsOf keeps the record with the masks or, if the user has named that file, in
+// the last folder of outputs, which is that of its candidates if it has any.
+func (r *runner) outputsOf(set Set) *Outputs {
+	o := &Outputs{name: set.Name, force: r.Force, inputs: r.inputs}
+	for _, destination := range r.Outputs {
+		places := destination.places(set, r.pairing.Folders)
+		o.expected = append(o.expected, places...)
+		if !places[0].named && (o.folder == "" || o.expected[0].named) {
+			o.folder = destination.Path
+		}
+	}
+	return o
 }
 
 func (r *runner) work(ctx context.Context, set Set, share *Share) outcome {
-	task := &Task{Set: set, Share: share, run: r, written: map[string]string{}}
-	err := safely(set.Paths[0], func() error { return r.Work(ctx, task) })
+	task := &Task{Set: set, Share: share, run: r, outputs: r.outputsOf(set)}
+	made, err := &task.outputs.made, set.Err
+	if err == nil && r.pairing.Folders {
+		// Inputs are described first, so that one that changes meanwhile is done again.
+		made.Settings = r.settings
+		made.Inputs, err = describe(set.inputs(), nil)
+	} else if err == nil {
+		task.outputs.removeDrafts()
+		err = task.outputs.check()
+	}
+	if err == nil {
+		err = safely(set.Paths[0], func() error { return r.Work(ctx, task) })
+	}
 	if task.tiles != nil {
 		task.tiles.Close()
 	}
-	if err != nil {
+	made.Notes = task.Notes
+	if err := task.outputs.finish(err); err != nil {
 		return failure(err)
 	}
-	return outcome{state: done, notes: task.Notes, written: task.written}
-}
-
-func (r *runner) workAndRecord(ctx context.Context, set Set, share *Share) outcome {
-	if set.Err != nil {
-		return failure(set.Err)
-	}
-	// Inputs are described first, so that one that changes meanwhile is done again.
-	inputs, err := describe(r.inputsOf(set), nil)
-	if err != nil {
-		return failure(err)
-	}
-	o := r.work(ctx, set, share)
-	if o.err != nil {
-		return o
-	}
-	made := record{Version: recordVersion, Settings: r.settings, Inputs: inputs, Outputs: map[string]output{}, Notes: o.notes}
-	for role, path := range o.written {
-		sum, err := digest(path)
-		if err != nil {
-			return failure(err)
-		}
-		made.Outputs[role] = output{Extension: fileio.Extension(path), Digest: sum}
-	}
-	if err := made.save(r.recordPath(set)); err != nil {
-		return failure(err)
-	}
-	return o
+	return outcome{state: done, notes: task.Notes}
 }

@@ -2,10 +2,12 @@ package batch
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -25,17 +27,13 @@ func newJob(t *testing.T, work func(*Task) error) *Job {
 		}
 	}
 	return &Job{
-		Operands: []string{"in"}, Outputs: []Destination{{Role: maskRole, Path: "out"}},
+		Operands: []string{"in"}, Outputs: []Destination{{Role: maskRole, Path: "out", Extensions: []string{".png"}}},
 		Threads: 1, Budget: 1000, Messages: io.Discard,
 		Work: func(_ context.Context, task *Task) error {
 			if err := work(task); err != nil {
 				return err
 			}
-			path, err := task.Output(maskRole, ".png")
-			if err != nil {
-				return err
-			}
-			return fileio.WriteBytes(path, []byte("mask"))
+			return task.write(maskRole, ".png", Bytes([]byte("mask")))
 		},
 	}
 }
@@ -94,21 +92,58 @@ func TestLargeSetsWaitForMoreMemoryAndCores(t *testing.T) {
 	}
 }
 
-func TestAShardRemovesOnlyItsOwnDrafts(t *testing.T) {
+func TestARunRemovesOnlyTheAbandonedDraftsOfItsOwnSets(t *testing.T) {
 	job := newJob(t, func(*Task) error { return nil })
-	own, errOwn := fileio.NewDraft("out/a.png")
-	other, errOther := fileio.NewDraft("out/b.png")
-	if errOwn != nil || errOther != nil || own.Close() != nil || job.Shard.Set("0/2") != nil {
-		t.Fatal(errOwn, errOther)
+	drafts := map[string]*fileio.Draft{}
+	for name, path := range map[string]string{
+		"killed": "out/a.png", "killed candidate": "out/a.03.png", "killed record": "out/.crfine/a.json", "live": "out/c.png", "another shard's": "out/b.png",
+	} {
+		draft, err := fileio.NewDraft(path, false)
+		if err != nil || name != "live" && draft.Close() != nil {
+			t.Fatal(err)
+		}
+		defer draft.Discard()
+		drafts[name] = draft
 	}
+	job.Shard = Shard{0, 2}
 	if _, err := job.Run(t.Context()); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := os.Stat(own.Name()); err == nil {
-		t.Error("the draft of a killed run is still there")
+	for name, draft := range drafts {
+		if stays := exists(draft.File.Name()); stays == strings.HasPrefix(name, "killed") {
+			t.Errorf("%s draft: stays is %v", name, stays)
+		}
 	}
-	if err := other.Finish(nil); err != nil {
-		t.Errorf("the other shard's draft: %v", err)
+}
+
+// A kill leaves the new record with the old mask, or with the new.
+func TestAKillBetweenTheRecordAndTheMaskIsResumed(t *testing.T) {
+	for _, left := range []string{"older", "mask"} {
+		job := newJob(t, func(*Task) error { return nil })
+		if _, err := job.Run(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+		o := &Outputs{folder: "out", name: "a"}
+		clean, killed := o.readRecord(), o.readRecord()
+		older, _ := digestOf(strings.NewReader("older"))
+		killed.Replaced = []string{older}
+		if killed.save(o.recordPath()) != nil || fileio.WriteBytes("out/a.png", []byte(left)) != nil {
+			t.Fatal("cannot write")
+		}
+		if summary, err := job.Run(t.Context()); err != nil || summary.Done != 1 {
+			t.Fatalf("got %+v and the error %v", summary, err)
+		}
+		if mask, _ := os.ReadFile("out/a.png"); string(mask) != "mask" || !reflect.DeepEqual(o.readRecord().Outputs, clean.Outputs) || o.readRecord().Replaced != nil {
+			t.Errorf("the mask is %q, and the record %+v", mask, o.readRecord())
+		}
+	}
+}
+
+func TestAFileThatAppearsDuringTheWorkIsSpared(t *testing.T) {
+	job := newJob(t, func(*Task) error { return fileio.WriteBytes("out/a.png", []byte("the user's")) })
+	_, err := job.Run(t.Context())
+	if left, _ := os.ReadFile("out/a.png"); !errors.As(err, new(foreign)) || string(left) != "the user's" {
+		t.Errorf("the file holds %q, and the error is %v", left, err)
 	}
 }
 
@@ -122,5 +157,24 @@ func TestRecordsOfVersion1AreUnderstood(t *testing.T) {
 	}
 	if summary, err := job.Run(t.Context()); err != nil || summary.UpToDate != 1 || summary.Changed != 2 || len(summary.Vanished[3]) != 1 {
 		t.Fatalf("got %+v and the error %v", summary, err)
+	}
+}
+
+// The first records have the list of candidates, and not their masks.
+func TestCandidatesInAListOfVersion1AreCrfines(t *testing.T) {
+	t.Chdir(t.TempDir())
+	const list = `{"version":1,"candidates":[{"file":"a.00.png"}]}`
+	sum, _ := digestOf(strings.NewReader(list))
+	for path, contents := range map[string]string{"c/a.json": list, "c/a.00.png": "listed", "c/a.01.png": "not listed"} {
+		if err := fileio.WriteBytes(path, []byte(contents)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	earlier := &record{Outputs: map[string]output{candidatesRole: {Extension: ".json", Digest: sum}}}
+	for extension, want := range map[string]bool{".json": true, ".00.png": true, ".01.png": false} {
+		p := Destination{Role: candidatesRole, Path: "c"}.place(Set{Name: "a"}, extension)
+		if got := (&Outputs{folder: "out"}).owns(p, earlier); got != want {
+			t.Errorf("%s: owned is %v", p.path, got)
+		}
 	}
 }

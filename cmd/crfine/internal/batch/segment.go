@@ -32,13 +32,14 @@ type Segmenting struct {
 func (s Segmenting) Job(version string, messages io.Writer) (*Job, error) {
 	portable := s.Options
 	portable.Threads = 0
+	mask := Destination{maskRole, s.Mask, []string{fileio.PNG, fileio.NumPy, fileio.NumPyZip}, nil}
 	return &Job{
 		Verb:     "segmenting",
 		Operands: []string{s.Image, s.Strokes},
 		Outputs: []Destination{
-			{maskRole, s.Mask, []string{fileio.PNG, fileio.NumPy, fileio.NumPyZip}},
-			{overlayRole, s.Overlay, []string{fileio.PNG}},
-			candidatesBeside(s.Mask, s.Options.Alternatives),
+			mask,
+			{overlayRole, s.Overlay, []string{fileio.PNG}, nil},
+			candidatesBeside(mask, pick(s.Options.Alternatives, max(s.Options.Candidates, 1), 0)),
 		},
 		Settings: fmt.Sprintf("segment %s %+v %s", version, portable, s.Exif),
 		Threads:  s.Options.Threads,
@@ -49,11 +50,6 @@ func (s Segmenting) Job(version string, messages io.Writer) (*Job, error) {
 }
 
 func (s Segmenting) work(ctx context.Context, t *Task) error {
-	maskPath, err := t.Output(maskRole, fileio.PNG)
-	overlayPath, overlayErr := t.Output(overlayRole, fileio.PNG)
-	if err := cmp.Or(err, overlayErr); err != nil {
-		return err
-	}
 	image, strokes, err := files.Reading{Exif: s.Exif}.LoadStrokes(t.Paths[0], t.Paths[1], t.Reserve)
 	if err != nil {
 		return err
@@ -74,18 +70,15 @@ func (s Segmenting) work(ctx context.Context, t *Task) error {
 	if result.Colors != nil {
 		style.Palette = result.Colors
 	}
-	if err := t.writeCandidates(result.Alternatives, style, highest); err != nil {
+	if err := t.write(maskRole, fileio.PNG, func(file files.File) error { return files.EncodeMask(file, style, result.Labels, highest) }); err != nil {
 		return err
 	}
-	if overlayPath != "" {
-		if err := writeWholeOverlay(ctx, overlayPath, image, result.Labels, style); err != nil {
-			return err
-		}
-	}
-	return files.WriteMask(maskPath, style, result.Labels, highest)
+	return cmp.Or(
+		t.writeCandidates(result.Alternatives, style, highest),
+		t.write(overlayRole, fileio.PNG, func(file files.File) error { return writeWholeOverlay(ctx, file, image, result.Labels, style) }))
 }
 
-func writeWholeOverlay(ctx context.Context, path string, image field.Array, labels []field.Label, style files.Style) error {
+func writeWholeOverlay(ctx context.Context, file files.File, image field.Array, labels []field.Label, style files.Style) error {
 	mask, options := field.FromSlice(labels, style.Shape...), field.Options{Flat: true}
 	layout, err := field.Match(image.Shape, mask.Shape, options)
 	if err == nil {
@@ -99,9 +92,6 @@ func writeWholeOverlay(ctx context.Context, path string, image field.Array, labe
 		return err
 	}
 	defer photo.Release()
-	out, err := files.CreateRGB(path, style.Shape[0], style.Shape[1])
-	if err != nil {
-		return err
-	}
+	out := files.NewRGBWriter(file, style.Shape[0], style.Shape[1])
 	return out.Finish(out.Write(style.Shape.All(), report.Overlay(&photo.Field, labels, style.Palette)))
 }

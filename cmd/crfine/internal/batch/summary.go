@@ -5,8 +5,10 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/crfine/crfine/field"
 )
@@ -31,10 +33,9 @@ const (
 )
 
 type outcome struct {
-	state   state
-	err     error
-	notes   Notes
-	written map[string]string
+	state state
+	err   error
+	notes Notes
 }
 
 func failure(err error) outcome { return outcome{state: failed, err: err} }
@@ -73,14 +74,14 @@ func summarize(pairing *Pairing, sets []Set, outcomes []outcome, took time.Durat
 		case upToDate:
 			s.UpToDate++
 		case failed:
-			s.Failed[sets[i].Name] = o.err.Error()
+			s.Failed[JSONName(sets[i].Name)] = o.err.Error()
 		}
 		s.Pixels, s.Changed = s.Pixels+o.notes.Pixels, s.Changed+o.notes.Changed
 		if o.notes.Tiles > 1 {
 			s.Tiled++
 		}
 		for _, label := range o.notes.Vanished {
-			s.Vanished[label] = append(s.Vanished[label], sets[i].Name)
+			s.Vanished[label] = append(s.Vanished[label], JSONName(sets[i].Name))
 		}
 	}
 	return s
@@ -113,6 +114,15 @@ func (s *Summary) Print(w io.Writer) {
 		line += fmt.Sprintf("; %.2f%% of pixels changed", 100*float64(s.Changed)/float64(s.Pixels))
 	}
 	fmt.Fprintln(w, line)
+}
+
+// JSONName returns a file's name as it is, or quoted with escapes if it is not UTF-8.
+// JSON would give all such bytes one sign, and so two names one key.
+func JSONName(name string) string {
+	if utf8.ValidString(name) && !strings.HasPrefix(name, `"`) {
+		return name
+	}
+	return strconv.Quote(name)
 }
 
 // printList writes the start of a list under a heading, unless it is empty.

@@ -33,7 +33,7 @@ func (g Graphing) Job(version string, messages io.Writer) (*Job, error) {
 	return &Job{
 		Verb:     "building graphs",
 		Operands: g.Operands,
-		Outputs:  []Destination{{maskRole, g.Output, []string{fileio.NumPyZip}}},
+		Outputs:  []Destination{{maskRole, g.Output, []string{fileio.NumPyZip}, nil}},
 		Settings: settings,
 		Threads:  g.Params.Threads,
 		Budget:   int64(g.Params.Budget()),
@@ -46,10 +46,6 @@ func (g Graphing) Job(version string, messages io.Writer) (*Job, error) {
 }
 
 func (g Graphing) work(ctx context.Context, t *Task, dataset *Dataset) error {
-	path, err := t.Output(maskRole, fileio.NumPyZip)
-	if err != nil {
-		return err
-	}
 	example, err := dataset.read(ctx, t.Set, t.Reserve)
 	if err != nil {
 		return err
@@ -70,5 +66,5 @@ func (g Graphing) work(ctx context.Context, t *Task, dataset *Dataset) error {
 		}
 	}
 	t.Notes.Pixels = len(crf.Map.Of)
-	return files.WriteGraph(ctx, path, &file)
+	return t.write(maskRole, fileio.NumPyZip, func(to files.File) error { return files.EncodeGraph(ctx, to, &file) })
 }

@@ -3,9 +3,9 @@ package batch
 import (
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 
+	"github.com/crfine/crfine/files"
 	"github.com/crfine/crfine/internal/fileio"
 )
 
@@ -17,7 +17,7 @@ type Task struct {
 	Notes Notes
 
 	run     *runner
-	written map[string]string
+	outputs *Outputs
 	tiles   *Progress
 }
 
@@ -32,31 +32,33 @@ func (t *Task) showTiles(_, tiles int) {
 	t.tiles.Step()
 }
 
-// Output returns the path to write for a role, or "" if that was not asked for.
-// The extension is used unless the user has named the file.
-func (t *Task) Output(role, extension string) (string, error) {
-	i := slices.IndexFunc(t.run.Outputs, func(d Destination) bool { return d.Role == role })
-	if i < 0 {
-		return "", nil
+func (t *Task) destination(role string) (_ Destination, wanted bool) {
+	if i := slices.IndexFunc(t.run.Outputs, func(d Destination) bool { return d.Role == role }); i >= 0 {
+		return t.run.Outputs[i], true
 	}
-	path := t.run.Outputs[i].Path
-	if t.run.pairing.Folders || t.run.Outputs[i].isFolder() {
-		path = filepath.Join(path, t.Name+extension)
+	return Destination{}, false
+}
+
+// create starts the output for a role, or returns nil if that was not asked for.
+// The extension is used unless the user has named the file. The mask must be first.
+func (t *Task) create(role, extension string) (files.File, error) {
+	d, wanted := t.destination(role)
+	if !wanted {
+		return nil, nil
 	}
-	for otherRole, other := range t.written {
-		if resolved(other) == resolved(path) {
-			return "", WrongCall("--%s and --%s would both write %s; give each its own place", otherRole, role, path)
-		}
+	if p := d.places(t.Set, t.run.pairing.Folders)[0]; p.named {
+		return t.outputs.create(p)
 	}
-	t.written[role] = path
-	if !t.run.pairing.Folders {
-		// A huge folder is not searched to its end for every single file.
-		removeDraftsIn(filepath.Dir(path), 4096, func(target string) bool { return target == filepath.Base(path) })
+	return t.outputs.create(d.place(t.Set, extension))
+}
+
+// write is create for an output that is written at once.
+func (t *Task) write(role, extension string, contents func(files.File) error) error {
+	file, err := t.create(role, extension)
+	if file == nil {
+		return err
 	}
-	if len(statAll([]string{path})) == 0 {
-		return path, nil // which saves indexing the inputs on a first run
-	}
-	return path, t.run.inputs().Refuse(path)
+	return contents(file)
 }
 
 // reserveWhole counts the memory of work that cannot be done in parts.

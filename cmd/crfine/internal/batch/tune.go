@@ -5,17 +5,15 @@ import (
 	"io"
 
 	"github.com/crfine/crfine"
-	"github.com/crfine/crfine/internal/fileio"
 	"github.com/crfine/crfine/learn"
 )
 
 // Tune runs [learn.Tune] on a dataset with truth, shows its progress, and writes
 // the recommended settings to output unless that is "".
 func (d *Dataset) Tune(ctx context.Context, start crfine.Params, options learn.TuneOptions, output string, messages io.Writer) (*learn.Tuned, error) {
-	if output != "" {
-		if err := NewInputs(d.Files...).Refuse(output); err != nil {
-			return nil, err
-		}
+	file, err := ToFile(output, d.Files...)
+	if err != nil {
+		return nil, err
 	}
 	const steps = 100
 	progress, shown := NewProgress(messages, "tuning", steps), 0
@@ -40,5 +38,5 @@ func (d *Dataset) Tune(ctx context.Context, start crfine.Params, options learn.T
 	if err != nil {
 		return nil, err
 	}
-	return tuned, fileio.WriteBytes(output, text)
+	return tuned, file.Write(Bytes(text))
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/crfine/crfine/cmd/crfine/internal/batch"
 	"github.com/crfine/crfine/compare"
 	"github.com/crfine/crfine/files"
-	"github.com/crfine/crfine/internal/fileio"
 )
 
 func init() { Register("compare-solvers", compareSolvers) }
@@ -40,12 +39,13 @@ func compareSolvers(ctx context.Context, call *Call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := batch.NewInputs(data.Files...).Refuse(args.Page); err != nil {
+	page, err := batch.ToFile(args.Page, append(data.Files, args.ConfigName)...)
+	if err != nil {
 		return nil, err
 	}
 	results, err := data.CompareSolvers(ctx, experiment, args.Samples, os.Stderr)
 	if err == nil && args.Page != "" {
-		err = fileio.Write(args.Page, func(file *os.File) error { return results.WriteHTML(file) })
+		err = page.Write(func(file files.File) error { return results.WriteHTML(file) })
 	}
 	return results, err
 }

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/crfine/crfine"
+	"github.com/crfine/crfine/cmd/crfine/internal/batch"
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/fileio"
 	"github.com/crfine/crfine/learn"
 	"github.com/crfine/crfine/solver"
 )
@@ -85,5 +85,9 @@ func layerSave(_ context.Context, call *Call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return nil, fileio.WriteBytes(args.Path, text)
+	file, err := batch.ToFile(args.Path)
+	if err != nil {
+		return nil, err
+	}
+	return nil, file.Write(batch.Bytes(text))
 }
