@@ -6,6 +6,7 @@ package metric
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/crfine/crfine/field"
 )
@@ -85,11 +86,16 @@ func (c Counts) Class(k int) Class {
 func Sum(images []Counts) Counts {
 	var sum Counts
 	for _, image := range images {
-		for k, class := range image {
-			sum.class(field.Label(k)).add(class, 1)
-		}
+		sum.Merge(image)
 	}
 	return sum
+}
+
+// Merge adds the counts of another image.
+func (c *Counts) Merge(image Counts) {
+	for k, class := range slices.Backward(image) { // so that c grows only once
+		c.class(field.Label(k)).add(class, 1)
+	}
 }
 
 // Accuracy returns the share of pixels that have the right label.

@@ -104,12 +104,12 @@ type evalScores struct {
 }
 
 func newScores(t *batch.Tally) evalScores {
-	regions, boundaries := metric.Sum(t.Regions), metric.Sum(t.Boundaries)
+	regions, boundaries := t.Regions, t.Boundaries
 	s := evalScores{
 		Images:      len(t.Sets),
-		DatasetMIoU: share(metric.DatasetMIoU(t.Regions)), ImageMIoU: share(metric.ImageMIoU(t.Regions)),
-		Dice: share(metric.DatasetDice(t.Regions)), ImageDice: share(metric.ImageDice(t.Regions)),
-		PixelAccuracy: share(regions.Accuracy()), BoundaryIoU: share(metric.DatasetMIoU(t.Boundaries)),
+		DatasetMIoU: share(metric.DatasetMIoU([]metric.Counts{regions})), ImageMIoU: share(metric.ImageMIoU(t.Images)),
+		Dice: share(metric.DatasetDice([]metric.Counts{regions})), ImageDice: share(metric.ImageDice(t.Images)),
+		PixelAccuracy: share(regions.Accuracy()), BoundaryIoU: share(metric.DatasetMIoU([]metric.Counts{boundaries})),
 		MIoUByImage: map[string]share{}, Unpaired: append([]string{}, t.Unpaired...),
 	}
 	for k, class := range regions {
@@ -121,7 +121,7 @@ func newScores(t *batch.Tally) evalScores {
 		s.ClassBoundaryIoU, s.ClassPixels = append(s.ClassBoundaryIoU, share(boundary.IoU())), append(s.ClassPixels, int64(class.True))
 	}
 	for i, set := range t.Sets {
-		s.MIoUByImage[batch.JSONName(set.Name)] = share(metric.ImageMIoU(t.Regions[i : i+1]))
+		s.MIoUByImage[batch.JSONName(set.Name)] = share(metric.ImageMIoU(t.Images[i : i+1]))
 	}
 	return s
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"sync"
 
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/files"
@@ -26,10 +27,30 @@ type Evaluation struct {
 	Budget        int64
 }
 
-// Tally holds the counts of each image, over all pixels and near boundaries.
+// Tally holds the counts of a dataset.
 type Tally struct {
 	*Pairing
-	Regions, Boundaries []metric.Counts
+	// Regions and Boundaries are summed over the images: of all pixels, and of those near boundaries.
+	Regions, Boundaries metric.Counts
+	// Images holds, for each image, only the classes that occur in it, so that memory
+	// follows their number and not the highest id. Their ids are in labels.
+	Images []metric.Counts
+	labels [][]int
+
+	mutex sync.Mutex
+}
+
+func (t *Tally) add(image int, regions, boundaries metric.Counts) {
+	for k, class := range regions {
+		if class != (metric.Class{}) {
+			t.Images[image], t.labels[image] = append(t.Images[image], class), append(t.labels[image], k)
+		}
+	}
+	// The counts are whole numbers, so their order does not change the sums.
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	t.Regions.Merge(regions)
+	t.Boundaries.Merge(boundaries)
 }
 
 // Run counts all pairs. If any fails there is no tally, since a score of the
@@ -52,7 +73,7 @@ func (e Evaluation) Run(ctx context.Context, messages io.Writer) (*Tally, error)
 	}
 
 	n := len(pairing.Sets)
-	tally := &Tally{Pairing: pairing, Regions: make([]metric.Counts, n), Boundaries: make([]metric.Counts, n)}
+	tally := &Tally{Pairing: pairing, Images: make([]metric.Counts, n), labels: make([][]int, n)}
 	palettes, failures := make([][2]field.Palette, n), make([]error, n)
 	progress := NewProgress(messages, "scoring", n)
 	all := make([]int, n)
@@ -96,11 +117,13 @@ func (e Evaluation) count(ctx context.Context, t *Tally, i int, predictions, tru
 		return palettes, err
 	}
 	defer pool.Put(actual)
-	if t.Regions[i], err = metric.Count(predicted, actual, metric.Void); err != nil {
+	regions, err := metric.Count(predicted, actual, metric.Void)
+	if err != nil {
 		return palettes, err
 	}
 	width := pick(e.BoundaryWidth > 0, e.BoundaryWidth, metric.BoundaryWidth(style.Shape))
-	t.Boundaries[i], err = metric.CountBoundary(predicted, actual, style.Shape, metric.Void, width)
+	boundaries, err := metric.CountBoundary(predicted, actual, style.Shape, metric.Void, width)
+	t.add(i, regions, boundaries)
 	return [2]field.Palette{style.Palette, truePalette}, err
 }
 
@@ -110,10 +133,11 @@ func (t *Tally) checkPalettes(palettes [][2]field.Palette) error {
 	type use struct{ id, set int }
 	for operand := range 2 {
 		first := map[[3]uint8]use{}
-		for i, counts := range t.Regions {
+		for i, counts := range t.Images {
 			palette := palettes[i][operand]
-			for id, class := range counts[:min(len(counts), len(palette))] {
-				if pick(operand == 0, class.Predicted, class.True) == 0 {
+			for at, class := range counts {
+				id := t.labels[i][at]
+				if id >= len(palette) || pick(operand == 0, class.Predicted, class.True) == 0 {
 					continue
 				}
 				earlier, seen := first[palette[id]]
@@ -133,7 +157,7 @@ func (t *Tally) checkPalettes(palettes [][2]field.Palette) error {
 func (t *Tally) checkLabels(truth files.Masks, messages io.Writer) error {
 	var predicted, actual []int
 	shared := false
-	for k, class := range metric.Sum(t.Regions) {
+	for k, class := range t.Regions {
 		if class.Predicted > 0 {
 			predicted = append(predicted, k)
 		}
