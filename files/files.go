@@ -50,7 +50,7 @@ func ReadImage(path string) (field.Array, error) {
 	if err != nil {
 		return field.Array{}, err
 	}
-	return f.Colors(), nil
+	return f.colors(), nil
 }
 
 // ReadArray is [ReadImage] for scores or any other numbers: a picture with a palette

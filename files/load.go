@@ -137,8 +137,8 @@ func (l loader) openMap(ctx context.Context, path string) (*field.Array, error) 
 	if err != nil {
 		return nil, err
 	}
-	if f.IsRGB() || f.Picture != nil && f.Picture.Lossy {
-		mask, err := f.Mask(ctx, l.Palette)
+	if f.isRGB() || f.Picture != nil && f.Picture.Lossy {
+		mask, err := f.mask(ctx, l.Palette)
 		if err != nil {
 			return nil, err
 		}
@@ -151,15 +151,15 @@ func (l loader) openMap(ctx context.Context, path string) (*field.Array, error) 
 // file says about their kind and the look of the result.
 func (l loader) understand(ctx context.Context, scores *file) error {
 	mayBeLabels := l.kind == field.Auto || l.kind == field.Labels
-	palette := scores.Palette()
+	palette := scores.palette()
 	switch {
 	case scores.Key == "energies" && l.kind == field.Auto:
 		l.kind = field.Energies
 	case scores.Picture == nil:
 	case scores.Picture.Lossy && mayBeLabels:
 		return fmt.Errorf("%s: it is a JPEG, whose compression alters ids; save labels as PNG, or pass --kind probs to take its grey levels as probabilities", scores.Path)
-	case scores.IsRGB():
-		mask, err := scores.Mask(ctx, l.Palette)
+	case scores.isRGB():
+		mask, err := scores.mask(ctx, l.Palette)
 		switch {
 		case err != nil && mayBeLabels:
 			return err
@@ -170,7 +170,7 @@ func (l loader) understand(ctx context.Context, scores *file) error {
 			scores.Array, palette, l.kind = mask.Array(), l.Palette, field.Labels
 		}
 	case palette != nil && !mayBeLabels:
-		if scores.Array = scores.Colors(); !palette.IsGrey() {
+		if scores.Array = scores.colors(); !palette.IsGrey() {
 			return fmt.Errorf("%s: it is a picture with a colour palette, which holds labels and not %s; leave out --kind", scores.Path, l.kind)
 		}
 	case palette.IsGrey():

@@ -25,13 +25,13 @@ type idMap struct {
 // Array returns the ids as an array that shares their memory.
 func (m *idMap) Array() field.Array { return field.FromSlice(m.IDs, m.Shape...) }
 
-// Mask reads the file as a map of ids. The colours of an RGB picture are looked
+// mask reads the file as a map of ids. The colours of an RGB picture are looked
 // up in key, which may be nil. Errors name the file.
-func (f *file) Mask(ctx context.Context, key field.Palette) (mask *idMap, err error) {
+func (f *file) mask(ctx context.Context, key field.Palette) (mask *idMap, err error) {
 	switch {
 	case f.Picture != nil && f.Picture.Lossy:
 		err = errors.New("it is a JPEG, whose compression alters ids; save the mask as PNG from its source")
-	case f.IsRGB():
+	case f.isRGB():
 		mask, err = maskFromColors(ctx, f.Array, key)
 	default:
 		mask, err = maskFromIDs(ctx, f.Array, f.Grid != nil)
@@ -42,8 +42,8 @@ func (f *file) Mask(ctx context.Context, key field.Palette) (mask *idMap, err er
 	return mask, nil
 }
 
-// IsRGB reports whether the file is a picture of three bands of whole numbers.
-func (f *file) IsRGB() bool {
+// isRGB reports whether the file is a picture of three bands of whole numbers.
+func (f *file) isRGB() bool {
 	return f.Picture != nil && len(f.Array.Shape) == 3 && f.Array.Shape[2] == 3 && !f.Array.DType.IsFloat()
 }
 
@@ -177,8 +177,8 @@ func ReadPalette(name string) (field.Palette, error) {
 		return nil, err
 	}
 	defer f.Close()
-	if f.Palette() == nil {
+	if f.palette() == nil {
 		return nil, fmt.Errorf("%s has no palette; expected voc or a palette PNG", name)
 	}
-	return f.Palette(), nil
+	return f.palette(), nil
 }

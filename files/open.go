@@ -184,17 +184,17 @@ func (f *file) decodeArchive(source *io.SectionReader, o openOptions) error {
 	return err
 }
 
-// Palette returns the file's palette, or nil.
-func (f *file) Palette() field.Palette {
+// palette returns the file's palette, or nil.
+func (f *file) palette() field.Palette {
 	if f.Picture == nil {
 		return nil
 	}
 	return f.Picture.Palette
 }
 
-// Colors returns the array, with any indices replaced by their colours.
-func (f *file) Colors() field.Array {
-	if palette := f.Palette(); palette != nil {
+// colors returns the array, with any indices replaced by their colours.
+func (f *file) colors() field.Array {
+	if palette := f.palette(); palette != nil {
 		return picture.Paint(palette, f.Array)
 	}
 	return f.Array

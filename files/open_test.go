@@ -47,7 +47,7 @@ func TestFilesReadAsPillowNumPyAndNibabelReadThem(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			got := f.Colors()
+			got := f.colors()
 			if f.Picture != nil {
 				got = f.Picture.Orientation.Apply(got)
 			}

@@ -64,11 +64,11 @@ func TestMasksReadBackHoweverTheyAreCut(outer *testing.T) {
 			t.Fatal("the file depends on how it was cut")
 		}
 		f := must(open(cut, openOptions{}))
-		if mask := must(f.Mask(outer.Context(), nil)); !mask.Shape.Equal(style.Shape) || !slices.Equal(mask.IDs, ids) {
+		if mask := must(f.mask(outer.Context(), nil)); !mask.Shape.Equal(style.Shape) || !slices.Equal(mask.IDs, ids) {
 			t.Fatalf("read back %v", mask)
 		}
-		if style.Palette != nil && highest < 256 && f.Palette()[0] != style.Palette[0] {
-			t.Fatalf("the palette starts with %v", f.Palette()[0])
+		if style.Palette != nil && highest < 256 && f.palette()[0] != style.Palette[0] {
+			t.Fatalf("the palette starts with %v", f.palette()[0])
 		}
 		if style.grid != nil && f.Grid != nil && style.grid.Covers(f.Grid) != nil {
 			t.Fatal(style.grid.Covers(f.Grid))

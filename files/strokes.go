@@ -16,7 +16,7 @@ func (r Reading) LoadStrokes(imagePath, strokesPath string, reserve func(bytes i
 	if err != nil {
 		return image, strokes, err
 	}
-	if image, strokes = photo.Colors(), layer.Array; layer.Picture != nil {
+	if image, strokes = photo.colors(), layer.Array; layer.Picture != nil {
 		if layer.Picture.Lossy {
 			return image, strokes, fmt.Errorf("%s: it is a JPEG, whose compression alters the strokes; save them as PNG", layer.Path)
 		}

@@ -48,7 +48,7 @@ func (r Reading) Survey(ctx context.Context, paths []string, ignore *int, reserv
 		if err != nil {
 			continue
 		}
-		if twoTone = twoTone && !marksVoid(pick(f.IsRGB(), r.Palette, f.Palette())); twoTone {
+		if twoTone = twoTone && !marksVoid(pick(f.isRGB(), r.Palette, f.palette())); twoTone {
 			white, twoTone = findWhite(mask.IDs, white, f.Picture != nil)
 		}
 		if ignore == nil && slices.ContainsFunc(mask.IDs, func(id field.Label) bool { return id > usualVoid && id != metric.Void }) {
@@ -84,8 +84,8 @@ func (m Masks) open(ctx context.Context, path string, align func(*file) error) (
 		return nil, nil, err
 	}
 	defer f.Close()
-	if f.Palette() != nil && m.Palette != nil && !f.Palette().IsGrey() {
-		f.Array, f.Picture.Palette = f.Colors(), nil
+	if f.palette() != nil && m.Palette != nil && !f.palette().IsGrey() {
+		f.Array, f.Picture.Palette = f.colors(), nil
 	}
 	if align != nil {
 		if err := align(f); err != nil {
@@ -95,7 +95,7 @@ func (m Masks) open(ctx context.Context, path string, align func(*file) error) (
 	if err := fileio.Reserve(m.Reserve).Check(fileio.Bytes(2, gridOf(f, f.Array.Shape)...)); err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", path, err)
 	}
-	mask, err := f.Mask(ctx, m.Palette)
+	mask, err := f.mask(ctx, m.Palette)
 	if changed := f.unchanged(); changed != nil {
 		err = fmt.Errorf("%s: %w", path, changed)
 	}
@@ -109,7 +109,7 @@ func (m Masks) Read(ctx context.Context, path string) ([]field.Label, Style, err
 	if err != nil {
 		return nil, Style{}, err
 	}
-	return m.relabel(mask.IDs), Style{Shape: mask.Shape, grid: f.Grid, Palette: f.Palette()}, nil
+	return m.relabel(mask.IDs), Style{Shape: mask.Shape, grid: f.Grid, Palette: f.palette()}, nil
 }
 
 // ReadOn is [Masks.Read] for a mask that must lie on the grid of the named image.
@@ -118,7 +118,7 @@ func (m Masks) ReadOn(ctx context.Context, path string, on Style, image string) 
 	if err != nil {
 		return nil, nil, err
 	}
-	return m.relabel(mask.IDs), f.Palette(), nil
+	return m.relabel(mask.IDs), f.palette(), nil
 }
 
 func (m Masks) relabel(ids []field.Label) []field.Label {

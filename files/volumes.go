@@ -128,11 +128,11 @@ func (l loader) openImage(ctx context.Context, paths []string) (*file, error) {
 		if err != nil {
 			return nil, err
 		}
-		if f.Palette() != nil {
+		if f.palette() != nil {
 			if err := l.reserve(fileio.Bytes(3, f.Array.Shape...)); err != nil {
 				return nil, fmt.Errorf("%s: %w", path, err)
 			}
-			f.Array = f.Colors()
+			f.Array = f.colors()
 		}
 		if len(paths) == 1 {
 			return f, nil

@@ -17,9 +17,9 @@ const (
 
 // candidatesBeside returns where the candidates for a mask go: a folder of
 // their own, so that a folder of masks holds one mask for each image.
-func candidatesBeside(mask Destination, count int) Destination {
+func candidatesBeside(mask destination, count int) destination {
 	if count == 0 || mask.Path == "" {
-		return Destination{Role: candidatesRole}
+		return destination{Role: candidatesRole}
 	}
 	stem := filepath.Clean(mask.Path)
 	if fileio.Readable(stem) {
@@ -29,7 +29,7 @@ func candidatesBeside(mask Destination, count int) Destination {
 	if name := filepath.Base(stem); name == "." || name == ".." || os.IsPathSeparator(name[0]) {
 		folder = filepath.Join(stem, candidatesRole)
 	}
-	return Destination{Role: candidatesRole, Path: folder + string(filepath.Separator), inFolder: func(set Set) []string {
+	return destination{Role: candidatesRole, Path: folder + string(filepath.Separator), inFolder: func(set fileSet) []string {
 		extensions := []string{".json"}
 		for _, like := range mask.places(set, !fileio.Readable(mask.Path)) {
 			for i := range count {
@@ -58,12 +58,12 @@ type candidateEntry struct {
 }
 
 // writeCandidates writes their list, and masks like the task's own, which was begun first.
-func (t *Task) writeCandidates(candidates []decide.Candidate, style files.Style, highest int) error {
+func (t *task) writeCandidates(candidates []decide.Candidate, style files.Style, highest int) error {
 	folder, wanted := t.destination(candidatesRole)
 	if !wanted {
 		return nil
 	}
-	at := func(i int) place { return folder.place(t.Set, candidateExtension(i, t.outputs.drafts[0].path)) }
+	at := func(i int) place { return folder.place(t.fileSet, candidateExtension(i, t.outputs.drafts[0].path)) }
 	list := candidateList{Version: candidatesVersion}
 	for i, c := range candidates {
 		list.Candidates = append(list.Candidates, candidateEntry{filepath.Base(at(i).path), c.Weight, c.Expected, c.Energy})

@@ -17,8 +17,8 @@ func (d *Dataset) CompareSolvers(ctx context.Context, e *compare.Experiment, sam
 		return nil, WrongCall("samples is %d; expected 0 or more", samples)
 	}
 	count := len(d.Sets)
-	progress := NewProgress(messages, "solving", count)
-	defer progress.Close()
+	progress := newProgress(messages, "solving", count)
+	defer progress.close()
 	var measurements []*compare.Measurement
 	var failures []error
 	// One image at a time, so that each solver is timed on all the cores.
@@ -32,7 +32,7 @@ func (d *Dataset) CompareSolvers(ctx context.Context, e *compare.Experiment, sam
 		default:
 			measurements = append(measurements, m)
 		}
-		progress.Step()
+		progress.step()
 	}
 	if len(measurements) == 0 {
 		return nil, errors.Join(failures...)
@@ -44,13 +44,13 @@ func (d *Dataset) CompareSolvers(ctx context.Context, e *compare.Experiment, sam
 	return results, err
 }
 
-func (d *Dataset) measure(ctx context.Context, e *compare.Experiment, i int, sample bool) (*compare.Measurement, error) {
-	example, err := d.Example(ctx, i)
+func (d *Dataset) measure(ctx context.Context, experiment *compare.Experiment, i int, sample bool) (*compare.Measurement, error) {
+	e, err := d.example(ctx, i)
 	if err != nil {
 		return nil, err
 	}
-	reading := example.Adapt(d.params).Options
-	m, err := e.Measure(ctx, compare.Case{Name: example.Name, Input: example.Input, Reading: &reading, Truth: example.Truth, Sample: sample})
+	reading := e.Adapt(d.params).Options
+	m, err := experiment.Measure(ctx, compare.Case{Name: e.Name, Input: e.Input, Reading: &reading, Truth: e.Truth, Sample: sample})
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", d.Sets[i].Paths[1], err)
 	}

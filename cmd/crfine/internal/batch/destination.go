@@ -9,8 +9,8 @@ import (
 	"github.com/crfine/crfine/internal/fileio"
 )
 
-// Destination is where one kind of output goes: a file, or a folder of them.
-type Destination struct {
+// destination is where one kind of output goes: a file, or a folder of them.
+type destination struct {
 	// Role is the name of the flag that gave Path.
 	Role string
 	Path string
@@ -18,11 +18,11 @@ type Destination struct {
 	Extensions []string
 	// inFolder lists what may follow a set's name in a folder. If it is nil, that is
 	// the first of Extensions.
-	inFolder func(Set) []string
+	inFolder func(fileSet) []string
 }
 
 // places returns where a set's outputs may go.
-func (d Destination) places(set Set, folders bool) (places []place) {
+func (d destination) places(set fileSet, folders bool) (places []place) {
 	if !folders && !d.isFolder() {
 		return []place{{role: d.Role, path: d.Path, extension: filepath.Ext(d.Path), named: true}}
 	}
@@ -37,7 +37,7 @@ func (d Destination) places(set Set, folders bool) (places []place) {
 }
 
 // place returns where one of a set's outputs goes in a folder.
-func (d Destination) place(set Set, extension string) place {
+func (d destination) place(set fileSet, extension string) place {
 	p := place{role: d.Role, path: filepath.Join(d.Path, set.Name+extension), extension: extension}
 	if d.Role == candidatesRole && extension != ".json" {
 		p.role += extension
@@ -46,13 +46,13 @@ func (d Destination) place(set Set, extension string) place {
 }
 
 // isFolder reports whether the path is meant as a folder even for a single file.
-func (d Destination) isFolder() bool {
+func (d destination) isFolder() bool {
 	info, err := os.Stat(d.Path)
 	return err == nil && info.IsDir() || os.IsPathSeparator(d.Path[len(d.Path)-1])
 }
 
 // check refuses a destination that cannot work, before any work is done.
-func (d Destination) check(pairing *Pairing, operands []string) error {
+func (d destination) check(pairing *paired, operands []string) error {
 	if !pairing.Folders {
 		extension := fileio.Extension(d.Path)
 		if d.isFolder() || slices.Contains(d.Extensions, extension) {

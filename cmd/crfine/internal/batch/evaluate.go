@@ -29,7 +29,7 @@ type Evaluation struct {
 
 // Tally holds the counts of a dataset.
 type Tally struct {
-	*Pairing
+	*paired
 	// Regions and Boundaries are summed over the images: of all pixels, and of those near boundaries.
 	Regions, Boundaries metric.Counts
 	// Images holds, for each image, only the classes that occur in it, so that memory
@@ -56,7 +56,7 @@ func (t *Tally) add(image int, regions, boundaries metric.Counts) {
 // Run counts all pairs. If any fails there is no tally, since a score of the
 // rest would pass for the dataset's.
 func (e Evaluation) Run(ctx context.Context, messages io.Writer) (*Tally, error) {
-	pairing, err := Pair(e.Predictions, e.Truth)
+	pairing, err := pair(e.Predictions, e.Truth)
 	if err != nil {
 		return nil, err
 	}
@@ -73,9 +73,9 @@ func (e Evaluation) Run(ctx context.Context, messages io.Writer) (*Tally, error)
 	}
 
 	n := len(pairing.Sets)
-	tally := &Tally{Pairing: pairing, Images: make([]metric.Counts, n), labels: make([][]int, n)}
+	tally := &Tally{paired: pairing, Images: make([]metric.Counts, n), labels: make([][]int, n)}
 	palettes, failures := make([][2]field.Palette, n), make([]error, n)
-	progress := NewProgress(messages, "scoring", n)
+	progress := newProgress(messages, "scoring", n)
 	all := make([]int, n)
 	for i := range all {
 		all[i] = i
@@ -88,11 +88,11 @@ func (e Evaluation) Run(ctx context.Context, messages io.Writer) (*Tally, error)
 			return err
 		})
 		if !errors.Is(failures[i], errPutOff) {
-			progress.Step()
+			progress.step()
 		}
 		return failures[i]
 	})
-	progress.Close()
+	progress.close()
 	if err := errors.Join(ctx.Err(), firstFew(failures)); err != nil {
 		return nil, err
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/crfine/crfine/internal/fileio"
 )
 
-// Example is a case with its ground truth.
-type Example struct {
+// example is a case with its ground truth.
+type example struct {
 	*files.Case
 	Name string
 	// Truth has a label for each pixel, or metric.Void. It is nil if no truth was given.
@@ -22,7 +22,7 @@ type Example struct {
 
 // Dataset is images, their scores and perhaps their truth, read on demand.
 type Dataset struct {
-	*Pairing
+	*paired
 	reading files.Reading
 	params  crfine.Params
 	truth   files.Masks
@@ -33,7 +33,7 @@ type Dataset struct {
 // OpenDataset pairs IMAGES, SCORES and, if given, TRUTH, and tells messages about
 // the files that are left over.
 func OpenDataset(ctx context.Context, r files.Reading, operands []string, p crfine.Params, messages io.Writer) (*Dataset, error) {
-	pairing, err := Pair(operands...)
+	pairing, err := pair(operands...)
 	if err != nil {
 		return nil, err
 	}
@@ -41,8 +41,8 @@ func OpenDataset(ctx context.Context, r files.Reading, operands []string, p crfi
 	return survey(ctx, r, pairing, p), nil
 }
 
-func survey(ctx context.Context, r files.Reading, pairing *Pairing, p crfine.Params) *Dataset {
-	d := &Dataset{Pairing: pairing, reading: r, params: p}
+func survey(ctx context.Context, r files.Reading, pairing *paired, p crfine.Params) *Dataset {
+	d := &Dataset{paired: pairing, reading: r, params: p}
 	if len(pairing.Sets[0].Paths) > 2 {
 		limit := fileio.Limit(int64(p.Budget()))
 		d.truth = r.Survey(ctx, pairing.column(2), p.Ignore, limit)
@@ -51,12 +51,12 @@ func survey(ctx context.Context, r files.Reading, pairing *Pairing, p crfine.Par
 	return d
 }
 
-// Example reads set i into memory. It is safe for concurrent use.
-func (d *Dataset) Example(ctx context.Context, i int) (*Example, error) {
+// example reads set i into memory. It is safe for concurrent use.
+func (d *Dataset) example(ctx context.Context, i int) (*example, error) {
 	return d.read(ctx, d.Sets[i], fileio.Limit(int64(d.params.Budget())))
 }
 
-func (d *Dataset) read(ctx context.Context, set Set, reserve fileio.Reserve) (*Example, error) {
+func (d *Dataset) read(ctx context.Context, set fileSet, reserve fileio.Reserve) (*example, error) {
 	if set.Err != nil {
 		return nil, set.Err
 	}
@@ -64,22 +64,22 @@ func (d *Dataset) read(ctx context.Context, set Set, reserve fileio.Reserve) (*E
 	if err != nil {
 		return nil, err
 	}
-	example := &Example{Case: c, Name: JSONName(set.Name)}
+	e := &example{Case: c, Name: JSONName(set.Name)}
 	if len(set.Paths) < 3 {
-		return example, nil
+		return e, nil
 	}
 	if err := d.truth.Suits(c.Input.Scores.Shape[0] - 1); err != nil {
 		return nil, fmt.Errorf("%s: %w", set.Paths[2], err)
 	}
-	if example.Truth, _, err = d.truth.ReadOn(ctx, set.Paths[2], c.Style, set.Paths[0]); err != nil {
+	if e.Truth, _, err = d.truth.ReadOn(ctx, set.Paths[2], c.Style, set.Paths[0]); err != nil {
 		return nil, err
 	}
 	// Results keep the ids of hard labels, so if those are black and white, the truth must be too.
 	if kind := c.Adapt(d.params).Kind; c.Input.Scores.Shape[0] == 1 && (kind == field.Auto || kind == field.Labels) && d.scores().Object != 0 {
 		white := d.scores().Object
-		for i, label := range example.Truth {
-			example.Truth[i] = pick(label == 1, white, label)
+		for i, label := range e.Truth {
+			e.Truth[i] = pick(label == 1, white, label)
 		}
 	}
-	return example, nil
+	return e, nil
 }

@@ -29,7 +29,7 @@ type Graphs struct {
 // OpenGraphs reads every .npz file under a folder once, so that a bad one is
 // found before the long work starts.
 func OpenGraphs(ctx context.Context, folder string, messages io.Writer) (*Graphs, error) {
-	pairing, err := Pair(folder)
+	pairing, err := pair(folder)
 	if err != nil {
 		return nil, err
 	}
@@ -101,15 +101,15 @@ func (g *Graphs) Compare(ctx context.Context, grid learn.Grid, s files.GraphSett
 	if g.first.Lambdas != nil && !s.Recompute {
 		fmt.Fprintf(messages, "map and the candidates for diversity %v are those stored in the files; --recompute finds them anew\n", g.first.Lambdas)
 	}
-	progress := NewProgress(messages, "predicting", len(g.Paths))
-	defer progress.Close()
+	progress := newProgress(messages, "predicting", len(g.Paths))
+	defer progress.close()
 	return learn.ComparePredictors(ctx, len(g.Paths), func(ctx context.Context, i int) (learn.Problem, error) {
 		file, err := g.read(ctx, i)
 		if err != nil {
 			return learn.Problem{}, err
 		}
 		problem := learn.Problem{
-			Name: g.Paths[i], Done: progress.Step,
+			Name: g.Paths[i], Done: progress.step,
 			Count: func(labels []field.Label) metric.Counts { return file.Count(labels, g.VoidIsBackground) },
 		}
 		if !s.Recompute {

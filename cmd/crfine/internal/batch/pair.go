@@ -25,8 +25,8 @@ var ErrCall = errors.New("wrong call")
 // WrongCall returns an error that matches [ErrCall].
 func WrongCall(format string, args ...any) error { return fault.Errorf(ErrCall, format, args...) }
 
-// Set is the files that belong together.
-type Set struct {
+// fileSet is the files that belong together.
+type fileSet struct {
 	// Name is their path within their folders, without the extension.
 	Name string
 	// Paths has one file for each operand.
@@ -38,12 +38,12 @@ type Set struct {
 	Err error
 }
 
-// Pairing is the outcome of matching files by relative path and stem.
-type Pairing struct {
+// paired is the outcome of matching files by relative path and stem.
+type paired struct {
 	// Folders is false if the operands were single files.
 	Folders bool
 	// Sets is sorted by name.
-	Sets []Set
+	Sets []fileSet
 	// Unpaired describes each file that is in no set.
 	Unpaired []string
 	// Files lists every readable file that was seen, paired or not.
@@ -53,12 +53,12 @@ type Pairing struct {
 	subfolders []os.FileInfo
 }
 
-// Pair matches the files of several folders, or makes one set of several files.
+// pair matches the files of several folders, or makes one set of several files.
 // It fails if nothing pairs.
-func Pair(operands ...string) (*Pairing, error) { return pairExcept(nil, operands...) }
+func pair(operands ...string) (*paired, error) { return pairExcept(nil, operands...) }
 
-// pairExcept is [Pair] without looking into certain subfolders.
-func pairExcept(except []string, operands ...string) (*Pairing, error) {
+// pairExcept is [pair] without looking into certain subfolders.
+func pairExcept(except []string, operands ...string) (*paired, error) {
 	infos := make([]os.FileInfo, len(operands))
 	for i, operand := range operands {
 		var err error
@@ -71,10 +71,10 @@ func pairExcept(except []string, operands ...string) (*Pairing, error) {
 	}
 	if !infos[0].IsDir() {
 		name, _ := fileio.Split(filepath.Base(operands[0]))
-		return &Pairing{Sets: []Set{{Name: name, Paths: operands}}, Files: operands}, nil
+		return &paired{Sets: []fileSet{{Name: name, Paths: operands}}, Files: operands}, nil
 	}
 
-	p := &Pairing{Folders: true}
+	p := &paired{Folders: true}
 	listings := make([]listing, len(operands))
 	for i, operand := range operands {
 		w := walker{pairing: p, found: listing{}, except: statAll(slices.Concat(except, operands))}
@@ -136,7 +136,7 @@ func (l listing) takeModalities(partner listing) map[string][]string {
 	return later
 }
 
-func (p *Pairing) match(operands []string, listings []listing) {
+func (p *paired) match(operands []string, listings []listing) {
 	modalities := listings[0].takeModalities(listings[min(1, len(listings)-1)])
 	for i, own := range listings {
 		for _, name := range own.names() {
@@ -153,8 +153,8 @@ func (p *Pairing) match(operands []string, listings []listing) {
 	p.Unpaired = slices.Compact(p.Unpaired)
 }
 
-func newSet(name string, listings []listing, modalities []string) Set {
-	set := Set{Name: name, Modalities: modalities}
+func newSet(name string, listings []listing, modalities []string) fileSet {
+	set := fileSet{Name: name, Modalities: modalities}
 	for _, l := range listings {
 		paths := l[name]
 		// nnU-Net writes its mask beside the scores that the mask came from.
@@ -180,7 +180,7 @@ func nothingPairs(operands []string, listings []listing) error {
 }
 
 type walker struct {
-	pairing *Pairing
+	pairing *paired
 	found   listing
 	except  []os.FileInfo
 }
@@ -246,12 +246,12 @@ func statAll(paths []string) (infos []os.FileInfo) {
 }
 
 // files returns the image and the scores of a set that starts with those.
-func (s Set) files() files.Paths {
+func (s fileSet) files() files.Paths {
 	return files.Paths{Image: append([]string{s.Paths[0]}, s.Modalities...), Scores: s.Paths[1]}
 }
 
 // column returns one operand's file of each set.
-func (p *Pairing) column(operand int) []string {
+func (p *paired) column(operand int) []string {
 	paths := make([]string, len(p.Sets))
 	for i, set := range p.Sets {
 		paths[i] = set.Paths[operand]

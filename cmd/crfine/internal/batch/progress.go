@@ -10,8 +10,8 @@ import (
 	"github.com/vbauerster/mpb/v8/decor"
 )
 
-// Progress is a bar that shows only on a terminal. It is safe for concurrent use.
-type Progress struct {
+// progressBar is a bar that shows only on a terminal. It is safe for concurrent use.
+type progressBar struct {
 	container *mpb.Progress
 	bar       *mpb.Bar
 
@@ -19,9 +19,9 @@ type Progress struct {
 	mutex    sync.Mutex
 }
 
-// NewProgress starts a bar of so many steps. End it with Close.
-func NewProgress(w io.Writer, label string, steps int) *Progress {
-	p := &Progress{container: mpb.New(mpb.WithOutput(w), mpb.WithWidth(40)), messages: w}
+// newProgress starts a bar of so many steps. End it with close.
+func newProgress(w io.Writer, label string, steps int) *progressBar {
+	p := &progressBar{container: mpb.New(mpb.WithOutput(w), mpb.WithWidth(40)), messages: w}
 	if cupwriter.New(w, false).IsTerminal() {
 		p.messages = p.container
 	}
@@ -34,18 +34,18 @@ func NewProgress(w io.Writer, label string, steps int) *Progress {
 	return p
 }
 
-// Step advances the bar.
-func (p *Progress) Step() { p.bar.Increment() }
+// step advances the bar.
+func (p *progressBar) step() { p.bar.Increment() }
 
-// Printf writes a line above the bar.
-func (p *Progress) Printf(format string, args ...any) {
+// printf writes a line above the bar.
+func (p *progressBar) printf(format string, args ...any) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	fmt.Fprintf(p.messages, format+"\n", args...)
 }
 
-// Close removes the bar.
-func (p *Progress) Close() {
+// close removes the bar.
+func (p *progressBar) close() {
 	p.bar.Abort(true)
 	p.container.Wait()
 }

@@ -33,7 +33,7 @@ type record struct {
 	Settings string            `json:"settings"`
 	Inputs   []input           `json:"inputs"`
 	Outputs  map[string]output `json:"outputs"`
-	Notes    Notes             `json:"notes"`
+	Notes    notes             `json:"notes"`
 	// Kept lists what earlier runs made, and this one has left alone.
 	Kept []output `json:"kept,omitempty"`
 	// Replaced holds the digests of the files that are making way for the outputs.
@@ -86,20 +86,20 @@ func (o *Outputs) readRecord() *record {
 
 // upToDate returns the set's record if its outputs are whole and were made from
 // these inputs and settings.
-func (r *runner) upToDate(set Set, o *Outputs) (*record, bool) {
+func (r *runner) upToDate(set fileSet, o *Outputs) (*record, bool) {
 	earlier := o.readRecord()
 	if earlier.Version != recordVersion || earlier.Settings != r.settings || earlier.Replaced != nil {
 		return nil, false
 	}
-	for _, destination := range r.Outputs {
-		if made, found := earlier.Outputs[destination.Role]; !found || destination.Role == candidatesRole && made.Path == "" {
+	for _, to := range r.Outputs {
+		if made, found := earlier.Outputs[to.Role]; !found || to.Role == candidatesRole && made.Path == "" {
 			return nil, false // the first records do not vouch for the candidates' masks
 		}
 		for key, made := range earlier.Outputs {
-			if role, _, _ := strings.Cut(key, "."); role != destination.Role {
+			if role, _, _ := strings.Cut(key, "."); role != to.Role {
 				continue
 			}
-			if found, err := digest(destination.place(set, made.Extension).path); err != nil || found != made.Digest {
+			if found, err := digest(to.place(set, made.Extension).path); err != nil || found != made.Digest {
 				return nil, false
 			}
 		}

@@ -39,13 +39,13 @@ func (r Refinement) Job(version string, messages io.Writer) (*Job, error) {
 	}
 	operands := slices.Concat([]string{r.Image[0], r.Scores}, r.Image[1:], []string{r.Pins, r.Valid})
 	arrays := []string{fileio.NumPy, fileio.NumPyZip, fileio.NIfTI, fileio.NIfTIGzip}
-	mask := Destination{maskRole, r.Mask, append([]string{fileio.PNG}, arrays...), func(set Set) []string { return likelyExtensions(set, fileio.PNG) }}
+	mask := destination{maskRole, r.Mask, append([]string{fileio.PNG}, arrays...), func(set fileSet) []string { return likelyExtensions(set, fileio.PNG) }}
 	return &Job{
 		Verb:     "refining",
 		Operands: slices.DeleteFunc(operands, func(path string) bool { return path == "" }),
-		Outputs: []Destination{
+		Outputs: []destination{
 			mask,
-			{probsRole, r.Probs, arrays, func(set Set) []string { return likelyExtensions(set, fileio.NumPy) }},
+			{probsRole, r.Probs, arrays, func(set fileSet) []string { return likelyExtensions(set, fileio.NumPy) }},
 			{overlayRole, r.Overlay, []string{fileio.PNG}, nil},
 			{traceRole, r.Trace, []string{".json", ".csv"}, nil},
 			{boundsRole, r.Bounds, []string{".json"}, nil},
@@ -60,7 +60,7 @@ func (r Refinement) Job(version string, messages io.Writer) (*Job, error) {
 }
 
 // filesOf undoes the order of the operands.
-func (r Refinement) filesOf(set Set) files.Paths {
+func (r Refinement) filesOf(set fileSet) files.Paths {
 	paths, rest := set.files(), set.Paths[1+len(r.Image):]
 	paths.Image = append(paths.Image, set.Paths[2:1+len(r.Image)]...)
 	if r.Pins != "" {
@@ -72,8 +72,8 @@ func (r Refinement) filesOf(set Set) files.Paths {
 	return paths
 }
 
-func (r Refinement) work(ctx context.Context, t *Task) (err error) {
-	paths := r.filesOf(t.Set)
+func (r Refinement) work(ctx context.Context, t *task) (err error) {
+	paths := r.filesOf(t.fileSet)
 	c, err := r.Reading.Load(ctx, paths, r.Params, t.Reserve, min(64<<20, int64(r.Params.Budget())/32))
 	if err != nil {
 		return err
@@ -105,7 +105,7 @@ func (r Refinement) work(ctx context.Context, t *Task) (err error) {
 		}
 	}
 	if err == nil {
-		t.Notes = Notes{Pixels: result.Shape.Pixels(), Changed: result.Changed, Vanished: result.Vanished, Tiles: result.Tiles}
+		t.Notes = notes{Pixels: result.Shape.Pixels(), Changed: result.Changed, Vanished: result.Vanished, Tiles: result.Tiles}
 		err = cmp.Or(writeTrace(t, result), writeBounds(t, result), t.writeCandidates(result.Candidates, c.MaskStyle(plan.Meaning), plan.Meaning.HighestID()))
 	}
 	return w.mask.Finish(w.overlay.Finish(w.probs.Finish(err)))

@@ -22,14 +22,14 @@ type writer struct {
 }
 
 // volumeExtension is that of the outputs of a set that has a NIfTI volume.
-func volumeExtension(set Set) string {
+func volumeExtension(set fileSet) string {
 	volume := pick(fileio.IsNIfTI(set.Paths[0]), set.Paths[0], set.Paths[1])
 	return pick(fileio.IsNIfTI(volume), fileio.Extension(volume), fileio.NIfTIGzip)
 }
 
 // likelyExtensions lists those that an output may get, as far as the inputs' names
 // tell. Flat is the one that it gets for a picture.
-func likelyExtensions(set Set, flat string) []string {
+func likelyExtensions(set fileSet, flat string) []string {
 	switch image, scores := set.Paths[0], set.Paths[1]; {
 	case fileio.IsNIfTI(image):
 		return []string{volumeExtension(set)}
@@ -41,11 +41,11 @@ func likelyExtensions(set Set, flat string) []string {
 	return []string{flat}
 }
 
-func (w *writer) create(t *Task) error {
+func (w *writer) create(t *task) error {
 	meaning, shape := w.plan.Meaning, w.Style.Shape
 	maskExtension, probsExtension := pick(len(shape) == 3, fileio.NumPy, fileio.PNG), fileio.NumPy
 	if w.Style.IsNIfTI() {
-		maskExtension, probsExtension = volumeExtension(t.Set), volumeExtension(t.Set)
+		maskExtension, probsExtension = volumeExtension(t.fileSet), volumeExtension(t.fileSet)
 	}
 	return cmp.Or(
 		t.write(maskRole, maskExtension, func(file files.File) (err error) {
@@ -97,7 +97,7 @@ func (w *writer) writeOverlay(ctx context.Context, core field.Window, labels []f
 	return w.overlay.Write(field.Window{Origin: core.Origin[flat:], Shape: core.Shape[flat:]}, report.Overlay(&photo.Field, labels, w.Style.Palette))
 }
 
-func writeTrace(t *Task, result *crfine.Result) error {
+func writeTrace(t *task, result *crfine.Result) error {
 	return t.write(traceRole, ".json", func(file files.File) error {
 		if fileio.Extension(file.Name()) != ".csv" {
 			return JSON(result.Trace)(file)
@@ -110,6 +110,6 @@ func writeTrace(t *Task, result *crfine.Result) error {
 	})
 }
 
-func writeBounds(t *Task, result *crfine.Result) error {
+func writeBounds(t *task, result *crfine.Result) error {
 	return t.write(boundsRole, ".json", JSON(map[string]any{"iterations": result.Iterations, "reason": result.Reason, "bounds": result.Bounds}))
 }

@@ -22,7 +22,7 @@ type Job struct {
 	Verb     string
 	Operands []string
 	// Outputs starts with the masks. Those without a path are dropped.
-	Outputs []Destination
+	Outputs []destination
 	// Settings is any text that changes whenever the outputs would.
 	Settings string
 	// Protected lists files besides the operands that must not be overwritten.
@@ -36,12 +36,12 @@ type Job struct {
 	Messages io.Writer
 
 	// Work makes one set's outputs. Its errors should name a file.
-	Work func(context.Context, *Task) error
+	Work func(context.Context, *task) error
 }
 
 type runner struct {
 	*Job
-	pairing  *Pairing
+	pairing  *paired
 	settings string
 	inputs   func() inputIndex
 }
@@ -82,13 +82,13 @@ func (j *Job) prepare() (*runner, error) {
 	if j.Outputs[0].Path == "" {
 		return nil, WrongCall("--%s is empty; give a file or a folder", j.Outputs[0].Role)
 	}
-	j.Outputs = slices.DeleteFunc(j.Outputs, func(d Destination) bool { return d.Path == "" })
+	j.Outputs = slices.DeleteFunc(j.Outputs, func(d destination) bool { return d.Path == "" })
 	// A run's own outputs may lie within an input folder. They are not inputs, but
 	// anything else there is.
 	var own []string
-	for _, destination := range j.Outputs {
-		if _, err := os.Stat(filepath.Join(destination.Path, recordFolder)); err == nil {
-			own = append(own, destination.Path)
+	for _, to := range j.Outputs {
+		if _, err := os.Stat(filepath.Join(to.Path, recordFolder)); err == nil {
+			own = append(own, to.Path)
 		}
 	}
 	pairing, err := pairExcept(own, j.Operands...)
@@ -98,8 +98,8 @@ func (j *Job) prepare() (*runner, error) {
 	if !pairing.Folders && j.Shard != (Shard{}) {
 		return nil, WrongCall("--shard divides folders, but the inputs are single files")
 	}
-	for _, destination := range j.Outputs {
-		if err := destination.check(pairing, j.Operands); err != nil {
+	for _, to := range j.Outputs {
+		if err := to.check(pairing, j.Operands); err != nil {
 			return nil, err
 		}
 	}
@@ -108,9 +108,9 @@ func (j *Job) prepare() (*runner, error) {
 	return r, nil
 }
 
-func (s Set) inputs() []string { return slices.Concat(s.Paths, s.Modalities) }
+func (s fileSet) inputs() []string { return slices.Concat(s.Paths, s.Modalities) }
 
-func (r *runner) runAll(ctx context.Context, sets []Set, outcomes []outcome) error {
+func (r *runner) runAll(ctx context.Context, sets []fileSet, outcomes []outcome) error {
 	pending, err := r.findPending(ctx, sets, outcomes)
 	if err != nil {
 		return err
@@ -121,16 +121,16 @@ func (r *runner) runAll(ctx context.Context, sets []Set, outcomes []outcome) err
 	var stems []string
 	for _, set := range sets {
 		stems = append(stems, (&Outputs{folder: r.Outputs[0].Path, name: set.Name}).recordPath())
-		for _, destination := range r.Outputs {
-			stems = append(stems, filepath.Join(destination.Path, set.Name))
+		for _, to := range r.Outputs {
+			stems = append(stems, filepath.Join(to.Path, set.Name))
 		}
 	}
 	removeDrafts(stems, -1)
 
 	working, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	progress := NewProgress(r.Messages, r.Verb, len(pending))
-	defer progress.Close()
+	progress := newProgress(r.Messages, r.Verb, len(pending))
+	defer progress.close()
 	shareOut(working, r.Threads, r.Budget, pending, func(i int, share *Share) error {
 		o := r.work(working, sets[i], share)
 		switch {
@@ -143,10 +143,10 @@ func (r *runner) runAll(ctx context.Context, sets []Set, outcomes []outcome) err
 			stop(fmt.Errorf("the disk is full (%w); the outputs so far are whole, so free some space and run the same command again", o.err))
 			return nil
 		case o.err != nil:
-			progress.Printf("crfine: %v", o.err)
+			progress.printf("crfine: %v", o.err)
 		}
 		outcomes[i] = o
-		progress.Step()
+		progress.step()
 		return nil
 	})
 	return context.Cause(working)
@@ -156,8 +156,8 @@ func (r *runner) runAll(ctx context.Context, sets []Set, outcomes []outcome) err
 // output folder that lies among the inputs. Later runs do not look into those, so
 // they must hold no inputs.
 func (r *runner) claimFolders() error {
-	for i, destination := range r.Outputs {
-		folder := destination.Path
+	for i, to := range r.Outputs {
+		folder := to.Path
 		holds := func(operand string) bool {
 			return strings.HasPrefix(resolved(folder), resolved(operand)+string(filepath.Separator))
 		}
@@ -172,12 +172,12 @@ func (r *runner) claimFolders() error {
 }
 
 // findPending also refuses the batch if it would replace a file that it may not.
-func (r *runner) findPending(ctx context.Context, sets []Set, outcomes []outcome) (pending []int, _ error) {
-	progress := NewProgress(r.Messages, "checking", len(sets))
-	defer progress.Close()
+func (r *runner) findPending(ctx context.Context, sets []fileSet, outcomes []outcome) (pending []int, _ error) {
+	progress := newProgress(r.Messages, "checking", len(sets))
+	defer progress.close()
 	refusals := make([]error, len(sets))
 	each(ctx, r.Threads, len(sets), func(i int) {
-		defer progress.Step()
+		defer progress.step()
 		if sets[i].Err != nil {
 			return
 		}
@@ -200,38 +200,38 @@ func (r *runner) findPending(ctx context.Context, sets []Set, outcomes []outcome
 
 // outputsOf keeps the record with the masks or, if the user has named that file, in
 // the last folder of outputs, which is that of its candidates if it has any.
-func (r *runner) outputsOf(set Set) *Outputs {
+func (r *runner) outputsOf(set fileSet) *Outputs {
 	o := &Outputs{name: set.Name, force: r.Force, inputs: r.inputs}
-	for _, destination := range r.Outputs {
-		places := destination.places(set, r.pairing.Folders)
+	for _, to := range r.Outputs {
+		places := to.places(set, r.pairing.Folders)
 		o.expected = append(o.expected, places...)
 		if !places[0].named && (o.folder == "" || o.expected[0].named) {
-			o.folder = destination.Path
+			o.folder = to.Path
 		}
 	}
 	return o
 }
 
-func (r *runner) work(ctx context.Context, set Set, share *Share) outcome {
-	task := &Task{Set: set, Share: share, run: r, outputs: r.outputsOf(set)}
-	made, err := &task.outputs.made, set.Err
+func (r *runner) work(ctx context.Context, set fileSet, share *Share) outcome {
+	t := &task{fileSet: set, Share: share, run: r, outputs: r.outputsOf(set)}
+	made, err := &t.outputs.made, set.Err
 	if err == nil && r.pairing.Folders {
 		// Inputs are described first, so that one that changes meanwhile is done again.
 		made.Settings = r.settings
 		made.Inputs, err = describe(set.inputs(), nil)
 	} else if err == nil {
-		task.outputs.removeDrafts()
-		err = task.outputs.check()
+		t.outputs.removeDrafts()
+		err = t.outputs.check()
 	}
 	if err == nil {
-		err = safely(set.Paths[0], func() error { return r.Work(ctx, task) })
+		err = safely(set.Paths[0], func() error { return r.Work(ctx, t) })
 	}
-	if task.tiles != nil {
-		task.tiles.Close()
+	if t.tiles != nil {
+		t.tiles.close()
 	}
-	made.Notes = task.Notes
-	if err := task.outputs.finish(err); err != nil {
+	made.Notes = t.Notes
+	if err := t.outputs.finish(err); err != nil {
 		return failure(err)
 	}
-	return outcome{state: done, notes: task.Notes}
+	return outcome{state: done, notes: t.Notes}
 }

@@ -19,7 +19,7 @@ import (
 )
 
 // newJob returns a job over the sets a to d, which writes a mask unless work fails.
-func newJob(t *testing.T, work func(*Task) error) *Job {
+func newJob(t *testing.T, work func(*task) error) *Job {
 	t.Chdir(t.TempDir())
 	for _, name := range []string{"a", "b", "c", "d"} {
 		if err := fileio.WriteBytes(filepath.Join("in", name+".png"), []byte(name)); err != nil {
@@ -27,21 +27,21 @@ func newJob(t *testing.T, work func(*Task) error) *Job {
 		}
 	}
 	return &Job{
-		Operands: []string{"in"}, Outputs: []Destination{{Role: maskRole, Path: "out", Extensions: []string{".png"}}},
+		Operands: []string{"in"}, Outputs: []destination{{Role: maskRole, Path: "out", Extensions: []string{".png"}}},
 		Threads: 1, Budget: 1000, Messages: io.Discard,
-		Work: func(_ context.Context, task *Task) error {
-			if err := work(task); err != nil {
+		Work: func(_ context.Context, k *task) error {
+			if err := work(k); err != nil {
 				return err
 			}
-			return task.write(maskRole, ".png", Bytes([]byte("mask")))
+			return k.write(maskRole, ".png", Bytes([]byte("mask")))
 		},
 	}
 }
 
 func TestAFullDiskStopsTheBatchAndARerunKeepsItsNotes(t *testing.T) {
 	full := true
-	job := newJob(t, func(task *Task) error {
-		if task.Notes.Vanished = []field.Label{7}; task.Name == "c" && full {
+	job := newJob(t, func(k *task) error {
+		if k.Notes.Vanished = []field.Label{7}; k.Name == "c" && full {
 			return fmt.Errorf("cannot write c.png: %w", syscall.ENOSPC)
 		}
 		return nil
@@ -58,8 +58,8 @@ func TestAFullDiskStopsTheBatchAndARerunKeepsItsNotes(t *testing.T) {
 }
 
 func TestAPanicFailsOnlyItsOwnSet(t *testing.T) {
-	summary, err := newJob(t, func(task *Task) error {
-		if task.Name == "b" {
+	summary, err := newJob(t, func(k *task) error {
+		if k.Name == "b" {
 			panic("oh")
 		}
 		return nil
@@ -71,13 +71,13 @@ func TestAPanicFailsOnlyItsOwnSet(t *testing.T) {
 
 func TestLargeSetsWaitForMoreMemoryAndCores(t *testing.T) {
 	var threads sync.Map
-	job := newJob(t, func(task *Task) error {
-		if err := task.Reserve(100); err != nil {
+	job := newJob(t, func(k *task) error {
+		if err := k.Reserve(100); err != nil {
 			return err
 		}
-		err := task.Prefer(map[string]int64{"b": 300, "d": 5000}[task.Name])
+		err := k.Prefer(map[string]int64{"b": 300, "d": 5000}[k.Name])
 		if err == nil {
-			threads.Store(task.Name, task.Threads)
+			threads.Store(k.Name, k.Threads)
 		}
 		return err
 	})
@@ -93,7 +93,7 @@ func TestLargeSetsWaitForMoreMemoryAndCores(t *testing.T) {
 }
 
 func TestARunRemovesOnlyTheAbandonedDraftsOfItsOwnSets(t *testing.T) {
-	job := newJob(t, func(*Task) error { return nil })
+	job := newJob(t, func(*task) error { return nil })
 	drafts := map[string]*fileio.Draft{}
 	for name, path := range map[string]string{
 		"killed": "out/a.png", "killed candidate": "out/a.03.png", "killed record": "out/.crfine/a.json", "live": "out/c.png", "another shard's": "out/b.png",
@@ -119,7 +119,7 @@ func TestARunRemovesOnlyTheAbandonedDraftsOfItsOwnSets(t *testing.T) {
 // A kill leaves the new record with the old mask, or with the new.
 func TestAKillBetweenTheRecordAndTheMaskIsResumed(t *testing.T) {
 	for _, left := range []string{"older", "mask"} {
-		job := newJob(t, func(*Task) error { return nil })
+		job := newJob(t, func(*task) error { return nil })
 		if _, err := job.Run(t.Context()); err != nil {
 			t.Fatal(err)
 		}
@@ -140,7 +140,7 @@ func TestAKillBetweenTheRecordAndTheMaskIsResumed(t *testing.T) {
 }
 
 func TestAFileThatAppearsDuringTheWorkIsSpared(t *testing.T) {
-	job := newJob(t, func(*Task) error { return fileio.WriteBytes("out/a.png", []byte("the user's")) })
+	job := newJob(t, func(*task) error { return fileio.WriteBytes("out/a.png", []byte("the user's")) })
 	_, err := job.Run(t.Context())
 	if left, _ := os.ReadFile("out/a.png"); !errors.As(err, new(foreign)) || string(left) != "the user's" {
 		t.Errorf("the file holds %q, and the error is %v", left, err)
@@ -149,7 +149,7 @@ func TestAFileThatAppearsDuringTheWorkIsSpared(t *testing.T) {
 
 // Every later release must find this record up to date.
 func TestRecordsOfVersion1AreUnderstood(t *testing.T) {
-	job := newJob(t, func(*Task) error { return nil })
+	job := newJob(t, func(*task) error { return nil })
 	const record = `{"version":1,"settings":"e3b0c44298fc1c149afbf4c8996fb924","inputs":[{"stamp":"","digest":"1-c1d04330"}],` +
 		`"outputs":{"output":{"extension":".png","digest":"1-c1d04330"}},"notes":{"pixels":9,"changed":2,"vanished":[3]}}`
 	if fileio.WriteBytes("out/.crfine/a.json", []byte(record)) != nil || fileio.WriteBytes("out/a.png", []byte("a")) != nil {
@@ -172,7 +172,7 @@ func TestCandidatesInAListOfVersion1AreCrfines(t *testing.T) {
 	}
 	earlier := &record{Outputs: map[string]output{candidatesRole: {Extension: ".json", Digest: sum}}}
 	for extension, want := range map[string]bool{".json": true, ".00.png": true, ".01.png": false} {
-		p := Destination{Role: candidatesRole, Path: "c"}.place(Set{Name: "a"}, extension)
+		p := destination{Role: candidatesRole, Path: "c"}.place(fileSet{Name: "a"}, extension)
 		if got := (&Outputs{folder: "out"}).owns(p, earlier); got != want {
 			t.Errorf("%s: owned is %v", p.path, got)
 		}

@@ -32,11 +32,11 @@ type Segmenting struct {
 func (s Segmenting) Job(version string, messages io.Writer) (*Job, error) {
 	portable := s.Options
 	portable.Threads = 0
-	mask := Destination{maskRole, s.Mask, []string{fileio.PNG, fileio.NumPy, fileio.NumPyZip}, nil}
+	mask := destination{maskRole, s.Mask, []string{fileio.PNG, fileio.NumPy, fileio.NumPyZip}, nil}
 	return &Job{
 		Verb:     "segmenting",
 		Operands: []string{s.Image, s.Strokes},
-		Outputs: []Destination{
+		Outputs: []destination{
 			mask,
 			{overlayRole, s.Overlay, []string{fileio.PNG}, nil},
 			candidatesBeside(mask, pick(s.Options.Alternatives, max(s.Options.Candidates, 1), 0)),
@@ -49,7 +49,7 @@ func (s Segmenting) Job(version string, messages io.Writer) (*Job, error) {
 	}, s.Options.Validate()
 }
 
-func (s Segmenting) work(ctx context.Context, t *Task) error {
+func (s Segmenting) work(ctx context.Context, t *task) error {
 	image, strokes, err := files.Reading{Exif: s.Exif}.LoadStrokes(t.Paths[0], t.Paths[1], t.Reserve)
 	if err != nil {
 		return err

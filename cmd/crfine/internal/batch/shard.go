@@ -34,7 +34,7 @@ func (s *Shard) String() string {
 func (s *Shard) Type() string { return "I/N" }
 
 // of deals the sets out in turn, and returns this part's.
-func (s *Shard) of(sets []Set) (own []Set) {
+func (s *Shard) of(sets []fileSet) (own []fileSet) {
 	for i, set := range sets {
 		if s.count == 0 || i%s.count == s.index%s.count {
 			own = append(own, set)

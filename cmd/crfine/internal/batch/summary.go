@@ -13,9 +13,9 @@ import (
 	"github.com/crfine/crfine/field"
 )
 
-// Notes is what a set's work has to say. It is kept in the set's record, so that
+// notes is what a set's work has to say. It is kept in the set's record, so that
 // a resumed batch's summary is complete.
-type Notes struct {
+type notes struct {
 	Pixels  int `json:"pixels"`
 	Changed int `json:"changed"`
 	// Vanished lists the labels that were in the input and are not in the mask.
@@ -35,7 +35,7 @@ const (
 type outcome struct {
 	state state
 	err   error
-	notes Notes
+	notes notes
 }
 
 func failure(err error) outcome { return outcome{state: failed, err: err} }
@@ -60,7 +60,7 @@ type Summary struct {
 	folders bool
 }
 
-func summarize(pairing *Pairing, sets []Set, outcomes []outcome, took time.Duration) *Summary {
+func summarize(pairing *paired, sets []fileSet, outcomes []outcome, took time.Duration) *Summary {
 	s := &Summary{
 		Failed: map[string]string{}, Unpaired: append([]string{}, pairing.Unpaired...), Vanished: map[field.Label][]string{},
 		Seconds: took.Seconds(), folders: pairing.Folders,

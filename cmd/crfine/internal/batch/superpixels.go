@@ -33,35 +33,35 @@ func (g Graphing) Job(version string, messages io.Writer) (*Job, error) {
 	return &Job{
 		Verb:     "building graphs",
 		Operands: g.Operands,
-		Outputs:  []Destination{{maskRole, g.Output, []string{fileio.NumPyZip}, nil}},
+		Outputs:  []destination{{maskRole, g.Output, []string{fileio.NumPyZip}, nil}},
 		Settings: settings,
 		Threads:  g.Params.Threads,
 		Budget:   int64(g.Params.Budget()),
 		Messages: messages,
-		Work: func(ctx context.Context, t *Task) error {
+		Work: func(ctx context.Context, t *task) error {
 			once.Do(func() { dataset = survey(ctx, g.Reading, t.run.pairing, g.Params) })
 			return g.work(ctx, t, dataset)
 		},
 	}, err
 }
 
-func (g Graphing) work(ctx context.Context, t *Task, dataset *Dataset) error {
-	example, err := dataset.read(ctx, t.Set, t.Reserve)
+func (g Graphing) work(ctx context.Context, t *task, dataset *Dataset) error {
+	e, err := dataset.read(ctx, t.fileSet, t.Reserve)
 	if err != nil {
 		return err
 	}
-	if err := t.reserveWhole(int64(superpixelBytes+4*example.Input.Scores.Shape[0]) * int64(example.Style.Shape.Pixels())); err != nil {
+	if err := t.reserveWhole(int64(superpixelBytes+4*e.Input.Scores.Shape[0]) * int64(e.Style.Shape.Pixels())); err != nil {
 		return err
 	}
-	p := example.Adapt(g.Params)
+	p := e.Adapt(g.Params)
 	p.Threads = t.Threads
-	crf, err := crfine.NewSuperpixelCRF(ctx, example.Input, p, g.Options)
+	crf, err := crfine.NewSuperpixelCRF(ctx, e.Input, p, g.Options)
 	if err != nil {
 		return fmt.Errorf("%s and %s: %w", t.Paths[0], t.Paths[1], err)
 	}
 	file := files.Graph{Graph: *crf.Graph, Superpixels: crf.Map.Of, Shape: crf.Map.Shape}
-	if example.Truth != nil {
-		if file.TruthCounts, err = crf.TruthCounts(example.Truth, metric.Void); err != nil {
+	if e.Truth != nil {
+		if file.TruthCounts, err = crf.TruthCounts(e.Truth, metric.Void); err != nil {
 			return fmt.Errorf("%s: %w", t.Paths[2], err)
 		}
 	}

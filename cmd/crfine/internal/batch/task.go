@@ -9,51 +9,51 @@ import (
 	"github.com/crfine/crfine/internal/fileio"
 )
 
-// Task is one set's turn.
-type Task struct {
-	Set
+// task is one set's turn.
+type task struct {
+	fileSet
 	*Share
 	// Notes is for the work to fill in.
-	Notes Notes
+	Notes notes
 
 	run     *runner
 	outputs *Outputs
-	tiles   *Progress
+	tiles   *progressBar
 }
 
 // showTiles draws a bar for a single file that is done in several tiles.
-func (t *Task) showTiles(_, tiles int) {
+func (t *task) showTiles(_, tiles int) {
 	if t.run.pairing.Folders || tiles == 1 {
 		return
 	}
 	if t.tiles == nil {
-		t.tiles = NewProgress(t.run.Messages, "tiles", tiles)
+		t.tiles = newProgress(t.run.Messages, "tiles", tiles)
 	}
-	t.tiles.Step()
+	t.tiles.step()
 }
 
-func (t *Task) destination(role string) (_ Destination, wanted bool) {
-	if i := slices.IndexFunc(t.run.Outputs, func(d Destination) bool { return d.Role == role }); i >= 0 {
+func (t *task) destination(role string) (_ destination, wanted bool) {
+	if i := slices.IndexFunc(t.run.Outputs, func(d destination) bool { return d.Role == role }); i >= 0 {
 		return t.run.Outputs[i], true
 	}
-	return Destination{}, false
+	return destination{}, false
 }
 
 // create starts the output for a role, or returns nil if that was not asked for.
 // The extension is used unless the user has named the file. The mask must be first.
-func (t *Task) create(role, extension string) (files.File, error) {
+func (t *task) create(role, extension string) (files.File, error) {
 	d, wanted := t.destination(role)
 	if !wanted {
 		return nil, nil
 	}
-	if p := d.places(t.Set, t.run.pairing.Folders)[0]; p.named {
+	if p := d.places(t.fileSet, t.run.pairing.Folders)[0]; p.named {
 		return t.outputs.create(p)
 	}
-	return t.outputs.create(d.place(t.Set, extension))
+	return t.outputs.create(d.place(t.fileSet, extension))
 }
 
 // write is create for an output that is written at once.
-func (t *Task) write(role, extension string, contents func(files.File) error) error {
+func (t *task) write(role, extension string, contents func(files.File) error) error {
 	file, err := t.create(role, extension)
 	if file == nil {
 		return err
@@ -62,7 +62,7 @@ func (t *Task) write(role, extension string, contents func(files.File) error) er
 }
 
 // reserveWhole counts the memory of work that cannot be done in parts.
-func (t *Task) reserveWhole(bytes int64) error {
+func (t *task) reserveWhole(bytes int64) error {
 	err := t.Reserve(bytes)
 	if err == nil || errors.Is(err, errPutOff) {
 		return err

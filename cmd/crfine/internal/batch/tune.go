@@ -16,15 +16,15 @@ func (d *Dataset) Tune(ctx context.Context, start crfine.Params, options learn.T
 		return nil, err
 	}
 	const steps = 100
-	progress, shown := NewProgress(messages, "tuning", steps), 0
-	defer progress.Close()
+	progress, shown := newProgress(messages, "tuning", steps), 0
+	defer progress.close()
 	options.Progress = func(done float64) {
 		for ; shown < int(done*(steps-1)); shown++ {
-			progress.Step()
+			progress.step()
 		}
 	}
 	load := func(ctx context.Context, i int) (learn.Example, error) {
-		e, err := d.Example(ctx, i)
+		e, err := d.example(ctx, i)
 		if err != nil {
 			return learn.Example{}, err
 		}
