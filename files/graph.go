@@ -30,6 +30,18 @@ type GraphSizes = graphfile.Sizes
 // ReadGraphSizes reads only the headers of a graph file.
 func ReadGraphSizes(path string) (GraphSizes, error) { return graphfile.ReadSizes(path) }
 
+// ReadGraphFor is [ReadGraph] for one prediction. It first fits the settings to their budget.
+func ReadGraphFor(ctx context.Context, path string, s *GraphSettings) (*Graph, error) {
+	sizes, err := ReadGraphSizes(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := sizes.Fit(s); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return ReadGraph(ctx, path)
+}
+
 // GraphSizesOf is [ReadGraphSizes] for a file's arrays, by name.
 func GraphSizesOf(arrays map[string]field.Array) GraphSizes { return graphfile.SizesOf(arrays) }
 

@@ -59,12 +59,13 @@ energies of about 1 and 0.1 a node; for other scales, give your own lists.`,
 		if slices.Contains(slices.Concat(g.Lambdas, g.Temperatures, g.WeightTemperatures), 0) {
 			return wrongCall("a diversity or a temperature is 0; expected positive numbers")
 		}
-		graphs, err := batch.OpenGraphs(cmd.Context(), args[0], cmd.ErrOrStderr())
+		settings := prediction.settings()
+		defer limitHeap(int64(settings.Budget()))()
+		graphs, err := batch.OpenGraphs(cmd.Context(), args[0], settings, cmd.ErrOrStderr())
 		if err != nil {
 			return err
 		}
-		settings := prediction.settings()
-		grid, err := graphs.Grid(settings)
+		grid, err := graphs.Grid()
 		if err != nil {
 			return err
 		}
@@ -75,10 +76,13 @@ energies of about 1 and 0.1 a node; for other scales, give your own lists.`,
 		if g.void != "" {
 			graphs.VoidIsBackground = g.void == "background"
 		}
+		if err := graphs.Check(cmd.Context(), grid, cmd.ErrOrStderr()); err != nil {
+			return err
+		}
 		if err := output.prepare(cmd, graphs.Paths); err != nil {
 			return err
 		}
-		outcomes, err := graphs.Compare(cmd.Context(), grid, settings, cmd.ErrOrStderr())
+		outcomes, err := graphs.Compare(cmd.Context(), grid, cmd.ErrOrStderr())
 		if err != nil {
 			return err
 		}

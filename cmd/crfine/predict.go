@@ -50,16 +50,17 @@ energies; 'crfine compare predictors' finds the values that suit your graphs.`,
 		if err != nil {
 			return err
 		}
-		file, err := files.ReadGraph(cmd.Context(), args[0])
+		s := prediction.settings()
+		s.Diversity, s.Radius = ifGiven(flags, "diversity", diversity), ifGiven(flags, "radius", radius)
+		s.Temperature, s.WeightTemperature = ifGiven(flags, "temperature", temperature), ifGiven(flags, "weight-temperature", weightTemperature)
+		defer limitHeap(int64(s.Budget()))()
+		file, err := files.ReadGraphFor(cmd.Context(), args[0], &s)
 		if err != nil {
 			return err
 		}
 		if extension == ".png" && len(file.Shape) != 2 {
 			return fmt.Errorf("%s has no two-dimensional superpixels to make a picture of; write the nodes' labels to a .npy file", args[0])
 		}
-		s := prediction.settings()
-		s.Diversity, s.Radius = ifGiven(flags, "diversity", diversity), ifGiven(flags, "radius", radius)
-		s.Temperature, s.WeightTemperature = ifGiven(flags, "temperature", temperature), ifGiven(flags, "weight-temperature", weightTemperature)
 		options, err := file.Options(s)
 		if err != nil {
 			return wrongCall("%w", err)
@@ -101,6 +102,7 @@ func addPredictionFlags(cmd *cobra.Command) *predictionFlags {
 	f.flags.BoolVar(&f.Recompute, "recompute", false, "find map and the candidates even if the file holds them")
 	f.flags.BoolVar(&f.Disjoint, "disjoint", false, "shrink the balls until none overlap")
 	f.flags.IntVar(&f.Threads, "threads", 0, "the most cores to use (default all)")
+	f.flags.TextVar(&f.Memory, "memory", f.Memory, "memory budget, a `size` such as 2GiB; 0 is half of what the machine or container has")
 	return f
 }
 

@@ -48,6 +48,16 @@ func TestPredictWritesLabelsOrAMask(t *testing.T) {
 	w.expect(1, "predict absent.npz -o y.npy", "absent.npz")
 }
 
+func TestGraphWorkPastTheBudgetIsRefused(t *testing.T) {
+	w := newWorkspace(t)
+	w.writeGraph("graphs/a.npz", 0, 100, 0)
+	zeros := make([]float32, 100<<12)
+	w.check(files.WriteGraph(w.Context(), "graphs/b.npz", &files.Graph{Graph: graph.Graph{Labels: 100, Unary: zeros}, TruthCounts: zeros}))
+	w.expect(0, "predict graphs/b.npz -o y.npy --predictor map --memory 40MiB")
+	w.expect(1, "predict graphs/b.npz -o y.npy --predictor c3rf-enum --memory 40MiB", "not enough memory", "4096 nodes")
+	w.expect(1, "compare predictors graphs -o report --memory 60MiB", "not enough memory", "b.npz")
+}
+
 func TestComparePredictorsWritesAPageAndJSON(t *testing.T) {
 	w := newWorkspace(t)
 	for labels, scoring := range map[int]string{2: "object-iou", 3: "dataset-miou"} {

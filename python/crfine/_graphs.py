@@ -63,6 +63,7 @@ def predict(
     radius: float | None = None,
     disjoint: bool = False,
     threads: int | None = None,
+    memory: int | str | None = None,
 ) -> Prediction:
     """Apply one predictor to one graph. Defaults are those of `crfine predict`.
 
@@ -82,6 +83,7 @@ def predict(
         radius: The share of the nodes that may differ from a candidate in its ball.
         disjoint: Shrink the balls until none overlap.
         threads: The most cores to use.
+        memory: The budget, in bytes or as text such as "2GiB". Work that cannot fit is refused.
     """
     args: dict[str, Any] = {
         "predictor": predictor,
@@ -97,6 +99,7 @@ def predict(
         "radius": radius,
         "disjoint": disjoint,
         "threads": threads,
+        "memory": str(memory or 0),
     }
     if isinstance(graph, Mapping):
         reply = call("predict", {name: graph[name] for name in _ARRAYS if name in graph}, args)

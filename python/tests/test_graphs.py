@@ -60,5 +60,7 @@ def test_own_candidates_on_a_graph_without_edges():
 def test_faults_are_named(graph):
     with pytest.raises(ValueError, match="edges holds 8"):
         crfine.predict({**graph, "edges": graph["edges"] + 1})
+    with pytest.raises(ValueError, match="not enough memory"):
+        crfine.predict(graph, memory="1MiB")
     with pytest.raises(ValueError, match="unknown predictor"):
         crfine.predict(graph, "best")

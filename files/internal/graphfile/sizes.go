@@ -74,13 +74,16 @@ func (z Sizes) Fit(s *Settings) error {
 	return s.Share(fmt.Sprintf("a graph of %d nodes, %d edges and %d labels", z.nodes, z.edges, z.labels), shared+copies, perThread)
 }
 
+// Budget returns Memory, or its default.
+func (s *Settings) Budget() crfine.Bytes { return crfine.ResourceParams{Memory: s.Memory}.Budget() }
+
 // Share lowers Threads until some work fits Memory, or refuses it as [Sizes.Fit] does.
 func (s *Settings) Share(work string, shared, perThread float64) error {
 	const (
 		program = 24 << 20
 		slack   = 1.2 // for the garbage collector's delay
 	)
-	budget := crfine.ResourceParams{Memory: s.Memory}.Budget()
+	budget := s.Budget()
 	room := (float64(budget)-program)/slack - shared
 	if room < perThread {
 		return fmt.Errorf("%w: %s needs %.0f MiB, and the budget is %v; raise memory (--memory), or use fewer candidates or a simpler predictor",

@@ -1,13 +1,17 @@
 package batch
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"math/bits"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/crfine/crfine"
 	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/files"
@@ -23,40 +27,110 @@ type Graphs struct {
 	// two labels, since the paper scores its binary problems so.
 	VoidIsBackground bool
 
-	first *files.Graph
+	settings files.GraphSettings
+	first    *files.Graph
 }
 
-// OpenGraphs reads every .npz file under a folder once, so that a bad one is
-// found before the long work starts.
-func OpenGraphs(ctx context.Context, folder string, messages io.Writer) (*Graphs, error) {
+// OpenGraphs finds the .npz files under a folder, and reads the first usable one.
+func OpenGraphs(ctx context.Context, folder string, s files.GraphSettings, messages io.Writer) (*Graphs, error) {
 	pairing, err := pair(folder)
 	if err != nil {
 		return nil, err
 	}
-	g := &Graphs{Paths: slices.DeleteFunc(pairing.Files, func(path string) bool { return !strings.EqualFold(filepath.Ext(path), fileio.NumPyZip) })}
+	g := &Graphs{settings: s, Paths: slices.DeleteFunc(pairing.Files, func(path string) bool { return !strings.EqualFold(filepath.Ext(path), fileio.NumPyZip) })}
 	if slices.Sort(g.Paths); len(g.Paths) < 2 {
 		return nil, fmt.Errorf("%s: found %d graph files (.npz); cross-validation needs a folder with 2 or more. For one graph, use crfine predict", folder, len(g.Paths))
 	}
+	for i := range g.Paths {
+		g.first, err = g.read(ctx, i)
+		switch {
+		case err == nil:
+			g.VoidIsBackground = g.first.Labels == 2
+			return g, nil
+		case errors.Is(err, crfine.ErrMemory):
+			return nil, err
+		}
+	}
+	return nil, cmp.Or(g.readAll(ctx, messages), err)
+}
+
+// Check finds a bad setting, too small a budget or a bad file before the long work
+// starts. It lowers the number of graphs that are solved at once to fit the budget.
+func (g *Graphs) Check(ctx context.Context, grid learn.Grid, messages io.Writer) error {
+	if err := grid.Validate(); err != nil {
+		return WrongCall("%w", err)
+	}
+	var largest string
+	var most, first float64
+	for _, path := range g.Paths {
+		sizes, err := files.ReadGraphSizes(path)
+		if err != nil {
+			continue // readAll reports it
+		}
+		if first == 0 {
+			first, _ = sizes.Bytes(decide.Options{Predictor: decide.MAP}, 1)
+		}
+		if bytes := sessionBytes(sizes, grid); bytes > most {
+			largest, most = path, bytes
+		}
+	}
+	work := fmt.Sprintf("comparing %d graphs, the largest of them %s,", len(g.Paths), largest)
+	if err := g.settings.Share(work, first+float64(len(g.Paths))*resultBytes(grid, g.first.Labels), most); err != nil {
+		return err
+	}
+	return g.readAll(ctx, messages)
+}
+
+// sessionBytes bounds the memory of all that a grid asks of one graph.
+func sessionBytes(sizes files.GraphSizes, grid learn.Grid) (most float64) {
+	bytes := func(predictor decide.Predictor, radius float64) float64 {
+		o := grid.Base
+		o.Predictor, o.Radius = predictor, radius
+		shared, perThread := sizes.Bytes(o, max(len(grid.Lambdas), 1))
+		return shared + perThread
+	}
+	for _, predictor := range decide.Predictors() {
+		if predictor == decide.MAP || grid.Predictors == nil || slices.Contains(grid.Predictors, predictor) {
+			for _, radius := range grid.Radii {
+				most = max(most, bytes(predictor, radius))
+			}
+		}
+	}
+	// The whole model's marginals stay while other predictors run.
+	return most + bytes("crf-greedy", 0) - bytes(decide.MAP, 0)
+}
+
+// resultBytes bounds what is kept of each graph: a result for each predictor at
+// each setting and number of candidates, with counts of its own if it is greedy.
+func resultBytes(grid learn.Grid, labels int) float64 {
+	settings := float64(bits.Len(uint(grid.Base.Candidates)) + 2)
+	for _, values := range [][]float64{grid.Lambdas, grid.Temperatures, grid.WeightTemperatures, grid.Radii} {
+		settings *= float64(max(len(values), 1))
+	}
+	candidates := float64(max(len(grid.Lambdas), 1) * max(grid.Base.Candidates, grid.Base.Pool))
+	return settings*7*64 + (settings+candidates)*24*float64(labels)
+}
+
+// readAll lists the files that cannot be used.
+func (g *Graphs) readAll(ctx context.Context, messages io.Writer) error {
 	var faults []string
 	for i := range g.Paths {
-		file, err := g.read(ctx, i)
-		switch {
-		case ctx.Err() != nil:
-			return nil, ctx.Err()
-		case err != nil:
+		_, err := g.read(ctx, i)
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if err != nil {
 			faults = append(faults, err.Error())
-		case g.first == nil:
-			g.first, g.VoidIsBackground = file, file.Labels == 2
 		}
 	}
 	if printList(messages, "unusable", faults); faults != nil {
-		return nil, fmt.Errorf("%d of %d graph files cannot be used; mend or remove them", len(faults), len(g.Paths))
+		return fmt.Errorf("%d of %d graph files cannot be used; mend or remove them", len(faults), len(g.Paths))
 	}
-	return g, nil
+	return nil
 }
 
 func (g *Graphs) read(ctx context.Context, i int) (*files.Graph, error) {
-	file, err := files.ReadGraph(ctx, g.Paths[i])
+	file, err := files.ReadGraphFor(ctx, g.Paths[i], &files.GraphSettings{Predictor: string(decide.MAP), Memory: g.settings.Memory})
 	switch {
 	case err != nil:
 		return nil, err
@@ -70,8 +144,8 @@ func (g *Graphs) read(ctx context.Context, i int) (*files.Graph, error) {
 
 // Grid returns the protocol of Ahmed, Tarlow and Batra for graphs with this
 // many labels, with temperatures up to 10⁴.
-func (g *Graphs) Grid(s files.GraphSettings) (learn.Grid, error) {
-	base, err := g.first.Options(s)
+func (g *Graphs) Grid() (learn.Grid, error) {
+	base, err := g.first.Options(g.settings)
 	if err != nil {
 		return learn.Grid{}, WrongCall("%w", err)
 	}
@@ -87,18 +161,15 @@ func (g *Graphs) Grid(s files.GraphSettings) (learn.Grid, error) {
 	if base.Objective.Metric == decide.Dice {
 		grid.Scoring = map[learn.Scoring]learn.Scoring{learn.DatasetMIoU: learn.DatasetDice, learn.ObjectIoU: learn.ObjectDice}[grid.Scoring]
 	}
-	if g.first.Candidates != nil && !s.Recompute {
+	if g.first.Candidates != nil && !g.settings.Recompute {
 		grid.Lambdas = g.first.Lambdas
 	}
 	return grid, nil
 }
 
-// Compare cross-validates the predictors, and shows its progress.
-func (g *Graphs) Compare(ctx context.Context, grid learn.Grid, s files.GraphSettings, messages io.Writer) (*learn.Comparison, error) {
-	if err := grid.Validate(); err != nil {
-		return nil, WrongCall("%w", err)
-	}
-	if g.first.Lambdas != nil && !s.Recompute {
+// Compare cross-validates the predictors on a grid that has been checked, and shows its progress.
+func (g *Graphs) Compare(ctx context.Context, grid learn.Grid, messages io.Writer) (*learn.Comparison, error) {
+	if g.first.Lambdas != nil && !g.settings.Recompute {
 		fmt.Fprintf(messages, "map and the candidates for diversity %v are those stored in the files; --recompute finds them anew\n", g.first.Lambdas)
 	}
 	progress := newProgress(messages, "predicting", len(g.Paths))
@@ -112,10 +183,10 @@ func (g *Graphs) Compare(ctx context.Context, grid learn.Grid, s files.GraphSett
 			Name: g.Paths[i], Done: progress.step,
 			Count: func(labels []field.Label) metric.Counts { return file.Count(labels, g.VoidIsBackground) },
 		}
-		if !s.Recompute {
+		if !g.settings.Recompute {
 			problem.Given = file.Given
 		}
 		problem.Model, err = file.Model()
 		return problem, err
-	}, grid, s.Threads)
+	}, grid, g.settings.Threads)
 }

@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"runtime/debug"
 
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/files"
@@ -18,7 +19,8 @@ func predict(ctx context.Context, call *Call) (any, error) {
 	if err := call.Args(&args); err != nil {
 		return nil, err
 	}
-	file, err := graphOf(ctx, call, args.Path)
+	defer debug.SetMemoryLimit(debug.SetMemoryLimit(int64(args.Budget())))
+	file, err := graphOf(ctx, call, args.Path, &args.GraphSettings)
 	if err != nil {
 		return nil, err
 	}
@@ -44,15 +46,18 @@ func predict(ctx context.Context, call *Call) (any, error) {
 	return p, nil
 }
 
-func graphOf(ctx context.Context, call *Call, path string) (_ *files.Graph, err error) {
+func graphOf(ctx context.Context, call *Call, path string, s *files.GraphSettings) (_ *files.Graph, err error) {
 	if path != "" {
-		return files.ReadGraph(ctx, path)
+		return files.ReadGraphFor(ctx, path, s)
 	}
 	arrays := map[string]field.Array{}
 	for _, given := range call.request.Arrays {
 		if arrays[given.Name], err = call.Array(given.Name); err != nil {
 			return nil, err
 		}
+	}
+	if err := files.GraphSizesOf(arrays).Fit(s); err != nil {
+		return nil, err
 	}
 	return files.DecodeGraph(ctx, arrays)
 }
