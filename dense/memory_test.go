@@ -7,6 +7,7 @@ import (
 
 	"github.com/crfine/crfine/dense"
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/engine/pool"
 )
 
 // pictures differ in how many vertices they have, and in where.
@@ -29,6 +30,7 @@ func pictures() map[string]dense.Features {
 
 // settled returns the heap's statistics once nothing is left to recycle.
 func settled() (stats runtime.MemStats) {
+	pool.Trim()
 	runtime.GC()
 	runtime.GC()
 	runtime.ReadMemStats(&stats)

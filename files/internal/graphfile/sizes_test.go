@@ -10,6 +10,7 @@ import (
 	"github.com/crfine/crfine"
 	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/graph"
+	"github.com/crfine/crfine/internal/engine/pool"
 	"github.com/crfine/crfine/internal/fileio"
 )
 
@@ -39,6 +40,7 @@ func TestSizesBoundWhatASessionHolds(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
+			pool.Trim()
 			runtime.GC()
 			before := liveBytes()
 			model, _ := f.Model()
