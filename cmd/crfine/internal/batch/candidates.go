@@ -80,9 +80,6 @@ func (t *task) writeCandidates(candidates []decide.Candidate, style files.Style,
 			return err
 		}
 	}
-	// An earlier run may have left more, which would pass for this one's.
-	for i := len(candidates); exists(at(i).path); i++ {
-		t.outputs.stale = append(t.outputs.stale, at(i))
-	}
+	t.outputs.surplus = func(i int) place { return at(len(candidates) + i) }
 	return nil
 }

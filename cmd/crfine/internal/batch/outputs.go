@@ -23,9 +23,12 @@ type Outputs struct {
 	force        bool
 	inputs       func() inputIndex
 
-	// expected is what may be written, and stale what an earlier run left and this one ends.
-	expected, stale []place
-	drafts          []draft
+	// expected is what may be written.
+	expected []place
+	// surplus, unless nil, continues a numbered series of outputs past its end. What an
+	// earlier run left there would pass for this one's.
+	surplus func(i int) place
+	drafts  []draft
 	// made is the record, but for what it says about outputs.
 	made record
 }
@@ -216,7 +219,7 @@ func (o *Outputs) commit() error {
 		if err := o.mayReplaceAll(existing(places), nil); err != nil {
 			return err
 		}
-		return o.place()
+		return o.place(nil)
 	}
 	o.made.Version, o.made.Outputs = recordVersion, map[string]output{}
 	for _, d := range o.drafts {
@@ -237,40 +240,53 @@ func (o *Outputs) commit() error {
 	if err := o.mayReplaceAll(taken, earlier); err != nil {
 		return err
 	}
-	o.stale = slices.DeleteFunc(existing(o.stale), func(p place) bool { return o.mayReplace(p, earlier) != nil })
-	o.carryOver(earlier, append(taken, o.stale...))
+	stale := o.stale(earlier)
+	o.carryOver(earlier, append(taken, stale...))
 	if err := o.made.save(o.recordPath()); err != nil {
 		return err
 	}
-	if err := o.place(); err != nil || o.made.Replaced == nil {
+	if err := o.place(stale); err != nil || o.made.Replaced == nil {
 		return err
 	}
 	o.made.Replaced = nil
 	return o.made.save(o.recordPath())
 }
 
+// stale returns the surplus files that may be removed. A kill may have left gaps among them.
+func (o *Outputs) stale(earlier *record) (stale []place) {
+	for i := 0; o.surplus != nil; i++ {
+		p := o.surplus(i)
+		where := o.relative(p.path)
+		if !exists(p.path) && !slices.ContainsFunc(earlier.all(), func(made output) bool { return made.Path == where }) {
+			break
+		}
+		if exists(p.path) && o.mayReplace(p, earlier) == nil {
+			stale = append(stale, p)
+		}
+	}
+	return stale
+}
+
 // carryOver notes in the new record the files that are about to go, and the earlier
 // outputs that stay, such as the probabilities after a run without --probs.
 func (o *Outputs) carryOver(earlier *record, going []place) {
-	gone := map[string]bool{} // paths and digests
+	gone := map[string]bool{} // paths, and digests for the outputs that have no path
 	for _, p := range going {
 		sum, err := digest(p.path)
-		if gone[o.relative(p.path)], gone[sum] = true, true; err == nil && sum != o.made.Outputs[p.role].Digest {
-			o.made.Replaced = append(o.made.Replaced, sum)
+		old := output{Digest: sum, Path: o.relative(p.path)}
+		gone[old.Path], gone[old.Digest] = true, true
+		if err == nil && sum != o.made.Outputs[p.role].Digest {
+			o.made.Replaced = append(o.made.Replaced, old)
 		}
 	}
-	for _, made := range o.made.Outputs {
-		gone[made.Path] = true
-	}
-	for _, sum := range earlier.Replaced { // by a run that was killed, so they may still be there
-		earlier.Kept = append(earlier.Kept, output{Digest: sum})
-	}
-	o.made.Kept = slices.DeleteFunc(earlier.all(), func(made output) bool { return gone[cmp.Or(made.Path, made.Digest)] })
+	o.made.Kept = slices.DeleteFunc(earlier.all(), func(made output) bool {
+		return gone[cmp.Or(made.Path, made.Digest)] || made.Path != "" && !exists(o.absolute(made.Path))
+	})
 }
 
 // place goes backwards, so that the mask comes last: whoever sees it can rely on the rest.
-func (o *Outputs) place() error {
-	for _, p := range slices.Backward(o.stale) {
+func (o *Outputs) place(stale []place) error {
+	for _, p := range slices.Backward(stale) {
 		if err := os.Remove(p.path); err != nil {
 			return err
 		}

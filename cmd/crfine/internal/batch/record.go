@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/crfine/crfine"
@@ -36,9 +37,9 @@ type record struct {
 	Notes    notes             `json:"notes"`
 	// Kept lists what earlier runs made, and this one has left alone.
 	Kept []output `json:"kept,omitempty"`
-	// Replaced holds the digests of the files that are making way for the outputs.
+	// Replaced lists the files that are making way for the outputs.
 	// It is empty once they all have.
-	Replaced []string `json:"replaced,omitempty"`
+	Replaced []output `json:"replaced,omitempty"`
 }
 
 type input struct {
@@ -59,7 +60,7 @@ func (r *record) all() (all []output) {
 	for _, role := range slices.Sorted(maps.Keys(r.Outputs)) {
 		all = append(all, r.Outputs[role])
 	}
-	return append(all, r.Kept...)
+	return slices.Concat(all, r.Kept, r.Replaced)
 }
 
 func (o *Outputs) recordPath() string {
@@ -182,4 +183,24 @@ func describeSettings(version string, p crfine.Params, others ...any) (string, e
 	}
 	text, err := json.Marshal(append([]any{version, p}, others...))
 	return string(text), err
+}
+
+// relative returns a path as the record has it.
+func (o *Outputs) relative(path string) string {
+	path = filepath.Join(resolved(filepath.Dir(path)), filepath.Base(path))
+	if relative, err := filepath.Rel(resolved(o.folder), path); err == nil {
+		path = relative
+	}
+	return JSONName(filepath.ToSlash(path))
+}
+
+// absolute undoes [Outputs.relative].
+func (o *Outputs) absolute(path string) string {
+	if unquoted, err := strconv.Unquote(path); err == nil {
+		path = unquoted
+	}
+	if filepath.IsAbs(path) { // on another drive
+		return path
+	}
+	return filepath.Join(resolved(o.folder), path)
 }

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -54,7 +53,7 @@ func (o *Outputs) owns(p place, r *record) bool {
 		return false
 	}
 	where := o.relative(p.path)
-	return slices.Contains(r.Replaced, sum) || listedBy(r.Outputs[candidatesRole], p) ||
+	return listedBy(r.Outputs[candidatesRole], p) ||
 		slices.ContainsFunc(r.all(), func(made output) bool { return made.Digest == sum || made.Path == where && damaged(p.path) })
 }
 
@@ -100,13 +99,4 @@ func indexInputs(paths []string) inputIndex {
 		inputs[keyOf(info)] = append(inputs[keyOf(info)], info)
 	}
 	return inputs
-}
-
-// relative returns a path as the record has it.
-func (o *Outputs) relative(path string) string {
-	path = filepath.Join(resolved(filepath.Dir(path)), filepath.Base(path))
-	if relative, err := filepath.Rel(resolved(o.folder), path); err == nil {
-		path = relative
-	}
-	return JSONName(filepath.ToSlash(path))
 }

@@ -126,7 +126,7 @@ func TestAKillBetweenTheRecordAndTheMaskIsResumed(t *testing.T) {
 		o := &Outputs{folder: "out", name: "a"}
 		clean, killed := o.readRecord(), o.readRecord()
 		older, _ := digestOf(strings.NewReader("older"))
-		killed.Replaced = []string{older}
+		killed.Replaced = []output{{Digest: older, Path: "a.png"}}
 		if killed.save(o.recordPath()) != nil || fileio.WriteBytes("out/a.png", []byte(left)) != nil {
 			t.Fatal("cannot write")
 		}
@@ -176,5 +176,26 @@ func TestCandidatesInAListOfVersion1AreCrfines(t *testing.T) {
 		if got := (&Outputs{folder: "out"}).owns(p, earlier); got != want {
 			t.Errorf("%s: owned is %v", p.path, got)
 		}
+	}
+}
+
+func TestSurplusOutputsAreFoundWhenTheWorkEnds(t *testing.T) {
+	t.Chdir(t.TempDir())
+	at := func(i int) place { return place{role: fmt.Sprint(i), path: fmt.Sprintf("out/%d.txt", i)} }
+	begin := func(count int) *Outputs {
+		o := &Outputs{folder: "out", name: "a", inputs: func() inputIndex { return nil }, surplus: func(i int) place { return at(count + i) }}
+		for i := range count {
+			if _, err := o.create(at(i)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		return o
+	}
+	few, many := begin(1), begin(3)
+	if err := errors.Join(many.finish(nil), os.Remove("out/1.txt"), few.finish(nil)); err != nil {
+		t.Fatal(err)
+	}
+	if left, _ := filepath.Glob("out/*.txt"); len(left) != 1 || len(few.readRecord().all()) != 1 {
+		t.Errorf("it left %v, and the record %+v", left, few.readRecord())
 	}
 }
