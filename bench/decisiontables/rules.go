@@ -1,14 +1,15 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
+	"runtime"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/crfine/crfine"
 	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/engine/parallel"
 	"github.com/crfine/crfine/metric"
 )
 
@@ -21,14 +22,18 @@ func (p photos) rules(ctx context.Context) error {
 			rules = append(rules, crfine.DecisionParams{Decide: "iou", Mix: &mix, Presence: presence})
 		}
 	}
-	counts, failures := make([][]metric.Counts, len(rules)+1), make([]error, len(p.names))
+	counts := make([][]metric.Counts, len(rules)+1)
 	for r := range counts {
 		counts[r] = make([]metric.Counts, len(p.names))
 	}
-	err := parallel.For(ctx, 0, len(p.names), func(_, i int) {
-		failures[i] = p.applyRules(ctx, i, rules, func(rule int, c metric.Counts) { counts[rule][i] = c })
-	})
-	if err = cmp.Or(err, cmp.Or(failures...)); err != nil {
+	var workers errgroup.Group
+	workers.SetLimit(runtime.GOMAXPROCS(0))
+	for i := range p.names {
+		workers.Go(func() error {
+			return p.applyRules(ctx, i, rules, func(rule int, c metric.Counts) { counts[rule][i] = c })
+		})
+	}
+	if err := workers.Wait(); err != nil {
 		return err
 	}
 	fmt.Println("| mix | decide | presence | dataset mIoU | image mIoU | image Dice |\n| --- | --- | --- | --- | --- | --- |")
