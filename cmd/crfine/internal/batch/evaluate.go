@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,7 +41,18 @@ type Tally struct {
 	mutex sync.Mutex
 }
 
-func (t *Tally) add(image int, regions, boundaries metric.Counts) {
+func newTally(pairing *paired) *Tally {
+	n := len(pairing.Sets)
+	return &Tally{paired: pairing, Images: make([]metric.Counts, n), labels: make([][]int, n)}
+}
+
+// add counts one image. A boundary width of 0 is the customary one.
+func (t *Tally) add(image int, predicted, actual []field.Label, shape field.Shape, width int) error {
+	regions, err := metric.Count(predicted, actual, metric.Void)
+	if err != nil {
+		return err
+	}
+	boundaries, err := metric.CountBoundary(predicted, actual, shape, metric.Void, cmp.Or(width, metric.BoundaryWidth(shape)))
 	for k, class := range regions {
 		if class != (metric.Class{}) {
 			t.Images[image], t.labels[image] = append(t.Images[image], class), append(t.labels[image], k)
@@ -51,6 +63,7 @@ func (t *Tally) add(image int, regions, boundaries metric.Counts) {
 	defer t.mutex.Unlock()
 	t.Regions.Merge(regions)
 	t.Boundaries.Merge(boundaries)
+	return err
 }
 
 // Run counts all pairs. If any fails there is no tally, since a score of the
@@ -73,7 +86,7 @@ func (e Evaluation) Run(ctx context.Context, messages io.Writer) (*Tally, error)
 	}
 
 	n := len(pairing.Sets)
-	tally := &Tally{paired: pairing, Images: make([]metric.Counts, n), labels: make([][]int, n)}
+	tally := newTally(pairing)
 	palettes, failures := make([][2]field.Palette, n), make([]error, n)
 	progress := newProgress(messages, "scoring", n)
 	all := make([]int, n)
@@ -117,14 +130,7 @@ func (e Evaluation) count(ctx context.Context, t *Tally, i int, predictions, tru
 		return palettes, err
 	}
 	defer pool.Put(actual)
-	regions, err := metric.Count(predicted, actual, metric.Void)
-	if err != nil {
-		return palettes, err
-	}
-	width := pick(e.BoundaryWidth > 0, e.BoundaryWidth, metric.BoundaryWidth(style.Shape))
-	boundaries, err := metric.CountBoundary(predicted, actual, style.Shape, metric.Void, width)
-	t.add(i, regions, boundaries)
-	return [2]field.Palette{style.Palette, truePalette}, err
+	return [2]field.Palette{style.Palette, truePalette}, t.add(i, predicted, actual, style.Shape, e.BoundaryWidth)
 }
 
 // checkPalettes catches masks whose palettes were renumbered file by file, as
