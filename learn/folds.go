@@ -4,11 +4,8 @@ package learn
 
 import (
 	"fmt"
-	"math"
 	"math/rand/v2"
 	"slices"
-
-	"gonum.org/v1/gonum/stat"
 )
 
 // Validation says how examples are split for cross-validation. The zero value
@@ -65,21 +62,4 @@ func (p partition) training(fold int) []int {
 	}
 	slices.Sort(examples)
 	return examples
-}
-
-// jackknife returns the standard error of a statistic of so many examples, from
-// its value without each in turn. For a mean that is the usual deviation over
-// √n, and it also serves scores such as dataset mIoU, which are no means.
-// Values that are NaN are passed over.
-func jackknife(examples int, without func(example int) float64) float64 {
-	values := make([]float64, 0, max(examples, 0))
-	for i := range examples {
-		if value := without(i); !math.IsNaN(value) {
-			values = append(values, value)
-		}
-	}
-	if len(values) < 2 {
-		return 0
-	}
-	return math.Sqrt(float64(len(values)-1) * max(0, stat.PopVariance(values, nil)))
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/engine/parallel"
+	"github.com/crfine/crfine/internal/jackknife"
 	"github.com/crfine/crfine/metric"
 )
 
@@ -237,8 +238,8 @@ func (e *experiment) outcome(trials []int, partitions []partition, baseline held
 	best := argmax(len(trials), func(i int) float64 { return e.Scoring.Of(full[i]) })
 	o := &Outcome{
 		Score: percent(score), Gain: percent(score - baseScore), ShuffleError: percent(shuffleError),
-		StandardError: percent(jackknife(len(e.results), held.without)),
-		GainError:     percent(jackknife(len(e.results), func(i int) float64 { return held.without(i) - baseline.without(i) })),
+		StandardError: percent(jackknife.StandardError(len(e.results), held.without)),
+		GainError:     percent(jackknife.StandardError(len(e.results), func(i int) float64 { return held.without(i) - baseline.without(i) })),
 		Best:          e.trials[trials[best]].Setting, BestScore: percent(e.Scoring.Of(full[best])), Classes: held.classes(),
 	}
 	for k, score := range o.Classes {

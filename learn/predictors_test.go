@@ -11,8 +11,6 @@ import (
 	"sync"
 	"testing"
 
-	"gonum.org/v1/gonum/stat"
-
 	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/graph"
@@ -41,14 +39,6 @@ func TestPartitionsHoldEachExampleOutOnce(t *testing.T) {
 	}
 	if _, err := (Validation{Folds: 1}).split(10); err == nil {
 		t.Error("one fold was accepted")
-	}
-}
-
-func TestJackknifeOfAMeanIsItsStandardError(t *testing.T) {
-	values := []float64{3, 1, 4, 1, 5, 9, 2, 6}
-	got := jackknife(len(values), func(i int) float64 { return stat.Mean(slices.Delete(slices.Clone(values), i, i+1), nil) })
-	if want := stat.StdDev(values, nil) / math.Sqrt(8); math.Abs(got-want) > 1e-12 {
-		t.Errorf("got %v, want %v", got, want)
 	}
 }
 
