@@ -44,9 +44,7 @@ func (p Params) Match(image, scores []int, spacing []float64) (field.Layout, err
 	if p.Spacing != nil {
 		spacing = p.Spacing
 	}
-	o := p.Options
-	o.Volume, o.Flat = o.Volume || len(spacing) == 3, o.Flat || len(spacing) == 2
-	return field.Match(image, scores, o)
+	return field.Match(image, scores, p.WithSpacing(spacing))
 }
 
 // NewPlan is [Inspect] for an image that is not at hand. The input may be a

@@ -99,7 +99,7 @@ func (pr *Problem) Solve(ctx context.Context, want Outputs) (result *Result, err
 	plan := pr.plan
 	plan.Params, plan.Params.KernelParams, want.Sink = pr.Params, pr.plan.Params.KernelParams, nil
 	if job := plan.job(pr.held, want); job.Needs(pr.crf.Vertices()) > job.Budget {
-		return nil, tiling.Refusal("the solver "+pr.Params.Solver, job.Needs(pr.crf.Vertices()), job.Budget)
+		return nil, tiling.Refusal("the solver "+pr.Params.Solver, job.Needs(pr.crf.Vertices()), job.Budget, "use a smaller image")
 	}
 	return pr.solve(ctx, want, nil, pr.Scores.Shape.All())
 }

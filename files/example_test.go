@@ -32,10 +32,10 @@ func Example() {
 		log.Fatal(err)
 	}
 
-	ids, style, err := files.ReadMask(ctx, path)
+	ids, shape, err := files.ReadMask(ctx, path)
 	if err != nil {
 		log.Fatal(err)
 	}
-	fmt.Println(style.Shape[0], style.Shape[1], slices.Equal(ids, result.Labels))
+	fmt.Println(shape[0], shape[1], slices.Equal(ids, result.Labels))
 	// Output: 512 512 true
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/crfine/crfine"
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/files"
+	"github.com/crfine/crfine/internal/formats"
 	"github.com/crfine/crfine/learn"
 )
 
@@ -81,6 +82,6 @@ func (p photos) read(ctx context.Context, i int) (e *example, err error) {
 	if e.Case, err = files.Load(ctx, path("images", ".jpg"), path("logits", ".npy")); err != nil {
 		return nil, err
 	}
-	e.Truth, _, err = files.Masks{Ignore: 255}.ReadOn(ctx, path("truth", ".png"), e.Style, e.Name)
+	e.Truth, _, err = formats.Masks{Ignore: 255}.ReadOn(ctx, path("truth", ".png"), e.Style, e.Name)
 	return e, err
 }

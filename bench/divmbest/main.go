@@ -16,6 +16,7 @@ import (
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/files"
 	"github.com/crfine/crfine/graph"
+	"github.com/crfine/crfine/internal/formats"
 )
 
 const count, runs = 30, 3
@@ -50,6 +51,6 @@ func main() {
 		}
 		seconds[run] = time.Since(start).Seconds()
 	}
-	check(files.WriteArray(os.Args[4], field.FromSlice(slices.Concat(solutions[:]...), count, file.Nodes())))
+	check(formats.WriteArray(os.Args[4], field.FromSlice(slices.Concat(solutions[:]...), count, file.Nodes())))
 	fmt.Println(slices.Min(seconds[:]))
 }

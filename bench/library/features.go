@@ -8,6 +8,7 @@ import (
 	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/files"
+	"github.com/crfine/crfine/internal/formats"
 	"github.com/crfine/crfine/learn"
 	"github.com/crfine/crfine/metric"
 )
@@ -122,7 +123,7 @@ func tune(ctx context.Context, r request) timed {
 			if err != nil {
 				return learn.Example{}, err
 			}
-			truth, _, err := files.Masks{Ignore: 255}.ReadOn(ctx, lists[2][i], c.Style, lists[0][i])
+			truth, _, err := formats.Masks{Ignore: 255}.ReadOn(ctx, lists[2][i], c.Style, lists[0][i])
 			return learn.Example{Name: lists[0][i], Input: c.Input, Truth: truth, Adapt: c.Adapt}, err
 		}
 		_, err := learn.Tune(ctx, learn.Dataset{Len: len(lists[0]), Load: load}, r.params, learn.TuneOptions{})
@@ -142,9 +143,9 @@ func readFile(_ context.Context, r request) timed {
 func writeFile(ctx context.Context, r request) timed {
 	array := r.arrays[0]
 	if array.DType != field.Uint8 {
-		return func() ([]field.Label, error) { return nil, files.WriteArray(r.Paths[0], array) }
+		return func() ([]field.Label, error) { return nil, formats.WriteArray(r.Paths[0], array) }
 	}
-	ids, style := r.mask(0), files.Style{Shape: array.Shape, Palette: field.VOC}
+	ids, style := r.mask(0), formats.Style{Shape: array.Shape, Palette: field.VOC}
 	if len(r.Paths) > 1 {
 		volume, err := files.Load(ctx, r.Paths[1], r.Paths[1])
 		if err != nil {
@@ -152,5 +153,5 @@ func writeFile(ctx context.Context, r request) timed {
 		}
 		style = volume.Style
 	}
-	return func() ([]field.Label, error) { return nil, files.WriteMask(r.Paths[0], style, ids, 255) }
+	return func() ([]field.Label, error) { return nil, formats.WriteMask(r.Paths[0], style, ids, 255) }
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/crfine/crfine/cmd/crfine/internal/batch"
-	"github.com/crfine/crfine/files"
+	"github.com/crfine/crfine/internal/formats"
 )
 
 func init() { register(newCompare) }
@@ -54,7 +54,7 @@ type comparison interface {
 // publish saves the page and the results under the command's name, and prints
 // either the table or the results.
 func (f *comparisonFlags) publish(cmd *cobra.Command, results comparison) error {
-	if err := f.files.Write(func(file files.File) error { return results.WriteHTML(file) }, batch.JSON(results)); err != nil {
+	if err := f.files.Write(func(file formats.File) error { return results.WriteHTML(file) }, batch.JSON(results)); err != nil {
 		return err
 	}
 	fmt.Fprintf(cmd.ErrOrStderr(), "wrote %s.html\n", filepath.Join(f.folder, cmd.Name()))

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/files"
+	"github.com/crfine/crfine/internal/formats"
 )
 
 func TestCompareSolversReportsOnTheFilesThatItCanRead(t *testing.T) {
@@ -21,7 +21,7 @@ func TestCompareSolversReportsOnTheFilesThatItCanRead(t *testing.T) {
 	}
 	for folder, array := range arrays {
 		for _, name := range []string{"good.npy", "broken.npy"} {
-			if err := files.WriteArray(filepath.Join(dir, folder, name), array); err != nil {
+			if err := formats.WriteArray(filepath.Join(dir, folder, name), array); err != nil {
 				t.Fatal(err)
 			}
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/crfine/crfine/cmd/crfine/internal/batch"
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/files"
+	"github.com/crfine/crfine/internal/formats"
 	"github.com/crfine/crfine/internal/report"
 )
 
@@ -64,8 +65,8 @@ the other commands on.`,
 	return cmd
 }
 
-func copySample(name string) func(files.File) error {
-	return func(file files.File) error {
+func copySample(name string) func(formats.File) error {
+	return func(file formats.File) error {
 		contents, err := sample.ReadFile("sample/" + name)
 		return cmp.Or(err, batch.Bytes(contents)(file))
 	}
@@ -105,8 +106,8 @@ func demonstrate(ctx context.Context, image, scores string, results *batch.Outpu
 		return 0, err
 	}
 	return took, results.Write(
-		func(file files.File) error {
-			return files.EncodeMask(file, c.MaskStyle(after.Meaning), after.Labels, after.Meaning.HighestID())
+		func(file formats.File) error {
+			return formats.EncodeMask(file, c.MaskStyle(after.Meaning), after.Labels, after.Meaning.HighestID())
 		},
-		func(file files.File) error { return png.Encode(file, sheet) })
+		func(file formats.File) error { return png.Encode(file, sheet) })
 }

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/files"
+	"github.com/crfine/crfine/internal/formats"
 )
 
 func (w workspace) wantClassIoU(arguments, want string, phrases ...string) {
@@ -24,7 +24,7 @@ func TestEvalScoresAFolder(t *testing.T) {
 	w.writeMask("masks/a.png", rowOfFive, field.VOC, 0, 0, 1, 2, 2)
 	w.writeMask("truth/a.png", rowOfFive, field.VOC, 0, 0, 1, 1, 255)
 	w.writeMask("masks/b.npy", rowOfFive, nil, 0, 0, 0, 0, 0)
-	w.check(files.WriteArray("truth/b.npy", field.FromSlice([]int64{0, 0, 0, 1, -100}, 1, 1, 5)))
+	w.check(formats.WriteArray("truth/b.npy", field.FromSlice([]int64{0, 0, 0, 1, -100}, 1, 1, 5)))
 	w.writeMask("truth/c.png", rowOfFive, nil, 0, 0, 0, 0, 0)
 	scores := w.object("eval masks truth", "c.png")
 	for name, want := range map[string]string{
@@ -96,7 +96,7 @@ func TestMasksThatWouldBeMisreadAreRefused(t *testing.T) {
 	w.writeMask("smooth.png", rowOfFive, nil, 0, 0, 128, 255, 255)
 	w.expect(1, "eval a.png smooth.png", "grey levels")
 	w.expect(1, "eval smooth.png a.png", "probabilities")
-	w.check(files.WriteArray("probs.npy", field.FromSlice([]float32{0, 0.5, 1, 1, 1}, 1, 5)))
+	w.check(formats.WriteArray("probs.npy", field.FromSlice([]float32{0, 0.5, 1, 1, 1}, 1, 5)))
 	w.expect(1, "eval probs.npy a.png", "0.5", "argmax")
 	w.copyFixture("grey.jpg", "a.jpg")
 	w.expect(1, "eval a.jpg a.jpg", "JPEG")

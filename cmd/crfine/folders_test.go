@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/crfine/crfine/files"
+	"github.com/crfine/crfine/internal/formats"
 )
 
 func (w workspace) writeScenes(count int) {
@@ -87,7 +87,7 @@ func TestARerunDoesOnlyWhatIsMissingOrStale(t *testing.T) {
 
 	before, err := os.Stat("scores/00.npy")
 	w.check(err)
-	w.check(files.WriteArray("scores/00.npy", newDiscScene(9, 30, 40).logits()))
+	w.check(formats.WriteArray("scores/00.npy", newDiscScene(9, 30, 40).logits()))
 	w.check(os.Chtimes("scores/00.npy", before.ModTime(), before.ModTime()))
 	redoes(1, "")
 

@@ -11,7 +11,8 @@ import (
 	"github.com/crfine/crfine/cmd/crfine/internal/batch"
 	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/files"
+	"github.com/crfine/crfine/internal/formats"
+	"github.com/crfine/crfine/internal/formats/graphfile"
 )
 
 func init() { register(newPredict) }
@@ -53,8 +54,8 @@ energies; 'crfine compare predictors' finds the values that suit your graphs.`,
 		s := prediction.settings()
 		s.Diversity, s.Radius = ifGiven(flags, "diversity", diversity), ifGiven(flags, "radius", radius)
 		s.Temperature, s.WeightTemperature = ifGiven(flags, "temperature", temperature), ifGiven(flags, "weight-temperature", weightTemperature)
-		defer limitHeap(int64(s.Budget()))()
-		file, err := files.ReadGraphFor(cmd.Context(), args[0], &s)
+		defer limitHeap(s.Budget())()
+		file, err := graphfile.ReadFor(cmd.Context(), args[0], &s)
 		if err != nil {
 			return err
 		}
@@ -72,11 +73,11 @@ energies; 'crfine compare predictors' finds the values that suit your graphs.`,
 		if p.Unconverged > 0 {
 			fmt.Fprintf(cmd.ErrOrStderr(), "belief propagation did not converge in %d of its runs; a higher --temperature helps\n", p.Unconverged)
 		}
-		labels, style := p.Labels, files.Style{Shape: field.Shape{file.Nodes()}}
+		labels, style := p.Labels, formats.Style{Shape: field.Shape{file.Nodes()}}
 		if extension == ".png" {
-			labels, style = file.Paint(labels), files.Style{Shape: file.Shape, Palette: field.VOC}
+			labels, style = file.Paint(labels), formats.Style{Shape: file.Shape, Palette: field.VOC}
 		}
-		err = out.Write(func(to files.File) error { return files.EncodeMask(to, style, labels, file.Labels-1) })
+		err = out.Write(func(to formats.File) error { return formats.EncodeMask(to, style, labels, file.Labels-1) })
 		if err != nil || !*asJSON {
 			return err
 		}
@@ -87,7 +88,7 @@ energies; 'crfine compare predictors' finds the values that suit your graphs.`,
 
 // predictionFlags holds the settings that predict and compare predictors share.
 type predictionFlags struct {
-	files.GraphSettings
+	graphfile.Settings
 	flags *pflag.FlagSet
 }
 
@@ -106,8 +107,8 @@ func addPredictionFlags(cmd *cobra.Command) *predictionFlags {
 	return f
 }
 
-func (f *predictionFlags) settings() files.GraphSettings {
-	s := f.GraphSettings
+func (f *predictionFlags) settings() graphfile.Settings {
+	s := f.Settings
 	s.Object, s.Boundary = ifGiven(f.flags, "object-only", s.Object), ifGiven(f.flags, "boundary", s.Boundary)
 	return s
 }

@@ -10,12 +10,13 @@ import (
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/files"
 	"github.com/crfine/crfine/graph"
+	"github.com/crfine/crfine/internal/formats/graphfile"
 )
 
 // writeGraph writes a chain of 12 nodes of 2 pixels, whose second half has the last label.
 func (w workspace) writeGraph(path string, seed uint64, labels int, noise float32) {
 	r := rand.New(rand.NewPCG(seed, 0))
-	f := &files.Graph{Graph: graph.Graph{Labels: labels}, Shape: field.Shape{2, 12}, Superpixels: make([]int32, 24)}
+	f := &graphfile.File{Graph: graph.Graph{Labels: labels}, Shape: field.Shape{2, 12}, Superpixels: make([]int32, 24)}
 	for i := range int32(12) {
 		unary, truth := slices.Repeat([]float32{1}, labels), make([]float32, labels)
 		label := int(i) / 6 * (labels - 1)
@@ -52,7 +53,7 @@ func TestGraphWorkPastTheBudgetIsRefused(t *testing.T) {
 	w := newWorkspace(t)
 	w.writeGraph("graphs/a.npz", 0, 100, 0)
 	zeros := make([]float32, 100<<12)
-	w.check(files.WriteGraph(w.Context(), "graphs/b.npz", &files.Graph{Graph: graph.Graph{Labels: 100, Unary: zeros}, TruthCounts: zeros}))
+	w.check(files.WriteGraph(w.Context(), "graphs/b.npz", &graphfile.File{Graph: graph.Graph{Labels: 100, Unary: zeros}, TruthCounts: zeros}))
 	w.expect(0, "predict graphs/b.npz -o y.npy --predictor map --memory 40MiB")
 	w.expect(1, "predict graphs/b.npz -o y.npy --predictor c3rf-enum --memory 40MiB", "not enough memory", "4096 nodes")
 	w.expect(1, "compare predictors graphs -o report --memory 60MiB", "not enough memory", "b.npz")

@@ -3,12 +3,12 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/crfine/crfine/files"
+	"github.com/crfine/crfine/internal/formats"
 )
 
-// readingFlags turns the flags about files into a files.Reading.
+// readingFlags turns the flags about files into a formats.Reading.
 type readingFlags struct {
-	reading files.Reading
+	reading formats.Reading
 	palette string
 }
 
@@ -38,8 +38,8 @@ func underFiles(cmd *cobra.Command, flags ...string) {
 }
 
 // Reading returns what the flags say.
-func (f *readingFlags) Reading() (_ files.Reading, err error) {
-	if f.reading.Palette, err = files.ReadPalette(f.palette); err != nil {
+func (f *readingFlags) Reading() (_ formats.Reading, err error) {
+	if f.reading.Palette, err = formats.ReadPalette(f.palette); err != nil {
 		return f.reading, wrongCall("--palette: %w", err)
 	}
 	return f.reading, nil

@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/files"
+	"github.com/crfine/crfine/internal/formats"
 )
 
 func TestRefineWritesEveryOutput(t *testing.T) {
@@ -81,7 +81,7 @@ func TestScoresAsPicturesAndArchives(t *testing.T) {
 	if score := w.object("eval white.png layer.png")["dataset_miou"]; score != 100.0 {
 		t.Errorf("a truth in alpha scores %v against itself", score)
 	}
-	w.check(files.WriteArray("floats.npy", field.FromSlice(recode[float32](s.noisy, 0, 1), s.shape...)))
+	w.check(formats.WriteArray("floats.npy", field.FromSlice(recode[float32](s.noisy, 0, 1), s.shape...)))
 	w.expect(0, "refine a.png floats.npy -o m.png", "no pixel changed", "--kind labels")
 	refine("floats.npy --kind labels", 0, 1, field.VOC)
 	w.writeMask("wide.png", s.shape, nil, recode[field.Label](s.noisy, 7, 1000)...)
@@ -92,8 +92,8 @@ func TestScoresAsPicturesAndArchives(t *testing.T) {
 	w.writePNG("colours.png", s.paint(s.noisy, color.NRGBA{A: 255}, color.NRGBA{0, 128, 0, 255}))
 	w.expect(1, "refine a.png colours.png -o m.png", "RGB colour (0, 128, 0)", "--palette")
 	refine("colours.png --palette voc", 0, 2, field.VOC)
-	w.check(files.WriteArray("several/out.npy", s.logits()))
-	w.check(files.WriteArray("several/aux.npy", field.FromSlice([]int32{1}, 1)))
+	w.check(formats.WriteArray("several/out.npy", s.logits()))
+	w.check(formats.WriteArray("several/aux.npy", field.FromSlice([]int32{1}, 1)))
 	var several bytes.Buffer
 	archive := zip.NewWriter(&several)
 	w.check(errors.Join(archive.AddFS(os.DirFS("several")), archive.Close()))
@@ -133,8 +133,8 @@ func TestEveryKindOfPictureRefinesAsItsPixelsDo(t *testing.T) {
 	w := newWorkspace(t)
 	for _, name := range []string{"cmyk.jpg", "ycck.jpg", "grey.jpg", "mode_la.png", "mode_p.png", "mode_rgba.png", "grey.bmp", "lzw.tif"} {
 		w.copyFixture(name, name)
-		w.check(files.WriteArray("pixels.npy", w.pixelsOf(name)))
-		w.check(files.WriteArray("z.npy", newDiscScene(0, w.pixelsOf(name).Shape[:2]...).logits()))
+		w.check(formats.WriteArray("pixels.npy", w.pixelsOf(name)))
+		w.check(formats.WriteArray("z.npy", newDiscScene(0, w.pixelsOf(name).Shape[:2]...).logits()))
 		w.expect(0, "refine "+name+" z.npy -o m.png --probs got.npy")
 		w.expect(0, "refine pixels.npy z.npy -o m.png --probs want.npy")
 		if !bytes.Equal(w.read("got.npy"), w.read("want.npy")) {
@@ -151,7 +151,7 @@ func TestOver256LabelsGiveSixteenBits(t *testing.T) {
 	for i, label := range recode(s.truth, 255, 299) {
 		logits[label*n+i] = 9
 	}
-	w.check(files.WriteArray("many.npy", field.FromSlice(logits, 300, 30, 40)))
+	w.check(formats.WriteArray("many.npy", field.FromSlice(logits, 300, 30, 40)))
 	w.expect(0, "refine a.png many.npy -o m.png")
 	w.wantMask("m.png", recode[field.Label](s.truth, 255, 299))
 }
@@ -160,8 +160,8 @@ func TestEXIFRotationFollowsTheScores(t *testing.T) {
 	w := newWorkspace(t)
 	same := func(arguments string, pixels field.Array) {
 		t.Helper()
-		w.check(files.WriteArray("pixels.npy", pixels))
-		w.check(files.WriteArray("z.npy", newDiscScene(0, pixels.Shape[:2]...).logits()))
+		w.check(formats.WriteArray("pixels.npy", pixels))
+		w.check(formats.WriteArray("z.npy", newDiscScene(0, pixels.Shape[:2]...).logits()))
 		w.expect(0, "refine "+arguments+" z.npy -o m.png --probs got.npy")
 		w.expect(0, "refine pixels.npy z.npy -o m.png --probs want.npy")
 		if !bytes.Equal(w.read("got.npy"), w.read("want.npy")) {
@@ -206,7 +206,7 @@ func TestTilesAreStreamedToEveryOutput(t *testing.T) {
 	w := newWorkspace(t)
 	s := newDiscScene(0, 700, 900)
 	w.writePNG("a.png", s.photo())
-	w.check(files.WriteArray("a.npy", s.logits()))
+	w.check(formats.WriteArray("a.npy", s.logits()))
 	const line = "refine a.png a.npy -o m.png --probs p.npy --overlay o.png --preset deeplab --bilateral-sigma 5 --iterations 3 --memory "
 	w.expect(0, line+"56MiB", "1 in tiles")
 	w.wantMask("m.png", s.truth)
@@ -263,7 +263,7 @@ func TestExitStatuses(t *testing.T) {
 		w.expect(2, "refine a.png a.npy -o m.png "+flags, phrase)
 	}
 	w.expect(1, "refine a.png absent.npy -o m.png", "absent.npy")
-	w.check(files.WriteArray("swapped.npy", newDiscScene(0, 40, 30).logits()))
+	w.check(formats.WriteArray("swapped.npy", newDiscScene(0, 40, 30).logits()))
 	w.expect(1, "refine a.png swapped.npy -o m.png", "a.png and swapped.npy", "(2, 40, 30)", "(30, 40, 3)", "swapped?")
 	w.copyFixture("refused_geo.tif", "geo.tif")
 	w.expect(1, "refine geo.tif a.npy -o m.png", "crfine-geo")

@@ -9,6 +9,7 @@ import (
 
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/files"
+	"github.com/crfine/crfine/internal/formats"
 )
 
 // writeVolume writes an array of shape (channels, Z, Y, X) on the fixtures' grid,
@@ -50,7 +51,7 @@ func TestAVolumeKeepsItsAffineAndUsesItsSpacing(t *testing.T) {
 	headerOf := func(path string) []byte {
 		c, err := files.Load(w.Context(), path, path)
 		w.check(err)
-		w.check(files.WriteMask("like.nii", c.Style, s.truth, 1))
+		w.check(formats.WriteMask("like.nii", c.Style, s.truth, 1))
 		return w.read("like.nii")
 	}
 	if !bytes.Equal(headerOf("m.nii.gz"), headerOf("ct.nii")) {
@@ -60,8 +61,8 @@ func TestAVolumeKeepsItsAffineAndUsesItsSpacing(t *testing.T) {
 		t.Errorf("the overlay's shape is %v", shape)
 	}
 
-	w.check(files.WriteArray("ct.npy", s.modality(-800, 600)))
-	w.check(files.WriteArray("logits.npy", s.logits()))
+	w.check(formats.WriteArray("ct.npy", s.modality(-800, 600)))
+	w.check(formats.WriteArray("logits.npy", s.logits()))
 	gap := func(flags string) (most float64) {
 		w.expect(0, "refine ct.npy logits.npy -o m.npy --probs p.npy --preset deeplab "+flags)
 		want := w.values("p.nii")
@@ -124,7 +125,7 @@ func TestNumPyArraysFollowAVolumeInEitherAxisOrder(t *testing.T) {
 		s := newDiscScene(0, depth, 12, 14)
 		w.writeVolume("ct.nii", s.modality(-800, 600))
 		w.writeVolume("truth.nii", s.modality(0, 1))
-		w.check(files.WriteArray("zyx.npy", s.logits()))
+		w.check(formats.WriteArray("zyx.npy", s.logits()))
 		var xyz []float32
 		for k, zyx := 0, w.values("zyx.npy"); k < 2; k++ {
 			for i := range depth * 12 * 14 {
@@ -132,7 +133,7 @@ func TestNumPyArraysFollowAVolumeInEitherAxisOrder(t *testing.T) {
 				xyz = append(xyz, zyx[((k*depth+z)*12+y)*14+x])
 			}
 		}
-		w.check(files.WriteArray("xyz.npy", field.FromSlice(xyz, 2, 14, 12, depth)))
+		w.check(formats.WriteArray("xyz.npy", field.FromSlice(xyz, 2, 14, 12, depth)))
 		for _, order := range []string{"zyx", "xyz"} {
 			flags := ""
 			if depth == 14 {

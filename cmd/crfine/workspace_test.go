@@ -17,8 +17,9 @@ import (
 	"testing"
 
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/files"
 	"github.com/crfine/crfine/internal/fileio"
+	"github.com/crfine/crfine/internal/formats"
+	"github.com/crfine/crfine/metric"
 )
 
 // workspace runs commands in an empty folder.
@@ -28,7 +29,7 @@ type workspace struct {
 }
 
 func newWorkspace(t *testing.T) workspace {
-	fixtures, _ := filepath.Abs("../../files/testdata")
+	fixtures, _ := filepath.Abs("../../internal/formats/testdata")
 	t.Chdir(t.TempDir())
 	return workspace{t, fixtures}
 }
@@ -86,19 +87,19 @@ func (w workspace) writePNG(path string, img image.Image) {
 
 func (w workspace) writeMask(path string, shape field.Shape, palette field.Palette, ids ...field.Label) {
 	w.Helper()
-	w.check(files.WriteMask(path, files.Style{Shape: shape, Palette: palette}, ids, int(slices.Max(ids))))
+	w.check(formats.WriteMask(path, formats.Style{Shape: shape, Palette: palette}, ids, int(slices.Max(ids))))
 }
 
 func (w workspace) array(path string, key ...string) field.Array {
 	w.Helper()
-	a, err := files.ReadArray(path, cmp.Or(key...))
+	a, err := formats.ReadArray(path, cmp.Or(key...))
 	w.check(err)
 	return a
 }
 
-func (w workspace) mask(path string) ([]field.Label, files.Style) {
+func (w workspace) mask(path string) ([]field.Label, formats.Style) {
 	w.Helper()
-	ids, style, err := files.ReadMask(w.Context(), path)
+	ids, style, err := formats.Masks{Ignore: metric.Void}.Read(w.Context(), path)
 	w.check(err)
 	return ids, style
 }
@@ -189,6 +190,6 @@ func (s discScene) logits() field.Array {
 func (w workspace) writeScene(seed uint64, photo, logits string) discScene {
 	s := newDiscScene(seed, 30, 40)
 	w.writePNG(photo, s.photo())
-	w.check(files.WriteArray(logits, s.logits()))
+	w.check(formats.WriteArray(logits, s.logits()))
 	return s
 }

@@ -27,9 +27,9 @@ type Share struct {
 }
 
 // Reserve counts memory that the task is about to allocate, and cannot do without.
-func (s *Share) Reserve(what string, bytes int64) error {
+func (s *Share) Reserve(what string, bytes int64, remedy string) error {
 	if s.held += min(bytes, 1<<56); s.alone && s.held > s.Memory {
-		return tiling.Refusal(what, s.held, s.Memory)
+		return tiling.Refusal(what, s.held, s.Memory, remedy)
 	}
 	return s.Prefer(0)
 }

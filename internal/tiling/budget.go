@@ -7,7 +7,6 @@ import (
 	"sync"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
-	"github.com/dustin/go-humanize"
 )
 
 // ErrMemory matches the refusal of work that cannot be made to fit the budget.
@@ -34,12 +33,13 @@ var limits = sync.OnceValues(func() (installed, allowed int64) {
 	return installed, allowed
 })
 
-// Refusal returns an error that matches ErrMemory, and gives the size that is needed.
-func Refusal(what string, needed, budget int64) error {
+// Refusal returns an error that matches ErrMemory. It gives the size that is
+// needed, and another remedy than more memory.
+func Refusal(what string, needed, budget int64, remedy string) error {
 	const mebibyte = 1 << 20
 	advice := "raise memory (--memory)"
 	if Budget(needed) < needed {
 		advice = "raise the container's limit or ulimit -v"
 	}
-	return fmt.Errorf("%w: %s needs %d MiB, and the budget is %s; %s, or narrow the kernels", ErrMemory, what, (needed+mebibyte-1)/mebibyte, humanize.IBytes(uint64(max(budget, 0))), advice)
+	return fmt.Errorf("%w: %s needs %d MiB, and the budget is %v; %s, or %s", ErrMemory, what, (needed+mebibyte-1)/mebibyte, Bytes(budget), advice, remedy)
 }

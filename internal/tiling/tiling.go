@@ -66,7 +66,7 @@ func (j Job) RefuseWhole(what string) error {
 	if j.Grid.Pixels() > maxPixels {
 		return fault.Errorf(field.ErrInput, "%s needs the whole image at once, and a grid of %v is past the limit of %d pixels", what, j.Grid, maxPixels)
 	}
-	return Refusal(what+", with the whole image at once,", j.Most(), j.Budget)
+	return Refusal(what+", with the whole image at once,", j.Most(), j.Budget, "narrow the kernels")
 }
 
 // Cut returns the cores of as few tiles as fit the budget, in row-major order.
@@ -84,7 +84,7 @@ func (j Job) Cut() ([]field.Window, error) {
 	}
 	if needed := max(j.bytes(least, smooth), j.bytes(smallest, noise)); needed > j.Budget {
 		what := fmt.Sprintf("even in tiles, with margins of %v, a grid of %v with %d labels", field.Shape(margin), j.Grid, j.Labels)
-		return nil, Refusal(what, min(needed, j.Most()-j.Gathered), j.Budget)
+		return nil, Refusal(what, min(needed, j.Most()-j.Gathered), j.Budget, "narrow the kernels")
 	}
 	counts, _ := cut(j.Grid, margin, min(maxPixels, int(float64(j.Budget-j.bytes(0, photo))/j.perPixel(photo))))
 	return divide(j.Grid.All(), counts), nil
@@ -104,7 +104,7 @@ func (j Job) Cover(core field.Window, work func(piece field.Window) error) error
 		}
 	}
 	if best < 0 {
-		return Refusal(fmt.Sprintf("the part of the image at %v", field.Shape(core.Origin)), j.Gathered+j.bytes(padded.Pixels(), noise), j.Budget)
+		return Refusal(fmt.Sprintf("the part of the image at %v", field.Shape(core.Origin)), j.Gathered+j.bytes(padded.Pixels(), noise), j.Budget, "narrow the kernels")
 	}
 	counts[best] = 2
 	for _, half := range divide(core, counts) {

@@ -251,7 +251,7 @@ def keywords():
         *(name.rpartition(".")[2] for name in python_names()),
         *(name for node in options for name in declared(node.body)),
         *re.findall(r'^\t+\w+ +\S+ +`(?:json|toml):"(\w+)', code, re.M),
-        *dict(np.load(ROOT / "files/internal/graphfile/testdata/version1.npz")),
+        *dict(np.load(ROOT / "internal/formats/graphfile/testdata/version1.npz")),
     }
 
 

@@ -6,8 +6,8 @@ import (
 	"path/filepath"
 
 	"github.com/crfine/crfine/decide"
-	"github.com/crfine/crfine/files"
 	"github.com/crfine/crfine/internal/fileio"
+	"github.com/crfine/crfine/internal/formats"
 )
 
 const (
@@ -58,7 +58,7 @@ type candidateEntry struct {
 }
 
 // writeCandidates writes their list, and masks like the task's own, which was begun first.
-func (t *task) writeCandidates(candidates []decide.Candidate, style files.Style, highest int) error {
+func (t *task) writeCandidates(candidates []decide.Candidate, style formats.Style, highest int) error {
 	folder, wanted := t.destination(candidatesRole)
 	if !wanted {
 		return nil
@@ -76,7 +76,7 @@ func (t *task) writeCandidates(candidates []decide.Candidate, style files.Style,
 		if err != nil {
 			return err
 		}
-		if err := files.EncodeMask(file, style, c.Labels, highest); err != nil {
+		if err := formats.EncodeMask(file, style, c.Labels, highest); err != nil {
 			return err
 		}
 	}

@@ -10,17 +10,17 @@ import (
 	"sync"
 
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/files"
 	"github.com/crfine/crfine/internal/engine/pool"
 	"github.com/crfine/crfine/internal/fileio"
+	"github.com/crfine/crfine/internal/formats"
 	"github.com/crfine/crfine/metric"
 )
 
 // Evaluation describes a call of `crfine eval`.
 type Evaluation struct {
 	Predictions, Truth string
-	Reading            files.Reading
-	// Ignore is the truth's void value. If it is nil, [files.Reading.Survey] finds it.
+	Reading            formats.Reading
+	// Ignore is the truth's void value. If it is nil, [formats.Reading.Survey] finds it.
 	Ignore *int
 	// BoundaryWidth is in pixels; 0 is 2% of each image's diagonal.
 	BoundaryWidth int
@@ -115,7 +115,7 @@ func (e Evaluation) Run(ctx context.Context, messages io.Writer) (*Tally, error)
 	return tally, tally.checkLabels(truth, messages)
 }
 
-func (e Evaluation) count(ctx context.Context, t *Tally, i int, predictions, truth files.Masks) (palettes [2]field.Palette, err error) {
+func (e Evaluation) count(ctx context.Context, t *Tally, i int, predictions, truth formats.Masks) (palettes [2]field.Palette, err error) {
 	paths := t.Sets[i].Paths
 	if err := t.Sets[i].Err; err != nil {
 		return palettes, err
@@ -160,7 +160,7 @@ func (t *Tally) checkPalettes(palettes [][2]field.Palette) error {
 }
 
 // checkLabels catches predictions and truth that number their classes differently.
-func (t *Tally) checkLabels(truth files.Masks, messages io.Writer) error {
+func (t *Tally) checkLabels(truth formats.Masks, messages io.Writer) error {
 	var predicted, actual []int
 	shared := false
 	for k, class := range t.Regions {

@@ -7,14 +7,14 @@ import (
 	"testing"
 
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/files"
+	"github.com/crfine/crfine/internal/formats"
 )
 
 func TestATallyGrowsWithTheIDsThatOccur(t *testing.T) {
 	t.Chdir(t.TempDir())
 	const masks = 40
 	for i := range masks {
-		if err := files.WriteMask(fmt.Sprintf("masks/%d.npy", i), files.Style{Shape: field.Shape{1, 3}}, []field.Label{0, 65000, 65000}, 65000); err != nil {
+		if err := formats.WriteMask(fmt.Sprintf("masks/%d.npy", i), formats.Style{Shape: field.Shape{1, 3}}, []field.Label{0, 65000, 65000}, 65000); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/files"
 	"github.com/crfine/crfine/internal/fileio"
+	"github.com/crfine/crfine/internal/formats"
 )
 
 // example is a case with its ground truth.
@@ -23,16 +24,16 @@ type example struct {
 // Dataset is images, their scores and perhaps their truth, read on demand.
 type Dataset struct {
 	*paired
-	reading files.Reading
+	reading formats.Reading
 	params  crfine.Params
-	truth   files.Masks
+	truth   formats.Masks
 	// scores surveys them as masks, which only those of one channel can be.
-	scores func() files.Masks
+	scores func() formats.Masks
 }
 
 // OpenDataset pairs IMAGES, SCORES and, if given, TRUTH, and tells messages about
 // the files that are left over.
-func OpenDataset(ctx context.Context, r files.Reading, operands []string, p crfine.Params, messages io.Writer) (*Dataset, error) {
+func OpenDataset(ctx context.Context, r formats.Reading, operands []string, p crfine.Params, messages io.Writer) (*Dataset, error) {
 	pairing, err := pair(operands...)
 	if err != nil {
 		return nil, err
@@ -41,12 +42,12 @@ func OpenDataset(ctx context.Context, r files.Reading, operands []string, p crfi
 	return survey(ctx, r, pairing, p), nil
 }
 
-func survey(ctx context.Context, r files.Reading, pairing *paired, p crfine.Params) *Dataset {
+func survey(ctx context.Context, r formats.Reading, pairing *paired, p crfine.Params) *Dataset {
 	d := &Dataset{paired: pairing, reading: r, params: p}
 	if len(pairing.Sets[0].Paths) > 2 {
 		limit := fileio.Limit(int64(p.Budget()))
 		d.truth = r.Survey(ctx, pairing.column(2), p.Ignore, limit)
-		d.scores = sync.OnceValue(func() files.Masks { return r.Survey(ctx, pairing.column(1), p.Ignore, limit) })
+		d.scores = sync.OnceValue(func() formats.Masks { return r.Survey(ctx, pairing.column(1), p.Ignore, limit) })
 	}
 	return d
 }
@@ -60,7 +61,7 @@ func (d *Dataset) read(ctx context.Context, set fileSet, reserve fileio.Reserve)
 	if set.Err != nil {
 		return nil, set.Err
 	}
-	c, err := d.reading.Load(ctx, set.files(), d.params, reserve, 0)
+	c, err := files.Open(ctx, files.Request{Paths: set.files(), Reading: d.reading, Reserve: reserve}, d.params)
 	if err != nil {
 		return nil, err
 	}

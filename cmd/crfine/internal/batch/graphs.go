@@ -14,8 +14,8 @@ import (
 	"github.com/crfine/crfine"
 	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/files"
 	"github.com/crfine/crfine/internal/fileio"
+	"github.com/crfine/crfine/internal/formats/graphfile"
 	"github.com/crfine/crfine/learn"
 	"github.com/crfine/crfine/metric"
 )
@@ -27,12 +27,12 @@ type Graphs struct {
 	// two labels, since the paper scores its binary problems so.
 	VoidIsBackground bool
 
-	settings files.GraphSettings
-	first    *files.Graph
+	settings graphfile.Settings
+	first    *graphfile.File
 }
 
 // OpenGraphs finds the .npz files under a folder, and reads the first usable one.
-func OpenGraphs(ctx context.Context, folder string, s files.GraphSettings, messages io.Writer) (*Graphs, error) {
+func OpenGraphs(ctx context.Context, folder string, s graphfile.Settings, messages io.Writer) (*Graphs, error) {
 	pairing, err := pair(folder)
 	if err != nil {
 		return nil, err
@@ -63,7 +63,7 @@ func (g *Graphs) Check(ctx context.Context, grid learn.Grid, messages io.Writer)
 	var largest string
 	var most, first float64
 	for _, path := range g.Paths {
-		sizes, err := files.ReadGraphSizes(path)
+		sizes, err := graphfile.ReadSizes(path)
 		if err != nil {
 			continue // readAll reports it
 		}
@@ -82,7 +82,7 @@ func (g *Graphs) Check(ctx context.Context, grid learn.Grid, messages io.Writer)
 }
 
 // sessionBytes bounds the memory of all that a grid asks of one graph.
-func sessionBytes(sizes files.GraphSizes, grid learn.Grid) (most float64) {
+func sessionBytes(sizes graphfile.Sizes, grid learn.Grid) (most float64) {
 	bytes := func(predictor decide.Predictor, radius float64) float64 {
 		o := grid.Base
 		o.Predictor, o.Radius = predictor, radius
@@ -129,8 +129,8 @@ func (g *Graphs) readAll(ctx context.Context, messages io.Writer) error {
 	return nil
 }
 
-func (g *Graphs) read(ctx context.Context, i int) (*files.Graph, error) {
-	file, err := files.ReadGraphFor(ctx, g.Paths[i], &files.GraphSettings{Predictor: string(decide.MAP), Memory: g.settings.Memory})
+func (g *Graphs) read(ctx context.Context, i int) (*graphfile.File, error) {
+	file, err := graphfile.ReadFor(ctx, g.Paths[i], &graphfile.Settings{Predictor: string(decide.MAP), Memory: g.settings.Memory})
 	switch {
 	case err != nil:
 		return nil, err

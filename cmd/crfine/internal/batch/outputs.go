@@ -11,8 +11,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/crfine/crfine/files"
 	"github.com/crfine/crfine/internal/fileio"
+	"github.com/crfine/crfine/internal/formats"
 )
 
 // Outputs is the files that one piece of work makes. Every command writes through
@@ -148,7 +148,7 @@ func existing(places []place) []place {
 	return slices.DeleteFunc(slices.Clone(places), func(p place) bool { return !exists(p.path) })
 }
 
-func (o *Outputs) create(p place) (files.File, error) {
+func (o *Outputs) create(p place) (formats.File, error) {
 	path := resolved(p.path)
 	for _, other := range o.drafts {
 		if other.resolved == path {
@@ -164,10 +164,10 @@ func (o *Outputs) create(p place) (files.File, error) {
 }
 
 // Write writes all the outputs, with one function for each in their order.
-func (o *Outputs) Write(contents ...func(files.File) error) error {
+func (o *Outputs) Write(contents ...func(formats.File) error) error {
 	var err error
 	for i := 0; i < len(contents) && err == nil; i++ {
-		var file files.File
+		var file formats.File
 		if file, err = o.create(o.expected[i]); err == nil {
 			err = contents[i](file)
 		}
@@ -176,16 +176,16 @@ func (o *Outputs) Write(contents ...func(files.File) error) error {
 }
 
 // Bytes returns the contents for [Outputs.Write] of a file that is in memory.
-func Bytes(contents []byte) func(files.File) error {
-	return func(file files.File) error {
+func Bytes(contents []byte) func(formats.File) error {
+	return func(file formats.File) error {
 		_, err := file.Write(contents)
 		return err
 	}
 }
 
 // JSON returns the contents for [Outputs.Write] of a value as indented JSON.
-func JSON(value any) func(files.File) error {
-	return func(file files.File) error {
+func JSON(value any) func(formats.File) error {
+	return func(file formats.File) error {
 		encoder := json.NewEncoder(file)
 		encoder.SetIndent("", "  ")
 		return encoder.Encode(value)

@@ -14,9 +14,9 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/crfine/crfine/files"
 	"github.com/crfine/crfine/internal/fault"
 	"github.com/crfine/crfine/internal/fileio"
+	"github.com/crfine/crfine/internal/formats"
 )
 
 // ErrCall matches, by [errors.Is], the errors that are mistakes in a command line.
@@ -246,8 +246,8 @@ func statAll(paths []string) (infos []os.FileInfo) {
 }
 
 // files returns the image and the scores of a set that starts with those.
-func (s fileSet) files() files.Paths {
-	return files.Paths{Image: append([]string{s.Paths[0]}, s.Modalities...), Scores: s.Paths[1]}
+func (s fileSet) files() formats.Paths {
+	return formats.Paths{Image: append([]string{s.Paths[0]}, s.Modalities...), Scores: s.Paths[1]}
 }
 
 // column returns one operand's file of each set.

@@ -10,6 +10,7 @@ import (
 	"github.com/crfine/crfine"
 	"github.com/crfine/crfine/files"
 	"github.com/crfine/crfine/internal/fileio"
+	"github.com/crfine/crfine/internal/formats"
 )
 
 // The roles of a refinement's outputs, which are the names of their flags.
@@ -24,11 +25,11 @@ const (
 // Refinement describes a call of `crfine refine`. Paths are all files or all
 // folders, and those that are not wanted are "".
 type Refinement struct {
-	files.Paths
+	formats.Paths
 	Mask, Probs, Overlay, Trace, Bounds string
 
 	Params  crfine.Params
-	Reading files.Reading
+	Reading formats.Reading
 }
 
 // Job returns the batch that does the refinement.
@@ -60,7 +61,7 @@ func (r Refinement) Job(version string, messages io.Writer) (*Job, error) {
 }
 
 // filesOf undoes the order of the operands.
-func (r Refinement) filesOf(set fileSet) files.Paths {
+func (r Refinement) filesOf(set fileSet) formats.Paths {
 	paths, rest := set.files(), set.Paths[1+len(r.Image):]
 	paths.Image = append(paths.Image, set.Paths[2:1+len(r.Image)]...)
 	if r.Pins != "" {
@@ -74,7 +75,7 @@ func (r Refinement) filesOf(set fileSet) files.Paths {
 
 func (r Refinement) work(ctx context.Context, t *task) (err error) {
 	paths := r.filesOf(t.fileSet)
-	c, err := r.Reading.Load(ctx, paths, r.Params, t.Reserve, min(64<<20, int64(r.Params.Budget())/32))
+	c, err := files.Open(ctx, files.Request{Paths: paths, Reading: r.Reading, Reserve: t.Reserve, LeaveAbove: min(64<<20, int64(r.Params.Budget())/32)}, r.Params)
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/files"
 	"github.com/crfine/crfine/internal/fileio"
+	"github.com/crfine/crfine/internal/formats"
 	"github.com/crfine/crfine/internal/report"
 )
 
@@ -17,7 +18,7 @@ import (
 type writer struct {
 	*files.Case
 	plan                 *crfine.Plan
-	mask, probs, overlay *files.Writer
+	mask, probs, overlay *formats.Writer
 	failure              error
 }
 
@@ -48,16 +49,16 @@ func (w *writer) create(t *task) error {
 		maskExtension, probsExtension = volumeExtension(t.fileSet), volumeExtension(t.fileSet)
 	}
 	return cmp.Or(
-		t.write(maskRole, maskExtension, func(file files.File) (err error) {
-			w.mask, err = files.NewMaskWriter(file, w.MaskStyle(meaning), meaning.HighestID())
+		t.write(maskRole, maskExtension, func(file formats.File) (err error) {
+			w.mask, err = formats.NewMaskWriter(file, w.MaskStyle(meaning), meaning.HighestID())
 			return err
 		}),
-		t.write(probsRole, probsExtension, func(file files.File) (err error) {
-			w.probs, err = files.NewProbsWriter(file, w.Style, meaning.Labels)
+		t.write(probsRole, probsExtension, func(file formats.File) (err error) {
+			w.probs, err = formats.NewProbsWriter(file, w.Style, meaning.Labels)
 			return err
 		}),
-		t.write(overlayRole, fileio.PNG, func(file files.File) error {
-			w.overlay = files.NewRGBWriter(file, shape[len(shape)-2], shape[len(shape)-1])
+		t.write(overlayRole, fileio.PNG, func(file formats.File) error {
+			w.overlay = formats.NewRGBWriter(file, shape[len(shape)-2], shape[len(shape)-1])
 			return nil
 		}))
 }
@@ -98,7 +99,7 @@ func (w *writer) writeOverlay(ctx context.Context, core field.Window, labels []f
 }
 
 func writeTrace(t *task, result *crfine.Result) error {
-	return t.write(traceRole, ".json", func(file files.File) error {
+	return t.write(traceRole, ".json", func(file formats.File) error {
 		if fileio.Extension(file.Name()) != ".csv" {
 			return JSON(result.Trace)(file)
 		}

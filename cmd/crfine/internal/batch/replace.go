@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/crfine/crfine/files"
 	"github.com/crfine/crfine/internal/fileio"
+	"github.com/crfine/crfine/internal/formats"
 )
 
 // foreign is the error for so many files that crfine did not write.
@@ -76,7 +76,7 @@ func damaged(path string) bool {
 	case err != nil:
 		return false
 	case fileio.Readable(path):
-		_, _, err := files.Masks{Reserve: fileio.Limit(most)}.Read(context.Background(), path)
+		_, _, err := formats.Masks{Reserve: fileio.Limit(most)}.Read(context.Background(), path)
 		return errors.Is(err, fileio.ErrDamaged)
 	case fileio.Extension(path) == ".json" && info.Size() < most:
 		text, err := os.ReadFile(path)

@@ -9,8 +9,8 @@ import (
 
 	"github.com/crfine/crfine"
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/files"
 	"github.com/crfine/crfine/internal/fileio"
+	"github.com/crfine/crfine/internal/formats"
 	"github.com/crfine/crfine/internal/report"
 )
 
@@ -23,7 +23,7 @@ type Segmenting struct {
 	Image, Strokes string
 	Mask, Overlay  string
 	Options        crfine.SegmentOptions
-	// Exif is as in [files.Reading].
+	// Exif is as in [formats.Reading].
 	Exif   string
 	Memory crfine.Bytes
 }
@@ -50,7 +50,7 @@ func (s Segmenting) Job(version string, messages io.Writer) (*Job, error) {
 }
 
 func (s Segmenting) work(ctx context.Context, t *task) error {
-	image, strokes, err := files.Reading{Exif: s.Exif}.LoadStrokes(t.Paths[0], t.Paths[1], t.Reserve)
+	image, strokes, err := formats.Reading{Exif: s.Exif}.LoadStrokes(t.Paths[0], t.Paths[1], t.Reserve)
 	if err != nil {
 		return err
 	}
@@ -66,19 +66,19 @@ func (s Segmenting) work(ctx context.Context, t *task) error {
 		return fmt.Errorf("%s and %s: %w", t.Paths[0], t.Paths[1], err)
 	}
 	t.Notes.Pixels = len(result.Labels)
-	style, highest := files.Style{Shape: result.Shape, Palette: field.VOC}, int(slices.Max(result.Labels))
+	style, highest := formats.Style{Shape: result.Shape, Palette: field.VOC}, int(slices.Max(result.Labels))
 	if result.Colors != nil {
 		style.Palette = result.Colors
 	}
-	if err := t.write(maskRole, fileio.PNG, func(file files.File) error { return files.EncodeMask(file, style, result.Labels, highest) }); err != nil {
+	if err := t.write(maskRole, fileio.PNG, func(file formats.File) error { return formats.EncodeMask(file, style, result.Labels, highest) }); err != nil {
 		return err
 	}
 	return cmp.Or(
 		t.writeCandidates(result.Alternatives, style, highest),
-		t.write(overlayRole, fileio.PNG, func(file files.File) error { return writeWholeOverlay(ctx, file, image, result.Labels, style) }))
+		t.write(overlayRole, fileio.PNG, func(file formats.File) error { return writeWholeOverlay(ctx, file, image, result.Labels, style) }))
 }
 
-func writeWholeOverlay(ctx context.Context, file files.File, image field.Array, labels []field.Label, style files.Style) error {
+func writeWholeOverlay(ctx context.Context, file formats.File, image field.Array, labels []field.Label, style formats.Style) error {
 	mask, options := field.FromSlice(labels, style.Shape...), field.Options{Flat: true}
 	layout, err := field.Match(image.Shape, mask.Shape, options)
 	if err == nil {
@@ -92,6 +92,6 @@ func writeWholeOverlay(ctx context.Context, file files.File, image field.Array, 
 		return err
 	}
 	defer photo.Release()
-	out := files.NewRGBWriter(file, style.Shape[0], style.Shape[1])
+	out := formats.NewRGBWriter(file, style.Shape[0], style.Shape[1])
 	return out.Finish(out.Write(style.Shape.All(), report.Overlay(&photo.Field, labels, style.Palette)))
 }

@@ -7,8 +7,9 @@ import (
 	"sync"
 
 	"github.com/crfine/crfine"
-	"github.com/crfine/crfine/files"
 	"github.com/crfine/crfine/internal/fileio"
+	"github.com/crfine/crfine/internal/formats"
+	"github.com/crfine/crfine/internal/formats/graphfile"
 	"github.com/crfine/crfine/metric"
 )
 
@@ -19,7 +20,7 @@ type Graphing struct {
 	Output   string
 	Options  crfine.SuperpixelOptions
 	Params   crfine.Params
-	Reading  files.Reading
+	Reading  formats.Reading
 }
 
 // Job returns the batch that writes the graph files.
@@ -59,12 +60,12 @@ func (g Graphing) work(ctx context.Context, t *task, dataset *Dataset) error {
 	if err != nil {
 		return fmt.Errorf("%s and %s: %w", t.Paths[0], t.Paths[1], err)
 	}
-	file := files.Graph{Graph: *crf.Graph, Superpixels: crf.Map.Of, Shape: crf.Map.Shape}
+	file := graphfile.File{Graph: *crf.Graph, Superpixels: crf.Map.Of, Shape: crf.Map.Shape}
 	if e.Truth != nil {
 		if file.TruthCounts, err = crf.TruthCounts(e.Truth, metric.Void); err != nil {
 			return fmt.Errorf("%s: %w", t.Paths[2], err)
 		}
 	}
 	t.Notes.Pixels = len(crf.Map.Of)
-	return t.write(maskRole, fileio.NumPyZip, func(to files.File) error { return files.EncodeGraph(ctx, to, &file) })
+	return t.write(maskRole, fileio.NumPyZip, func(to formats.File) error { return graphfile.Encode(ctx, to, &file) })
 }

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/crfine/crfine/files"
 	"github.com/crfine/crfine/internal/fileio"
+	"github.com/crfine/crfine/internal/formats"
 )
 
 // task is one set's turn.
@@ -41,7 +41,7 @@ func (t *task) destination(role string) (_ destination, wanted bool) {
 
 // create starts the output for a role, or returns nil if that was not asked for.
 // The extension is used unless the user has named the file. The mask must be first.
-func (t *task) create(role, extension string) (files.File, error) {
+func (t *task) create(role, extension string) (formats.File, error) {
 	d, wanted := t.destination(role)
 	if !wanted {
 		return nil, nil
@@ -53,7 +53,7 @@ func (t *task) create(role, extension string) (files.File, error) {
 }
 
 // write is create for an output that is written at once.
-func (t *task) write(role, extension string, contents func(files.File) error) error {
+func (t *task) write(role, extension string, contents func(formats.File) error) error {
 	file, err := t.create(role, extension)
 	if file == nil {
 		return err

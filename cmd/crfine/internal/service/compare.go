@@ -7,7 +7,7 @@ import (
 
 	"github.com/crfine/crfine/cmd/crfine/internal/batch"
 	"github.com/crfine/crfine/compare"
-	"github.com/crfine/crfine/files"
+	"github.com/crfine/crfine/internal/formats"
 )
 
 func init() { Register("compare-solvers", compareSolvers) }
@@ -35,7 +35,7 @@ func compareSolvers(ctx context.Context, call *Call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	data, err := batch.OpenDataset(ctx, files.Reading{}, args.Folders, p, os.Stderr)
+	data, err := batch.OpenDataset(ctx, formats.Reading{}, args.Folders, p, os.Stderr)
 	if err != nil {
 		return nil, err
 	}
@@ -45,7 +45,7 @@ func compareSolvers(ctx context.Context, call *Call) (any, error) {
 	}
 	results, err := data.CompareSolvers(ctx, experiment, args.Samples, os.Stderr)
 	if err == nil && args.Page != "" {
-		err = page.Write(func(file files.File) error { return results.WriteHTML(file) })
+		err = page.Write(func(file formats.File) error { return results.WriteHTML(file) })
 	}
 	return results, err
 }

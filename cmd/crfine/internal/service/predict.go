@@ -5,7 +5,7 @@ import (
 	"runtime/debug"
 
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/files"
+	"github.com/crfine/crfine/internal/formats/graphfile"
 )
 
 func init() { Register("predict", predict) }
@@ -13,18 +13,18 @@ func init() { Register("predict", predict) }
 // predict applies one predictor to the graph in a file, or in the call's arrays.
 func predict(ctx context.Context, call *Call) (any, error) {
 	var args struct {
-		files.GraphSettings
+		graphfile.Settings
 		Path string `json:"path"`
 	}
 	if err := call.Args(&args); err != nil {
 		return nil, err
 	}
 	defer debug.SetMemoryLimit(debug.SetMemoryLimit(int64(args.Budget())))
-	file, err := graphOf(ctx, call, args.Path, &args.GraphSettings)
+	file, err := graphOf(ctx, call, args.Path, &args.Settings)
 	if err != nil {
 		return nil, err
 	}
-	options, err := file.Options(args.GraphSettings)
+	options, err := file.Options(args.Settings)
 	if err != nil {
 		return nil, err
 	}
@@ -46,9 +46,9 @@ func predict(ctx context.Context, call *Call) (any, error) {
 	return p, nil
 }
 
-func graphOf(ctx context.Context, call *Call, path string, s *files.GraphSettings) (_ *files.Graph, err error) {
+func graphOf(ctx context.Context, call *Call, path string, s *graphfile.Settings) (_ *graphfile.File, err error) {
 	if path != "" {
-		return files.ReadGraphFor(ctx, path, s)
+		return graphfile.ReadFor(ctx, path, s)
 	}
 	arrays := map[string]field.Array{}
 	for _, given := range call.request.Arrays {
@@ -56,8 +56,8 @@ func graphOf(ctx context.Context, call *Call, path string, s *files.GraphSetting
 			return nil, err
 		}
 	}
-	if err := files.GraphSizesOf(arrays).Fit(s); err != nil {
+	if err := graphfile.SizesOf(arrays).Fit(s); err != nil {
 		return nil, err
 	}
-	return files.DecodeGraph(ctx, arrays)
+	return graphfile.Decode(ctx, arrays)
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/crfine/crfine"
-	"github.com/crfine/crfine/files"
+	"github.com/crfine/crfine/internal/formats/graphfile"
 )
 
 func init() { Register("superpixels", superpixelGraph) }
@@ -31,7 +31,7 @@ func superpixelGraph(ctx context.Context, call *Call) (any, error) {
 		return nil, err
 	}
 	g := crf.Graph
-	Output[int32](call, "version")[0] = files.GraphVersion
+	Output[int32](call, "version")[0] = graphfile.Version
 	copy(Output[float32](call, "unary", g.Nodes(), g.Labels), g.Unary)
 	copy(Output[float32](call, "weights", len(g.Weights)), g.Weights)
 	copy(Output[float32](call, "areas", len(g.Areas)), g.Areas)

@@ -7,7 +7,7 @@ import (
 
 	"github.com/crfine/crfine"
 	"github.com/crfine/crfine/cmd/crfine/internal/batch"
-	"github.com/crfine/crfine/files"
+	"github.com/crfine/crfine/internal/formats"
 	"github.com/crfine/crfine/internal/settings"
 	"github.com/crfine/crfine/learn"
 )
@@ -35,7 +35,7 @@ func tune(ctx context.Context, call *Call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	data, err := batch.OpenDataset(ctx, files.Reading{}, args.Folders[:], start, os.Stderr)
+	data, err := batch.OpenDataset(ctx, formats.Reading{}, args.Folders[:], start, os.Stderr)
 	if err != nil {
 		return nil, err
 	}

@@ -2,16 +2,17 @@ package graphfile
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"math"
 
-	"github.com/crfine/crfine"
 	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/files/internal/npy"
 	"github.com/crfine/crfine/graph"
 	"github.com/crfine/crfine/internal/engine/parallel"
 	"github.com/crfine/crfine/internal/fileio"
+	"github.com/crfine/crfine/internal/formats/npy"
+	"github.com/crfine/crfine/internal/tiling"
 )
 
 // Sizes is what the memory of a graph's work follows. The arrays' headers give it,
@@ -59,7 +60,7 @@ func (z Sizes) Bytes(o decide.Options, lambdas int) (shared, perThread float64) 
 }
 
 // Fit lowers the settings' Threads until reading the graph and one prediction fit
-// their Memory. If one thread is too many, the error matches [crfine.ErrMemory].
+// their Memory. If one thread is too many, the error matches [tiling.ErrMemory].
 func (z Sizes) Fit(s *Settings) error {
 	asked := *s
 	if !s.Recompute {
@@ -75,7 +76,7 @@ func (z Sizes) Fit(s *Settings) error {
 }
 
 // Budget returns Memory, or its default.
-func (s *Settings) Budget() crfine.Bytes { return crfine.ResourceParams{Memory: s.Memory}.Budget() }
+func (s *Settings) Budget() int64 { return tiling.Budget(int64(s.Memory)) }
 
 // Share lowers Threads until some work fits Memory, or refuses it as [Sizes.Fit] does.
 func (s *Settings) Share(work string, shared, perThread float64) error {
@@ -86,9 +87,20 @@ func (s *Settings) Share(work string, shared, perThread float64) error {
 	budget := s.Budget()
 	room := (float64(budget)-program)/slack - shared
 	if room < perThread {
-		return fmt.Errorf("%w: %s needs %.0f MiB, and the budget is %v; raise memory (--memory), or use fewer candidates or a simpler predictor",
-			crfine.ErrMemory, work, math.Ceil((program+slack*(shared+perThread))/(1<<20)), budget)
+		return tiling.Refusal(work, int64(min(program+slack*(shared+perThread), 1<<62)), budget, "use fewer candidates or a simpler predictor")
 	}
 	s.Threads = parallel.Workers(s.Threads, int(min(room/max(perThread, 1), math.MaxInt32)))
 	return nil
+}
+
+// ReadFor is [Read] for one prediction. It first fits the settings to their budget.
+func ReadFor(ctx context.Context, path string, s *Settings) (*File, error) {
+	sizes, err := ReadSizes(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := sizes.Fit(s); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return Read(ctx, path)
 }

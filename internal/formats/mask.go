@@ -1,4 +1,4 @@
-package files
+package formats
 
 import (
 	"context"
@@ -9,9 +9,9 @@ import (
 	"slices"
 
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/files/internal/picture"
 	"github.com/crfine/crfine/internal/engine/pool"
 	"github.com/crfine/crfine/internal/fileio"
+	"github.com/crfine/crfine/internal/formats/picture"
 	"github.com/crfine/crfine/metric"
 )
 

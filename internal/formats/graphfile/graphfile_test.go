@@ -10,9 +10,9 @@ import (
 
 	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/files/internal/npy"
 	"github.com/crfine/crfine/graph"
 	"github.com/crfine/crfine/internal/fileio"
+	"github.com/crfine/crfine/internal/formats/npy"
 	"github.com/crfine/crfine/metric"
 )
 

@@ -10,8 +10,8 @@ import (
 	"slices"
 
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/files/internal/npy"
 	"github.com/crfine/crfine/graph"
+	"github.com/crfine/crfine/internal/formats/npy"
 	"github.com/crfine/crfine/metric"
 )
 

@@ -1,4 +1,4 @@
-package files
+package formats
 
 import (
 	"context"
@@ -45,7 +45,7 @@ func (l loader) matchVolumes(image, scores *file) error {
 		return pick(xyz && f.Grid != nil, reversed(f.Array), f.Array)
 	}
 	match := func(xyz bool) (field.Layout, error) {
-		return p.Match(shown(image, xyz).Shape, shown(scores, xyz).Shape, nil)
+		return field.Match(shown(image, xyz).Shape, shown(scores, xyz).Shape, p)
 	}
 	xyz := false
 	if image.Grid == nil || scores.Grid == nil {
@@ -73,8 +73,8 @@ func (l loader) matchVolumes(image, scores *file) error {
 	if l.Style.grid = image.Grid; image.Grid == nil && l.Style.Shape.Equal(scores.Grid.Shape) {
 		l.Style.grid = scores.Grid
 	}
-	if l.Style.grid != nil && p.Spacing == nil {
-		l.Input.Spacing, err = l.Style.grid.Spacing()
+	if l.Style.grid != nil && !l.OwnSpacing {
+		l.Spacing, err = l.Style.grid.Spacing()
 	}
 	return err
 }

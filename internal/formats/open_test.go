@@ -1,4 +1,4 @@
-package files
+package formats
 
 import (
 	"bytes"
@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/files/internal/npy"
 	"github.com/crfine/crfine/internal/fileio"
+	"github.com/crfine/crfine/internal/formats/npy"
 )
 
 func fixture(name string) string { return filepath.Join("testdata", name) }

@@ -1,4 +1,4 @@
-package files
+package formats
 
 import (
 	"cmp"
@@ -11,12 +11,12 @@ import (
 	"strings"
 
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/files/internal/nifti"
-	"github.com/crfine/crfine/files/internal/npy"
-	"github.com/crfine/crfine/files/internal/picture"
 	"github.com/crfine/crfine/internal/engine/pool"
 	"github.com/crfine/crfine/internal/fault"
 	"github.com/crfine/crfine/internal/fileio"
+	"github.com/crfine/crfine/internal/formats/nifti"
+	"github.com/crfine/crfine/internal/formats/npy"
+	"github.com/crfine/crfine/internal/formats/picture"
 )
 
 // file is an open picture, NumPy array or volume.

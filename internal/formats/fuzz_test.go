@@ -1,4 +1,4 @@
-package files
+package formats
 
 import (
 	"bytes"
@@ -8,11 +8,11 @@ import (
 	"testing"
 
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/files/internal/jpeg"
-	"github.com/crfine/crfine/files/internal/nifti"
-	"github.com/crfine/crfine/files/internal/npy"
-	"github.com/crfine/crfine/files/internal/picture"
 	"github.com/crfine/crfine/internal/fileio"
+	"github.com/crfine/crfine/internal/formats/jpeg"
+	"github.com/crfine/crfine/internal/formats/nifti"
+	"github.com/crfine/crfine/internal/formats/npy"
+	"github.com/crfine/crfine/internal/formats/picture"
 )
 
 var fuzzLimit = fileio.Limit(1 << 22)

@@ -20,9 +20,9 @@ import (
 	"golang.org/x/image/tiff"
 
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/files/internal/jpeg"
 	"github.com/crfine/crfine/internal/fault"
 	"github.com/crfine/crfine/internal/fileio"
+	"github.com/crfine/crfine/internal/formats/jpeg"
 )
 
 // Picture is a decoded file, without its alpha.

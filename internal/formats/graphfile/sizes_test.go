@@ -7,11 +7,11 @@ import (
 	"runtime"
 	"testing"
 
-	"github.com/crfine/crfine"
 	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/graph"
 	"github.com/crfine/crfine/internal/engine/pool"
 	"github.com/crfine/crfine/internal/fileio"
+	"github.com/crfine/crfine/internal/tiling"
 )
 
 func randomGrid(side, labels int) *File {
@@ -65,9 +65,9 @@ func TestFitLowersTheThreadsAndThenRefuses(t *testing.T) {
 	if err != nil || sizes != SizesOf(f.arrays()) {
 		t.Fatalf("the headers give %+v, %v", sizes, err)
 	}
-	for memory, want := range map[crfine.Bytes]int{1 << 30: 8, 60 << 20: 2, 40 << 20: 0} {
+	for memory, want := range map[tiling.Bytes]int{1 << 30: 8, 60 << 20: 2, 40 << 20: 0} {
 		s := Settings{Predictor: "c3rf-enum", Threads: 8, Memory: memory}
-		if err := sizes.Fit(&s); errors.Is(err, crfine.ErrMemory) != (want == 0) || err == nil && s.Threads != want {
+		if err := sizes.Fit(&s); errors.Is(err, tiling.ErrMemory) != (want == 0) || err == nil && s.Threads != want {
 			t.Errorf("%v gives %d threads and the error %v; want %d", memory, s.Threads, err, want)
 		}
 	}

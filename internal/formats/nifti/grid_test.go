@@ -26,7 +26,7 @@ func gridOf(t *testing.T, contents []byte) *Grid {
 
 // The files were written by nibabel, all on one grid.
 func TestEveryFormOfHeaderGivesTheSameGrid(t *testing.T) {
-	paths, _ := filepath.Glob("../../testdata/*.nii*")
+	paths, _ := filepath.Glob("../testdata/*.nii*")
 	if len(paths) < 8 {
 		t.Fatalf("found only %v", paths)
 	}

@@ -1,4 +1,4 @@
-package files
+package formats
 
 import (
 	"bufio"
@@ -12,11 +12,11 @@ import (
 	"github.com/klauspost/compress/zip"
 
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/files/internal/nifti"
-	"github.com/crfine/crfine/files/internal/npy"
-	"github.com/crfine/crfine/files/internal/picture"
 	"github.com/crfine/crfine/internal/engine/pool"
 	"github.com/crfine/crfine/internal/fileio"
+	"github.com/crfine/crfine/internal/formats/nifti"
+	"github.com/crfine/crfine/internal/formats/npy"
+	"github.com/crfine/crfine/internal/formats/picture"
 )
 
 // Style is what an output takes over from the inputs.

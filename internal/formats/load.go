@@ -1,4 +1,4 @@
-package files
+package formats
 
 import (
 	"cmp"
@@ -7,10 +7,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/crfine/crfine"
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/files/internal/picture"
 	"github.com/crfine/crfine/internal/fileio"
+	"github.com/crfine/crfine/internal/formats/picture"
 )
 
 // Reading settles what files leave open. The zero value settles nothing, so that
@@ -26,6 +25,8 @@ type Reading struct {
 	Palette field.Palette
 	// SameGrid skips the comparison of NIfTI affines.
 	SameGrid bool
+	// OwnSpacing leaves a header's voxel size unread, as the user has given one.
+	OwnSpacing bool
 }
 
 // Paths names the inputs of one refinement.
@@ -37,10 +38,24 @@ type Paths struct {
 	Pins, Valid string
 }
 
+// Request is the files of a case, and how to read them.
+type Request struct {
+	Paths
+	Reading
+	// Reserve, unless nil, is told the bytes that reading is about to take, and may refuse.
+	Reserve fileio.Reserve
+	// Arrays of more than LeaveAbove bytes stay in their files until [Case.Close].
+	// With 0, none does and Close is not needed.
+	LeaveAbove int64
+}
+
 // Case is an image and its scores, ready to refine.
 type Case struct {
-	// Input has its channels first. Use it with the result of [Case.Adapt].
-	Input crfine.Input
+	// Input has its channels first. Use it with the result of [Case.Options].
+	Input   field.Arrays
+	Spacing []float64
+	// Held is the memory that reading took.
+	Held int64
 	// Style says how to write results so that they match the inputs.
 	Style Style
 
@@ -50,8 +65,8 @@ type Case struct {
 	open   []*file
 }
 
-// Adapt returns p with what the files say about themselves.
-func (c *Case) Adapt(p crfine.Params) crfine.Params {
+// Options returns p with what the files say about themselves.
+func (c *Case) Options(p field.Options) field.Options {
 	p.BandAxis, p.LabelAxis = "first", "first"
 	p.Volume, p.Flat = len(c.Style.Shape) == 3, len(c.Style.Shape) == 2
 	p.Kind, p.Ignore = c.kind, c.ignore
@@ -73,17 +88,15 @@ func (c *Case) Close() (err error) {
 	return err
 }
 
-// Load reads a case. Arrays of more than leaveAbove bytes stay in their files
-// until Close; with 0, none does and Close is not needed. Reserve, unless nil, is
-// told the bytes that reading is about to take, and may refuse.
-func (r Reading) Load(ctx context.Context, paths Paths, p crfine.Params, reserve func(bytes int64) error, leaveAbove int64) (*Case, error) {
-	c := &Case{kind: p.Kind, ignore: p.Ignore, image: paths.Image[0]}
-	l := loader{Reading: r, Case: c, params: p, leaveAbove: leaveAbove}
+// Load reads a case.
+func Load(ctx context.Context, r Request, o field.Options) (*Case, error) {
+	c := &Case{kind: o.Kind, ignore: o.Ignore, image: r.Image[0]}
+	l := loader{Reading: r.Reading, Case: c, params: o, leaveAbove: r.LeaveAbove}
 	l.reserve = func(bytes int64) error {
-		c.Input.Held += crfine.Bytes(bytes)
-		return fileio.Reserve(reserve).Check(bytes)
+		c.Held += bytes
+		return r.Reserve.Check(bytes)
 	}
-	if err := l.load(ctx, paths); err != nil {
+	if err := l.load(ctx, r.Paths); err != nil {
 		return nil, cmp.Or(c.Close(), err)
 	}
 	return c, nil
@@ -92,7 +105,7 @@ func (r Reading) Load(ctx context.Context, paths Paths, p crfine.Params, reserve
 type loader struct {
 	Reading
 	*Case
-	params     crfine.Params
+	params     field.Options
 	reserve    fileio.Reserve
 	leaveAbove int64
 }
@@ -209,13 +222,13 @@ func (l loader) match(image, scores *file) error {
 		p.Flat, p.LabelAxis = true, "last"
 	}
 	ambiguous := turnToFit(&image.Array, image.Picture, l.Exif, func(shape []int) error {
-		_, err := p.Match(shape, scores.Array.Shape, nil)
+		_, err := field.Match(shape, scores.Array.Shape, p)
 		return err
 	})
 	if ambiguous {
 		return fmt.Errorf("the photo has EXIF orientation %d, and its scores fit it both turned and as stored; %s", image.Picture.Orientation, image.Picture.ExifAdvice())
 	}
-	layout, err := p.Match(image.Array.Shape, scores.Array.Shape, nil)
+	layout, err := field.Match(image.Array.Shape, scores.Array.Shape, p)
 	if err != nil {
 		return err
 	}

@@ -6,9 +6,9 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/crfine/crfine"
 	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/graph"
+	"github.com/crfine/crfine/internal/tiling"
 )
 
 // Settings is a prediction as the command line and Python ask for it. What is
@@ -32,7 +32,7 @@ type Settings struct {
 	Disjoint          bool     `json:"disjoint"`
 	Threads           int      `json:"threads"`
 	// Memory is the budget that [Sizes.Fit] keeps. 0 is that of a refinement.
-	Memory crfine.Bytes `json:"memory"`
+	Memory tiling.Bytes `json:"memory"`
 }
 
 func or[T any](value *T, otherwise T) T {
