@@ -16,6 +16,8 @@ _HOMES = {
     "Tuned": "_tune",
     "tune": "_tune",
     "EngineError": "_process",
+    "configure": "_helpers",
+    "shutdown": "_helpers",
     "compare_solvers": "_compare",
     "decide": "_decide",
     "predict": "_graphs",
@@ -41,6 +43,8 @@ if TYPE_CHECKING:
     from crfine._decide import decide as decide
     from crfine._graphs import Prediction as Prediction
     from crfine._graphs import predict as predict
+    from crfine._helpers import configure as configure
+    from crfine._helpers import shutdown as shutdown
     from crfine._process import EngineError as EngineError
     from crfine._refine import Prepared as Prepared
     from crfine._refine import Result as Result

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from crfine import _memory, _process
+from crfine import _helpers, _memory, _process
 from crfine._memory import Segment
 
 __all__ = ["Held", "Index", "Key", "Lazy", "Reply", "as_array", "call"]
@@ -109,6 +109,7 @@ def call(
     args: Mapping[str, Any] | None = None,
     output_bytes: int = 0,
     errands: Mapping[str, Callable[..., object]] | None = None,
+    timeout: float | None = None,
 ) -> Reply:
     """Run the handler of this name.
 
@@ -116,13 +117,13 @@ def call(
     out. `args` may hold NumPy values, paths and `Key`s. Its "threads", or that of its "settings",
     sets how many cores the helper uses. Knowing the first large output's size saves a round trip.
     The handler may run `errands` by name, with its arguments and arrays as keywords. Its error is
-    raised as ValueError.
+    raised as ValueError. `timeout` replaces the one that `configure` set.
     """
     mentioned: list[Key | Segment] = []
     plain = _plain(args or {}, "args", mentioned)
     threads = plain.get("threads") or (plain.get("settings") or {}).get("threads")
     request = {"call": name, "args": plain, "arrays": []}
-    request["threads"] = threads if type(threads) is int else _process.default_threads()
+    request["threads"] = threads if type(threads) is int else _helpers.default_threads()
     inline: list[bytes] = []
     taken: dict[int, Segment] = {}
     for array_name, value in (arrays or {}).items():
@@ -133,8 +134,8 @@ def call(
         request["granted"], taken[offered.id] = offered.id, offered
         mentioned.append(offered)
 
-    with _process.helper() as helper:
-        helper.send({**request, "busy": _process.busy()}, mentioned, inline)
+    with _helpers.helper(timeout) as helper:
+        helper.send({**request, "busy": _helpers.busy()}, mentioned, inline)
         lent: dict[int, Segment] = {}
         while True:
             reply, outputs = _receive(helper, taken)
@@ -142,11 +143,12 @@ def call(
                 _memory.recycle(lent.popitem()[1])
             if "ask" not in reply:
                 break
-            if reply["ask"] == "read":
-                lent = _send_box(helper, arrays or {}, **reply["result"])
-            else:
-                (errands or {})[reply["ask"]](**reply["result"], **outputs)
-                helper.send({}, [])
+            with helper.errand():
+                if reply["ask"] == "read":
+                    lent = _send_box(helper, arrays or {}, **reply["result"])
+                else:
+                    (errands or {})[reply["ask"]](**reply["result"], **outputs)
+                    helper.send({}, [])
             outputs.clear()
         if "fault" in reply:
             raise _process.EngineError(reply["fault"])
@@ -159,7 +161,7 @@ def call(
 
 def _take(size: int) -> Segment:
     """Shared pages are granted freely, and the process is killed when they run out."""
-    if size > (budget := _process.budget()):
+    if size > (budget := _helpers.budget()):
         raise MemoryError(
             f"an array of {size >> 20:,} MiB is more than the {budget >> 20:,} MiB that crfine may "
             "take here; pass with_probs=False or coarser scores, or work in parts with crfine.dask "

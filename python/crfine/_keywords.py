@@ -82,3 +82,4 @@ class RefineOptions(Settings, total=False):
     with_energy: bool
     with_trace: bool
     with_bounds: bool
+    timeout: float | None

@@ -117,6 +117,11 @@ def recycle(segment: Segment) -> None:
                 os.ftruncate(evicted.descriptor, 0)  # frees what an idle helper still maps
 
 
+def release_idle() -> None:
+    """Free the segments that were kept for later calls."""
+    _idle.clear()
+
+
 def copy_into(segment: Segment, array: NDArray[Any]) -> NDArray[Any]:
     """Copy an array to a segment, keeping its order of axes in memory, which is fastest."""
     axes = sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis]))

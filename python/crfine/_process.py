@@ -1,18 +1,16 @@
-"""Helper processes: starting them, the message stream, and surviving forks.
+"""A helper process, and the stream of messages to and from it.
 
 The engine is a child process because a Go library hangs in every forked child.
 """
 
 from __future__ import annotations
 
-import atexit
 import contextlib
 import errno
 import json
-import os
+import math
 import struct
-import sys
-import threading
+import time
 import weakref
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -23,11 +21,10 @@ from crfine._links import Link
 from crfine._memory import Segment
 
 _LENGTH = struct.Struct("<I")
-_MOST_IDLE = max(8, os.cpu_count() or 1)
 
 
 class EngineError(RuntimeError):
-    """The engine could not start, died, or met a fault of its own. The next call starts afresh."""
+    """The engine could not start, was ended, or met a fault. The next call starts afresh."""
 
 
 class Helper:
@@ -35,22 +32,34 @@ class Helper:
 
     def __init__(self) -> None:
         self._known: dict[int, weakref.ref[Any]] = {}
+        self.greeted = False
+        self.idle_since = 0.0
+        self.errand_since = math.inf
         try:
             self._link = Link([binary(), "serve"])
         except OSError as error:
             raise EngineError(f"cannot start {binary()}: {error}; reinstall crfine") from error
         self._process = self._link.process
 
-    def read_greeting(self) -> None:
-        """Check the engine's version, and note its budget."""
-        global _budget
+    def read_greeting(self) -> tuple[int, int]:
+        """Check the engine's version, and return its cores and its memory budget."""
         greeting = self.receive()
         if (version := greeting["result"]) != __version__:
             raise EngineError(
                 f"{binary()} is version {version} and the Python package is {__version__}; "
                 "reinstall crfine, or unset CRFINE_BINARY"
             )
-        _budget = greeting["budget"]
+        self.greeted = True
+        return greeting["cores"], greeting["budget"]
+
+    @contextlib.contextmanager
+    def errand(self) -> Iterator[None]:
+        """Note that the engine is waiting for Python."""
+        self.errand_since = time.monotonic()
+        try:
+            yield
+        finally:
+            self.errand_since = math.inf
 
     def send(
         self, header: dict[str, Any], mentioned: Sequence[Any], inline: Sequence[bytes] = ()
@@ -107,91 +116,8 @@ class Helper:
         """End the process, and wait until it can no longer write to a segment."""
         self._process.kill()
         self._process.wait()
-        self.disown()
 
-    def disown(self) -> None:
-        """Close this process's end of the stream, and leave the helper to its real parent."""
+    def close(self) -> None:
+        """Close this process's end of the stream, and leave a living helper to its real parent."""
         self._process.returncode = self._process.returncode or 0
         self._link.close()
-        _all.discard(self)
-
-
-_all: set[Helper] = set()
-_idle: list[Helper] = []
-_starting = threading.RLock()
-"""Held across a fork too, so that a child knows of every descriptor it must close."""
-_forked = False
-_budget = 0
-
-
-@contextlib.contextmanager
-def helper() -> Iterator[Helper]:
-    """Lend a helper. Any exception, Ctrl-C too, ends it, since it may be mid-call."""
-    lent = _take_idle()
-    try:
-        if lent is None:
-            with _starting:
-                lent = Helper()
-                _all.add(lent)
-            lent.read_greeting()
-        yield lent
-    except BaseException:
-        if lent is not None:
-            lent.kill()
-        raise
-    if len(_idle) < _MOST_IDLE:
-        _idle.append(lent)
-    else:
-        lent.kill()
-
-
-def _take_idle() -> Helper | None:
-    with contextlib.suppress(IndexError):
-        while not (found := _idle.pop()).alive():
-            found.kill()
-        return found
-    return None
-
-
-def budget() -> int:
-    """Return the engine's default memory budget, which allows for containers and limits."""
-    if not _budget:
-        with helper():
-            pass
-    return _budget
-
-
-def busy() -> int:
-    """Return how many of this process's helpers are in a call."""
-    return len(_all) - len(_idle)
-
-
-def default_threads() -> int:
-    """Return the threads for a call that names none; 0 is the helper's share of all cores."""
-    for name in ("CRFINE_THREADS", "OMP_NUM_THREADS"):
-        if os.environ.get(name, "").isdecimal():
-            return int(os.environ[name])
-    multiprocessing = sys.modules.get("multiprocessing")
-    in_worker = _forked or (multiprocessing and multiprocessing.parent_process())
-    return 1 if in_worker else 0
-
-
-@atexit.register
-def _stop_idle() -> None:
-    while found := _take_idle():
-        found.kill()
-
-
-def _reset_in_child() -> None:
-    global _forked
-    _forked = True
-    _idle.clear()
-    for inherited in list(_all):
-        inherited.disown()
-    _starting.release()
-
-
-if sys.platform != "win32":
-    os.register_at_fork(
-        before=_starting.acquire, after_in_parent=_starting.release, after_in_child=_reset_in_child
-    )

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from crfine import _helpers
 from crfine._candidates import Candidate, candidates_of
 from crfine._engine import Held, Key, as_array, call
 from crfine._settings import by_kind, choose_scores
@@ -41,6 +42,8 @@ class Result:
     """1, unless the work was cut up to fit the memory budget."""
     candidates: tuple[Candidate, ...]
     """Diverse masks, if `candidates=` asked for them."""
+    settings: dict[str, Any] = field(repr=False)
+    """Every setting as it was in force. As keywords, they give this result again."""
     _wanted: dict[str, Any] = field(repr=False)
 
     @property
@@ -95,11 +98,12 @@ def refine(
         valid: False for pixels without data, which neither vote nor change.
         **options: `preset` or `config`, any setting of the command line with underscores for its
             dashes, and `with_probs`, `with_energy`, `with_trace` and `with_bounds`, which say
-            what the result holds.
+            what the result holds. `timeout` is the most seconds to wait.
 
     Raises:
         ValueError: An array or a setting is wrong.
         EngineError: The engine died. The next call starts another.
+        TimeoutError: The call took longer than `timeout`.
     """
     kinds = by_kind(logits, probs, energies, labels)
     return _refine({"image": image, "pins": pins, "valid": valid}, kinds, dict(options))
@@ -109,8 +113,10 @@ def _refine(
     arrays: dict[str, Any], kinds: dict[str, Any], options: dict[str, Any], key: Key | None = None
 ) -> Result:
     want = {name: bool(options.pop(f"with_{name}", on)) for name, on in _WANTED_BY_DEFAULT.items()}
+    timeout = options.pop("timeout", None)
     scores, choice = choose_scores(kinds, options)
-    reply = call("refine", {**arrays, "scores": scores}, dict(choice, want=want, key=key))
+    args = dict(choice, want=want, key=key)
+    reply = call("refine", {**arrays, "scores": scores}, args, timeout=timeout)
     summary, outputs = reply
     return Result(
         outputs["labels"],
@@ -121,6 +127,7 @@ def _refine(
         summary["reason"],
         summary["tiles"],
         candidates_of(reply),
+        summary["settings"],
         {name: outputs.get(name, summary.get(name)) for name, on in want.items() if on},
     )
 
@@ -175,6 +182,7 @@ def refine_batch(
     """
     kinds = by_kind(logits, probs, energies, labels)
     settings = {name: value for name, value in options.items() if not name.startswith("with_")}
+    settings.pop("timeout", None)  # it is each item's
     _, choice = choose_scores(kinds, settings)
     given = {"image": images, **kinds, "pins": pins, "valid": valid}
     columns = {name: list(column) for name, column in given.items() if column is not None}
@@ -200,7 +208,8 @@ def _share_out(items: list[dict[str, Any]], choice: dict[str, Any]) -> tuple[int
     try:
         largest = max(items, key=lambda item: int(np.prod(np.shape(item["image"]))))
         shapes = {"image": np.shape(largest["image"]), "scores": np.shape(largest[kind])}
-        workers, threads = call("share-out", args={**choice, **shapes, "items": len(items)}).result
+        at_most = _helpers.at_once(len(items))
+        workers, threads = call("share-out", args={**choice, **shapes, "items": at_most}).result
     except ValueError:
         return 1, 1  # there are no items, or one is about to be refused by its index
     return workers, threads

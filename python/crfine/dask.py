@@ -22,7 +22,7 @@ try:
 except ModuleNotFoundError as missing:
     raise ModuleNotFoundError("crfine.dask needs Dask: pip install 'crfine[dask]'") from missing
 
-from crfine import _process
+from crfine import _helpers, _process
 from crfine._binary import binary
 from crfine._engine import Index, Lazy, as_array, call
 from crfine._settings import by_kind, choose_options, choose_scores
@@ -235,7 +235,7 @@ def _refine_file(
     with tempfile.TemporaryDirectory() as folder:
         config = Path(folder, "parameters.toml")
         config.write_text(parameters, encoding="utf-8")
-        flags = ["--config", config, "--threads", str(threads or _process.default_threads())]
+        flags = ["--config", config, "--threads", str(threads or _helpers.default_threads())]
         command = [binary(), "refine", image, scores, "-o", output, *map(str, flags)]
         done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
     if done.returncode not in (0, 1, 2):  # no fault of the file, so Dask may retry it

@@ -20,7 +20,7 @@ import pytest
 from conftest import make_scene
 
 import crfine
-from crfine import _links, _memory, _process
+from crfine import _helpers, _links, _memory, _process
 from crfine._engine import call
 from crfine.pydensecrf import densecrf as dcrf
 
@@ -232,7 +232,7 @@ def test_helper_killed_mid_call(expected):
 def test_helper_killed_between_calls(expected):
     helper = psutil.Process(status()["pid"])
     helper.kill()
-    eventually(lambda: not _process._idle[-1].alive())
+    eventually(lambda: not _helpers._pool.idle[-1].alive())
     np.testing.assert_array_equal(work(0), expected[0])
 
 
@@ -287,8 +287,8 @@ def test_thread_counts(monkeypatch):
 
 
 def test_arrays_past_the_engines_budget_are_refused(monkeypatch):
-    assert 0 < _process.budget() <= psutil.virtual_memory().total / 2
-    monkeypatch.setattr(_process, "_budget", 200_000)
+    assert 0 < _helpers.budget() <= psutil.virtual_memory().total / 2
+    monkeypatch.setattr(_helpers, "_budget", 200_000)
     with pytest.raises(MemoryError, match="with_probs=False"):
         work(0)
 
@@ -351,7 +351,7 @@ def test_pipes_carry_bytes_and_give_way_to_ctrl_c():
 
 
 def test_a_missing_or_mismatched_engine(monkeypatch, tmp_path):
-    _process._stop_idle()
+    crfine.shutdown()
     with monkeypatch.context() as patch, pytest.raises(crfine.EngineError, match="is version"):
         patch.setattr(_process, "__version__", "0.0.0")
         status()

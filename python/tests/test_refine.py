@@ -287,3 +287,12 @@ def test_a_parameter_file_may_come_from_windows(encoding, tmp_path):
     image, logits, _ = make_scene(24, 32)
     (tmp_path / "p.toml").write_bytes("# café\r\niterations = 3\r\n".encode(encoding))
     assert crfine.refine(image, logits=logits, config=tmp_path / "p.toml").iterations == 3
+
+
+def test_the_settings_in_force_give_the_result_again(scene):
+    image, logits, _ = scene
+    result = crfine.refine(image, logits=logits, iterations=3)
+    assert result.settings["iterations"] == 3
+    assert result.settings["spatial_weight"] >= 0
+    again = crfine.refine(image, logits=logits, **result.settings)
+    np.testing.assert_array_equal(again.probs, result.probs)

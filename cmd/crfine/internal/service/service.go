@@ -65,7 +65,7 @@ func Serve(ctx context.Context, conn Conn) error {
 }
 
 func (s *server) answerAll(ctx context.Context) error {
-	if err := s.stream.send(reply{Result: Version, Budget: int64(new(crfine.Params).Budget())}); err != nil {
+	if err := s.stream.send(reply{Result: Version, Cores: s.cores, Budget: int64(new(crfine.Params).Budget())}); err != nil {
 		return err
 	}
 	for {

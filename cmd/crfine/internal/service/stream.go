@@ -39,7 +39,8 @@ type announcement struct {
 // reply is a message to Python: the end of a call, a plea for Need bytes, or an
 // errand that Ask names, with Result and Arrays as its arguments.
 type reply struct {
-	// Budget comes with the greeting. It is the memory that a call takes by default.
+	// Cores and Budget come with the greeting. They are what a call takes by default.
+	Cores  int     `json:"cores,omitempty"`
 	Budget int64   `json:"budget,omitempty"`
 	Ask    string  `json:"ask,omitempty"`
 	Need   int     `json:"need,omitempty"`
