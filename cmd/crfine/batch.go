@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -31,17 +30,10 @@ func addForce(cmd *cobra.Command) *bool {
 	return cmd.Flags().Bool("force", false, "replace files in the folder that crfine did not write")
 }
 
-// limitHeap has the collector work harder before garbage takes the process past
-// its budget, less a part for the program itself.
-func limitHeap(budget int64) (undo func()) {
-	earlier := debug.SetMemoryLimit(budget / 8 * 7)
-	return func() { debug.SetMemoryLimit(earlier) }
-}
-
 // run does a job and prints its summary, which a failure does not withhold.
 func (f *batchFlags) run(cmd *cobra.Command, job *batch.Job) error {
 	job.Shard, job.Force = f.shard, f.force
-	defer limitHeap(job.Budget)()
+	limitHeap(job.Budget)
 
 	summary, err := job.Run(cmd.Context())
 	if summary == nil {

@@ -60,7 +60,7 @@ energies of about 1 and 0.1 a node; for other scales, give your own lists.`,
 			return wrongCall("a diversity or a temperature is 0; expected positive numbers")
 		}
 		settings := prediction.settings()
-		defer limitHeap(int64(settings.Budget()))()
+		limitHeap(settings.Budget())
 		graphs, err := batch.OpenGraphs(cmd.Context(), args[0], settings, cmd.ErrOrStderr())
 		if err != nil {
 			return err

@@ -48,7 +48,7 @@ then the images. Void pixels of the truth are left out.`,
 		}
 		// So little stays alive that the collector would otherwise run every few masks.
 		defer debug.SetGCPercent(debug.SetGCPercent(800))
-		defer limitHeap(e.Budget)()
+		limitHeap(e.Budget)
 		tally, err := e.Run(cmd.Context(), cmd.ErrOrStderr())
 		if err != nil {
 			return err

@@ -69,6 +69,7 @@ func (f *paramFlags) Params() (crfine.Params, error) {
 			}
 		}
 	}
+	limitHeap(int64(params.Budget()))
 	return params, params.Validate()
 }
 

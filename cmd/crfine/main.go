@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -31,6 +32,7 @@ func main() {
 
 // run executes a command line and returns its exit status.
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	defer debug.SetMemoryLimit(debug.SetMemoryLimit(-1)) // undoes limitHeap
 	root := newRoot()
 	root.SetArgs(args)
 	root.SetOut(stdout)
@@ -53,6 +55,10 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		return exitFailure
 	}
 }
+
+// limitHeap has the collector work harder before garbage takes the process past
+// its budget, less a part for the program itself.
+func limitHeap(budget int64) { debug.SetMemoryLimit(min(budget/8*7, max(budget/2, budget-16<<20))) }
 
 // onStart arranges a call before any command runs, which tells its errors from
 // those that cobra finds in the command line.

@@ -54,7 +54,7 @@ energies; 'crfine compare predictors' finds the values that suit your graphs.`,
 		s := prediction.settings()
 		s.Diversity, s.Radius = ifGiven(flags, "diversity", diversity), ifGiven(flags, "radius", radius)
 		s.Temperature, s.WeightTemperature = ifGiven(flags, "temperature", temperature), ifGiven(flags, "weight-temperature", weightTemperature)
-		defer limitHeap(s.Budget())()
+		limitHeap(s.Budget())
 		file, err := graphfile.ReadFor(cmd.Context(), args[0], &s)
 		if err != nil {
 			return err

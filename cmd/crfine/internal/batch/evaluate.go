@@ -13,6 +13,7 @@ import (
 	"github.com/crfine/crfine/internal/engine/pool"
 	"github.com/crfine/crfine/internal/fileio"
 	"github.com/crfine/crfine/internal/formats"
+	"github.com/crfine/crfine/internal/schedule"
 	"github.com/crfine/crfine/metric"
 )
 
@@ -89,24 +90,21 @@ func (e Evaluation) Run(ctx context.Context, messages io.Writer) (*Tally, error)
 	tally := newTally(pairing)
 	palettes, failures := make([][2]field.Palette, n), make([]error, n)
 	progress := newProgress(messages, "scoring", n)
-	all := make([]int, n)
-	for i := range all {
-		all[i] = i
-	}
-	shareOut(ctx, e.Threads, e.Budget, all, func(i int, share *Share) error {
+	err = schedule.Run(ctx, e.Threads, e.Budget, schedule.All(n), func(i int, share *schedule.Share) error {
 		predictions, truth := predictions, truth
-		predictions.Reserve, truth.Reserve = share.Reserve, share.Reserve
+		predictions.Reserve, truth.Reserve = forReading(share), forReading(share)
 		failures[i] = safely(pairing.Sets[i].Paths[0], func() (err error) {
 			palettes[i], err = e.count(ctx, tally, i, predictions, truth)
 			return err
 		})
-		if !errors.Is(failures[i], errPutOff) {
-			progress.step()
+		if errors.Is(failures[i], schedule.ErrPutOff) {
+			return failures[i]
 		}
-		return failures[i]
+		progress.step()
+		return nil // so that all the files that fail are listed
 	})
 	progress.close()
-	if err := errors.Join(ctx.Err(), firstFew(failures)); err != nil {
+	if err := errors.Join(err, firstFew(failures)); err != nil {
 		return nil, err
 	}
 	if err := tally.checkPalettes(palettes); err != nil {

@@ -75,7 +75,7 @@ func (r Refinement) filesOf(set fileSet) formats.Paths {
 
 func (r Refinement) work(ctx context.Context, t *task) (err error) {
 	paths := r.filesOf(t.fileSet)
-	c, err := files.Open(ctx, files.Request{Paths: paths, Reading: r.Reading, Reserve: t.Reserve, LeaveAbove: min(64<<20, int64(r.Params.Budget())/32)}, r.Params)
+	c, err := files.Open(ctx, files.Request{Paths: paths, Reading: r.Reading, Reserve: forReading(t.Share), LeaveAbove: min(64<<20, int64(r.Params.Budget())/32)}, r.Params)
 	if err != nil {
 		return err
 	}

@@ -13,7 +13,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/crfine/crfine/internal/engine/parallel"
 	"github.com/crfine/crfine/internal/fileio"
+	"github.com/crfine/crfine/internal/schedule"
 )
 
 // Job is a command that makes files from each set of its operands.
@@ -59,11 +61,10 @@ func (j *Job) Run(ctx context.Context) (*Summary, error) {
 	if r.pairing.Folders {
 		err = r.runAll(ctx, sets, outcomes)
 	} else {
-		shareOut(ctx, j.Threads, j.Budget, []int{0}, func(_ int, share *Share) error {
+		err = schedule.Run(ctx, j.Threads, j.Budget, []int{0}, func(_ int, share *schedule.Share) error {
 			outcomes[0] = r.work(ctx, sets[0], share)
-			return nil
+			return outcomes[0].err
 		})
-		err = outcomes[0].err
 	}
 	if errors.As(err, new(foreign)) && !slices.ContainsFunc(outcomes, func(o outcome) bool { return o.state == done }) {
 		return nil, err
@@ -131,10 +132,10 @@ func (r *runner) runAll(ctx context.Context, sets []fileSet, outcomes []outcome)
 	defer stop(nil)
 	progress := newProgress(r.Messages, r.Verb, len(pending))
 	defer progress.close()
-	shareOut(working, r.Threads, r.Budget, pending, func(i int, share *Share) error {
+	_ = schedule.Run(working, r.Threads, r.Budget, pending, func(i int, share *schedule.Share) error {
 		o := r.work(working, sets[i], share)
 		switch {
-		case errors.Is(o.err, errPutOff), errors.Is(o.err, context.Canceled):
+		case errors.Is(o.err, schedule.ErrPutOff), errors.Is(o.err, context.Canceled):
 			return o.err
 		case errors.Is(o.err, ErrCall):
 			stop(o.err)
@@ -176,7 +177,7 @@ func (r *runner) findPending(ctx context.Context, sets []fileSet, outcomes []out
 	progress := newProgress(r.Messages, "checking", len(sets))
 	defer progress.close()
 	refusals := make([]error, len(sets))
-	each(ctx, r.Threads, len(sets), func(i int) {
+	_ = parallel.For(ctx, r.Threads, len(sets), func(_, i int) { // the caller sees that ctx has ended
 		defer progress.step()
 		if sets[i].Err != nil {
 			return
@@ -212,7 +213,7 @@ func (r *runner) outputsOf(set fileSet) *Outputs {
 	return o
 }
 
-func (r *runner) work(ctx context.Context, set fileSet, share *Share) outcome {
+func (r *runner) work(ctx context.Context, set fileSet, share *schedule.Share) outcome {
 	t := &task{fileSet: set, Share: share, run: r, outputs: r.outputsOf(set)}
 	made, err := &t.outputs.made, set.Err
 	if err == nil && r.pairing.Folders {

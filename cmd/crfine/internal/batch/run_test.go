@@ -72,7 +72,7 @@ func TestAPanicFailsOnlyItsOwnSet(t *testing.T) {
 func TestLargeSetsWaitForMoreMemoryAndCores(t *testing.T) {
 	var threads sync.Map
 	job := newJob(t, func(k *task) error {
-		if err := k.Reserve(100); err != nil {
+		if err := k.Reserve("it", 100, ""); err != nil {
 			return err
 		}
 		err := k.Prefer(map[string]int64{"b": 300, "d": 5000}[k.Name])

@@ -50,7 +50,7 @@ func (s Segmenting) Job(version string, messages io.Writer) (*Job, error) {
 }
 
 func (s Segmenting) work(ctx context.Context, t *task) error {
-	image, strokes, err := formats.Reading{Exif: s.Exif}.LoadStrokes(t.Paths[0], t.Paths[1], t.Reserve)
+	image, strokes, err := formats.Reading{Exif: s.Exif}.LoadStrokes(t.Paths[0], t.Paths[1], forReading(t.Share))
 	if err != nil {
 		return err
 	}

@@ -47,7 +47,7 @@ func (g Graphing) Job(version string, messages io.Writer) (*Job, error) {
 }
 
 func (g Graphing) work(ctx context.Context, t *task, dataset *Dataset) error {
-	e, err := dataset.read(ctx, t.fileSet, t.Reserve)
+	e, err := dataset.read(ctx, t.fileSet, forReading(t.Share))
 	if err != nil {
 		return err
 	}

@@ -1,18 +1,19 @@
 package batch
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/crfine/crfine/internal/fault"
 	"github.com/crfine/crfine/internal/fileio"
 	"github.com/crfine/crfine/internal/formats"
+	"github.com/crfine/crfine/internal/schedule"
 )
 
 // task is one set's turn.
 type task struct {
 	fileSet
-	*Share
+	*schedule.Share
 	// Notes is for the work to fill in.
 	Notes notes
 
@@ -63,10 +64,22 @@ func (t *task) write(role, extension string, contents func(formats.File) error) 
 
 // reserveWhole counts the memory of work that cannot be done in parts.
 func (t *task) reserveWhole(bytes int64) error {
-	err := t.Reserve(bytes)
-	if err == nil || errors.Is(err, errPutOff) {
-		return err
+	return t.Reserve(t.Paths[0]+": making superpixels, with the whole image at once,", bytes, "use a smaller copy")
+}
+
+// forReading returns what counts the memory of reading files against a share.
+func forReading(share *schedule.Share) fileio.Reserve {
+	return func(bytes int64) error {
+		return share.Reserve("reading it", bytes, "save it as an uncompressed .npy, which is read by parts")
 	}
-	return fmt.Errorf("%s: superpixels need the whole image at once, which takes about %s, and the budget is %s; raise --memory, or use a smaller copy",
-		t.Paths[0], fileio.Size(t.held), fileio.Size(t.memory))
+}
+
+// safely keeps a panic on one file from ending the batch.
+func safely(path string, work func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%s: %w", path, fault.OfPanic(cause))
+		}
+	}()
+	return work()
 }
