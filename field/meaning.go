@@ -16,6 +16,7 @@ type Meaning struct {
 	// OneChannel says that the scores are those of label 1, of two.
 	OneChannel bool `json:"one_channel"`
 	// IDs holds, for hard labels, each label's id in the input, in rising order.
+	// For channels it holds those of the ids setting, in any order.
 	IDs []Label `json:"ids"`
 	// Unknown is the id that means no label, as negative ids do.
 	Unknown int `json:"unknown"`
@@ -23,6 +24,11 @@ type Meaning struct {
 	Certain float32 `json:"certain"`
 	// Normalized says that probabilities sum to 1 as they are.
 	Normalized bool `json:"normalized"`
+	// Background, if set, says that the channels are independent, and that label 0
+	// has no channel: it is where none passes this value.
+	Background *float64 `json:"background,omitempty"`
+	// Multilabel says that each channel is an object with a mask of its own.
+	Multilabel bool `json:"multilabel,omitempty"`
 }
 
 // ID returns the id that label k has in the input and in results.
@@ -33,13 +39,24 @@ func (m Meaning) ID(k int) Label {
 	return Label(k)
 }
 
-// HighestID returns the id of the last label.
-func (m Meaning) HighestID() int { return int(m.ID(m.Labels - 1)) }
+// HighestID returns the highest value that a mask can hold.
+func (m Meaning) HighestID() int {
+	switch {
+	case m.Multilabel:
+		return 1
+	case m.IDs != nil:
+		return int(slices.Max(m.IDs))
+	}
+	return m.Labels - 1
+}
 
 // Number is the inverse of ID. It reports whether any label has the id.
 func (m Meaning) Number(id Label) (k int, known bool) {
 	if m.IDs != nil {
-		return slices.BinarySearch(m.IDs, id)
+		if k, known = slices.BinarySearch(m.IDs, id); !known { // the ids of channels need not rise
+			k = slices.Index(m.IDs, id)
+		}
+		return k, k >= 0
 	}
 	return int(id), int(id) < m.Labels
 }
@@ -119,7 +136,7 @@ func (m *Meaning) ofUnitChannels(ctx context.Context, scores Array, o Options) e
 	if err != nil || !all.within(0, 1) || all.high <= 0 {
 		return err // zeros everywhere, as in a blank window, are uniform logits
 	}
-	return badInput("the scores are %d channels within 0–1 that do not sum to 1, so they could be activation maps or logits; set kind (--kind) to probs or logits", m.Labels)
+	return badInput("the scores are %d channels within 0–1 that do not sum to 1; if they are sigmoids, activation maps or masks, set background (--background 0.5) for one mask with 0 where no channel passes it, or multilabel (--multilabel) for a mask of each; if one channel is the background, set kind (--kind) to probs or logits", m.Labels)
 }
 
 // sumsTo reports whether f of a pixel's channels sums to total. Pixels that are

@@ -30,6 +30,10 @@ type Options struct {
 	Classes     int     `toml:"classes" help:"number of classes that hard labels are drawn from; 0 is those that occur"`
 	Ignore      *int    `toml:"ignore" help:"id that means unknown in hard labels and pins, as negative ids do; if unset, 255, unless the mask is 0/255 or has higher ids"`
 
+	Background *float64 `toml:"background" help:"the channels are independent, and a pixel where none passes this probability or activation gets label 0; channel k is label k+1"`
+	IDs        []int    `toml:"ids" help:"the label of each channel"`
+	Multilabel bool     `toml:"multilabel" help:"the channels may overlap, and each gets a mask of its own"`
+
 	Alpha          string    `toml:"alpha" choices:"auto|last|none" help:"which band of the image is alpha, and left out"`
 	NoData         *float64  `toml:"nodata" help:"image value that marks missing pixels, which neither vote nor change; may be nan"`
 	IntensityRange []float64 `toml:"intensity_range" help:"image values that become 0 and 255: low,high for all bands or for each; if unset, found from the image"`
@@ -90,5 +94,5 @@ func (o Options) Validate() error {
 			return fmt.Errorf("intensity_range has the pair %v; expected finite numbers, the lower first", pair)
 		}
 	}
-	return nil
+	return o.validateChannels()
 }

@@ -36,7 +36,7 @@ func Read(ctx context.Context, a Arrays, layout Layout, o Options) (View, error)
 	if err != nil {
 		return v, err
 	}
-	if v.Meaning, err = interpret(ctx, v.arrays.Scores, v.arrays.Pins, o); err != nil {
+	if v.Meaning, err = interpretChannels(ctx, v.arrays.Scores, v.arrays.Pins, o); err != nil {
 		return v, err
 	}
 	v.Scaling, err = findScaling(ctx, v.arrays.Image, v.arrays.Valid, o)

@@ -59,6 +59,11 @@ func newScores(ctx context.Context, p part, m Meaning, o Options) (*Scores, erro
 	var values *Field
 	var err error
 	if m.Kind == Labels {
+		if err := s.setConfidence(o.Confidence); err != nil {
+			return nil, err
+		}
+	}
+	if m.Kind == Labels && m.Background == nil {
 		values, err = s.loadLabels(ctx, p, o)
 	} else {
 		values, err = s.loadValues(ctx, p, o.Cores)
@@ -106,6 +111,8 @@ func (s *Scores) ReadBlock(dst []float32, block int) {
 		given = dst[BlockSize:]
 	}
 	switch {
+	case s.Background != nil:
+		s.readIndependent(dst, start, end)
 	case s.hard != nil:
 		s.fillLabels(dst, s.hard[start:end])
 	case s.Kind == Probs:
@@ -186,14 +193,20 @@ func (p probabilities) ReadBlock(dst []float32, block int) {
 	ClearPadding(dst, end-start)
 }
 
+// setConfidence works out the energies of hard labels.
+func (s *Scores) setConfidence(confidence float64) error {
+	if s.Labels == 1 {
+		return nil
+	}
+	if confidence*float64(s.Labels) <= 1 {
+		return badInput("confidence is %g, which is no better than chance among %d labels; raise it", confidence, s.Labels)
+	}
+	s.chosen, s.unchosen = float32(-math.Log(confidence)), float32(-math.Log((1-confidence)/float64(s.Labels-1)))
+	return nil
+}
+
 // loadLabels reads hard labels. If they are coarse it returns their energies, to be interpolated.
 func (s *Scores) loadLabels(ctx context.Context, p part, o Options) (*Field, error) {
-	if s.Labels > 1 {
-		if o.Confidence*float64(s.Labels) <= 1 {
-			return nil, badInput("confidence is %g, which is no better than chance among %d labels; raise it", o.Confidence, s.Labels)
-		}
-		s.chosen, s.unchosen = float32(-math.Log(o.Confidence)), float32(-math.Log((1-o.Confidence)/float64(s.Labels-1)))
-	}
 	under := p.Under(p.Window)
 	var err error
 	if s.hard, err = s.loadIDs(ctx, p.Scores, "labels", under, p.blank, o.Cores); err != nil || p.Coarse.Equal(p.Grid) {

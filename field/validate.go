@@ -52,7 +52,7 @@ func (s *Scores) loadValues(ctx context.Context, p part, threads int) (*Field, e
 			return nil, err
 		}
 	}
-	if s.OneChannel && s.Kind == Probs && b.high > s.Certain*(1+ringing) {
+	if s.OneChannel && s.Kind == Probs && s.Background == nil && b.high > s.Certain*(1+ringing) {
 		i := slices.Index(f.Data, b.high)
 		return nil, badInput("the probabilities hold %g at %s; expected 0 to %g (are they logits?)", b.high, position(f.Shape, origin, i), s.Certain)
 	}
@@ -89,7 +89,7 @@ func (s *Scores) repair(f *Field, p part, origin []int) error {
 func (s *Scores) checkPossible(f *Field, b bounds, p part, origin []int) error {
 	ruledOut := float32(-Impossible)
 	switch {
-	case s.OneChannel, s.Kind == Probs && !s.Normalized:
+	case s.OneChannel, s.Background != nil, s.Kind == Probs && !s.Normalized:
 		return nil
 	case s.Kind == Probs:
 		ruledOut = 0

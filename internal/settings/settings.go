@@ -4,6 +4,7 @@ package settings
 
 import (
 	"bytes"
+	"cmp"
 	"encoding"
 	"encoding/json"
 	"errors"
@@ -22,7 +23,7 @@ type Setting struct {
 	Name    string
 	Help    string
 	Section string
-	// Type is "bool", "int", "float", "string", "floats", "matrix" or "size".
+	// Type is "bool", "int", "float", "string", "ints", "floats", "matrix" or "size".
 	Type string
 	// Choices lists the values that a string may have, if they are few.
 	Choices []string
@@ -56,6 +57,8 @@ func typeName(t reflect.Type) string {
 		return typeName(t.Elem())
 	case t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Slice:
 		return "matrix"
+	case t == reflect.TypeFor[[]int]():
+		return "ints"
 	case t.Kind() == reflect.Slice:
 		return "floats"
 	case reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()):
@@ -146,6 +149,13 @@ func assign(target reflect.Value, value any) error {
 	case "floats":
 		rows, err = parseMatrix(text)
 		fresh.Elem().Set(reflect.ValueOf(slices.Concat(rows...)))
+	case "ints":
+		rows, err = parseMatrix(text)
+		for _, number := range slices.Concat(rows...) {
+			whole := reflect.New(target.Type().Elem()).Elem()
+			err = cmp.Or(err, assignScalar(whole, fmt.Sprint(number)))
+			fresh.Elem().Set(reflect.Append(fresh.Elem(), whole))
+		}
 	default:
 		err = assignScalar(fresh.Elem(), text)
 	}

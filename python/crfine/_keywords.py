@@ -66,6 +66,9 @@ class Settings(TypedDict, total=False):
     confidence: float | None
     classes: int | None
     ignore: int | None
+    background: float | None
+    ids: int | Sequence[int] | None
+    multilabel: bool | None
     alpha: str | None
     nodata: float | None
     intensity_range: Numbers | None
