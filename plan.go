@@ -25,7 +25,11 @@ type Plan struct {
 
 // Inspect makes out an input, at a small part of the cost of refining it.
 func Inspect(ctx context.Context, in Input, p Params) (*Plan, error) {
-	layout, err := p.Match(in.Image.Shape, in.Scores.Shape, in.Spacing)
+	o, err := p.matching(in.Image.Shape, in.Scores.Shape, in.Spacing)
+	if err != nil {
+		return nil, err
+	}
+	layout, err := field.Fit(ctx, in.Image.Shape, in.Scores, o)
 	if err != nil {
 		return nil, err
 	}
@@ -35,16 +39,23 @@ func Inspect(ctx context.Context, in Input, p Params) (*Plan, error) {
 // Match finds how scores of a shape fit an image of a shape. The spacing is
 // that of [Input], and may be nil.
 func (p Params) Match(image, scores []int, spacing []float64) (field.Layout, error) {
-	if err := p.Validate(); err != nil {
+	o, err := p.matching(image, scores, spacing)
+	if err != nil {
 		return field.Layout{}, err
 	}
-	if image == nil || scores == nil {
-		return field.Layout{}, badInput("the image or the scores are missing; expected arrays of two or more axes")
-	}
+	return field.Match(image, scores, o)
+}
+
+func (p Params) matching(image, scores []int, spacing []float64) (field.Options, error) {
 	if p.Spacing != nil {
 		spacing = p.Spacing
 	}
-	return field.Match(image, scores, p.WithSpacing(spacing))
+	o := p.reading()
+	o.Volume, o.Flat = o.Volume || len(spacing) == 3, o.Flat || len(spacing) == 2
+	if image == nil || scores == nil {
+		return o, badInput("the image or the scores are missing; expected arrays of two or more axes")
+	}
+	return o, p.Validate()
 }
 
 // NewPlan is [Inspect] for an image that is not at hand. The input may be a

@@ -2,8 +2,10 @@ package field
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 )
 
@@ -11,7 +13,7 @@ import (
 type Layout struct {
 	// Grid is the image's extent, (H, W) or (D, H, W).
 	Grid Shape `json:"grid"`
-	// Coarse is the scores' extent, which is at most Grid.
+	// Coarse is the scores' extent, which is most often below Grid, but may be any.
 	Coarse Shape `json:"coarse"`
 	// Bands counts the image's bands, and Channels the scores' channels.
 	Bands    int `json:"bands"`
@@ -87,7 +89,7 @@ type fit int
 
 const (
 	fitNone      fit = iota
-	fitStretched     // coarser, in other proportions
+	fitStretched     // in other proportions
 	fitSwappedCoarse
 	fitCoarse // in proportion up to rounding, or square as from a network of fixed input size
 	fitSwapped
@@ -104,24 +106,30 @@ func grade(coarse, grid Shape) fit {
 	case divides(coarse, grid):
 		return fitDivides
 	}
-	smaller := true
-	for axis := range grid {
-		if coarse[axis] > grid[axis] {
-			smaller = false
-		}
-	}
 	last := len(grid) - 1
-	// One extent as it is and another a little short is a crop, or another image's scores.
-	shrunk := (coarse[last] < grid[last] || grid[last] == 1) && (coarse[last-1] < grid[last-1] || grid[last-1] == 1)
+	shrunk := coarse[last] < max(2, grid[last]) && coarse[last-1] < max(2, grid[last-1]) && coarse[0] <= grid[0]
+	// Nothing bounds a finer grid, so it must look like its image. That of a volume is
+	// rarely finer, and one that is a little short on some axes is a crop.
+	flat := len(grid) == 2
 	switch {
-	case smaller && shrunk && (isSquare(coarse) || proportional(coarse, grid)):
+	case proportional(coarse, grid), isSquare(coarse) && (shrunk || flat || coarse[0] == grid[0] || coarse[0] == coarse[1]):
 		return fitCoarse
-	case proportional(slices.Sorted(slices.Values(coarse)), slices.Sorted(slices.Values(grid))) && !proportional(coarse, grid):
+	case proportional(slices.Sorted(slices.Values(coarse)), slices.Sorted(slices.Values(grid))):
 		return fitSwappedCoarse
-	case smaller && shrunk:
+	case shrunk, flat && distortion(coarse, grid) <= mostDistortion:
 		return fitStretched
 	}
 	return fitNone
+}
+
+// mostDistortion is as far as a network of fixed input size is taken to squash a picture.
+const mostDistortion = 4
+
+// distortion returns the factor, at least 1, between the aspect ratios of two grids.
+func distortion(a, b Shape) float64 {
+	last := len(a) - 1
+	ratio := float64(a[last]) / float64(a[last-1]) * float64(b[last-1]) / float64(b[last])
+	return max(ratio, 1/ratio)
 }
 
 func isSquare(s Shape) bool { return s[len(s)-1] == s[len(s)-2] && s[len(s)-1] > 1 }
@@ -140,7 +148,7 @@ func divides(coarse, grid Shape) bool {
 
 // proportional reports whether one scale takes grid to within a pixel of coarse.
 func proportional(coarse, grid Shape) bool {
-	low, high := 0.0, 1.0
+	low, high := 0.0, math.Inf(1)
 	for axis, extent := range grid {
 		low = max(low, float64(coarse[axis]-1)/float64(extent))
 		high = min(high, float64(coarse[axis]+1)/float64(extent))
@@ -167,8 +175,18 @@ func (c candidate) usual() int {
 }
 
 // Match finds the one way in which scores of a shape fit an image of a shape.
-// It looks at no values.
+// It looks at no values; [Fit] does.
 func Match(image, scores []int, o Options) (Layout, error) {
+	return match(image, scores, o, func() (string, error) { return axisAuto, nil })
+}
+
+// Fit is [Match] for scores that are at hand. Where the shapes leave open whether
+// the labels come first or last, it asks the values.
+func Fit(ctx context.Context, image []int, scores Array, o Options) (Layout, error) {
+	return match(image, scores.Shape, o, func() (string, error) { return roughEnd(ctx, scores, o.Cores) })
+}
+
+func match(image, scores []int, o Options, labelEnd func() (string, error)) (Layout, error) {
 	o = o.filled()
 	if err := cmp.Or(checkShape(image), checkShape(scores)); err != nil {
 		return Layout{}, err
@@ -192,7 +210,15 @@ func Match(image, scores []int, o Options) (Layout, error) {
 	case !isImage:
 		return Layout{}, badInput("an image of shape %v cannot be read%s; expected (H, W) or (D, H, W), with an axis of 1 to %d bands before or after", Shape(image), o.constraint(), MaxBands)
 	case len(found) == 0:
-		return Layout{}, badInput("scores of shape %v do not fit an image of shape %v%s; expected one image's scores, at its size or coarser on both axes, with the labels first or last, and an image of at most %d bands", Shape(scores), Shape(image), o.constraint(), MaxBands)
+		return Layout{}, badInput("scores of shape %v do not fit an image of shape %v%s; expected one image's scores, of about its proportions or square, with the labels first or last, and an image of at most %d bands", Shape(scores), Shape(image), o.constraint(), MaxBands)
+	}
+	slices.SortStableFunc(found, better)
+	if inDoubt(found) {
+		end, err := labelEnd()
+		if err != nil {
+			return Layout{}, err
+		}
+		found = slices.DeleteFunc(found, func(c candidate) bool { return end != axisAuto && c.scores.place != end })
 	}
 	layout, err := choose(found, image, scores)
 	if g := layout.Grid; len(g) == 3 && o.Kind == Labels && !o.Volume && o.BandAxis == axisAuto && len(image) == 3 && (g[0] == 3 || g[2] == 3 || g[2] == 4) {
@@ -249,9 +275,28 @@ func (c candidate) plausible(o Options) bool {
 	return true
 }
 
+func better(a, b candidate) int {
+	return cmp.Or(cmp.Compare(b.fit, a.fit), cmp.Compare(b.usual(), a.usual()))
+}
+
+// ties reports whether the shapes give no reason to prefer the best reading to a rival.
+func ties(best, rival candidate) bool {
+	// The labels of square scores can match a stride by chance.
+	return better(best, rival) == 0 || (best.fit == fitDivides && rival.fit == fitCoarse && isSquare(rival.Coarse) && rival.Channels < best.Channels)
+}
+
+// inDoubt reports whether the labels may well be at the other end than in the best
+// reading: that ties with it, or has fewer labels and loses only by its proportions.
+func inDoubt(found []candidate) bool {
+	best := found[0]
+	return slices.ContainsFunc(found[1:], func(rival candidate) bool {
+		return rival.image.place == best.image.place && len(rival.Grid) == len(best.Grid) && min(rival.Channels, best.Channels) > 1 &&
+			(ties(best, rival) || best.fit < fitSwapped && rival.Channels < best.Channels)
+	})
+}
+
+// choose takes the readings that fit, the best first.
 func choose(found []candidate, image, scores Shape) (Layout, error) {
-	better := func(a, b candidate) int { return cmp.Or(cmp.Compare(b.fit, a.fit), cmp.Compare(b.usual(), a.usual())) }
-	slices.SortStableFunc(found, better)
 	best := found[0]
 	if best.fit == fitSwapped || best.fit == fitSwappedCoarse {
 		question := ErrSwapped
@@ -261,10 +306,8 @@ func choose(found []candidate, image, scores Shape) (Layout, error) {
 		return Layout{}, fmt.Errorf("%w; %w", badInput("scores of shape %v do not fit an image of shape %v", scores, image), question)
 	}
 	for _, rival := range found[1:] {
-		// The labels of square scores can match a stride by chance.
-		tied := better(best, rival) == 0 || (best.fit == fitDivides && rival.fit == fitCoarse && isSquare(rival.Coarse) && rival.Channels < best.Channels)
 		switch {
-		case !tied, rival.Grid.Pixels() == best.Grid.Pixels() && rival.Channels*best.Channels == 1 && (rival.Bands*best.Bands == 1 || rival.image.place == best.image.place):
+		case !ties(best, rival), rival.Grid.Pixels() == best.Grid.Pixels() && rival.Channels*best.Channels == 1 && (rival.Bands*best.Bands == 1 || rival.image.place == best.image.place):
 			// A lone channel reads the same wherever its axis is.
 		case len(rival.Grid) != len(best.Grid):
 			return Layout{}, badInput("an image of shape %v with scores of shape %v could be a volume or a picture of many bands; set band_axis (--band-axis) to none for a volume, or to first or last", image, scores)

@@ -48,6 +48,10 @@ func (r Reading) View(a Arrays, o Options) (v View, err error) {
 	if a.Image, a.Scores, err = r.Layout.Views(a.Image, a.Scores); err != nil {
 		return v, err
 	}
+	if l := r.Layout; l.Coarse.Equal(a.Scores.Shape[1:]) { // what no pixel is interpolated from has no say
+		under := l.Under(l.Grid.All())
+		a.Scores = a.Scores.Crop(under.Origin, under.Shape)
+	}
 	if a.Pins, err = onGrid(a.Pins, a.Image.Shape[1:], "pins"); err != nil {
 		return v, err
 	}

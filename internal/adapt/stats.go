@@ -49,7 +49,7 @@ func Measure(ctx context.Context, v field.View, thinWidth float64, threads int) 
 		probs = blockwise.Select(probs, valid)
 	}
 	// In a sample of the input, pixels have lost their neighbours.
-	if err := s.count(ctx, probs, threads); err != nil || s.Mass == nil || !coarse.Equal(v.Layout.Coarse) {
+	if err := s.count(ctx, probs, threads); err != nil || s.Mass == nil || !coarse.Equal(v.Layout.Under(v.Window).Shape) {
 		return s, err
 	}
 	err = s.measureThickness(ctx, v, thinWidth, threads)

@@ -39,7 +39,7 @@ type pairCounts struct {
 
 // measureThickness leaves Thickness nil if the scores are too coarse to show thin lines.
 func (s *Stats) measureThickness(ctx context.Context, v field.View, thinWidth float64, threads int) error {
-	coarse, last, labels := v.Layout.Coarse, len(v.Layout.Grid)-1, v.Meaning.Labels
+	coarse, last, labels := v.Layout.Under(v.Window).Shape, len(v.Layout.Grid)-1, v.Meaning.Labels
 	width := int(math.Round(thinWidth * float64(coarse[last]) / float64(v.Layout.Grid[last])))
 	if width < 2 {
 		return nil

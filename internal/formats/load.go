@@ -131,7 +131,7 @@ func (l loader) load(ctx context.Context, paths Paths) error {
 	if err := l.understand(ctx, scores); err != nil {
 		return err
 	}
-	if err := l.match(image, scores); err != nil {
+	if err := l.match(ctx, image, scores); err != nil {
 		return fmt.Errorf("%s and %s: %w", image.Path, scores.Path, err)
 	}
 	if l.Input.Pins, err = l.openMap(ctx, paths.Pins); err != nil {
@@ -210,7 +210,7 @@ func (c *Case) MaskStyle(m field.Meaning) Style {
 	return style
 }
 
-func (l loader) match(image, scores *file) error {
+func (l loader) match(ctx context.Context, image, scores *file) error {
 	if image.Grid != nil || scores.Grid != nil {
 		return l.matchVolumes(image, scores)
 	}
@@ -222,13 +222,13 @@ func (l loader) match(image, scores *file) error {
 		p.Flat, p.LabelAxis = true, "last"
 	}
 	ambiguous := turnToFit(&image.Array, image.Picture, l.Exif, func(shape []int) error {
-		_, err := field.Match(shape, scores.Array.Shape, p)
+		_, err := field.Fit(ctx, shape, scores.Array, p)
 		return err
 	})
 	if ambiguous {
 		return fmt.Errorf("the photo has EXIF orientation %d, and its scores fit it both turned and as stored; %s", image.Picture.Orientation, image.Picture.ExifAdvice())
 	}
-	layout, err := field.Match(image.Array.Shape, scores.Array.Shape, p)
+	layout, err := field.Fit(ctx, image.Array.Shape, scores.Array, p)
 	if err != nil {
 		return err
 	}
