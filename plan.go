@@ -21,6 +21,10 @@ type Plan struct {
 	Stats adapt.Stats `json:"stats"`
 	// Rule makes the iou or dice decision in tiles. See [Plan.Settle].
 	Rule *decide.Rule `json:"rule,omitempty"`
+	// Channels has the Stats and the Rule of each channel of multilabel scores.
+	Channels []channelPlan `json:"channels,omitempty"`
+
+	channel *int // of multilabel scores, if the plan is for that one alone
 }
 
 // Inspect makes out an input, at a small part of the cost of refining it.
@@ -77,15 +81,31 @@ func NewPlan(ctx context.Context, layout field.Layout, in Input, p Params) (plan
 		}
 	}
 	axes, bands := len(layout.Grid), len(v.Scaling.Low)
-	p = p.suited(adapt.Traits{Kind: v.Meaning.Kind, Labels: v.Meaning.Labels, Axes: axes, Bands: bands, Spacing: p.Spacing})
-	if err := p.suit(axes, bands, v.Meaning.Labels); err != nil {
+	labels := v.Meaning.Labels
+	if v.Meaning.Multilabel {
+		labels = 2 // in each channel's CRF
+	}
+	p = p.suited(adapt.Traits{Kind: v.Meaning.Kind, Labels: labels, Axes: axes, Bands: bands, Spacing: p.Spacing})
+	if err := p.suit(axes, bands, labels); err != nil {
 		return nil, err
 	}
 	plan = &Plan{Reading: v.Reading, Params: p}
-	if p.Balance > 0 || p.MinPeak > 0 || p.ThinWidth > 0 {
-		plan.Stats, err = adapt.Measure(ctx, v, p.ThinWidth, p.Threads)
+	if !v.Meaning.Multilabel {
+		plan.Stats, err = p.measure(ctx, v)
+		return plan, err
+	}
+	plan.Channels = make([]channelPlan, v.Meaning.Labels)
+	for k := 0; k < len(plan.Channels) && err == nil; k++ {
+		plan.Channels[k].Stats, err = p.measure(ctx, v.Channel(k))
 	}
 	return plan, err
+}
+
+func (p Params) measure(ctx context.Context, v field.View) (adapt.Stats, error) {
+	if p.Balance > 0 || p.MinPeak > 0 || p.ThinWidth > 0 {
+		return adapt.Measure(ctx, v, p.ThinWidth, p.Threads)
+	}
+	return adapt.Stats{}, nil
 }
 
 // view returns an input that covers a window of the plan's grid.
@@ -93,6 +113,9 @@ func (plan *Plan) view(in Input, w field.Window) (field.View, error) {
 	v, err := plan.View(in.arrays(), plan.Params.reading())
 	if err != nil {
 		return v, err
+	}
+	if plan.channel != nil {
+		v = v.Channel(*plan.channel)
 	}
 	return v.At(w)
 }
@@ -115,8 +138,12 @@ func (plan *Plan) job(held Bytes, want Outputs) tiling.Job {
 	if !p.byArgmax() {
 		j.Extra += 32 + 6*min(labels, 16) // the undecided pixels and their options
 	}
+	if plan.Meaning.Multilabel { // some problems of two labels at a time, and the results of all
+		j.Labels = 2 * min(labels, mostInLockstep)
+		j.Extra += 8*j.Labels + 6*labels
+	}
 	if want.Sink == nil && want.LabelBuffer == nil {
-		j.Gathered += 2 * int64(j.Grid.Pixels())
+		j.Gathered += 2 * int64(plan.Meaning.Masks()) * int64(j.Grid.Pixels())
 	}
 	if want.Sink == nil && want.ProbBuffer == nil && want.Probs {
 		j.Gathered += 4 * int64(labels) * int64(j.Grid.Pixels())

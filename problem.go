@@ -40,6 +40,9 @@ func NewProblem(ctx context.Context, in Input, p Params) (problem *Problem, err 
 	if err != nil {
 		return nil, err
 	}
+	if plan.Meaning.Multilabel {
+		return nil, badSetting("multilabel has a CRF for each channel, and this needs a single one; give one channel, or set background instead")
+	}
 	v, err := plan.view(in, plan.Layout.Grid.All())
 	if err != nil {
 		return nil, err
@@ -54,12 +57,22 @@ func NewProblem(ctx context.Context, in Input, p Params) (problem *Problem, err 
 }
 
 // problem builds the CRF for a window, with lattices that fit the job's budget.
-func (plan *Plan) problem(ctx context.Context, v field.View, job tiling.Job, owner *pipeline.Owner) (pr *Problem, err error) {
-	p := plan.Params
-	pr = &Problem{Params: p, LabelWeights: plan.Stats.LabelWeights(p.Balance, p.MinPeak), plan: *plan, held: Bytes(job.Held)}
-	if pr.Image, err = v.Image(ctx); err != nil {
+func (plan *Plan) problem(ctx context.Context, v field.View, job tiling.Job, owner *pipeline.Owner) (*Problem, error) {
+	image, err := v.Image(ctx)
+	if err != nil {
 		return nil, err
 	}
+	pr, err := plan.problemOn(ctx, image, v, job, owner)
+	if err != nil {
+		image.Release()
+	}
+	return pr, err
+}
+
+// problemOn is [Plan.problem] for a window whose image has been read.
+func (plan *Plan) problemOn(ctx context.Context, image *field.Image, v field.View, job tiling.Job, owner *pipeline.Owner) (pr *Problem, err error) {
+	p := plan.Params
+	pr = &Problem{Params: p, Image: image, LabelWeights: plan.Stats.LabelWeights(p.Balance, p.MinPeak), plan: *plan, held: Bytes(job.Held)}
 	if pr.Scores, err = v.Scores(ctx, pr.Image.Valid); err != nil {
 		return nil, err
 	}
@@ -77,7 +90,7 @@ func (plan *Plan) problem(ctx context.Context, v field.View, job tiling.Job, own
 	}
 	pr.crf = pipeline.CRF{Unary: pr.Scores, Scores: pr.Scores, Valid: pr.Image.Valid}
 	if err := pr.crf.Build(ctx, pipeline.Limits{Threads: p.Threads, Vertices: job.Room(v.Window.Shape.Pixels()), Keep: job.Budget / 4}, terms...); err != nil {
-		pr.Close()
+		pr.crf.Close()
 		return nil, err
 	}
 	pr.Model = pr.crf.Model

@@ -2,9 +2,13 @@ package crfine
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
+	"github.com/crfine/crfine/decide"
+	"github.com/crfine/crfine/dense"
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/adapt"
 	"github.com/crfine/crfine/internal/engine/pool"
 	"github.com/crfine/crfine/internal/pipeline"
 )
@@ -65,11 +69,11 @@ func (o Outputs) hand(t Tile, r *Result) error {
 }
 
 // pooled returns the same wishes, with no sink and with recycled buffers for so many pixels.
-func (o Outputs) pooled(pixels, labels int) (_ Outputs, release func()) {
+func (o Outputs) pooled(pixels int, m field.Meaning) (_ Outputs, release func()) {
 	if o.wantsProbs() {
-		o.ProbBuffer = pool.Get[float32](labels * pixels)
+		o.ProbBuffer = pool.Get[float32](m.Labels * pixels)
 	}
-	o.LabelBuffer, o.Sink = pool.Get[field.Label](pixels), nil
+	o.LabelBuffer, o.Sink = pool.Get[field.Label](m.Masks()*pixels), nil
 	return o, func() {
 		pool.Put(o.LabelBuffer)
 		pool.Put(o.ProbBuffer)
@@ -77,8 +81,8 @@ func (o Outputs) pooled(pixels, labels int) (_ Outputs, release func()) {
 }
 
 // within returns the same wishes, with the buffers cut down to so many pixels.
-func (o Outputs) within(pixels, labels int) Outputs {
-	o.LabelBuffer, o.ProbBuffer = o.LabelBuffer[:min(len(o.LabelBuffer), pixels)], o.ProbBuffer[:min(len(o.ProbBuffer), pixels*labels)]
+func (o Outputs) within(pixels int, m field.Meaning) Outputs {
+	o.LabelBuffer, o.ProbBuffer = o.LabelBuffer[:min(len(o.LabelBuffer), pixels*m.Masks())], o.ProbBuffer[:min(len(o.ProbBuffer), pixels*m.Labels)]
 	return o
 }
 
@@ -127,3 +131,87 @@ func (p *Prepared) Refine(ctx context.Context, scores field.Array, pins *field.A
 
 // Close recycles the kernels.
 func (p *Prepared) Close() { p.in.owner.Release() }
+
+// channelPlan is what a multilabel plan decides for each channel apart.
+type channelPlan struct {
+	Stats adapt.Stats  `json:"stats"`
+	Rule  *decide.Rule `json:"rule,omitempty"`
+}
+
+// mostInLockstep bounds the channels that are solved, and so held, at once.
+const mostInLockstep = 16
+
+// Channel returns the plan that refines one channel of multilabel scores alone.
+// It takes the same input.
+func (plan *Plan) Channel(k int) *Plan {
+	alone := *plan
+	alone.Meaning, alone.Stats, alone.Rule = plan.Meaning.Channel(), plan.Channels[k].Stats, plan.Channels[k].Rule
+	alone.Channels, alone.channel = nil, &k
+	return &alone
+}
+
+func (t tiler) channel(k int) tiler {
+	t.Plan, t.input = *t.Plan.Channel(k), t.input.Channel(k)
+	return t
+}
+
+// solveChannels is [tiler.solve] for multilabel scores. Each channel is a problem of its
+// own, with its own default and decision. They share the image, its kernels and the sweeps.
+func (t tiler) solveChannels(ctx context.Context, core field.Window, owner *pipeline.Owner, want Outputs) (*Result, error) {
+	if want.Trace || want.Bounds || t.Params.searches() {
+		return nil, badSetting("trace, bounds and candidates describe one CRF, and multilabel has one for each channel; refine a channel alone to get them")
+	}
+	if owner == nil {
+		owner = pipeline.NewOwner()
+		defer owner.Release()
+	}
+	padded := t.pad(core)
+	r := &Result{Shape: core.Shape, Meaning: t.Meaning, Tiles: 1}
+	if !padded.Shape.Equal(core.Shape) {
+		want = want.within(core.Shape.Pixels(), t.Meaning)
+	}
+	if err := r.allocate(want); err != nil {
+		return nil, err
+	}
+	image, err := t.input.Crop(padded).Image(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer image.Release()
+	for first := 0; first < len(t.Channels) && err == nil; first += mostInLockstep {
+		err = dense.Lockstep(ctx, min(mostInLockstep, len(t.Channels)-first), func(i int, join dense.Join) error {
+			k := first + i
+			alone := t.channel(k)
+			problem, err := alone.problemOn(ctx, image, alone.input.Crop(padded), t.job, owner)
+			if err != nil {
+				return fmt.Errorf("channel %d: %w", k, err)
+			}
+			defer problem.crf.Close()
+			own, release := Outputs{Probs: want.wantsProbs(), Energy: want.Energy}.pooled(padded.Shape.Pixels(), alone.Meaning)
+			defer release()
+			if problem.crf.Join = join; k == 0 {
+				own.Iterated = want.Iterated
+			}
+			part, err := alone.solveCore(ctx, problem, core, own)
+			if err == nil {
+				r.setChannel(k, part)
+			}
+			return err
+		})
+	}
+	return r, err
+}
+
+// setChannel takes in the result for one channel alone.
+func (r *Result) setChannel(k int, part *Result) {
+	copy(r.Labels[k*len(part.Labels):], part.Labels)
+	if r.Probs != nil {
+		copy(r.Probs.Plane(k), part.Probs.Plane(1))
+	}
+	r.Before[k], r.After[k] = part.Before[1], part.After[1]
+	r.Changed, r.Energy = r.Changed+part.Changed, r.Energy+part.Energy
+	if part.Iterations >= r.Iterations {
+		r.Iterations, r.Reason = part.Iterations, part.Reason
+	}
+	r.findVanished()
+}

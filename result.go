@@ -10,6 +10,7 @@ import (
 type Result struct {
 	Shape field.Shape
 	// Labels holds each pixel's label, which for hard labels is an id of the input.
+	// With multilabel it holds a mask of 0 and 1 for each channel, one after another.
 	Labels []field.Label
 	// Probs has one channel per label. For hard labels, channel k is id Meaning.IDs[k].
 	Probs *field.Field
@@ -39,15 +40,15 @@ type Result struct {
 
 // allocate gives the result its labels and, if wanted, its probabilities.
 func (r *Result) allocate(want Outputs) error {
-	n, labels := r.Shape.Pixels(), r.Meaning.Labels
+	n, labels, masks := r.Shape.Pixels(), r.Meaning.Labels, r.Meaning.Masks()
 	switch {
-	case want.LabelBuffer != nil && len(want.LabelBuffer) != n:
-		return badSetting("LabelBuffer has room for %d labels; expected %d, for a grid of %v", len(want.LabelBuffer), n, r.Shape)
+	case want.LabelBuffer != nil && len(want.LabelBuffer) != n*masks:
+		return badSetting("LabelBuffer has room for %d labels; expected %d, for a grid of %v", len(want.LabelBuffer), n*masks, r.Shape)
 	case want.ProbBuffer != nil && len(want.ProbBuffer) != n*labels:
 		return badSetting("ProbBuffer has room for %d values; expected %d, for %d labels on a grid of %v", len(want.ProbBuffer), n*labels, labels, r.Shape)
 	}
 	if r.Labels = want.LabelBuffer; r.Labels == nil && want.Sink == nil {
-		r.Labels = make([]field.Label, n)
+		r.Labels = make([]field.Label, n*masks)
 	}
 	if want.ProbBuffer != nil {
 		r.Probs = &field.Field{Shape: r.Shape, Channels: labels, Data: want.ProbBuffer}
@@ -60,9 +61,15 @@ func (r *Result) allocate(want Outputs) error {
 
 func (r *Result) findVanished() {
 	r.Vanished = nil
+	settled := map[field.Label]bool{} // several channels may have one id
+	for k, after := range r.After {
+		if after > 0 {
+			settled[r.Meaning.ID(k)] = true
+		}
+	}
 	for k, before := range r.Before {
-		if before > 0 && r.After[k] == 0 {
-			r.Vanished = append(r.Vanished, r.Meaning.ID(k))
+		if id := r.Meaning.ID(k); before > 0 && !settled[id] {
+			r.Vanished, settled[id] = append(r.Vanished, id), true
 		}
 	}
 }
@@ -89,8 +96,8 @@ func keepWindow[T any](kept, plane []T, grid field.Shape, w field.Window) []T {
 
 // add takes in the result for one window.
 func (r *Result) add(part *Result, w field.Window) {
-	if r.Labels != nil {
-		paste(r.Labels, part.Labels, r.Shape, w)
+	for k := 0; r.Labels != nil && k < r.Meaning.Masks(); k++ {
+		paste(r.Labels[k*r.Shape.Pixels():], part.Labels[k*w.Shape.Pixels():], r.Shape, w)
 	}
 	for k := range r.Before {
 		if r.Probs != nil {

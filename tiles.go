@@ -74,7 +74,7 @@ func (plan *Plan) Refine(ctx context.Context, in Input, want Outputs) (result *R
 	before := 0 // steps of progress
 	if plan.NeedsRule() {
 		before = len(tiles)
-		if t.Rule, err = t.settle(ctx, tiles, func(done int) { want.report(done, 2*len(tiles)) }); err != nil {
+		if err := t.settle(ctx, tiles, func(done int) { want.report(done, 2*len(tiles)) }); err != nil {
 			return nil, err
 		}
 	}
@@ -100,7 +100,8 @@ func (plan *Plan) Refine(ctx context.Context, in Input, want Outputs) (result *R
 // for that. With the iou or dice decision, call [Plan.Settle] first.
 func (plan *Plan) RefineTile(ctx context.Context, tile Tile, in Input, want Outputs) (result *Result, err error) {
 	defer fault.Recover(&err)
-	if plan.NeedsRule() && plan.Rule == nil && !tile.Padded.Shape.Equal(plan.Layout.Grid) {
+	settled := plan.Rule != nil || plan.Channels != nil && plan.Channels[0].Rule != nil
+	if plan.NeedsRule() && !settled && !tile.Padded.Shape.Equal(plan.Layout.Grid) {
 		return nil, badSetting("decide is %s, which needs totals over the whole image; call Settle before RefineTile", plan.Params.Decide)
 	}
 	if plan.Params.searches() && !tile.Core.Shape.Equal(plan.Layout.Grid) {
@@ -117,11 +118,15 @@ func (plan *Plan) RefineTile(ctx context.Context, tile Tile, in Input, want Outp
 // NeedsRule reports whether tiles need totals over the whole image, as the iou
 // and dice decisions do. [Plan.Settle] takes them in one process. On many, merge
 // each tile's [Plan.Tally] in order, and set plan.Rule to the merged one's rule.
+// For multilabel scores do so for each [Plan.Channel], and set the rules in plan.Channels.
 func (plan *Plan) NeedsRule() bool { return !plan.Params.byArgmax() }
 
 // Tally returns a tile's part of the decision's totals. The input is as for [Plan.RefineTile].
 func (plan *Plan) Tally(ctx context.Context, tile Tile, in Input) (tally *decide.Tally, err error) {
 	defer fault.Recover(&err)
+	if plan.Meaning.Multilabel {
+		return nil, badSetting("multilabel scores have a tally for each channel; call Tally on each Channel of the plan")
+	}
 	t, err := plan.tiler(in, tile.Padded, Outputs{})
 	if err != nil {
 		return nil, err
@@ -151,7 +156,8 @@ func (plan *Plan) Settle(ctx context.Context, sample Input) (err error) {
 	}
 	tiles, err := small.Tiles(ctx, sample, Outputs{})
 	if err == nil {
-		plan.Rule, err = t.settle(ctx, tiles, func(int) {})
+		err = t.settle(ctx, tiles, func(int) {})
+		plan.Rule, plan.Channels = t.Rule, t.Channels
 	}
 	return err
 }
@@ -175,7 +181,7 @@ func (t tiler) whole(ctx context.Context, owner *pipeline.Owner, want Outputs) (
 	all, own := t.input.Window, want
 	if want.Sink != nil {
 		var release func()
-		own, release = want.pooled(all.Shape.Pixels(), t.Meaning.Labels)
+		own, release = want.pooled(all.Shape.Pixels(), t.Meaning)
 		defer release()
 	}
 	r, err := t.solve(ctx, all, owner, own)
@@ -197,7 +203,7 @@ func (t tiler) whole(ctx context.Context, owner *pipeline.Owner, want Outputs) (
 func (t tiler) with(ctx context.Context, core field.Window, want Outputs, use func(*Result) error) error {
 	pipeline.DropShared()
 	pool.Trim() // one tile's buffers differ in size from the next's, and would lie idle beside them
-	want, release := want.pooled(t.pad(core).Shape.Pixels(), t.Meaning.Labels)
+	want, release := want.pooled(t.pad(core).Shape.Pixels(), t.Meaning)
 	defer release()
 	r, err := t.refine(ctx, core, want)
 	if err != nil {
@@ -210,7 +216,7 @@ func (t tiler) with(ctx context.Context, core field.Window, want Outputs, use fu
 // together in the buffers that were meant for it.
 func (t tiler) refine(ctx context.Context, core field.Window, want Outputs) (r *Result, err error) {
 	pieces, pixels := t, core.Shape.Pixels()
-	pieces.job.Held += 2 * int64(pixels)
+	pieces.job.Held += 2 * int64(t.Meaning.Masks()*pixels)
 	if want.wantsProbs() {
 		pieces.job.Held += 4 * int64(t.Meaning.Labels*pixels)
 	}
@@ -223,12 +229,12 @@ func (t tiler) refine(ctx context.Context, core field.Window, want Outputs) (r *
 		}
 		if r == nil {
 			r = &Result{Shape: core.Shape, Meaning: t.Meaning}
-			if err := r.allocate(want.within(pixels, t.Meaning.Labels)); err != nil {
+			if err := r.allocate(want.within(pixels, t.Meaning)); err != nil {
 				return err
 			}
 		}
 		pool.Trim()
-		own, release := want.pooled(t.pad(piece).Shape.Pixels(), t.Meaning.Labels)
+		own, release := want.pooled(t.pad(piece).Shape.Pixels(), t.Meaning)
 		defer release()
 		part, err := pieces.solve(ctx, piece, nil, own)
 		if err == nil {
@@ -251,10 +257,10 @@ const largePixels = 1 << 20
 
 // solve refines a core with its margins, and keeps the result for the core.
 func (t tiler) solve(ctx context.Context, core field.Window, owner *pipeline.Owner, want Outputs) (*Result, error) {
-	padded, rule := t.pad(core), t.Rule
-	if padded.Shape.Equal(t.Layout.Grid) {
-		rule = nil // it sees everything, and can decide for itself
+	if t.Meaning.Multilabel {
+		return t.solveChannels(ctx, core, owner, want)
 	}
+	padded := t.pad(core)
 	problem, err := t.problem(ctx, t.input.Crop(padded), t.job, owner)
 	if err != nil {
 		return nil, err
@@ -264,6 +270,15 @@ func (t tiler) solve(ctx context.Context, core field.Window, owner *pipeline.Own
 	if padded.Shape.Pixels() > largePixels {
 		pool.Trim()
 	}
+	return t.solveCore(ctx, problem, core, want)
+}
+
+// solveCore solves the problem of a padded core, and keeps the result for the core.
+func (t tiler) solveCore(ctx context.Context, problem *Problem, core field.Window, want Outputs) (*Result, error) {
+	padded, rule := t.pad(core), t.Rule
+	if padded.Shape.Equal(t.Layout.Grid) {
+		rule = nil // it sees everything, and can decide for itself
+	}
 	r, err := problem.solve(ctx, want, rule, core.In(padded))
 	if err == nil && !core.Shape.Equal(r.Shape) {
 		r.trim(core.In(padded))
@@ -271,7 +286,26 @@ func (t tiler) solve(ctx context.Context, core field.Window, owner *pipeline.Own
 	return r, err
 }
 
-func (t tiler) settle(ctx context.Context, tiles []Tile, progress func(done int)) (*decide.Rule, error) {
+// settle gives the tiler its rule, or one for each channel of multilabel scores.
+func (t *tiler) settle(ctx context.Context, tiles []Tile, progress func(done int)) (err error) {
+	if !t.Meaning.Multilabel {
+		t.Rule, err = t.rule(ctx, tiles, progress)
+		return err
+	}
+	t.Channels = slices.Clone(t.Channels)
+	for k := range t.Channels {
+		if t.Channels[k].Rule, err = t.channel(k).rule(ctx, tiles, func(done int) {
+			if k == len(t.Channels)-1 {
+				progress(done)
+			}
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t tiler) rule(ctx context.Context, tiles []Tile, progress func(done int)) (*decide.Rule, error) {
 	var merged *decide.Tally
 	for i, tile := range tiles {
 		tally, err := t.tally(ctx, tile.Core)

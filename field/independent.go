@@ -37,7 +37,7 @@ func interpretChannels(ctx context.Context, scores Array, pins *Array, o Options
 	switch {
 	case o.Multilabel && pins != nil:
 		return m, badInput("pins give a pixel one label, and multilabel gives it one for each channel; refine the channel that has pins alone")
-	case o.Multilabel || o.Background != nil:
+	case o.independent():
 		m, err = interpretIndependent(ctx, scores, o.filled())
 	default:
 		m, err = interpret(ctx, scores, pins, o)
@@ -166,6 +166,9 @@ func takeShares(ctx context.Context, scores Array, threads int) (s shares, err e
 	return s, err
 }
 
+// independent reports whether the channels do not compete.
+func (o Options) independent() bool { return o.Multilabel || o.Background != nil }
+
 // Masks returns how many masks a result has: one for each channel with Multilabel, and else one.
 func (m Meaning) Masks() int {
 	if m.Multilabel {
@@ -174,17 +177,22 @@ func (m Meaning) Masks() int {
 	return 1
 }
 
-// Channel narrows the view to one channel of multilabel scores, which is an
-// object, label 1, against its background.
-func (v View) Channel(k int) View {
-	scores, m := v.arrays.Scores, &v.Meaning
-	origin := make([]int, len(scores.Shape))
-	origin[0] = k
-	v.arrays.Scores = scores.Crop(origin, append(Shape{1}, scores.Shape[1:]...))
+// Channel returns the meaning of one channel of multilabel scores: an object,
+// label 1, against its background.
+func (m Meaning) Channel() Meaning {
 	m.Labels, m.IDs, m.Multilabel, m.OneChannel = 2, nil, false, m.Kind != Labels
 	if m.Kind == Labels && m.Background == nil {
 		m.Background = new(0.5)
 	}
+	return m
+}
+
+// Channel narrows the view to one channel of multilabel scores.
+func (v View) Channel(k int) View {
+	scores := v.arrays.Scores
+	origin := make([]int, len(scores.Shape))
+	origin[0] = k
+	v.Meaning, v.arrays.Scores = v.Meaning.Channel(), scores.Crop(origin, append(Shape{1}, scores.Shape[1:]...))
 	return v
 }
 

@@ -258,7 +258,7 @@ func (o Options) constraint() (text string) {
 }
 
 func (c candidate) plausible(o Options) bool {
-	if c.fit == fitNone || (o.Kind == Labels && c.Channels > 1) {
+	if c.fit == fitNone || (o.Kind == Labels && c.Channels > 1 && !o.independent()) {
 		return false
 	}
 	// A loose fit is no reason to take a picture's bands for slices, nor its

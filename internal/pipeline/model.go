@@ -18,6 +18,8 @@ type CRF struct {
 	Valid []bool
 	// Model is set by Build.
 	Model *dense.Model
+	// Join, if set, has the solver share its sweeps with those of other CRFs.
+	Join dense.Join
 
 	kernels []*entry
 	keep    int64

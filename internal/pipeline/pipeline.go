@@ -44,7 +44,11 @@ func (c *CRF) Solve(ctx context.Context, r Request) (out Outcome, err error) {
 	}
 	input := watchLikeliest(c.Scores)
 	defer input.release()
-	if out.Result, err = solver.Solve(ctx, c.Model, input, r.Solver); err != nil {
+	model := solver.Model(c.Model)
+	if c.Join != nil {
+		model = c.Join(c.Model)
+	}
+	if out.Result, err = solver.Solve(ctx, model, input, r.Solver); err != nil {
 		return out, err
 	}
 	if r.Decision.NeedsMarginals() {
