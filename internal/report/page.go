@@ -112,9 +112,10 @@ type Picture struct {
 var pageSource string
 
 // Write renders the page.
-func (p Page) Write(w io.Writer) error { return render(w, pageSource, p) }
+func (p Page) Write(w io.Writer) error { return Render(w, pageSource, p) }
 
-func render(w io.Writer, source string, data any) error {
+// Render fills in an HTML template, which may call plot and picture for data URLs.
+func Render(w io.Writer, source string, data any) error {
 	parsed, err := template.New("").Funcs(template.FuncMap{"plot": plotURL, "picture": pictureURL}).Parse(source)
 	if err != nil {
 		return err

@@ -73,7 +73,7 @@ func (p Plot) writeSVG(w io.Writer) error {
 		ys = []float64{p.YMin, p.YMax}
 	}
 	right := max(230, 415-5.5*float64(longestName))
-	return render(w, plotSource, map[string]any{
+	return Render(w, plotSource, map[string]any{
 		"Plot": p, "Lines": lines, "X": newAxis(xs, p.LogX, 62, right), "Y": newAxis(ys, false, 262, 28),
 	})
 }

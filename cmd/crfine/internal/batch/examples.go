@@ -19,6 +19,8 @@ type example struct {
 	Name string
 	// Truth has a label for each pixel, or metric.Void. It is nil if no truth was given.
 	Truth []field.Label
+
+	truthPalette field.Palette
 }
 
 // Dataset is images, their scores and perhaps their truth, read on demand.
@@ -72,7 +74,7 @@ func (d *Dataset) read(ctx context.Context, set fileSet, reserve fileio.Reserve)
 	if err := d.truth.Suits(c.Input.Scores.Shape[0] - 1); err != nil {
 		return nil, fmt.Errorf("%s: %w", set.Paths[2], err)
 	}
-	if e.Truth, _, err = d.truth.ReadOn(ctx, set.Paths[2], c.Style, set.Paths[0]); err != nil {
+	if e.Truth, e.truthPalette, err = d.truth.ReadOn(ctx, set.Paths[2], c.Style, set.Paths[0]); err != nil {
 		return nil, err
 	}
 	// Results keep the ids of hard labels, so if those are black and white, the truth must be too.
