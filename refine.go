@@ -3,6 +3,7 @@ package crfine
 import (
 	"context"
 	"fmt"
+	"image"
 	"slices"
 
 	"github.com/crfine/crfine/decide"
@@ -10,6 +11,7 @@ import (
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/adapt"
 	"github.com/crfine/crfine/internal/engine/pool"
+	"github.com/crfine/crfine/internal/matte"
 	"github.com/crfine/crfine/internal/pipeline"
 )
 
@@ -98,6 +100,30 @@ func Refine(ctx context.Context, in Input, p Params, want Outputs) (*Result, err
 		return nil, err
 	}
 	return plan.Refine(ctx, in, want)
+}
+
+// Cutout refines a picture's mask and returns everything but label 0, on a clear
+// ground. The edge is soft, and is freed of the ground's colour.
+func Cutout(ctx context.Context, in Input, p Params) (*image.NRGBA, error) {
+	plan, err := Inspect(ctx, in, p)
+	if err != nil {
+		return nil, err
+	}
+	if err := matte.Check(plan.Reading); err != nil {
+		return nil, err
+	}
+	grid := plan.Layout.Grid
+	in.Held += Bytes(4 * grid.Pixels())
+	r, err := plan.Refine(ctx, in, Outputs{})
+	if err != nil {
+		return nil, err
+	}
+	v, err := plan.view(in, grid.All())
+	if err != nil {
+		return nil, err
+	}
+	cutout := image.NewNRGBA(image.Rect(0, 0, grid[1], grid[0]))
+	return cutout, matte.Cut(ctx, cutout.Pix, 0, v, field.FromSlice(r.Labels, grid...), p.Threads)
 }
 
 // Prepared is an image whose kernels are kept for the next scores, or the next

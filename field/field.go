@@ -68,3 +68,11 @@ func (f *Field) Plane(k int) []float32 {
 	n := f.Shape.Pixels()
 	return f.Data[k*n : (k+1)*n : (k+1)*n]
 }
+
+// RGB returns the planes that show a picture: its first three, or if it has fewer, its first as grey.
+func (f *Field) RGB() [3][]float32 {
+	if f.Channels < 3 {
+		return [3][]float32{f.Plane(0), f.Plane(0), f.Plane(0)}
+	}
+	return [3][]float32{f.Plane(0), f.Plane(1), f.Plane(2)}
+}

@@ -52,3 +52,13 @@ func (w Window) Rows(grid Shape) iter.Seq2[int, int] {
 		}
 	}
 }
+
+// Grown returns the window with a margin on every side, as far as a grid has one.
+func (w Window) Grown(margin int, grid Shape) Window {
+	grown := Window{make([]int, len(grid)), make(Shape, len(grid))}
+	for axis, extent := range grid {
+		grown.Origin[axis] = max(0, w.Origin[axis]-margin)
+		grown.Shape[axis] = min(extent, w.Origin[axis]+w.Shape[axis]+margin) - grown.Origin[axis]
+	}
+	return grown
+}

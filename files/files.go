@@ -65,13 +65,14 @@ func (c *Case) WriteMask(path string, result *crfine.Result) error {
 	return formats.WriteMask(path, c.MaskStyle(result.Meaning), result.Labels, result.Meaning.HighestID())
 }
 
-// WriteProbs writes the probabilities of a result, with the labels first.
+// WriteProbs writes the probabilities of a result, with the labels first. A PNG gets
+// that of any label but 0.
 func (c *Case) WriteProbs(path string, result *crfine.Result) error {
 	if result.Probs == nil {
 		return fmt.Errorf("cannot write %s: the result has no probabilities; ask for them with Outputs.Probs", path)
 	}
 	return fileio.Write(path, func(draft *fileio.Draft) error {
-		w, err := formats.NewProbsWriter(draft, c.Style, result.Probs.Channels)
+		w, err := formats.NewProbsWriter(draft, c.Style, result.Meaning)
 		if err != nil {
 			return err
 		}
@@ -93,12 +94,13 @@ func ReadMask(ctx context.Context, path string) ([]field.Label, field.Shape, err
 	return ids, style.Shape, err
 }
 
-// WriteMask writes labels as a PNG, a .npy or a .npz file.
+// WriteMask writes labels as a PNG, a .npy or a .npz file, or as COCO run lengths in a .json file.
 func WriteMask(path string, labels []field.Label, shape field.Shape) error {
 	if len(labels) == 0 {
 		return fmt.Errorf("cannot write %s: the mask is empty", path)
 	}
-	return formats.WriteMask(path, formats.Style{Shape: shape, Palette: field.VOC}, labels, int(slices.Max(labels)))
+	highest := int(slices.Max(labels))
+	return formats.WriteMask(path, formats.Style{Shape: shape, Palette: formats.PaletteFor(highest)}, labels, highest)
 }
 
 // Graph is a sparse CRF and what a graph file may store with it: the fields Graph,

@@ -75,7 +75,7 @@ energies; 'crfine compare predictors' finds the values that suit your graphs.`,
 		}
 		labels, style := p.Labels, formats.Style{Shape: field.Shape{file.Nodes()}}
 		if extension == ".png" {
-			labels, style = file.Paint(labels), formats.Style{Shape: file.Shape, Palette: field.VOC}
+			labels, style = file.Paint(labels), formats.Style{Shape: file.Shape, Palette: formats.PaletteFor(file.Labels - 1)}
 		}
 		err = out.Write(func(to formats.File) error { return formats.EncodeMask(to, style, labels, file.Labels-1) })
 		if err != nil || !*asJSON {

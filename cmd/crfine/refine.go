@@ -37,9 +37,12 @@ Flags override the preset or the config file.`,
 	var r batch.Refinement
 	var modalities []string
 	flags := cmd.Flags()
-	flags.StringVarP(&r.Mask, "output", "o", "", "`path` of the mask (.png, .npy, .npz, .nii or .nii.gz), or a folder")
-	flags.StringVar(&r.Probs, "probs", "", "also write the probabilities to this `path` (.npy, .npz, .nii or .nii.gz), or folder")
+	flags.StringVarP(&r.Mask, "output", "o", "", "`path` of the mask (.png, .npy, .npz, .nii, .nii.gz, COCO .json), or a folder")
+	flags.StringVar(&r.Probs, "probs", "", "also write the probabilities to this `path` (.npy, .npz, .nii, .nii.gz, grey .png), or folder")
 	flags.StringVar(&r.Overlay, "overlay", "", "also draw the mask on the image, at this `path` (.png), or in this folder")
+	flags.StringVar(&r.Cutout, "cutout", "", "also write the objects with a soft edge to this `path` (.png), or folder")
+	addChoice(cmd, &r.Format, "format", "format of the masks in a folder", "png", "npy", "npz", "json")
+	addChoice(cmd, &r.ProbsFormat, "probs-format", "format of the probabilities in a folder", "npy", "npz", "png")
 	flags.StringVar(&r.Trace, "trace", "", "also write each iteration's energies to this `path` (.json or .csv), or folder")
 	flags.StringVar(&r.Bounds, "bounds", "", "also write the solver's convergence and rounding bounds to this `path` (.json), or folder")
 	flags.StringVar(&r.Pins, "pins", "", "`path` of a mask of labels that must be kept; 255 or a negative id leaves a pixel free")

@@ -16,6 +16,8 @@ import (
 	"github.com/crfine/crfine/internal/formats"
 )
 
+var blackAndWhite = field.Palette{{0, 0, 0}, {255, 255, 255}}
+
 func TestRefineWritesEveryOutput(t *testing.T) {
 	w := newWorkspace(t)
 	s := w.writeScene(0, "a.png", "a.npy")
@@ -23,8 +25,8 @@ func TestRefineWritesEveryOutput(t *testing.T) {
 		t.Errorf("stdout has %q", out)
 	}
 	w.wantMask("m.png", s.truth)
-	if !slices.Equal(w.palette("m.png"), field.VOC) {
-		t.Error("the mask lacks VOC's palette")
+	if !slices.Equal(w.palette("m.png"), blackAndWhite) {
+		t.Error("the mask is not black and white")
 	}
 	probs, n := w.values("p.npy"), len(s.truth)
 	for i, label := range s.truth {
@@ -34,7 +36,7 @@ func TestRefineWritesEveryOutput(t *testing.T) {
 	}
 	overlay, err := png.Decode(bytes.NewReader(w.read("o.png")))
 	w.check(err)
-	if ground, disc := overlay.At(39, 29), overlay.At(16, 12); ground != (color.RGBA{20, 40, 90, 255}) || disc != (color.RGBA{207, 80, 48, 255}) {
+	if ground, disc := overlay.At(39, 29), overlay.At(16, 12); ground != (color.RGBA{20, 40, 90, 255}) || disc != (color.RGBA{240, 127, 89, 255}) {
 		t.Errorf("the overlay has the colours %v and %v", ground, disc)
 	}
 	if lines := bytes.Count(w.read("t.csv"), []byte("\n")); lines != 1+4 || !bytes.Contains(w.read("b.json"), []byte(`"iterations": 3`)) {
@@ -83,11 +85,11 @@ func TestScoresAsPicturesAndArchives(t *testing.T) {
 	}
 	w.check(formats.WriteArray("floats.npy", field.FromSlice(recode[float32](s.noisy, 0, 1), s.shape...)))
 	w.expect(0, "refine a.png floats.npy -o m.png", "no pixel changed", "--kind labels")
-	refine("floats.npy --kind labels", 0, 1, field.VOC)
+	refine("floats.npy --kind labels", 0, 1, blackAndWhite)
 	w.writeMask("wide.png", s.shape, nil, recode[field.Label](s.noisy, 7, 1000)...)
 	refine("wide.png", 7, 1000, nil)
 	w.writeMask("probs.png", s.shape, nil, recode[field.Label](s.noisy, 90, 170)...)
-	refine("probs.png --kind probs", 0, 1, field.VOC)
+	refine("probs.png --kind probs", 0, 1, blackAndWhite)
 
 	w.writePNG("colours.png", s.paint(s.noisy, color.NRGBA{A: 255}, color.NRGBA{0, 128, 0, 255}))
 	w.expect(1, "refine a.png colours.png -o m.png", "RGB colour (0, 128, 0)", "--palette")
@@ -99,7 +101,7 @@ func TestScoresAsPicturesAndArchives(t *testing.T) {
 	w.check(errors.Join(archive.AddFS(os.DirFS("several")), archive.Close()))
 	w.write("several.npz", several.Bytes())
 	w.expect(1, "refine a.png several.npz -o m.png", "--key")
-	refine("several.npz --key out", 0, 1, field.VOC)
+	refine("several.npz --key out", 0, 1, blackAndWhite)
 	w.copyFixture("grey.jpg", "grey.jpg")
 	w.expect(1, "refine grey.jpg grey.jpg -o m.png", "JPEG", "--kind probs")
 }

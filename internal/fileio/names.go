@@ -13,6 +13,7 @@ const (
 	NumPyZip  = ".npz"
 	NIfTI     = ".nii"
 	NIfTIGzip = ".nii.gz"
+	JSON      = ".json"
 )
 
 var readable = []string{PNG, ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".gif", ".tif", ".tiff", NumPy, NumPyZip, NIfTI, NIfTIGzip}

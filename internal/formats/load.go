@@ -205,7 +205,7 @@ func (l loader) understand(ctx context.Context, scores *file) error {
 func (c *Case) MaskStyle(m field.Meaning) Style {
 	style := c.Style
 	if style.Palette == nil && (m.Kind != field.Labels || !c.Input.Scores.Grey && !slices.Contains(m.IDs, usualVoid)) {
-		style.Palette = field.VOC
+		style.Palette = PaletteFor(m.HighestID())
 	}
 	return style
 }

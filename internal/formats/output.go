@@ -14,6 +14,7 @@ import (
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/engine/pool"
 	"github.com/crfine/crfine/internal/fileio"
+	"github.com/crfine/crfine/internal/formats/coco"
 	"github.com/crfine/crfine/internal/formats/nifti"
 	"github.com/crfine/crfine/internal/formats/npy"
 	"github.com/crfine/crfine/internal/formats/picture"
@@ -49,6 +50,8 @@ type Writer struct {
 	shape                field.Shape
 	channels, pixelBytes int
 	order                binary.ByteOrder
+	// ground is the channel of label 0, for probabilities as grey levels.
+	ground int
 
 	// Windows go straight to their place in an uncompressed format. For the others
 	// they are gathered in a scratch file, unless the first is the whole.
@@ -57,27 +60,50 @@ type Writer struct {
 	scratch  *fileio.Draft
 }
 
+// PaletteFor returns the palette of a mask that has none of its own. OpenCV and image
+// editors show a palette's colours, and take black and white for a mask.
+func PaletteFor(highest int) field.Palette {
+	return pick(highest <= 1, field.Palette{{0, 0, 0}, {255, 255, 255}}, field.VOC)
+}
+
 // NewMaskWriter starts a mask whose ids go up to highest.
 func NewMaskWriter(to File, style Style, highest int) (*Writer, error) {
-	if highest > 255 {
-		return newWriter(to, style, "labels", field.Uint16, 0)
+	dtype := pick(highest > 255, field.Uint16, field.Uint8)
+	if len(style.Shape) != 2 {
+		return newWriter(to, style, "labels", dtype, 0)
 	}
-	return newWriter(to, style, "labels", field.Uint8, 0)
+	o, height, width := flatWriter(to, style.Shape, dtype), style.Shape[0], style.Shape[1]
+	switch fileio.Extension(to.Name()) {
+	case fileio.PNG:
+		o.order = binary.BigEndian
+		o.compress = picture.PNG{Height: height, Width: width, PixelBytes: o.pixelBytes, Palette: style.Palette, Highest: highest}.Encode
+		return o, nil
+	case fileio.JSON:
+		runs := coco.Mask{Height: height, Width: width, PixelBytes: o.pixelBytes}
+		o.compress = runs.Encode
+		return o, runs.Check()
+	}
+	return newWriter(to, style, "labels", dtype, 0)
 }
 
-// NewProbsWriter starts a file of float32 probabilities, with the labels first.
-func NewProbsWriter(to File, style Style, labels int) (*Writer, error) {
-	return newWriter(to, style, "probs", field.Float32, labels)
+// NewProbsWriter starts a file of float32 probabilities, with the labels first. A PNG
+// has one plane of grey levels: the probability of any label but 0.
+func NewProbsWriter(to File, style Style, m field.Meaning) (*Writer, error) {
+	if fileio.Extension(to.Name()) != fileio.PNG || len(style.Shape) != 2 || m.Multilabel {
+		return newWriter(to, style, "probs", field.Float32, m.Labels)
+	}
+	o := flatWriter(to, style.Shape, field.Uint8)
+	o.compress = picture.PNG{Height: style.Shape[0], Width: style.Shape[1], PixelBytes: 1}.Encode
+	ground, known := m.Number(0)
+	o.ground = pick(known, ground, 0)
+	return o, nil
 }
 
-// NewRGBWriter starts a colour PNG.
-func NewRGBWriter(to File, height, width int) *Writer {
-	o := &Writer{to: to, shape: field.Shape{height, width}, channels: 1, pixelBytes: 3}
-	o.compress = picture.PNG{Height: height, Width: width, PixelBytes: 3}.Encode
-	return o
+func flatWriter(to File, shape field.Shape, dtype field.DType) *Writer {
+	return &Writer{to: to, shape: shape, channels: 1, pixelBytes: dtype.Size(), order: binary.LittleEndian}
 }
 
-// newWriter takes 0 channels for an array without that axis.
+// newWriter starts an array. It takes 0 channels for one without that axis.
 func newWriter(to File, style Style, name string, dtype field.DType, channels int) (*Writer, error) {
 	path := to.Name()
 	o := &Writer{to: to, shape: style.Shape, channels: max(channels, 1), pixelBytes: dtype.Size(), order: binary.LittleEndian}
@@ -96,9 +122,6 @@ func newWriter(to File, style Style, name string, dtype field.DType, channels in
 		}
 	case fileio.IsNIfTI(path):
 		return nil, fmt.Errorf("cannot write %s: no input is a NIfTI volume to take the affine from; write .npy", path)
-	case extension == fileio.PNG && len(axes) == 2:
-		o.order = binary.BigEndian
-		o.compress = picture.PNG{Height: axes[0], Width: axes[1], PixelBytes: o.pixelBytes, Palette: style.Palette}.Encode
 	default:
 		return nil, fmt.Errorf("cannot write %s: %s of shape %v need .npy, .npz, .nii or .nii.gz", path, name, axes)
 	}
@@ -127,6 +150,14 @@ func (o *Writer) WriteLabels(window field.Window, ids []field.Label) error {
 
 // WriteProbs stores a window of probabilities.
 func (o *Writer) WriteProbs(window field.Window, probs *field.Field) error {
+	if o.pixelBytes == 1 {
+		levels := pool.Get[uint8](window.Shape.Pixels())
+		defer pool.Put(levels)
+		for i, p := range probs.Plane(o.ground) {
+			levels[i] = uint8(min(max(255.5-255*p, 0), 255))
+		}
+		return o.Write(window, levels)
+	}
 	if array := probs.Array(); !array.BigEndian {
 		return o.Write(window, array.Data)
 	}

@@ -88,7 +88,7 @@ func TestProbabilitiesByWindows(outer *testing.T) {
 		}
 		file := must(os.Create(path))
 		defer file.Close()
-		output := must(NewProbsWriter(file, Style{Shape: probs.Shape}, probs.Channels))
+		output := must(NewProbsWriter(file, Style{Shape: probs.Shape}, field.Meaning{Labels: probs.Channels}))
 		var err error
 		for _, w := range halves(t, slices.Clone(probs.Shape)) {
 			part := &field.Field{Shape: w.Shape, Channels: probs.Channels}

@@ -19,6 +19,7 @@ _HOMES = {
     "configure": "_helpers",
     "shutdown": "_helpers",
     "compare_solvers": "_compare",
+    "cutout": "_cutout",
     "decide": "_decide",
     "predict": "_graphs",
     "Prediction": "_graphs",
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
     from crfine import pydensecrf as pydensecrf
     from crfine._candidates import Candidate as Candidate
     from crfine._compare import compare_solvers as compare_solvers
+    from crfine._cutout import cutout as cutout
     from crfine._decide import decide as decide
     from crfine._graphs import Prediction as Prediction
     from crfine._graphs import predict as predict

@@ -24,6 +24,7 @@ const (
 	pngGrey    = 0
 	pngRGB     = 2
 	pngIndexed = 3
+	pngRGBA    = 6
 
 	filterUp = 2
 
@@ -33,11 +34,13 @@ const (
 // PNG describes a file to write.
 type PNG struct {
 	Height, Width int
-	// PixelBytes is 1 for grey levels or indices, 2 for big-endian grey levels
-	// and 3 for RGB.
+	// PixelBytes is 1 for grey levels or indices, 2 for big-endian grey levels,
+	// 3 for RGB and 4 for RGBA.
 	PixelBytes int
 	// Palette, unless nil, makes pixels of one byte indices.
 	Palette field.Palette
+	// Highest is the highest index.
+	Highest int
 }
 
 // lead returns what precedes the pixels.
@@ -49,9 +52,15 @@ func (p PNG) lead() []byte {
 		depth = 16
 	case p.PixelBytes == 3:
 		colorType = pngRGB
+	case p.PixelBytes == 4:
+		colorType = pngRGBA
 	case p.Palette != nil:
 		colorType = pngIndexed
-		for id := range field.Label(256) {
+		entries := 256
+		if len(p.Palette) == 2 && p.Palette.IsGrey() {
+			entries = p.Highest + 1 // so that it stays black and white
+		}
+		for id := range field.Label(max(entries, len(p.Palette))) {
 			c := p.Palette.Color(id)
 			colors = append(colors, c[:]...)
 		}

@@ -22,7 +22,8 @@ func candidatesBeside(mask destination, count int) destination {
 		return destination{Role: candidatesRole}
 	}
 	stem := filepath.Clean(mask.Path)
-	if fileio.Readable(stem) {
+	isFile := fileio.Readable(stem) || fileio.Extension(stem) == fileio.JSON
+	if isFile {
 		stem, _ = fileio.Split(stem)
 	}
 	folder := stem + "." + candidatesRole
@@ -31,7 +32,7 @@ func candidatesBeside(mask destination, count int) destination {
 	}
 	return destination{Role: candidatesRole, Path: folder + string(filepath.Separator), inFolder: func(set fileSet) []string {
 		extensions := []string{".json"}
-		for _, like := range mask.places(set, !fileio.Readable(mask.Path)) {
+		for _, like := range mask.places(set, !isFile) {
 			for i := range count {
 				extensions = append(extensions, candidateExtension(i, like.path))
 			}

@@ -18,6 +18,7 @@ const (
 	maskRole    = "output"
 	probsRole   = "probs"
 	overlayRole = "overlay"
+	cutoutRole  = "cutout"
 	traceRole   = "trace"
 	boundsRole  = "bounds"
 )
@@ -26,7 +27,9 @@ const (
 // folders, and those that are not wanted are "".
 type Refinement struct {
 	formats.Paths
-	Mask, Probs, Overlay, Trace, Bounds string
+	Mask, Probs, Overlay, Cutout, Trace, Bounds string
+	// Format and ProbsFormat, unless "", are the extensions of files in folders, without the dot.
+	Format, ProbsFormat string
 
 	Params  crfine.Params
 	Reading formats.Reading
@@ -34,25 +37,27 @@ type Refinement struct {
 
 // Job returns the batch that does the refinement.
 func (r Refinement) Job(version string, messages io.Writer) (*Job, error) {
-	settings, err := describeSettings(version, r.Params, r.Reading, len(r.Image), r.Pins != "", r.Valid != "")
+	settings, err := describeSettings(version, r.Params, r.Reading, len(r.Image), r.Pins != "", r.Valid != "", r.Format, r.ProbsFormat)
 	if err != nil {
 		return nil, err
 	}
 	operands := slices.Concat([]string{r.Image[0], r.Scores}, r.Image[1:], []string{r.Pins, r.Valid})
 	arrays := []string{fileio.NumPy, fileio.NumPyZip, fileio.NIfTI, fileio.NIfTIGzip}
-	mask := destination{maskRole, r.Mask, append([]string{fileio.PNG}, arrays...), func(set fileSet) []string { return likelyExtensions(set, fileio.PNG) }}
+	mask := destination{maskRole, r.Mask, append([]string{fileio.PNG, fileio.JSON}, arrays...), func(set fileSet) []string { return likelyExtensions(set, fileio.PNG) }}.formatted(r.Format)
 	return &Job{
 		Verb:     "refining",
 		Operands: slices.DeleteFunc(operands, func(path string) bool { return path == "" }),
 		Outputs: []destination{
 			mask,
-			{probsRole, r.Probs, arrays, func(set fileSet) []string { return likelyExtensions(set, fileio.NumPy) }},
+			destination{probsRole, r.Probs, append(arrays, fileio.PNG), func(set fileSet) []string { return likelyExtensions(set, fileio.NumPy) }}.formatted(r.ProbsFormat),
 			{overlayRole, r.Overlay, []string{fileio.PNG}, nil},
+			{cutoutRole, r.Cutout, []string{fileio.PNG}, nil},
 			{traceRole, r.Trace, []string{".json", ".csv"}, nil},
 			{boundsRole, r.Bounds, []string{".json"}, nil},
 			candidatesBeside(mask, r.Params.Candidates),
 		},
 		Settings: settings,
+		Params:   &r.Params,
 		Threads:  r.Params.Threads,
 		Budget:   int64(r.Params.Budget()),
 		Messages: messages,
@@ -91,7 +96,7 @@ func (r Refinement) work(ctx context.Context, t *task) (err error) {
 	w := &writer{Case: c, plan: plan}
 	want := crfine.Outputs{Probs: r.Probs != "", Trace: r.Trace != "", Bounds: r.Bounds != ""}
 	want.Sink = func(tile crfine.Tile, result *crfine.Result) error {
-		w.failure = w.write(ctx, tile.Core, result)
+		w.failure = w.write(tile.Core, result)
 		return w.failure
 	}
 	want.Progress = t.showTiles
@@ -107,7 +112,8 @@ func (r Refinement) work(ctx context.Context, t *task) (err error) {
 	}
 	if err == nil {
 		t.Notes = notes{Pixels: result.Shape.Pixels(), Changed: result.Changed, Vanished: result.Vanished, Tiles: result.Tiles}
+		t.Notes.Adapted = adapted(p, plan.Params)
 		err = cmp.Or(writeTrace(t, result), writeBounds(t, result), t.writeCandidates(result.Candidates, c.MaskStyle(plan.Meaning), plan.Meaning.HighestID()))
 	}
-	return w.mask.Finish(w.overlay.Finish(w.probs.Finish(err)))
+	return w.finish(ctx, err)
 }

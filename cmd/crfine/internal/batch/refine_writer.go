@@ -11,15 +11,15 @@ import (
 	"github.com/crfine/crfine/files"
 	"github.com/crfine/crfine/internal/fileio"
 	"github.com/crfine/crfine/internal/formats"
-	"github.com/crfine/crfine/internal/report"
 )
 
 // writer stores the result of each tile as it comes.
 type writer struct {
 	*files.Case
-	plan                 *crfine.Plan
-	mask, probs, overlay *formats.Writer
-	failure              error
+	plan        *crfine.Plan
+	mask, probs *formats.Writer
+	pictures    pictures
+	failure     error
 }
 
 // volumeExtension is that of the outputs of a set that has a NIfTI volume.
@@ -42,6 +42,22 @@ func likelyExtensions(set fileSet, flat string) []string {
 	return []string{flat}
 }
 
+// formatted returns a destination whose files have the format that the user chose, if any.
+func (d destination) formatted(format string) destination {
+	if format != "" {
+		d.Extensions, d.inFolder = []string{"." + format}, nil
+	}
+	return d
+}
+
+// extension returns what follows a set's name in a folder: the chosen format's, or else the usual.
+func (t *task) extension(role, usual string) string {
+	if d, wanted := t.destination(role); wanted && d.inFolder == nil {
+		return d.Extensions[0]
+	}
+	return usual
+}
+
 func (w *writer) create(t *task) error {
 	meaning, shape := w.plan.Meaning, w.Style.Shape
 	maskExtension, probsExtension := pick(len(shape) == 3, fileio.NumPy, fileio.PNG), fileio.NumPy
@@ -49,53 +65,38 @@ func (w *writer) create(t *task) error {
 		maskExtension, probsExtension = volumeExtension(t.fileSet), volumeExtension(t.fileSet)
 	}
 	return cmp.Or(
-		t.write(maskRole, maskExtension, func(file formats.File) (err error) {
+		t.write(maskRole, t.extension(maskRole, maskExtension), func(file formats.File) (err error) {
 			w.mask, err = formats.NewMaskWriter(file, w.MaskStyle(meaning), meaning.HighestID())
 			return err
 		}),
-		t.write(probsRole, probsExtension, func(file formats.File) (err error) {
-			w.probs, err = formats.NewProbsWriter(file, w.Style, meaning.Labels)
+		t.write(probsRole, t.extension(probsRole, probsExtension), func(file formats.File) (err error) {
+			w.probs, err = formats.NewProbsWriter(file, w.Style, meaning)
 			return err
 		}),
-		t.write(overlayRole, fileio.PNG, func(file formats.File) error {
-			w.overlay = formats.NewRGBWriter(file, shape[len(shape)-2], shape[len(shape)-1])
-			return nil
-		}))
+		w.pictures.create(t, w.plan))
 }
 
-func (w *writer) write(ctx context.Context, core field.Window, result *crfine.Result) error {
+func (w *writer) write(core field.Window, result *crfine.Result) error {
 	err := w.mask.WriteLabels(core, result.Labels)
 	if err == nil && w.probs != nil {
 		err = w.probs.WriteProbs(core, result.Probs)
 	}
-	if err == nil && w.overlay != nil {
-		err = w.writeOverlay(ctx, core, result.Labels)
-	}
-	return err
+	return cmp.Or(err, w.pictures.add(core, result.Labels))
 }
 
-// writeOverlay draws a picture, or the middle slice of a volume.
-func (w *writer) writeOverlay(ctx context.Context, core field.Window, labels []field.Label) error {
-	if len(core.Shape) == 3 {
-		middle := w.Style.Shape[0] / 2
-		depth := middle - core.Origin[0]
-		if depth < 0 || depth >= core.Shape[0] {
-			return nil
-		}
-		core = field.Window{Origin: []int{middle, core.Origin[1], core.Origin[2]}, Shape: field.Shape{1, core.Shape[1], core.Shape[2]}}
-		labels = labels[depth*core.Shape.Pixels():][:core.Shape.Pixels()]
+// finish completes the files if err, the outcome of the work, is nil.
+func (w *writer) finish(ctx context.Context, err error) error {
+	defer w.pictures.spool.Close()
+	if err = w.mask.Finish(w.probs.Finish(err)); err != nil || w.pictures.spool == nil {
+		return err
 	}
-	view, err := w.plan.View(field.Arrays{Image: w.Input.Image, Scores: w.Input.Scores, Valid: w.Input.Valid}, w.plan.Params.Options)
+	in, p := w.Input, w.plan.Params
+	p.Cores = p.Threads
+	view, err := w.plan.View(field.Arrays{Image: in.Image, Scores: in.Scores, Pins: in.Pins, Valid: in.Valid}, p.Options)
 	if err != nil {
 		return err
 	}
-	photo, err := view.Crop(core).Image(ctx)
-	if err != nil {
-		return err
-	}
-	defer photo.Release()
-	flat := len(core.Shape) - 2
-	return w.overlay.Write(field.Window{Origin: core.Origin[flat:], Shape: core.Shape[flat:]}, report.Overlay(&photo.Field, labels, w.Style.Palette))
+	return w.pictures.write(ctx, view, w.Style.Palette, p.Threads)
 }
 
 func writeTrace(t *task, result *crfine.Result) error {

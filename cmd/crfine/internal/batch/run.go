@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/crfine/crfine"
 	"github.com/crfine/crfine/internal/engine/parallel"
 	"github.com/crfine/crfine/internal/fileio"
 	"github.com/crfine/crfine/internal/schedule"
@@ -27,6 +28,8 @@ type Job struct {
 	Outputs []destination
 	// Settings is any text that changes whenever the outputs would.
 	Settings string
+	// Params, unless nil, are the settings that were asked for, which the summary is to give.
+	Params *crfine.Params
 	// Protected lists files besides the operands that must not be overwritten.
 	Protected []string
 	Shard     Shard
@@ -70,6 +73,7 @@ func (j *Job) Run(ctx context.Context) (*Summary, error) {
 		return nil, err
 	}
 	summary := summarize(r.pairing, sets, outcomes, time.Since(started))
+	summary.settingsInForce = summarizeSettings(j.Params, sets, outcomes)
 	if err == nil && len(summary.Failed) > 0 {
 		err = fmt.Errorf("%d of %d failed", len(summary.Failed), len(sets))
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/fileio"
 	"github.com/crfine/crfine/internal/formats"
-	"github.com/crfine/crfine/internal/report"
 )
 
 // superpixelBytes is about the memory that superpixels take for each pixel, with
@@ -66,7 +65,8 @@ func (s Segmenting) work(ctx context.Context, t *task) error {
 		return fmt.Errorf("%s and %s: %w", t.Paths[0], t.Paths[1], err)
 	}
 	t.Notes.Pixels = len(result.Labels)
-	style, highest := formats.Style{Shape: result.Shape, Palette: field.VOC}, int(slices.Max(result.Labels))
+	highest := int(slices.Max(result.Labels))
+	style := formats.Style{Shape: result.Shape, Palette: formats.PaletteFor(highest)}
 	if result.Colors != nil {
 		style.Palette = result.Colors
 	}
@@ -92,6 +92,8 @@ func writeWholeOverlay(ctx context.Context, file formats.File, image field.Array
 		return err
 	}
 	defer photo.Release()
-	out := formats.NewRGBWriter(file, style.Shape[0], style.Shape[1])
-	return out.Finish(out.Write(style.Shape.All(), report.Overlay(&photo.Field, labels, style.Palette)))
+	return encodeOverlay(ctx, file, mask, style.Palette, func(rows field.Window) (*field.Field, error) {
+		values, err := photo.Array().Crop(rows.Origin, rows.Shape).Float32(ctx, 1)
+		return &field.Field{Shape: rows.Shape, Channels: photo.Channels, Data: values}, err
+	})
 }

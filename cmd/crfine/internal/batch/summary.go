@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
@@ -21,6 +22,8 @@ type notes struct {
 	// Vanished lists the labels that were in the input and are not in the mask.
 	Vanished []field.Label `json:"vanished,omitempty"`
 	Tiles    int           `json:"tiles,omitempty"`
+	// Adapted is an object of the settings that followed the input.
+	Adapted json.RawMessage `json:"adapted,omitempty"`
 }
 
 type state int
@@ -56,6 +59,7 @@ type Summary struct {
 	// Tiled counts the sets that were cut up to fit the memory budget.
 	Tiled   int     `json:"tiled"`
 	Seconds float64 `json:"seconds"`
+	settingsInForce
 
 	folders bool
 }
