@@ -28,7 +28,10 @@ class Result:
     """A refined mask."""
 
     labels: NDArray[np.uint8 | np.uint16] = field(repr=False)
-    """Each pixel's label, (H, W) or (D, H, W). It is uint8 unless an id is above 255."""
+    """Each pixel's label, (H, W) or (D, H, W). It is uint8 unless an id is above 255.
+
+    With `multilabel` it is (K, H, W) or (K, D, H, W): a mask of 0 and 1 for each channel.
+    """
     ids: tuple[int, ...]
     """The label of each channel of `probs`: 0 to K - 1, or the ids found in hard labels."""
     changed: int

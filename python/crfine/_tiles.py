@@ -36,6 +36,8 @@ class Plan:
     """The number of the image's bands that are not alpha."""
     budget: int
     needs_rule: bool
+    multilabel: bool
+    """Whether the labels have a mask for each of `ids`, along their first axis."""
     threads: int | None
 
     @classmethod
@@ -45,9 +47,14 @@ class Plan:
         return cls(**call("inspect", arrays, choice).result, threads=threads)
 
     @property
+    def values(self) -> list[int]:
+        """What a mask can hold."""
+        return [0, 1] if self.multilabel else self.ids
+
+    @property
     def dtype(self) -> np.dtype[Any]:
         """The type of the labels."""
-        return np.min_scalar_type(self.ids[-1])
+        return np.min_scalar_type(max(self.values))
 
     def call(
         self,

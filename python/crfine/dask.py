@@ -73,12 +73,14 @@ def refine(
     if valid is not None:
         arrays["valid"] = arrays["valid"].reshape(grid)
     refined = _map_tiles(plan, arrays, _cut(plan, grid, tile))
-    refined = refined.rechunk([arrays["image"].chunks[axis] for axis in grid_axes])
+    masks = {"channel": plan.ids} if plan.multilabel else {}
+    chunks = [arrays["image"].chunks[axis] for axis in grid_axes]
+    refined = refined.rechunk([-1] * len(masks) + chunks)
     if not _is_data_array(image):
         return refined
     dims = [image.dims[axis] for axis in grid_axes]
     coords = {name: c for name, c in image.coords.items() if set(c.dims) <= set(dims)}
-    return type(image)(refined, coords, dims, name="labels")
+    return type(image)(refined, coords | masks, [*masks, *dims], name="labels")
 
 
 def _is_data_array(array: Any) -> bool:
@@ -165,9 +167,10 @@ def _map_tiles(plan: Plan, arrays: dict[str, Any], tiles: NDArray[Any]) -> Any:
         name: tuple(span.stop - span.start for span in _along(tiles, "core", axis))
         for axis, name in enumerate(axes)
     }
-    meta = np.empty((0,) * tiles.ndim, plan.dtype)
+    masks = {"mask": len(plan.ids)} if plan.multilabel else {}
+    common |= {"new_axes": masks, "meta": np.empty((0,) * (len(masks) + tiles.ndim), plan.dtype)}
     return da.blockwise(
-        _refine_tile, axes, *operands, plan=settled, adjust_chunks=cores, meta=meta, **common
+        _refine_tile, (*masks, *axes), *operands, plan=settled, adjust_chunks=cores, **common
     )
 
 

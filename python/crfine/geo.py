@@ -140,15 +140,16 @@ def _create_labels(
     """No-data keeps the value that it has in the inputs, unless that is a label."""
     dtype, nodata = plan.dtype, None
     if pair.may_lack_data:
-        free = set(range(65536)) - set(plan.ids)
+        free = set(range(65536)) - set(plan.values)
         wishes = (*(raster.nodata for raster in pair.rasters), 255, max(free))
         nodata = next(int(wish) for wish in wishes if wish is not None and wish in free)
         dtype = np.promote_types(dtype, np.min_scalar_type(nodata))
     scores = pair.rasters[-1].dataset  # or the image, which has no palette
     palette = scores.colormap(1) if scores.colorinterp[0].name == "palette" else None
-    return _create(
-        draft, name, pair.image.dataset, {"count": 1, "dtype": dtype, "nodata": nodata}, palette
-    )
+    form: dict[str, Any] = {"count": 1, "dtype": dtype, "nodata": nodata}
+    if plan.multilabel:  # GDAL would take three or four bands for colours and alpha
+        form |= {"count": len(plan.ids), "photometric": "minisblack"}
+    return _create(draft, name, pair.image.dataset, form, palette)
 
 
 @contextlib.contextmanager

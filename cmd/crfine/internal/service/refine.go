@@ -41,7 +41,7 @@ func refine(ctx context.Context, call *Call) (any, error) {
 
 	grid := plan.Layout.Grid
 	want := crfine.Outputs{Energy: args.Want.Energy, Trace: args.Want.Trace, Bounds: args.Want.Bounds}
-	want.LabelBuffer = pool.Get[field.Label](grid.Pixels())
+	want.LabelBuffer = pool.Get[field.Label](plan.Meaning.Masks() * grid.Pixels())
 	defer pool.Put(want.LabelBuffer)
 	if args.Want.Probs {
 		want.ProbBuffer = Output[float32](call, "probs", append([]int{plan.Meaning.Labels}, grid...)...)
@@ -50,7 +50,7 @@ func refine(ctx context.Context, call *Call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	outputLabels(call, "labels", r.Labels, r.Meaning.HighestID(), grid...)
+	outputMask(call, r.Labels, r.Meaning, grid)
 	return map[string]any{
 		"ids": idsOf(r.Meaning), "vanished": append([]field.Label{}, r.Vanished...), "changed": r.Changed,
 		"iterations": r.Iterations, "reason": r.Reason, "tiles": r.Tiles, "energy": r.Energy, "trace": r.Trace, "bounds": r.Bounds,
@@ -81,7 +81,15 @@ func (c *Call) optional(name string) (*field.Array, error) {
 	return &a, err
 }
 
-// idsOf returns the id of each label, in rising order.
+// outputMask adds "labels" to the reply, with an axis for the channels of multilabel scores.
+func outputMask(call *Call, labels []field.Label, m field.Meaning, shape field.Shape) {
+	if m.Multilabel {
+		shape = append(field.Shape{m.Labels}, shape...)
+	}
+	outputLabels(call, "labels", labels, m.HighestID(), shape...)
+}
+
+// idsOf returns the id of each label.
 func idsOf(m field.Meaning) []field.Label {
 	ids := make([]field.Label, m.Labels)
 	for k := range ids {

@@ -50,6 +50,7 @@ func inspect(ctx context.Context, call *Call) (any, error) {
 	return map[string]any{
 		"engine": plan, "layout": plan.Layout, "kind": plan.Meaning.Kind, "ids": idsOf(plan.Meaning),
 		"bands": len(plan.Scaling.Low), "budget": int64(p.Budget()), "needs_rule": plan.NeedsRule(),
+		"multilabel": plan.Meaning.Multilabel,
 	}, nil
 }
 
@@ -87,7 +88,7 @@ func (c *Call) write(w field.Window, r *crfine.Result) error {
 	if r.Probs != nil {
 		planes = r.Probs.Channels
 	}
-	rows := max(1, writeValues/(width*(1+planes)))
+	rows := max(1, writeValues/(width*(r.Meaning.Masks()+planes)))
 	for top := 0; top < w.Shape[0]; top += rows {
 		strip := field.Window{
 			Origin: append([]int{w.Origin[0] + top}, w.Origin[1:]...),
@@ -95,7 +96,12 @@ func (c *Call) write(w field.Window, r *crfine.Result) error {
 		}
 		start, pixels := top*width, strip.Shape.Pixels()
 		give := func(errand *Call) {
-			outputLabels(errand, "labels", r.Labels[start:][:pixels], r.Meaning.HighestID(), strip.Shape...)
+			labels := pool.Get[field.Label](r.Meaning.Masks() * pixels)
+			defer pool.Put(labels)
+			for k := range r.Meaning.Masks() {
+				copy(labels[k*pixels:], r.Labels[k*w.Shape.Pixels()+start:][:pixels])
+			}
+			outputMask(errand, labels, r.Meaning, strip.Shape)
 			if planes > 0 {
 				probs := Output[float32](errand, "probs", append([]int{planes}, strip.Shape...)...)
 				for k := range planes {
@@ -137,18 +143,24 @@ type tileArgs struct {
 }
 
 // tallyTile takes crops for one tile, and returns its part of the decision's
-// totals. Python only hands that back, so it travels as text.
+// totals for each mask. Python only hands that back, so it travels as text.
 func tallyTile(ctx context.Context, call *Call) (any, error) {
 	var args tileArgs
 	in, err := call.argsAndInput(&args)
 	if err != nil {
 		return nil, err
 	}
-	tally, err := args.Plan.Tally(ctx, args.Tile, in)
-	if err != nil {
-		return nil, err
+	tallies := make([]*decide.Tally, args.Plan.Meaning.Masks())
+	for k := range tallies {
+		plan := &args.Plan
+		if plan.Meaning.Multilabel {
+			plan = plan.Channel(k)
+		}
+		if tallies[k], err = plan.Tally(ctx, args.Tile, in); err != nil {
+			return nil, err
+		}
 	}
-	text, err := json.Marshal(tally)
+	text, err := json.Marshal(tallies)
 	return string(text), err
 }
 
@@ -162,20 +174,27 @@ func mergeTallies(_ context.Context, call *Call) (any, error) {
 	if err := call.Args(&args); err != nil {
 		return nil, err
 	}
-	var total *decide.Tally
+	var totals []*decide.Tally
 	for _, text := range args.Tallies {
-		tally := new(decide.Tally)
-		if err := json.Unmarshal([]byte(text), tally); err != nil {
+		var tallies []*decide.Tally
+		err := json.Unmarshal([]byte(text), &tallies)
+		for k := 0; k < len(totals) && err == nil; k++ {
+			err = totals[k].Merge(tallies[k])
+		}
+		if err != nil {
 			return nil, err
 		}
-		if total == nil {
-			total = tally
-		} else if err := total.Merge(tally); err != nil {
-			return nil, err
+		if totals == nil {
+			totals = tallies
 		}
 	}
-	text, err := json.Marshal(total)
-	args.Plan.Rule = total.Rule()
+	for k := range args.Plan.Channels {
+		args.Plan.Channels[k].Rule = totals[k].Rule()
+	}
+	if !args.Plan.Meaning.Multilabel {
+		args.Plan.Rule = totals[0].Rule()
+	}
+	text, err := json.Marshal(totals)
 	return map[string]any{"total": string(text), "plan": args.Plan}, err
 }
 
@@ -186,11 +205,11 @@ func refineTile(ctx context.Context, call *Call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	want := crfine.Outputs{LabelBuffer: pool.Get[field.Label](args.Tile.Padded.Shape.Pixels())}
+	want := crfine.Outputs{LabelBuffer: pool.Get[field.Label](args.Plan.Meaning.Masks() * args.Tile.Padded.Shape.Pixels())}
 	defer pool.Put(want.LabelBuffer)
 	r, err := args.Plan.RefineTile(ctx, args.Tile, in, want)
 	if err == nil {
-		outputLabels(call, "labels", r.Labels, r.Meaning.HighestID(), r.Shape...)
+		outputMask(call, r.Labels, r.Meaning, r.Shape)
 	}
 	return nil, err
 }
