@@ -19,11 +19,10 @@ import (
 const (
 	// maxPixels keeps the indices within a tile's lattices in 32 bits.
 	maxPixels = 1 << 26
-	// maxOverlap is the most that margins may multiply the work by.
+	// maxOverlap is the most that margins may multiply the work by. Halving may go on to twice that.
 	maxOverlap = 12
-	// leastCore is the fewest pixels that a planned core has along an axis, and
-	// leastPiece the extent below which it is not halved.
-	leastCore, leastPiece = 16, 6
+	// leastCore is the fewest pixels that a planned core has along an axis.
+	leastCore = 16
 	// marginSigmas is a margin's width in units of the widest kernel's σ.
 	marginSigmas = 1.5
 	// narrowMarginSigmas applies to narrow kernels, under which labels spread by
@@ -70,7 +69,6 @@ func (j Job) RefuseWhole(what string) error {
 }
 
 // Cut returns the cores of as few tiles as fit the budget, in row-major order.
-// It refuses at once, and not when a noisy part is reached, if halving would not be enough for that.
 func (j Job) Cut() ([]field.Window, error) {
 	j.Held += j.Gathered
 	margin := j.margin()
@@ -78,13 +76,9 @@ func (j Job) Cut() ([]field.Window, error) {
 	if least > maxPixels {
 		return nil, fault.Errorf(field.ErrInput, "with margins of %v a tile has %d pixels, past the limit of %d; narrow the kernels", field.Shape(margin), least, maxPixels)
 	}
-	smallest := 1
-	for axis, extent := range j.Grid {
-		smallest *= min(extent, leastPiece+2*margin[axis])
-	}
-	if needed := max(j.bytes(least, smooth), j.bytes(smallest, noise)); needed > j.Budget {
+	if needed := j.bytes(least, smooth); needed > j.Budget {
 		what := fmt.Sprintf("even in tiles, with margins of %v, a grid of %v with %d labels", field.Shape(margin), j.Grid, j.Labels)
-		return nil, Refusal(what, min(needed, j.Most()-j.Gathered), j.Budget, "narrow the kernels")
+		return nil, Refusal(what, min(j.bytes(least, noise), j.Most()-j.Gathered), j.Budget, "narrow the kernels")
 	}
 	counts, _ := cut(j.Grid, margin, min(maxPixels, int(float64(j.Budget-j.bytes(0, photo))/j.perPixel(photo))))
 	return divide(j.Grid.All(), counts), nil
@@ -99,11 +93,11 @@ func (j Job) Cover(core field.Window, work func(piece field.Window) error) error
 	// Halve the axis along which that takes most off the padded tile.
 	counts, padded, best := slices.Repeat(field.Shape{1}, len(core.Shape)), j.Pad(core).Shape, -1
 	for axis, extent := range core.Shape {
-		if extent > leastPiece && (best < 0 || extent*padded[best] > core.Shape[best]*padded[axis]) {
+		if extent > 1 && (best < 0 || extent*padded[best] > core.Shape[best]*padded[axis]) {
 			best = axis
 		}
 	}
-	if best < 0 {
+	if best < 0 || padded.Pixels() > 2*maxOverlap*core.Shape.Pixels() {
 		return Refusal(fmt.Sprintf("the part of the image at %v", field.Shape(core.Origin)), j.Gathered+j.bytes(padded.Pixels(), noise), j.Budget, "narrow the kernels")
 	}
 	counts[best] = 2

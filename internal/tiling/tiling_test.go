@@ -34,7 +34,7 @@ func TestTilesCoverTheGridWithinCapacity(t *testing.T) {
 	})
 }
 
-func TestWorkThatIsAcceptedFitsEvenNoise(t *testing.T) {
+func TestNoiseIsCoveredWithinTheBudgetOrRefused(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		grid := field.Shape(rapid.SliceOfN(rapid.IntRange(50, 2000), 2, 2).Draw(t, "grid"))
 		job := jobOf(grid, rapid.Float64Range(1, 90).Draw(t, "sigma"), rapid.Int64Range(20, 400).Draw(t, "MiB")<<20)
@@ -43,15 +43,15 @@ func TestWorkThatIsAcceptedFitsEvenNoise(t *testing.T) {
 			t.Fatal(err)
 		}
 		for _, core := range cores {
-			covered := 0
+			covered, work := 0, 0
 			err := job.Cover(core, func(piece field.Window) error {
 				if job.bytes(job.Pad(piece).Shape.Pixels(), noise) > job.Budget {
 					return dense.ErrTooManyVertices
 				}
-				covered += piece.Shape.Pixels()
+				covered, work = covered+piece.Shape.Pixels(), work+job.Pad(piece).Shape.Pixels()
 				return nil
 			})
-			if err != nil || covered != core.Shape.Pixels() {
+			if !errors.Is(err, ErrMemory) && (err != nil || covered != core.Shape.Pixels()) || work > 5*maxOverlap*core.Shape.Pixels() {
 				t.Fatalf("pieces cover %d pixels of %v: %v", covered, core, err)
 			}
 		}
