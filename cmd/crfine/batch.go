@@ -19,7 +19,7 @@ type batchFlags struct {
 func addBatchFlags(cmd *cobra.Command) *batchFlags {
 	f := &batchFlags{}
 	cmd.Flags().Var(&f.shard, "shard", "do only part I of N of the folders; I may count from 0 or from 1")
-	cmd.Flags().BoolVar(&f.force, "force", false, "redo the outputs that are up to date, and replace files in a folder that crfine did not write")
+	cmd.Flags().BoolVar(&f.force, "force", false, "redo what is up to date, and replace files that crfine did not write")
 	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print the whole summary to stdout as JSON")
 	complete(cmd, "shard")
 	return f

@@ -37,7 +37,7 @@ overlays and, with TRUTH, each solver's mIoU. Labels are the likeliest of each
 solver's last iterate. The kernels are those of the preset ` + compare.Preset + `,
 unless --preset or --config gives others.`,
 		Example: `  crfine compare solvers images/ logits/ truth/ -o report/
-  crfine compare solvers images/ logits/ -o report/ --preset deeplab --solvers mf,mf:step=0.5,l2fw --lambdas none`,
+  crfine compare solvers images/ logits/ -o report/ --solvers mf,mf:step=0.5,l2fw --lambdas none`,
 		Args: operands("IMAGES", "SCORES", "[TRUTH]"),
 		RunE: c.run,
 	}
@@ -55,6 +55,7 @@ unless --preset or --config gives others.`,
 		}
 	}
 	c.params, c.reading = addParamFlags(cmd, unused...), addReadingFlags(cmd)
+	flags.Lookup("preset").DefValue = compare.Preset
 	return cmd
 }
 

@@ -13,13 +13,6 @@ import (
 	"github.com/crfine/crfine/internal/settings"
 )
 
-const (
-	sectionAnnotation = "section"
-	helpWidth         = 110
-)
-
-func init() { cobra.AddTemplateFunc("flagsBySection", flagsBySection) }
-
 // paramFlags turns --preset, --config and one flag for each setting into Params.
 type paramFlags struct {
 	preset, config string
@@ -31,8 +24,8 @@ type paramFlags struct {
 func addParamFlags(cmd *cobra.Command, except ...string) *paramFlags {
 	f := &paramFlags{flags: cmd.Flags()}
 	f.flags.SortFlags = false
-	f.flags.StringVar(&f.preset, "preset", "", "`name` of the settings to start from: "+strings.Join(crfine.PresetNames(), ", "))
-	f.flags.StringVar(&f.config, "config", "", "TOML `file` of settings to start from, such as tune writes")
+	f.flags.StringVar(&f.preset, "preset", "", "`name` of the settings: "+strings.Join(crfine.PresetNames(), ", "))
+	f.flags.StringVar(&f.config, "config", "", "TOML `file` of settings, such as tune writes; other flags override it")
 	cmd.MarkFlagsMutuallyExclusive("preset", "config")
 	complete(cmd, "preset", crfine.PresetNames()...)
 	cobra.CheckErr(cmd.MarkFlagFilename("config", "toml"))
@@ -97,25 +90,4 @@ func (v *settingValue) String() string { return v.text }
 func (v *settingValue) Set(text string) error {
 	v.text = text
 	return nil
-}
-
-// flagsBySection lists a command's own flags, then the settings under headings.
-func flagsBySection(flags *pflag.FlagSet) string {
-	headings := []string{""}
-	sections := map[string]*pflag.FlagSet{"": {}}
-	flags.VisitAll(func(flag *pflag.Flag) {
-		heading := strings.Join(flag.Annotations[sectionAnnotation], "")
-		if sections[heading] == nil {
-			headings, sections[heading] = append(headings, heading), &pflag.FlagSet{}
-		}
-		sections[heading].AddFlag(flag)
-	})
-	var help strings.Builder
-	for _, heading := range headings {
-		if heading != "" {
-			fmt.Fprintf(&help, "\n%s:\n", heading)
-		}
-		help.WriteString(sections[heading].FlagUsagesWrapped(helpWidth))
-	}
-	return help.String()
 }

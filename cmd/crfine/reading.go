@@ -17,7 +17,7 @@ func addReadingFlags(cmd *cobra.Command) *readingFlags {
 	f := addMaskFlags(cmd)
 	addChoice(cmd, &f.reading.Exif, "exif", "whether the scores follow a photo's EXIF rotation, if their shape does not tell", "apply", "ignore")
 	cmd.Flags().StringVar(&f.reading.Key, "key", "", "`name` of the scores in a .npz archive of several arrays")
-	underFiles(cmd, "exif", "key")
+	under("Reading files", cmd, "exif", "key")
 	return f
 }
 
@@ -27,14 +27,8 @@ func addMaskFlags(cmd *cobra.Command) *readingFlags {
 	cmd.Flags().StringVar(&f.palette, "palette", "", "voc, or a palette PNG `file`: the colours of RGB masks that are read, and of masks that are written")
 	addChoice(cmd, &f.reading.Axes, "axes", "order of a NumPy array that goes with a NIfTI volume, if its shape does not tell", "xyz", "zyx")
 	cmd.Flags().BoolVar(&f.reading.SameGrid, "same-grid", false, "take NIfTI volumes to lie on one grid, whatever their affines say")
-	underFiles(cmd, "palette", "axes", "same-grid")
+	under("Reading files", cmd, "palette", "axes", "same-grid")
 	return f
-}
-
-func underFiles(cmd *cobra.Command, flags ...string) {
-	for _, flag := range flags {
-		cobra.CheckErr(cmd.Flags().SetAnnotation(flag, sectionAnnotation, []string{"Reading files"}))
-	}
 }
 
 // Reading returns what the flags say.

@@ -16,40 +16,32 @@ func newRefine() *cobra.Command {
 		Short: "Refine a network's scores into a mask",
 		Long: `Refine a network's scores into a mask that follows the image's edges.
 
-IMAGE is a PNG, JPEG, BMP or plain TIFF picture, a .npy array or a NIfTI volume.
-SCORES holds logits, probabilities, energies or hard labels, at the image's size
-or coarser, as .npy, .npz, PNG or NIfTI.
-
-Given folders, files are paired by relative path and stem, and the masks are
-OUT/STEM.png (volumes keep their format). Running the same command again does
-only what is missing or out of date.
-
-With --candidates, the diverse masks and their weights go to the folder
-OUT.candidates, where OUT is without its extension.
-
-Flags override the preset or the config file.`,
+IMAGE is a picture, a .npy array or a NIfTI volume. SCORES holds logits, probabilities or
+hard labels, at the image's size or coarser, as .npy, .npz, PNG or NIfTI. Every path may be
+a folder: files are then paired by stem, and a second run does only what is out of date.`,
 		Example: `  crfine refine photo.jpg logits.npy -o mask.png --overlay overlay.png
-  crfine refine images/ logits/ -o masks/ --preset deeplab
-  crfine refine photo.jpg rough.png -o mask.png --preset mask
-  crfine refine t1.nii.gz probs.nii.gz --modality t2.nii.gz -o mask.nii.gz`,
+  crfine refine images/ logits/ -o masks/ --cutout cutouts/
+  crfine refine t1.nii.gz probs.nii.gz -o mask.nii.gz`,
 		Args: operands("IMAGE", "SCORES"),
 	}
 	var r batch.Refinement
 	var modalities []string
 	flags := cmd.Flags()
-	flags.StringVarP(&r.Mask, "output", "o", "", "`path` of the mask (.png, .npy, .npz, .nii, .nii.gz, COCO .json), or a folder")
-	flags.StringVar(&r.Probs, "probs", "", "also write the probabilities to this `path` (.npy, .npz, .nii, .nii.gz, grey .png), or folder")
-	flags.StringVar(&r.Overlay, "overlay", "", "also draw the mask on the image, at this `path` (.png), or in this folder")
-	flags.StringVar(&r.Cutout, "cutout", "", "also write the objects with a soft edge to this `path` (.png), or folder")
-	addChoice(cmd, &r.Format, "format", "format of the masks in a folder", "png", "npy", "npz", "json")
-	addChoice(cmd, &r.ProbsFormat, "probs-format", "format of the probabilities in a folder", "npy", "npz", "png")
-	flags.StringVar(&r.Trace, "trace", "", "also write each iteration's energies to this `path` (.json or .csv), or folder")
-	flags.StringVar(&r.Bounds, "bounds", "", "also write the solver's convergence and rounding bounds to this `path` (.json), or folder")
+	flags.StringVarP(&r.Mask, "output", "o", "", "`path` of the mask: .png, .npy, .npz, .nii, .nii.gz or COCO's .json")
+	flags.StringVar(&r.Overlay, "overlay", "", "also draw the mask on the image, at this `path` (.png)")
+	flags.StringVar(&r.Cutout, "cutout", "", "also cut the objects out, with a soft edge, to this `path` (.png)")
+	flags.StringVar(&r.Probs, "probs", "", "also write probabilities to this `path`: an array, or a grey .png")
+	addChoice(cmd, &r.Format, "format", "format of the masks in a folder; if unset, png, and volumes keep theirs", "png", "npy", "npz", "json")
+	addChoice(cmd, &r.ProbsFormat, "probs-format", "format of the probabilities in a folder; if unset, npy, and volumes keep theirs", "npy", "npz", "png")
+	flags.StringVar(&r.Trace, "trace", "", "also write each iteration's energies to this `path` (.json or .csv)")
+	flags.StringVar(&r.Bounds, "bounds", "", "also write the solver's convergence and rounding bounds to this `path` (.json)")
 	flags.StringVar(&r.Pins, "pins", "", "`path` of a mask of labels that must be kept; 255 or a negative id leaves a pixel free")
 	flags.StringVar(&r.Valid, "valid", "", "`path` of a mask that is 0 where pixels have no data, and neither vote nor change")
 	flags.StringArrayVar(&modalities, "modality", nil, "`path` of a further NIfTI volume on IMAGE's grid; may be repeated")
 	cobra.CheckErr(cmd.MarkFlagRequired("output"))
 	batching, reading, params := addBatchFlags(cmd), addReadingFlags(cmd), addParamFlags(cmd)
+	under("More outputs", cmd, "format", "probs-format", "trace", "bounds")
+	under("More inputs", cmd, "pins", "valid", "modality", "shard")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		r.Image, r.Scores = append([]string{args[0]}, modalities...), args[1]

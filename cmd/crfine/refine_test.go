@@ -278,7 +278,7 @@ func TestExitStatuses(t *testing.T) {
 func TestHelpVersionAndCompletion(t *testing.T) {
 	w := newWorkspace(t)
 	for line, phrase := range map[string]string{
-		"--version": "crfine 0.", "--help": "demo", "refine --help": "Pairwise terms:",
+		"--version": "crfine 0.", "--help": "demo", "refine --help-all": "Pairwise terms:",
 		"completion zsh": "#compdef crfine", "__complete refine --solver l": "l2fw",
 	} {
 		if out := w.expect(0, line); !strings.Contains(out, phrase) {

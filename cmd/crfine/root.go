@@ -38,12 +38,13 @@ status is 0 for success, 1 for a failure and 2 for a wrong call.`,
 		SilenceUsage:  true,
 	}
 	root.SetVersionTemplate("crfine {{.Version}}\n")
-	root.SetUsageTemplate(strings.Replace(root.UsageTemplate(), ".LocalFlags.FlagUsages", "flagsBySection .LocalFlags", 1))
+	root.SetUsageTemplate(strings.Replace(root.UsageTemplate(), ".LocalFlags.FlagUsages", "flagsHelp .", 1))
 	addSubcommands(root)
 	return root
 }
 
 func addSubcommands(parent *cobra.Command) {
+	addHelpAll(parent)
 	for _, newCommand := range commands[parent.Name()] {
 		cmd := newCommand()
 		parent.AddCommand(cmd)

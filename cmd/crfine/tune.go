@@ -47,6 +47,7 @@ The search starts from --preset or --config. Settings given as flags are held fi
 		string(learn.FitNothing), string(learn.FitClassWeights), string(learn.FitCompatibility))
 	addChoice(cmd, (*string)(&t.options.Loss), "loss", "what --fit minimises (default iou)", string(learn.RelaxedIoU), string(learn.CrossEntropy))
 	flags.BoolVar(&t.json, "json", false, "print the scores as JSON")
+	under("Searching", cmd, "folds", "seed", "fit", "loss")
 	t.params, t.reading = addParamFlags(cmd), addReadingFlags(cmd)
 	return cmd
 }

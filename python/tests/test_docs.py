@@ -164,7 +164,7 @@ def flags_in(text):
 @functools.cache
 def help_under(*command):
     """Return the help of a command and of all below it."""
-    text = crfine(*command, "--help")
+    text = crfine(*command, "--help-all") + " --help-all"
     listed = re.search(r"Commands:\n(.*?)\n\n", text, re.S)
     below = re.findall(r"^  (?!help|completion)(\w+)", listed[1], re.M) if listed else []
     return text + "".join(help_under(*command, name) for name in below)
