@@ -56,6 +56,11 @@ func TestTilesLeaveNoSeamInAnyOutput(t *testing.T) {
 			t.Errorf("%s differs in tiles, or was left behind", name)
 		}
 	}
+	w.write("names.txt", []byte("ground\ndisc\n"))
+	w.expect(0, strings.ReplaceAll(line, "OUT", "named")+" --names names.txt")
+	if string(w.read("named/o.png")) == whole["o.png"] {
+		t.Error("the legend lacks the names")
+	}
 }
 
 func TestFoldersGetEveryOutputAndKeepOthersFiles(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/crfine/crfine/cmd/crfine/internal/batch"
+	"github.com/crfine/crfine/cmd/crfine/internal/classnames"
 	"github.com/crfine/crfine/cmd/crfine/internal/service"
 	"github.com/crfine/crfine/field"
 )
@@ -17,7 +18,7 @@ func newRefine() *cobra.Command {
 		Long: `Refine a network's scores into a mask that follows the image's edges.
 
 IMAGE is a picture, a .npy array or a NIfTI volume. SCORES holds logits, probabilities or
-hard labels, at the image's size or coarser, as .npy, .npz, PNG or NIfTI. Every path may be
+hard labels, at any resolution, as .npy, .npz, PNG or NIfTI. Every path may also be
 a folder: files are then paired by stem, and a second run does only what is out of date.`,
 		Example: `  crfine refine photo.jpg logits.npy -o mask.png --overlay overlay.png
   crfine refine images/ logits/ -o masks/ --cutout cutouts/
@@ -31,6 +32,7 @@ a folder: files are then paired by stem, and a second run does only what is out 
 	flags.StringVar(&r.Overlay, "overlay", "", "also draw the mask on the image, at this `path` (.png)")
 	flags.StringVar(&r.Cutout, "cutout", "", "also cut the objects out, with a soft edge, to this `path` (.png)")
 	flags.StringVar(&r.Probs, "probs", "", "also write probabilities to this `path`: an array, or a grey .png")
+	namesPath := flags.String("names", "", "`file` of class names for the overlay's legend, one on each line from label 0")
 	addChoice(cmd, &r.Format, "format", "format of the masks in a folder; if unset, png, and volumes keep theirs", "png", "npy", "npz", "json")
 	addChoice(cmd, &r.ProbsFormat, "probs-format", "format of the probabilities in a folder; if unset, npy, and volumes keep theirs", "npy", "npz", "png")
 	flags.StringVar(&r.Trace, "trace", "", "also write each iteration's energies to this `path` (.json or .csv)")
@@ -40,7 +42,7 @@ a folder: files are then paired by stem, and a second run does only what is out 
 	flags.StringArrayVar(&modalities, "modality", nil, "`path` of a further NIfTI volume on IMAGE's grid; may be repeated")
 	cobra.CheckErr(cmd.MarkFlagRequired("output"))
 	batching, reading, params := addBatchFlags(cmd), addReadingFlags(cmd), addParamFlags(cmd)
-	under("More outputs", cmd, "format", "probs-format", "trace", "bounds")
+	under("More outputs", cmd, "names", "format", "probs-format", "trace", "bounds")
 	under("More inputs", cmd, "pins", "valid", "modality", "shard")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
@@ -51,11 +53,14 @@ a folder: files are then paired by stem, and a second run does only what is out 
 		if r.Reading, err = reading.Reading(); err != nil {
 			return err
 		}
+		if r.Names, err = classnames.Read(*namesPath); err != nil {
+			return wrongCall("--names: %w", err)
+		}
 		job, err := r.Job(service.Version, cmd.ErrOrStderr())
 		if err != nil {
 			return err
 		}
-		job.Protected = []string{params.config, reading.palette}
+		job.Protected = []string{params.config, reading.palette, *namesPath}
 		if r.Params.Kind == field.Auto && r.Params.Iterations != 0 {
 			batching.ifUnchanged = "no pixel changed; if the scores are a mask of 0.0 and 1.0, which counts as certain, pass --kind labels\n"
 		}

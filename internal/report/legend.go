@@ -8,7 +8,6 @@ import (
 	"image/draw"
 	"maps"
 	"slices"
-	"strconv"
 
 	"golang.org/x/image/font"
 	"golang.org/x/image/math/fixed"
@@ -22,13 +21,14 @@ import (
 type Legend struct {
 	grid    field.Shape
 	palette field.Palette
+	name    func(label int) string
 	areas   map[field.Label]int
 	picture *image.RGBA
 }
 
 // NewLegend starts the legend for an overlay of a shape.
-func NewLegend(grid field.Shape, palette field.Palette) *Legend {
-	return &Legend{grid: grid, palette: palette, areas: map[field.Label]int{}}
+func NewLegend(grid field.Shape, palette field.Palette, name func(label int) string) *Legend {
+	return &Legend{grid: grid, palette: palette, name: name, areas: map[field.Label]int{}}
 }
 
 // Count takes in a part of the mask. All parts must come before [Legend.Draw].
@@ -68,31 +68,61 @@ func (l *Legend) render() (*image.RGBA, error) {
 		return nil, err
 	}
 	labels := slices.SortedFunc(maps.Keys(l.areas), func(a, b field.Label) int { return cmp.Or(l.areas[b]-l.areas[a], cmp.Compare(a, b)) })
-	lineHeight, gap, textWidth := size*3/2, size/3, 0
-	for _, label := range labels {
-		textWidth = max(textWidth, font.MeasureString(face, strconv.Itoa(int(label))).Ceil())
+	lineHeight, gap := size*3/2, size/3
+	room := image.Pt(width, height/8/lineHeight*lineHeight)
+	var cells []cell
+	var extent image.Point
+	for shown := min(len(labels), mostInLegend); shown > 0 && (cells == nil || extent.X > room.X || extent.Y > room.Y); shown-- {
+		cells = l.cells(labels[:shown], len(labels)-shown)
+		extent = flow(cells, width, lineHeight, func(text string) int { return size + 4*gap + font.MeasureString(face, text).Ceil() })
 	}
-	cell := size + textWidth + 4*gap
-	columns, rest := width/cell, ""
-	if room := columns * (height / 8 / lineHeight); room < 2 && len(labels) > room || len(labels) == 0 {
+	if extent.X > room.X || extent.Y > room.Y {
 		return new(image.RGBA), nil
-	} else if len(labels) > room {
-		labels, rest = labels[:room-1], fmt.Sprintf("+%d", len(labels)-room+1)
 	}
-	slices.Sort(labels)
-	cells := len(labels) + min(len(rest), 1)
-	picture := image.NewRGBA(image.Rect(0, height-(cells+columns-1)/columns*lineHeight, min(cells, columns)*cell, height))
+	picture := image.NewRGBA(image.Rect(0, height-extent.Y, extent.X, height))
 	draw.Draw(picture, picture.Rect, image.White, image.Point{}, draw.Src)
-	pen, colors := font.Drawer{Dst: picture, Src: image.Black, Face: face}, Colors(l.palette)
-	for i := range cells {
-		x, y, text := i%columns*cell+gap, picture.Rect.Min.Y+i/columns*lineHeight+size/4, rest
-		if i < len(labels) {
-			c := colors(labels[i])
-			draw.Draw(picture, image.Rect(x, y, x+size, y+size), image.NewUniform(color.RGBA{c[0], c[1], c[2], 255}), image.Point{}, draw.Src)
-			x, text = x+size+gap, strconv.Itoa(int(labels[i]))
-		}
-		pen.Dot = fixed.P(x, y+size*7/8)
-		pen.DrawString(text)
+	pen := font.Drawer{Dst: picture, Src: image.Black, Face: face}
+	for _, c := range cells {
+		at := picture.Rect.Min.Add(c.at).Add(image.Pt(gap, size/4))
+		draw.Draw(picture, image.Rect(0, 0, size, size).Add(at), image.NewUniform(c.color), image.Point{}, draw.Src)
+		pen.Dot = fixed.P(at.X+size+gap, at.Y+size*7/8)
+		pen.DrawString(c.text)
 	}
 	return picture, nil
+}
+
+const mostInLegend = 64
+
+// cell is a swatch and its text.
+type cell struct {
+	color color.Color
+	text  string
+	at    image.Point
+}
+
+func (l *Legend) cells(shown []field.Label, others int) (cells []cell) {
+	colors := Colors(l.palette)
+	for _, label := range slices.Sorted(slices.Values(shown)) {
+		c := colors(label)
+		cells = append(cells, cell{color: color.RGBA{c[0], c[1], c[2], 255}, text: fmt.Sprintf("%.24s", l.name(int(label)))})
+	}
+	if others > 0 {
+		cells = append(cells, cell{color: color.White, text: fmt.Sprintf("+%d", others)})
+	}
+	return cells
+}
+
+// flow places cells as words are placed in lines, and returns the room that they take.
+func flow(cells []cell, width, lineHeight int, measure func(text string) int) (extent image.Point) {
+	var next image.Point
+	for i, c := range cells {
+		length := measure(c.text)
+		if next.X > 0 && next.X+length > width {
+			next = image.Pt(0, next.Y+lineHeight)
+		}
+		cells[i].at = next
+		next.X += length
+		extent = image.Pt(max(extent.X, next.X), next.Y+lineHeight)
+	}
+	return extent
 }

@@ -2,6 +2,7 @@ package report
 
 import (
 	"slices"
+	"strconv"
 	"testing"
 
 	"github.com/crfine/crfine/field"
@@ -28,7 +29,7 @@ func TestEachOf150LabelsHasItsOwnColour(t *testing.T) {
 
 func TestTheLegendHasTheLargestLabelsAndKeepsToItsCorner(t *testing.T) {
 	grid := field.Shape{200, 300}
-	legend, rgb := NewLegend(grid, nil), make([]uint8, 3*grid.Pixels())
+	legend, rgb := NewLegend(grid, nil, strconv.Itoa), make([]uint8, 3*grid.Pixels())
 	for label := range field.Label(100) {
 		legend.Count(slices.Repeat([]field.Label{label}, int(label)))
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/crfine/crfine"
+	"github.com/crfine/crfine/cmd/crfine/internal/classnames"
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/fileio"
 	"github.com/crfine/crfine/internal/formats"
@@ -16,6 +17,7 @@ import (
 // so they wait for the whole mask. A volume shows its middle slice.
 type pictures struct {
 	overlay, cutout formats.File
+	names           classnames.Names
 
 	grid field.Shape
 	// spool is nil if neither is wanted.
@@ -27,6 +29,9 @@ func (p *pictures) create(t *task, plan *crfine.Plan) (err error) {
 		if err := matte.Check(plan.Reading); err != nil {
 			return err
 		}
+	}
+	if err := p.names.Cover(plan.Meaning.HighestID()); err != nil {
+		return err
 	}
 	if p.overlay, err = t.create(overlayRole, fileio.PNG); err != nil {
 		return err
@@ -68,7 +73,7 @@ func (p *pictures) write(ctx context.Context, view field.View, palette field.Pal
 	}
 	var photo *field.Image // of the rows that were last asked for
 	defer func() { photo.Release() }()
-	return encodeOverlay(ctx, p.overlay, mask, palette, func(rows field.Window) (*field.Field, error) {
+	return encodeOverlay(ctx, p.overlay, mask, palette, p.names, func(rows field.Window) (*field.Field, error) {
 		if len(p.grid) == 3 {
 			rows = field.Window{Origin: slices.Insert(rows.Origin, 0, p.grid[0]/2), Shape: slices.Insert(rows.Shape, 0, 1)}
 		}
@@ -81,9 +86,9 @@ func (p *pictures) write(ctx context.Context, view field.View, palette field.Pal
 }
 
 // encodeOverlay draws a mask and its legend on a photo, of which it asks for some rows at a time.
-func encodeOverlay(ctx context.Context, to formats.File, mask field.Array, palette field.Palette, read func(rows field.Window) (*field.Field, error)) error {
+func encodeOverlay(ctx context.Context, to formats.File, mask field.Array, palette field.Palette, names classnames.Names, read func(rows field.Window) (*field.Field, error)) error {
 	grid := field.Shape(mask.Shape)
-	legend := report.NewLegend(grid, palette)
+	legend := report.NewLegend(grid, palette, names.Of)
 	for top := 0; top < grid[0]; top += 64 {
 		labels, err := labelsIn(ctx, mask, field.Window{Origin: []int{top, 0}, Shape: field.Shape{min(64, grid[0]-top), grid[1]}})
 		if err != nil {

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/crfine/crfine"
+	"github.com/crfine/crfine/cmd/crfine/internal/classnames"
 	"github.com/crfine/crfine/files"
 	"github.com/crfine/crfine/internal/fileio"
 	"github.com/crfine/crfine/internal/formats"
@@ -30,6 +31,8 @@ type Refinement struct {
 	Mask, Probs, Overlay, Cutout, Trace, Bounds string
 	// Format and ProbsFormat, unless "", are the extensions of files in folders, without the dot.
 	Format, ProbsFormat string
+	// Names are for the overlay's legend.
+	Names classnames.Names
 
 	Params  crfine.Params
 	Reading formats.Reading
@@ -37,7 +40,7 @@ type Refinement struct {
 
 // Job returns the batch that does the refinement.
 func (r Refinement) Job(version string, messages io.Writer) (*Job, error) {
-	settings, err := describeSettings(version, r.Params, r.Reading, len(r.Image), r.Pins != "", r.Valid != "", r.Format, r.ProbsFormat)
+	settings, err := describeSettings(version, r.Params, r.Reading, len(r.Image), r.Pins != "", r.Valid != "", r.Format, r.ProbsFormat, r.Names.ByLabel)
 	if err != nil {
 		return nil, err
 	}
@@ -93,7 +96,7 @@ func (r Refinement) work(ctx context.Context, t *task) (err error) {
 	if err != nil {
 		return named(err)
 	}
-	w := &writer{Case: c, plan: plan}
+	w := &writer{Case: c, plan: plan, pictures: pictures{names: r.Names}}
 	want := crfine.Outputs{Probs: r.Probs != "", Trace: r.Trace != "", Bounds: r.Bounds != ""}
 	want.Sink = func(tile crfine.Tile, result *crfine.Result) error {
 		w.failure = w.write(tile.Core, result)

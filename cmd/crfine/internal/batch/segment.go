@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/crfine/crfine"
+	"github.com/crfine/crfine/cmd/crfine/internal/classnames"
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/fileio"
 	"github.com/crfine/crfine/internal/formats"
@@ -92,7 +93,7 @@ func writeWholeOverlay(ctx context.Context, file formats.File, image field.Array
 		return err
 	}
 	defer photo.Release()
-	return encodeOverlay(ctx, file, mask, style.Palette, func(rows field.Window) (*field.Field, error) {
+	return encodeOverlay(ctx, file, mask, style.Palette, classnames.Names{}, func(rows field.Window) (*field.Field, error) {
 		values, err := photo.Array().Crop(rows.Origin, rows.Shape).Float32(ctx, 1)
 		return &field.Field{Shape: rows.Shape, Channels: photo.Channels, Data: values}, err
 	})
