@@ -139,12 +139,10 @@ func (plan *Plan) Tally(ctx context.Context, tile Tile, in Input) (tally *decide
 // again be coarser than the sampled image. [Plan.Refine] needs no such call.
 func (plan *Plan) Settle(ctx context.Context, sample Input) (err error) {
 	defer fault.Recover(&err)
-	v, err := plan.View(sample.arrays(), plan.Params.reading())
-	if err != nil || !plan.NeedsRule() {
+	small := *plan
+	if small.Layout, err = plan.Layout.Sampled(sample.Image, sample.Scores); err != nil || !plan.NeedsRule() {
 		return err
 	}
-	small := *plan
-	small.Layout.Grid, small.Layout.Coarse = v.Extents()
 	// The sample's pixels are larger, so the kernels span fewer of them.
 	small.Params.Spacing = plan.Params.inPixels([]float64{1}, len(plan.Layout.Grid))
 	for axis, perUnit := range small.Params.Spacing {

@@ -22,11 +22,19 @@ type Layout struct {
 	// none, and then its axes along the grid.
 	ImageAxes []int `json:"image_axes"`
 	ScoreAxes []int `json:"score_axes"`
+	// Unflattened, for scores that list their pixels along one axis, is the shape
+	// that they are viewed with. ScoreAxes, and crops of the scores, follow it.
+	Unflattened Shape `json:"unflattened,omitempty"`
+	// Placement is nil for scores that are stretched over the image.
+	Placement *Placement `json:"placement,omitempty"`
 }
 
 // Views returns an image and its scores, or crops or samples of them, with the
 // axes (channels, grid…).
 func (l Layout) Views(image, scores Array) (imageView, scoresView Array, err error) {
+	if scores, err = unflatten(scores, l.Unflattened); err != nil {
+		return image, scores, err
+	}
 	if imageView, err = arrange(image, l.ImageAxes, l.Bands, "image"); err == nil {
 		scoresView, err = arrange(scores, l.ScoreAxes, l.Channels, "scores")
 	}
@@ -96,6 +104,20 @@ const (
 	fitDivides // coarser by one whole factor
 	fitExact
 )
+
+// grade is lenient where the user has said that the scores are not stretched.
+func (o Options) grade(scores reading, grid Shape) fit {
+	switch f, name := grade(scores.grid, grid), o.placementName(); {
+	case name == placeBox && (f == fitNone || f == fitSwapped || f == fitSwappedCoarse):
+		return fitStretched
+	case name != placeAuto && name != placeStretch:
+		return max(f, fitStretched)
+	case f < fitCoarse && len(grid) == 2 && scores.place == axisNone && distortion(scores.grid, grid) > 2*mostDistortion:
+		return fitNone // (patches, labels)
+	default:
+		return f
+	}
+}
 
 func grade(coarse, grid Shape) fit {
 	switch {
@@ -177,7 +199,7 @@ func (c candidate) usual() int {
 // Match finds the one way in which scores of a shape fit an image of a shape.
 // It looks at no values; [Fit] does.
 func Match(image, scores []int, o Options) (Layout, error) {
-	return match(image, scores, o, func() (string, error) { return axisAuto, nil })
+	return match(image, scores, o, noValues)
 }
 
 // Fit is [Match] for scores that are at hand. Where the shapes leave open whether
@@ -188,29 +210,55 @@ func Fit(ctx context.Context, image []int, scores Array, o Options) (Layout, err
 
 func match(image, scores []int, o Options, labelEnd func() (string, error)) (Layout, error) {
 	o = o.filled()
-	if err := cmp.Or(checkShape(image), checkShape(scores)); err != nil {
+	if err := cmp.Or(checkShape(image), checkShape(scores), o.validatePlacement()); err != nil {
 		return Layout{}, err
 	}
-	var found []candidate
-	isImage := false
+	flat := unflattened(image, scores, o)
+	if flat != nil {
+		scores, labelEnd = flat, noValues
+	}
+	layout, err := findAxes(image, scores, o, labelEnd)
+	if isBatch(image, scores, layout, o) {
+		return Layout{}, refuseBatch(image, scores)
+	}
+	if layout.Unflattened = flat; err != nil {
+		return Layout{}, err
+	}
+	return layout.placed(o)
+}
+
+func noValues() (string, error) { return axisAuto, nil }
+
+// candidates lists the plausible readings of two shapes, and says whether the first can be an image at all.
+func candidates(image, scores Shape, o Options) (found []candidate, isImage bool) {
 	for _, dims := range o.dims() {
+		ways := readings(scores, dims, o.LabelAxis)
+		if dims == 2 {
+			ways = append(ways, oneSlice(image, scores, o)...)
+		}
 		for _, im := range readings(image, dims, o.BandAxis) {
 			if im.channels > MaxBands {
 				continue
 			}
 			isImage = true
-			for _, sc := range readings(scores, dims, o.LabelAxis) {
-				if c := (candidate{Layout{im.grid, sc.grid, im.channels, sc.channels, im.axes, sc.axes}, im, sc, grade(sc.grid, im.grid)}); c.plausible(o) {
+			for _, sc := range ways {
+				l := Layout{Grid: im.grid, Coarse: sc.grid, Bands: im.channels, Channels: sc.channels, ImageAxes: im.axes, ScoreAxes: sc.axes}
+				if c := (candidate{l, im, sc, o.grade(sc, im.grid)}); c.plausible(o) {
 					found = append(found, c)
 				}
 			}
 		}
 	}
+	return found, isImage
+}
+
+func findAxes(image, scores Shape, o Options, labelEnd func() (string, error)) (Layout, error) {
+	found, isImage := candidates(image, scores, o)
 	switch {
 	case !isImage:
-		return Layout{}, badInput("an image of shape %v cannot be read%s; expected (H, W) or (D, H, W), with an axis of 1 to %d bands before or after", Shape(image), o.constraint(), MaxBands)
+		return Layout{}, badInput("an image of shape %v cannot be read%s; expected (H, W) or (D, H, W), with an axis of 1 to %d bands before or after", image, o.constraint(), MaxBands)
 	case len(found) == 0:
-		return Layout{}, badInput("scores of shape %v do not fit an image of shape %v%s; expected one image's scores, of about its proportions or square, with the labels first or last, and an image of at most %d bands", Shape(scores), Shape(image), o.constraint(), MaxBands)
+		return Layout{}, refuseShapes(image, scores, o)
 	}
 	slices.SortStableFunc(found, better)
 	if inDoubt(found) {
@@ -222,7 +270,7 @@ func match(image, scores []int, o Options, labelEnd func() (string, error)) (Lay
 	}
 	layout, err := choose(found, image, scores)
 	if g := layout.Grid; len(g) == 3 && o.Kind == Labels && !o.Volume && o.BandAxis == axisAuto && len(image) == 3 && (g[0] == 3 || g[2] == 3 || g[2] == 4) {
-		return Layout{}, badInput("labels of shape %v could be a mask that was read as colours, or a volume; give a picture's ids as one channel, or set band_axis (--band-axis) to none for a volume", Shape(scores))
+		return Layout{}, badInput("labels of shape %v could be a mask that was read as colours, or a volume; give a picture's ids as one channel, or set band_axis (--band-axis) to none for a volume", scores)
 	}
 	return layout, err
 }

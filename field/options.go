@@ -34,6 +34,10 @@ type Options struct {
 	IDs        []int    `toml:"ids" help:"the label of each channel"`
 	Multilabel bool     `toml:"multilabel" help:"the channels may overlap, and each gets a mask of its own"`
 
+	Placement    string    `toml:"placement" choices:"auto|stretch|pad|letterbox|crop|extend" help:"where the image lies on the scores' canvas; auto stretches, and stops if the image speaks against that"`
+	ScoreBox     []float64 `toml:"score_box" help:"the box that the scores cover, in the image's pixels: top,left,bottom,right; it may overhang"`
+	AlignCorners bool      `toml:"align_corners" help:"resize the scores as torch does with align_corners=True"`
+
 	Alpha          string    `toml:"alpha" choices:"auto|last|none" help:"which band of the image is alpha, and left out"`
 	NoData         *float64  `toml:"nodata" help:"image value that marks missing pixels, which neither vote nor change; may be nan"`
 	IntensityRange []float64 `toml:"intensity_range" help:"image values that become 0 and 255: low,high for all bands or for each; if unset, found from the image"`
@@ -61,7 +65,7 @@ func (o Options) WithSpacing(spacing []float64) Options {
 }
 
 func (o Options) filled() Options {
-	o.Kind = cmp.Or(o.Kind, Auto)
+	o.Kind, o.Placement = cmp.Or(o.Kind, Auto), cmp.Or(o.Placement, placeAuto)
 	o.LabelAxis, o.BandAxis, o.Alpha = cmp.Or(o.LabelAxis, axisAuto), cmp.Or(o.BandAxis, axisAuto), cmp.Or(o.Alpha, axisAuto)
 	o.Temperature, o.Confidence = cmp.Or(o.Temperature, 1), cmp.Or(o.Confidence, 0.7)
 	return o
@@ -94,5 +98,5 @@ func (o Options) Validate() error {
 			return fmt.Errorf("intensity_range has the pair %v; expected finite numbers, the lower first", pair)
 		}
 	}
-	return o.validateChannels()
+	return cmp.Or(o.validateChannels(), o.validatePlacement())
 }

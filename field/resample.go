@@ -2,6 +2,7 @@ package field
 
 import (
 	"context"
+	"math"
 
 	"github.com/crfine/crfine/internal/engine/parallel"
 	"github.com/crfine/crfine/internal/engine/pool"
@@ -15,27 +16,52 @@ type tap struct {
 }
 
 // tapAt uses half-pixel centres, as torch's align_corners=False does.
-func tapAt(i, fine, coarse int) tap {
-	at := max(0, (float64(i)+0.5)*float64(coarse)/float64(fine)-0.5)
+func (l Layout) tapAt(axis, i int) tap {
+	first, last := 0, l.Coarse[axis]-1
+	if p := l.Placement; p != nil {
+		first, last = p.Used.Origin[axis], p.Used.Origin[axis]+p.Used.Shape[axis]-1
+	}
+	at := min(max(float64(first), l.onScores(axis, i)-0.5), float64(last))
 	before := int(at)
-	if before >= coarse-1 || at == float64(before) {
+	if at == float64(before) {
 		return tap{before, before, 0}
 	}
 	return tap{before, before + 1, float32(at - float64(before))}
 }
 
+// onScores returns how far the centre of a pixel is from the start of the scores, in their own pixels.
+func (l Layout) onScores(axis, i int) float64 {
+	start, end := l.edges(axis)
+	return (float64(i) + 0.5 - start) * float64(l.Coarse[axis]) / (end - start)
+}
+
+// nearest returns the score that a pixel lies on, or nearest to, along an axis.
+func (l Layout) nearest(axis, i int) int {
+	t := l.tapAt(axis, i)
+	if t.share < 0.5 {
+		return t.before
+	}
+	return t.after
+}
+
+// onImage returns the pixel that the centre of a score lies on along an axis. It may be outside the image.
+func (l Layout) onImage(axis, at int) int {
+	start, end := l.edges(axis)
+	return int(math.Floor(start + (float64(at)+0.5)*(end-start)/float64(l.Coarse[axis])))
+}
+
 // Under returns the window of the scores that a window of the image is interpolated from.
 func (l Layout) Under(w Window) Window {
-	grid, coarse := l.Grid, l.Coarse
+	grid := l.Grid
 	under := Window{make([]int, len(grid)), make(Shape, len(grid))}
 	for axis := range grid {
-		under.Origin[axis] = tapAt(w.Origin[axis], grid[axis], coarse[axis]).before
-		under.Shape[axis] = tapAt(w.Origin[axis]+w.Shape[axis]-1, grid[axis], coarse[axis]).after + 1 - under.Origin[axis]
+		under.Origin[axis] = l.tapAt(axis, w.Origin[axis]).before
+		under.Shape[axis] = l.tapAt(axis, w.Origin[axis]+w.Shape[axis]-1).after + 1 - under.Origin[axis]
 	}
 	return under
 }
 
-// resampler enlarges a field by linear interpolation along each axis. Rows are
+// resampler resizes a field by linear interpolation along each axis. Rows are
 // widened once, so that a block is only a blend of two or four contiguous runs.
 type resampler struct {
 	wide         Field // the coarse slices and rows, at the fine width
@@ -45,12 +71,12 @@ type resampler struct {
 
 // newResampler serves a window of grid from the part of the coarse field under it.
 func newResampler(ctx context.Context, part *Field, w Window, l Layout, threads int) (*resampler, error) {
-	under, grid, coarse := l.Under(w), l.Grid, l.Coarse
+	under, grid := l.Under(w), l.Grid
 	taps := [][]tap{{{}}}
 	for axis := range grid {
 		along := make([]tap, w.Shape[axis])
 		for i := range along {
-			t := tapAt(w.Origin[axis]+i, grid[axis], coarse[axis])
+			t := l.tapAt(axis, w.Origin[axis]+i)
 			along[i] = tap{t.before - under.Origin[axis], t.after - under.Origin[axis], t.share}
 		}
 		taps = append(taps, along)

@@ -70,7 +70,7 @@ func newScores(ctx context.Context, p part, m Meaning, o Options) (*Scores, erro
 	}
 	switch {
 	case err != nil:
-	case p.Coarse.Equal(p.Grid):
+	case p.direct():
 		s.values = values
 	default:
 		s.resampler, err = newResampler(ctx, values, p.Window, p.Layout, o.Cores)
@@ -209,7 +209,7 @@ func (s *Scores) setConfidence(confidence float64) error {
 func (s *Scores) loadLabels(ctx context.Context, p part, o Options) (*Field, error) {
 	under := p.Under(p.Window)
 	var err error
-	if s.hard, err = s.loadIDs(ctx, p.Scores, "labels", under, p.blank, o.Cores); err != nil || p.Coarse.Equal(p.Grid) {
+	if s.hard, err = s.loadIDs(ctx, p.Scores, "labels", under, p.blank, o.Cores); err != nil || p.direct() {
 		return nil, err
 	}
 	energies := &Field{under.Shape, s.Labels, pool.Get[float32](s.Labels * len(s.hard))}

@@ -10,19 +10,19 @@ import (
 
 // blank reports whether pixel i of the part's scores lies over a pixel without data.
 func (p part) blank(i int) bool {
-	if p.Valid == nil || p.Coarse.Equal(p.Grid) {
+	if p.Valid == nil && p.Placement == nil || p.direct() {
 		return p.Valid != nil && !p.Valid[i]
 	}
 	under, fine, step := p.Under(p.Window), 0, 1
 	for axis := len(p.Grid) - 1; axis >= 0; axis-- {
 		at := under.Origin[axis] + i%under.Shape[axis]
-		centre := (2*at+1)*p.Grid[axis]/(2*p.Coarse[axis]) - p.Window.Origin[axis]
-		if centre < 0 || centre >= p.Window.Shape[axis] {
-			return true // for the neighbouring window to judge
+		centre := p.onImage(axis, at) - p.Window.Origin[axis]
+		if centre < 0 || centre >= p.Window.Shape[axis] || p.nearest(axis, centre+p.Window.Origin[axis]) != at {
+			return true // for another window to judge, or between the pixels' centres
 		}
 		fine, step, i = fine+centre*step, step*p.Window.Shape[axis], i/under.Shape[axis]
 	}
-	return !p.Valid[fine]
+	return p.Valid != nil && !p.Valid[fine]
 }
 
 // loadValues returns a part's scores as finite float32, sharing their memory if it can.

@@ -77,11 +77,12 @@ func (j Job) footprint(k Kernel) (perPixel, perVertex float64) {
 func (j Job) withoutVertices() float64 {
 	labels := float64(j.Labels)
 	total := float64(4*j.Bands+16+j.Extra) + 4*labels*float64(j.Vectors) // with masks, pins and labels
-	if coarseness := float64(j.Coarse.Pixels()) / float64(j.Grid.Pixels()); j.Coarse.Equal(j.Grid) {
+	if j.Placement == nil && j.Coarse.Equal(j.Grid) {
 		total += 4 * float64(j.Channels)
 	} else {
-		last := len(j.Grid) - 1
-		total += 4 * labels * coarseness * (1 + float64(j.Grid[last])/float64(j.Coarse[last]))
+		read, last := j.Under(j.Grid.All()).Shape, len(j.Grid)-1
+		coarseness := float64(read.Pixels()) / float64(j.Grid.Pixels())
+		total += 4 * labels * coarseness * (1 + float64(j.Grid[last])/float64(read[last]))
 	}
 	total *= slack
 	for _, k := range j.Kernels {

@@ -69,6 +69,9 @@ class Settings(TypedDict, total=False):
     background: float | None
     ids: int | Sequence[int] | None
     multilabel: bool | None
+    placement: str | None
+    score_box: Sequence[float] | None
+    align_corners: bool | None
     alpha: str | None
     nodata: float | None
     intensity_range: Numbers | None
