@@ -41,9 +41,7 @@ def replacing(outputs: Sequence[str], inputs: Sequence[str]) -> Iterator[list[Pa
 def _check_names(outputs: Sequence[str], inputs: Sequence[str]) -> None:
     for i, output in enumerate(outputs):
         if os.path.exists(output) and not os.path.isfile(output):
-            raise ValueError(f"{output} is a folder or a device; expected a .tif file to write")
-        if not output.lower().endswith((".tif", ".tiff")):
-            raise ValueError(f"{output} would be a GeoTIFF; expected a name ending in .tif")
+            raise ValueError(f"{output} is a folder or a device; expected a file to write")
         for other in [*inputs, *outputs[:i]]:
             exist = os.path.exists(output) and os.path.exists(other)
             alike = os.path.realpath(output) == os.path.realpath(other)

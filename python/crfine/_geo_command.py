@@ -22,7 +22,9 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("image_path", metavar="IMAGE")
     parser.add_argument("scores_path", metavar="SCORES")
-    parser.add_argument("-o", "--output", dest="out_path", metavar="OUT", required=True)
+    parser.add_argument(
+        "-o", "--output", dest="out_path", metavar="OUT", required=True, help=".tif or .geojson"
+    )
     parser.add_argument(
         "--probs", dest="probs_path", metavar="PATH", help="write probabilities too"
     )

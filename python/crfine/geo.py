@@ -19,6 +19,7 @@ except ModuleNotFoundError as missing:
     raise ModuleNotFoundError("crfine.geo needs rasterio: pip install 'crfine[geo]'") from missing
 
 from crfine._drafts import replacing
+from crfine._polygons import write_geojson
 from crfine._rasters import Pair, Raster
 from crfine._settings import choose_options
 from crfine._tiles import Plan, Window, slices
@@ -32,6 +33,7 @@ __all__ = ["Summary", "refine"]
 
 Location = str | os.PathLike[str]
 
+_TIFF = (".tif", ".tiff")
 _LEAST_CACHE = 64 << 20
 _INTERPRETER = 128 << 20
 """Python, its libraries, and the pieces that pass through it."""
@@ -63,7 +65,7 @@ def refine(
         image_path: A raster of 1 to 16 bands, in any format that rasterio reads.
         scores_path: A raster of the same place, at that resolution or coarser, with a band for
             each label, one band of probabilities, or one of hard labels. A .npy file serves too.
-        out_path: A .tif file, which appears only when it is complete.
+        out_path: A .tif file, or .geojson for polygons. It appears only when it is complete.
         kind: "logits", "probs", "energies" or "labels". By default it is told from the values.
         probs_path: Where to write float32 probabilities too.
         progress: Called after each tile, with the tiles done and their number. The iou and dice
@@ -71,6 +73,11 @@ def refine(
         **settings: As for `crfine.refine`. `memory` covers this process and the engine together.
     """
     paths = [os.fspath(path) for path in (out_path, *filter(None, [probs_path]))]
+    for path, suffixes in zip(paths, [(*_TIFF, ".geojson"), _TIFF], strict=False):
+        if not path.lower().endswith(suffixes):
+            raise ValueError(
+                f"cannot write {path}; expected a name ending in {', '.join(suffixes)}"
+            )
     given: dict[str, Any] = {k: v for k, v in {**settings, "kind": kind}.items() if v is not None}
     with contextlib.ExitStack() as stack:
         stack.enter_context(rasterio.Env(GDAL_CACHEMAX=_LEAST_CACHE))
@@ -89,7 +96,8 @@ def refine(
         striped = any(r.dataset.block_shapes[0][1] == r.dataset.width for r in pair.rasters)
         cache = max(_LEAST_CACHE, plan.budget // (4 if striped else 16))
         stack.enter_context(rasterio.Env(GDAL_CACHEMAX=cache))
-        outputs = {"labels": stack.enter_context(_create_labels(drafts[0], paths[0], pair, plan))}
+        create = _create_labels if paths[0].lower().endswith(_TIFF) else _create_polygons
+        outputs = {"labels": stack.enter_context(create(drafts[0], paths[0], pair, plan))}
         if probs_path:
             form = {"count": len(plan.ids), "dtype": "float32", "nodata": np.nan}
             outputs["probs"] = stack.enter_context(
@@ -150,6 +158,16 @@ def _create_labels(
     if plan.multilabel:  # GDAL would take three or four bands for colours and alpha
         form |= {"count": len(plan.ids), "photometric": "minisblack"}
     return _create(draft, name, pair.image.dataset, form, palette)
+
+
+@contextlib.contextmanager
+def _create_polygons(draft: Path, name: str, pair: Pair, plan: Plan) -> Iterator[Any]:
+    """The labels are traced once they are whole, so that tiles cut no polygon."""
+    raster = draft.with_name("labels.tif")
+    with _create_labels(raster, name, pair, plan) as dataset:
+        yield dataset
+    with _open(raster) as labels:
+        write_geojson(draft, labels, plan.ids if plan.multilabel else None)
 
 
 @contextlib.contextmanager

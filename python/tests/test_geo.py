@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 import subprocess
@@ -337,7 +338,7 @@ def test_overviews_and_statistics_go_with_the_file_they_describe(paths, out):
     assert sorted(os.listdir(out.parent)) == ["out.tif", "out.tif.notes"]
 
 
-@pytest.mark.parametrize("name", ["x.png", "x.geojson"])
+@pytest.mark.parametrize("name", ["x.png", "x.shp"])
 def test_other_formats_are_refused(paths, out, name):
     with pytest.raises(ValueError, match=rf"{name}.*\.tif"):
         crfine.geo.refine(*paths, out.with_name(name))
@@ -408,3 +409,59 @@ def test_a_terminated_run_leaves_nothing(paths, out):
         run.terminate()
         assert run.wait() == 128 + signal.SIGTERM
     assert not os.listdir(out.parent)
+
+
+def burn(path, shape, crs, placed, only=None):
+    """Return the labels that a GeoJSON file's polygons cover, and -1 elsewhere."""
+    features = json.loads(path.read_text())["features"]
+    polygons = [feature["geometry"] for feature in features]
+    polygons = rasterio.warp.transform_geom("EPSG:4326", crs, polygons) if crs else polygons
+    labels = [feature["properties"]["label"] for feature in features]
+    shapes = [pair for pair in zip(polygons, labels, strict=True) if only in (None, pair[1])]
+    return rasterio.features.rasterize(shapes, shape, -1, transform=placed, dtype="int32")
+
+
+@pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
+@pytest.mark.parametrize(
+    ("crs", "placed", "by_control_points"),
+    [
+        (CRS, transform(), False),
+        (CRS, transform(), True),
+        (CRS, rasterio.Affine(0.008, 0.006, 500_000, 0.006, -0.008, 4_000_000), False),
+        ("EPSG:4326", rasterio.Affine(1e-4, 0, 8, 0, 1e-4, 47), False),
+        ("EPSG:32660", transform(east=768_000), False),  # across the antimeridian
+        (None, rasterio.Affine.identity(), False),
+    ],
+)
+def test_polygons_give_the_mask_back(write, tmp_path, crs, placed, by_control_points):
+    image, logits, _ = scene(16, 300)
+    valid = np.hypot(*np.mgrid[-8:8, -150:150]) > 4
+    place = {"crs": crs, "transform": placed}
+    if by_control_points:
+        corners = [
+            (y, x, *rasterio.transform.xy(placed, y, x, offset="ul"))
+            for y in (0, 16)
+            for x in (0, 300)
+        ]
+        gcps = [rasterio.control.GroundControlPoint(*corner) for corner in corners]
+        place |= {"gcps": gcps, "transform": None}
+    inputs = write("image.tif", image, valid, **place), write("scores.tif", 2 * logits, **place)
+    for name in ("out.tif", "out.geojson"):
+        crfine.geo.refine(*inputs, tmp_path / name, iterations=0)  # specks and holes stay
+    expected = read(tmp_path / "out.tif")[0].astype(int).filled(-1)
+    np.testing.assert_array_equal(burn(tmp_path / "out.geojson", (16, 300), crs, placed), expected)
+
+
+def test_polygons_of_overlapping_channels_follow_the_standard(write, tmp_path):
+    masks = np.zeros((2, 30, 600), bool)
+    masks[0, 2:28], masks[0, 9:12, 9:12], masks[1, 20:, 40:90] = True, False, True
+    inputs = write("image.tif", masks.astype("u1")), write("scores.tif", np.float32(8 * masks - 4))
+    out = tmp_path / "out.geojson"
+    crfine.geo.refine(*inputs, out, multilabel=True, ids=[4, 9], iterations=0)
+    for label, mask in zip([4, 9], masks, strict=True):
+        np.testing.assert_array_equal(burn(out, mask.shape, CRS, transform(), label) > 0, mask)
+    rings = json.loads(out.read_text())["features"][0]["geometry"]["coordinates"]
+    outline, hole = (np.array(ring) @ [1, 1j] for ring in rings)
+    assert abs(outline - (-75 + 36.1j)).max() < 0.1 and abs(np.diff(outline)).max() < 0.03
+    turns = [np.vdot(ring[:-1] - ring[0], ring[1:] - ring[0]).imag for ring in (outline, hole)]
+    assert turns[0] > 0 > turns[1]
