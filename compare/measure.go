@@ -11,6 +11,7 @@ import (
 
 	"github.com/crfine/crfine"
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/occurring"
 	"github.com/crfine/crfine/internal/report"
 	"github.com/crfine/crfine/metric"
 	"github.com/crfine/crfine/solver"
@@ -34,20 +35,19 @@ type Measurement struct {
 	Name string
 	// Model describes the kernels in words.
 	Model string
-	// Network scores the input's likeliest labels. It is nil without a truth.
-	Network metric.Counts
 	// Runs has an element for each solver, and Sweeps a row for each that is
 	// tried at several λ.
 	Runs   []Run
 	Sweeps [][]Outcome
 
+	network  occurring.Counts // of the input's likeliest labels
 	overlays []report.Picture
 }
 
 // Outcome is where a solver ended on one image.
 type Outcome struct {
 	Energy float64
-	Counts metric.Counts
+	counts occurring.Counts
 }
 
 // Run is a solver's path on one image.
@@ -55,7 +55,7 @@ type Run struct {
 	Trace []solver.Iterate
 	// Seconds is when each iterate was reached, in the faster of two runs without a trace.
 	Seconds []float64
-	Counts  metric.Counts
+	counts  occurring.Counts
 }
 
 // Measure runs every solver on one image. The times are only worth reading if
@@ -110,17 +110,18 @@ type trial struct {
 }
 
 // solve runs a solver, ends in a plain argmax, and counts the labels against the truth.
-func (t trial) solve(s crfine.SolverParams, want crfine.Outputs) (r *crfine.Result, counts metric.Counts, err error) {
+func (t trial) solve(s crfine.SolverParams, want crfine.Outputs) (r *crfine.Result, counts occurring.Counts, err error) {
 	t.Params.SolverParams, want.LabelBuffer = s, t.labels
 	if r, err = t.Solve(t.ctx, want); err == nil && t.Truth != nil {
-		counts, err = metric.Count(t.labels, t.Truth, metric.Void)
+		all, _ := metric.Count(t.labels, t.Truth, metric.Void) // the lengths were compared
+		counts = occurring.In(all)
 	}
 	return r, counts, err
 }
 
 func (t trial) baseline(s crfine.SolverParams) (err error) {
 	s.Iterations = 0
-	if _, t.result.Network, err = t.solve(s, crfine.Outputs{}); err != nil {
+	if _, t.result.network, err = t.solve(s, crfine.Outputs{}); err != nil {
 		return err
 	}
 	if t.Truth != nil {
@@ -140,7 +141,7 @@ func (t trial) follow(e entry) error {
 	for range 2 { // the first may pay for fresh memory
 		start := time.Now()
 		note := func(k int) { run.Seconds[k] = min(run.Seconds[k], time.Since(start).Seconds()) }
-		if _, run.Counts, err = t.solve(e.settings, crfine.Outputs{Iterated: note}); err != nil {
+		if _, run.counts, err = t.solve(e.settings, crfine.Outputs{Iterated: note}); err != nil {
 			return err
 		}
 	}

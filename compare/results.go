@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/crfine/crfine/internal/occurring"
 	"github.com/crfine/crfine/internal/report"
 	"github.com/crfine/crfine/metric"
 	"github.com/crfine/crfine/solver"
@@ -74,7 +75,7 @@ func (e *Experiment) Summarize(images []*Measurement) (*Results, error) {
 			r.samples = append(r.samples, report.Gallery{Caption: m.Name, Pictures: m.overlays})
 		}
 	}
-	r.Network = scores(images, func(m *Measurement) metric.Counts { return m.Network })
+	r.Network = scores(images, func(m *Measurement) occurring.Counts { return m.network })
 	for i, entry := range e.entries {
 		r.Order = append(r.Order, entry.name)
 		r.Solvers[entry.name] = summarizeRuns(images, i)
@@ -84,7 +85,7 @@ func (e *Experiment) Summarize(images []*Measurement) (*Results, error) {
 			r.Lambdas[entry.name] = append(r.Lambdas[entry.name], Lambda{
 				Lambda:         lambda,
 				DiscreteEnergy: mean(images, func(m *Measurement) float64 { return m.Sweeps[i][j].Energy }),
-				Scores:         scores(images, func(m *Measurement) metric.Counts { return m.Sweeps[i][j].Counts }),
+				Scores:         scores(images, func(m *Measurement) occurring.Counts { return m.Sweeps[i][j].counts }),
 			})
 		}
 	}
@@ -112,7 +113,7 @@ func summarizeRuns(images []*Measurement, place int) *Solver {
 		RelaxedEnergy:  byIteration(func(run Run, k int) float64 { return run.Trace[k].Energy }),
 		Gap:            byIteration(func(run Run, k int) float64 { return run.Trace[k].Gap }),
 		Milliseconds:   byIteration(func(run Run, k int) float64 { return 1000 * run.Seconds[k] }),
-		Scores:         scores(images, func(m *Measurement) metric.Counts { return m.Runs[place].Counts }),
+		Scores:         scores(images, func(m *Measurement) occurring.Counts { return m.Runs[place].counts }),
 	}
 }
 
@@ -143,10 +144,10 @@ func mean(images []*Measurement, value func(*Measurement) float64) (sum float64)
 	return sum / float64(len(images))
 }
 
-func scores(images []*Measurement, counts func(*Measurement) metric.Counts) Scores {
-	all := make([]metric.Counts, len(images))
+func scores(images []*Measurement, counts func(*Measurement) occurring.Counts) Scores {
+	all, places := make([]metric.Counts, len(images)), occurring.Places{}
 	for i, m := range images {
-		all[i] = counts(m)
+		all[i] = places.Spread(counts(m))
 	}
 	percent := func(share float64) *float64 {
 		if math.IsNaN(share) {

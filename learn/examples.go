@@ -9,6 +9,7 @@ import (
 	"github.com/crfine/crfine"
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/engine/pool"
+	"github.com/crfine/crfine/internal/occurring"
 	"github.com/crfine/crfine/internal/schedule"
 	"github.com/crfine/crfine/metric"
 )
@@ -63,13 +64,15 @@ type bench struct {
 	// needs bounds the memory for refining each example that has been loaded.
 	needs []crfine.Bytes
 
-	results map[string]map[int]metric.Counts // by settings, then example
-	runs    int
+	results map[string]map[int]occurring.Counts // by settings, then example
+	// places index the counts that are handed out. Label 1 keeps its own, as object scores ask for it.
+	places occurring.Places
+	runs   int
 }
 
 func newBench(data Dataset, resources crfine.ResourceParams) *bench {
 	b := &bench{
-		data: data, resources: resources, results: map[string]map[int]metric.Counts{},
+		data: data, resources: resources, results: map[string]map[int]occurring.Counts{}, places: occurring.Places{0: 0, 1: 1},
 		kept: make([]*Example, data.Len), prepared: make([]*crfine.Prepared, data.Len), needs: make([]crfine.Bytes, data.Len),
 	}
 	b.exampleRoom.Store(int64(resources.Budget() / 4))
@@ -158,18 +161,20 @@ func (b *bench) counts(ctx context.Context, p crfine.Params, images []int) ([]me
 	}
 	known := b.results[string(settings)]
 	if known == nil {
-		known = map[int]metric.Counts{}
+		known = map[int]occurring.Counts{}
 		b.results[string(settings)] = known
 	}
 	missing := slices.DeleteFunc(slices.Clone(images), func(i int) bool { _, ok := known[i]; return ok })
-	fresh := make([]metric.Counts, len(missing))
+	fresh := make([]occurring.Counts, len(missing))
 	err = b.each(ctx, p, missing, 0, func(ctx context.Context, slot int, e Example, p crfine.Params) error {
 		labels := pool.Get[field.Label](len(e.Truth))
 		defer pool.Put(labels)
 		_, err := crfine.Refine(ctx, e.Input, p, crfine.Outputs{LabelBuffer: labels})
-		if err == nil {
-			fresh[slot], err = metric.Count(labels, e.Truth, metric.Void)
+		if err != nil {
+			return err
 		}
+		counts, err := metric.Count(labels, e.Truth, metric.Void)
+		fresh[slot] = occurring.In(counts)
 		return err
 	})
 	if err != nil {
@@ -181,7 +186,7 @@ func (b *bench) counts(ctx context.Context, p crfine.Params, images []int) ([]me
 	}
 	counts := make([]metric.Counts, len(images))
 	for slot, i := range images {
-		counts[slot] = known[i]
+		counts[slot] = b.places.Spread(known[i])
 	}
 	return counts, nil
 }

@@ -54,7 +54,7 @@ unless --preset or --config gives others.`,
 			unused = append(unused, s.Name)
 		}
 	}
-	c.params, c.reading = addParamFlags(cmd, unused...), addReadingFlags(cmd)
+	c.params, c.reading = addParamFlags(cmd, unused...), addReadingFlags(cmd).withTruth(cmd)
 	flags.Lookup("preset").DefValue = compare.Preset
 	return cmd
 }

@@ -33,7 +33,7 @@ then the images. Void pixels of the truth are left out.`,
 	flags.IntVar(&e.BoundaryWidth, "boundary-width", 0, "width in `pixels` of the band for boundary IoU; if unset, 2% of the diagonal")
 	flags.IntVar(&e.Threads, "threads", 0, "cores to use; 0 is all of them")
 	flags.TextVar(&resources.Memory, "memory", crfine.Bytes(0), "memory budget, a `size` such as 2GiB; 0 is half of what the machine or container has")
-	reading := addMaskFlags(cmd)
+	reading := addMaskFlags(cmd).withTruth(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if e.BoundaryWidth < 0 || e.Threads < 0 {

@@ -111,3 +111,82 @@ func TestMasksThatWouldBeMisreadAreRefused(t *testing.T) {
 	w.expect(1, "eval masks truth", "reordered")
 	w.wantClassIoU("masks truth --palette voc", "[100 100 100]")
 }
+
+// stripes returns a mask of 400 pixels, with an equal share for each id.
+func stripes(ids ...field.Label) (mask []field.Label) {
+	for i := range 400 {
+		mask = append(mask, ids[i*len(ids)/400])
+	}
+	return mask
+}
+
+func TestTruthInAnotherSchemeIsRefusedWithTheMapThatMendsIt(t *testing.T) {
+	for _, c := range []struct {
+		truth         []field.Label
+		flags, advice string
+	}{
+		{[]field.Label{1, 2, 3, 4}, "", "--truth-map=-1"},
+		{[]field.Label{1, 2, 3, 4}, " --ignore 0", "--truth-map=-1"},
+		{[]field.Label{7, 8, 11, 12}, "", "--truth-map=cityscapes"},
+		{[]field.Label{0, 50, 150, 200}, "", "--truth-map 0:0,50:1,150:2,200:3"},
+		{[]field.Label{0, 3, 2, 1}, "", "--truth-map 0:0,1:3,2:2,3:1"},
+		{[]field.Label{0, 1, 2, 4}, "", "--truth-map 0:0,1:1,2:2,4:3"},
+	} {
+		w, shape := newWorkspace(t), field.Shape{20, 20}
+		for i := range 5 {
+			w.writeMask(fmt.Sprintf("masks/%d.png", i), shape, field.VOC, stripes(0, 1, 2, 3)...)
+			w.writeMask(fmt.Sprintf("truth/%d.png", i), shape, nil, stripes(c.truth...)...)
+		}
+		w.expect(1, "eval masks truth"+c.flags, c.advice+",", "--truth-map same")
+		w.wantClassIoU("masks truth "+c.advice+c.flags, "[100 100 100 100]")
+		w.expect(0, "eval masks truth --truth-map same"+c.flags)
+		w.expect(1, "report masks masks truth -o page --kind labels", c.advice)
+		w.expect(0, "report masks masks truth -o page --kind labels "+c.advice)
+		w.expect(1, "tune masks masks truth -o tuned.toml --kind labels", c.advice)
+	}
+}
+
+func TestAMistakenClassIsNoOtherScheme(t *testing.T) {
+	w, shape := newWorkspace(t), field.Shape{20, 20}
+	w.writeMask("mask.png", shape, field.VOC, stripes(0, 0, 3, 4)...)
+	w.writeMask("truth.png", shape, field.VOC, stripes(0, 0, 1, 2)...)
+	w.wantClassIoU("mask.png truth.png", "[100 0 0 <nil> <nil>]")
+	w.wantClassIoU("mask.png truth.png --truth-map 0:0,1:3", "[100 <nil> <nil> 100]")
+	w.expect(2, "eval mask.png truth.png --truth-map 1:2,1:3", "each id once")
+}
+
+func TestNamesPairByOneSuffixForEachFolder(t *testing.T) {
+	for _, c := range [][4]string{ // the image's, the scores', the truth's and the output's name
+		{"%s_leftImg8bit.png", "%s_leftImg8bit.png", "%s_gtFine_labelIds.png", "%s_leftImg8bit.png"},
+		{"%s.png", "%s_pred.npy", "%s-mask.png", "%s.png"},
+		{"%s_0000.png", "%s.npz", "%s_seg.png", "%s.png"},
+		{"%s_0000.png", "%s_0000.npy", "%s.png", "%s_0000.png"},
+		{"%s_sat.png", "%s.seg.png", "%sgt.png", "%s_sat.png"},
+	} {
+		w, shape := newWorkspace(t), field.Shape{20, 20}
+		for i, stem := range []string{"bonn/a_01", "bonn/a_02", "ulm/a_01"} {
+			for j, folder := range []string{"images/", "scores/", "truth/"} {
+				w.writeMask(folder+fmt.Sprintf(c[j], stem), shape, nil, stripes(0, field.Label(1+i))...)
+			}
+		}
+		w.expect(0, "refine images scores -o out --kind labels --iterations 0", "3 done")
+		w.read("out/" + fmt.Sprintf(c[3], "ulm/a_01"))
+		w.wantClassIoU("out truth", "[100 100 100 100]")
+		if after := w.object("report images scores truth -o page --kind labels --iterations 0")["after"].(map[string]any); after["images"] != 3.0 || after["dataset_miou"] != 100.0 {
+			t.Errorf("%v: the report has %v", c, after)
+		}
+	}
+}
+
+func TestSuffixesAreNeverGuessed(t *testing.T) {
+	w := newWorkspace(t)
+	for _, stem := range []string{"a_01", "a_02"} {
+		w.writeMask("masks/"+stem+"_leftImg8bit.png", rowOfFive, nil, 0, 0, 1, 1, 1)
+		w.writeMask("truth/"+stem+"_gtFine_labelIds.png", rowOfFive, nil, 0, 0, 1, 1, 1)
+		w.writeMask("truth/"+stem+"_gtFine_instanceIds.png", rowOfFive, nil, 0, 0, 0, 0, 1)
+	}
+	w.expect(1, "eval masks truth", "_gtFine_labelIds", "_gtFine_instanceIds", "--suffix")
+	w.wantClassIoU("masks truth --suffix _labelIds", "[100 100]")
+	w.writeMask("other/a_03.png", rowOfFive, nil, 0, 0, 1, 1, 1)
+	w.expect(1, "eval masks other", "no files pair")
+}

@@ -27,7 +27,15 @@ func addMaskFlags(cmd *cobra.Command) *readingFlags {
 	cmd.Flags().StringVar(&f.palette, "palette", "", "voc, or a palette PNG `file`: the colours of RGB masks that are read, and of masks that are written")
 	addChoice(cmd, &f.reading.Axes, "axes", "order of a NumPy array that goes with a NIfTI volume, if its shape does not tell", "xyz", "zyx")
 	cmd.Flags().BoolVar(&f.reading.SameGrid, "same-grid", false, "take NIfTI volumes to lie on one grid, whatever their affines say")
-	under("Reading files", cmd, "palette", "axes", "same-grid")
+	cmd.Flags().StringArrayVar(&f.reading.Suffixes, "suffix", nil, "in a folder with several files for a name, read those with this `ending`, such as _labelIds")
+	under("Reading files", cmd, "palette", "axes", "same-grid", "suffix")
+	return f
+}
+
+// withTruth adds the flag for reading a ground truth.
+func (f *readingFlags) withTruth(cmd *cobra.Command) *readingFlags {
+	cmd.Flags().TextVar(&f.reading.TruthMap, "truth-map", formats.TruthMap{}, "`map` from the truth's ids to labels: a shift such as -1, pairs such as 7:0,8:1, cityscapes or same; ids left over are void")
+	under("Reading files", cmd, "truth-map")
 	return f
 }
 

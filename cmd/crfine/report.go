@@ -69,7 +69,7 @@ type pageFlags struct {
 
 func addPageFlags(cmd *cobra.Command) pageFlags {
 	classes := cmd.Flags().String("names", "", "`file` of class names: one on each line from label 0, lines such as \"7 car\", or JSON")
-	return pageFlags{classes, addReadingFlags(cmd), addParamFlags(cmd)}
+	return pageFlags{classes, addReadingFlags(cmd).withTruth(cmd), addParamFlags(cmd)}
 }
 
 // files lists those that the flags name, which no output may replace.

@@ -48,7 +48,7 @@ The search starts from --preset or --config. Settings given as flags are held fi
 	addChoice(cmd, (*string)(&t.options.Loss), "loss", "what --fit minimises (default iou)", string(learn.RelaxedIoU), string(learn.CrossEntropy))
 	flags.BoolVar(&t.json, "json", false, "print the scores as JSON")
 	under("Searching", cmd, "folds", "seed", "fit", "loss")
-	t.params, t.reading = addParamFlags(cmd), addReadingFlags(cmd)
+	t.params, t.reading = addParamFlags(cmd), addReadingFlags(cmd).withTruth(cmd)
 	return cmd
 }
 

@@ -27,6 +27,10 @@ type Reading struct {
 	SameGrid bool
 	// OwnSpacing leaves a header's voxel size unread, as the user has given one.
 	OwnSpacing bool
+	// Suffixes picks among the files of a folder, and TruthMap renumbers a ground truth.
+	// Neither changes what is made of a pair of files.
+	Suffixes []string `json:"-"`
+	TruthMap TruthMap `json:"-"`
 }
 
 // Paths names the inputs of one refinement.

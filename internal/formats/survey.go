@@ -37,6 +37,7 @@ type Masks struct {
 // hold only 0 and 255, and an ordinary id if they hold higher ones. Unreadable
 // files are left for [Masks.Read] to report.
 func (r Reading) Survey(ctx context.Context, paths []string, ignore *int, reserve func(bytes int64) error) Masks {
+	r.TruthMap = TruthMap{}
 	m := Masks{Reading: r, Ignore: usualVoid, Reserve: reserve}
 	if ignore != nil {
 		m.Ignore = field.Label(pick(*ignore >= 0 && *ignore < math.MaxUint16, *ignore, int(metric.Void)))
@@ -62,6 +63,23 @@ func (r Reading) Survey(ctx context.Context, paths []string, ignore *int, reserv
 		m.Object = white
 	}
 	return m
+}
+
+// SurveyTruth is [Reading.Survey] for a ground truth, whose ids go through the TruthMap.
+func (r Reading) SurveyTruth(ctx context.Context, paths []string, ignore *int, reserve func(bytes int64) error) Masks {
+	m := r.Survey(ctx, paths, ignore, reserve)
+	if m.TruthMap = r.TruthMap; m.TruthMap.IsSet() && m.TruthMap.Of(m.Object) != metric.Void && m.TruthMap.Of(1) == metric.Void {
+		m.Object = 0 // the map names white itself
+	}
+	return m
+}
+
+// PredictedVoid returns the id that stands for no label in predictions, given their truth.
+func (m Masks) PredictedVoid() field.Label {
+	if m.TruthMap.IsSet() && m.TruthMap.text != "same" {
+		return pick(m.Ignore == metric.Void, m.Ignore, usualVoid)
+	}
+	return m.Ignore
 }
 
 // findWhite reports whether all ids are 0 or one white, which it returns.
@@ -128,6 +146,11 @@ func (m Masks) relabel(ids []field.Label) []field.Label {
 	if m.Ignore != metric.Void {
 		replace(ids, m.Ignore, metric.Void)
 	}
+	if m.TruthMap.IsSet() {
+		for i, id := range ids {
+			ids[i] = m.TruthMap.Of(id)
+		}
+	}
 	return ids
 }
 
@@ -150,7 +173,7 @@ func replace(ids []field.Label, from, to field.Label) {
 // Suits returns an error if the masks, being the truth, cannot be compared with
 // predictions whose labels go up to highest.
 func (m Masks) Suits(highest int) error {
-	if m.Object != 0 && highest > 1 {
+	if m.Object != 0 && highest > 1 && !m.TruthMap.IsSet() {
 		return fmt.Errorf("the truth holds only 0 and %d, as for one object, but there are labels up to %d; if %d marks void pixels, pass --ignore %[1]d", m.Object, highest, m.Object)
 	}
 	return nil

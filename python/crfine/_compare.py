@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from crfine._engine import call
-from crfine._examples import Examples, as_folders, choose_examples
+from crfine._examples import Examples, TruthMap, as_folders, choose_examples, spell_map
 from crfine._settings import Config, by_kind
 
 
@@ -21,6 +21,7 @@ def compare_solvers(
     probs: Examples | None = None,
     energies: Examples | None = None,
     labels: Examples | None = None,
+    truth_map: TruthMap | None = None,
     page: str | os.PathLike[str] | None = None,
     solvers: Sequence[str] | None = None,
     lambdas: Sequence[float] | None = None,
@@ -39,6 +40,7 @@ def compare_solvers(
         probs: Likewise.
         energies: Likewise.
         labels: Likewise.
+        truth_map: The label of each id of the truth: a dict, a shift such as -1, or "cityscapes".
         page: An HTML file to write, with plots and overlays.
         solvers: Names, each with any settings of its own, as in "efw:lambda=0.3". All by default.
         lambdas: The weights to try with each solver that has one. An empty list tries none.
@@ -56,6 +58,7 @@ def compare_solvers(
         **choice,
         "page": None if page is None else Path(page),
         "solvers": solvers.split(",") if isinstance(solvers, str) else solvers,
+        "truth_map": spell_map(truth_map),
         "lambdas": lambdas,
         "samples": samples if page else 0,
     }

@@ -15,6 +15,14 @@ from crfine._engine import as_array
 from crfine._settings import Config, choose, one_kind
 
 Examples = str | os.PathLike[str] | Iterable[Any]
+TruthMap = Mapping[int, int] | int | str
+
+
+def spell_map(truth_map: TruthMap | None) -> str:
+    """Return a map of ids as the flag --truth-map has it."""
+    if isinstance(truth_map, Mapping):
+        return ",".join(f"{given}:{label}" for given, label in truth_map.items())
+    return "" if truth_map is None else str(truth_map)
 
 
 def choose_examples(

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from crfine._engine import call
-from crfine._examples import Examples, as_folders, choose_examples
+from crfine._examples import Examples, TruthMap, as_folders, choose_examples, spell_map
 from crfine._settings import Config, by_kind
 
 
@@ -55,6 +55,7 @@ def tune(
     probs: Examples | None = None,
     energies: Examples | None = None,
     labels: Examples | None = None,
+    truth_map: TruthMap | None = None,
     output: Config | None = None,
     metric: str = "dataset-miou",
     seconds: float = 600,
@@ -72,6 +73,7 @@ def tune(
         images, scores, truth: Each a folder, as for `crfine tune`, or an iterable of arrays.
             Arrays are written to a temporary folder one at a time, so they need not fit in memory.
         logits, probs, energies, labels: In place of `scores`, to say what kind they are.
+        truth_map: The label of each id of the truth: a dict, a shift such as -1, or "cityscapes".
         output: A parameter file to write.
         metric: dataset-miou, image-miou, dice, image-dice, object-iou or object-dice.
         seconds: The most time to take.
@@ -90,6 +92,7 @@ def tune(
         args = {
             "folders": folders,
             "output": None if output is None else Path(output),
+            "truth_map": spell_map(truth_map),
             "keep": list(choice["settings"]),
             "metric": metric,
             "seconds": seconds,

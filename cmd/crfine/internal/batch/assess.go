@@ -11,6 +11,7 @@ import (
 	"github.com/crfine/crfine"
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/jackknife"
+	"github.com/crfine/crfine/internal/occurring"
 	"github.com/crfine/crfine/internal/schedule"
 	"github.com/crfine/crfine/metric"
 )
@@ -118,15 +119,10 @@ func (a *Assessment) Gains() (dataset, image Gain, images int) {
 
 // leavingOut returns the dataset mIoU of all images but one.
 func (t *Tally) leavingOut() func(image int) float64 {
-	var occurring metric.Counts // so that the time follows their number and not the highest id
-	places := map[int]int{}
-	for k, class := range t.Regions {
-		if class != (metric.Class{}) {
-			places[k], occurring = len(occurring), append(occurring, class)
-		}
-	}
+	places := occurring.Places{}
+	all := places.Spread(occurring.In(t.Regions))
 	return func(image int) float64 {
-		rest := slices.Clone(occurring)
+		rest := slices.Clone(all)
 		for at, own := range t.Images[image] {
 			class := &rest[places[t.labels[image][at]]]
 			class.Correct, class.Predicted, class.True = class.Correct-own.Correct, class.Predicted-own.Predicted, class.True-own.True

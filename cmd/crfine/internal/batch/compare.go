@@ -16,6 +16,9 @@ func (d *Dataset) CompareSolvers(ctx context.Context, e *compare.Experiment, sam
 	if samples < 0 {
 		return nil, WrongCall("samples is %d; expected 0 or more", samples)
 	}
+	if err := d.checkNumbering(ctx); err != nil {
+		return nil, err
+	}
 	count := len(d.Sets)
 	progress := newProgress(messages, "solving", count)
 	defer progress.close()

@@ -13,6 +13,7 @@ import (
 	"github.com/crfine/crfine/internal/engine/pool"
 	"github.com/crfine/crfine/internal/fileio"
 	"github.com/crfine/crfine/internal/formats"
+	"github.com/crfine/crfine/internal/occurring"
 	"github.com/crfine/crfine/internal/schedule"
 	"github.com/crfine/crfine/metric"
 )
@@ -36,15 +37,16 @@ type Tally struct {
 	Regions, Boundaries metric.Counts
 	// Images holds, for each image, only the classes that occur in it, so that memory
 	// follows their number and not the highest id. Their ids are in labels.
-	Images []metric.Counts
-	labels [][]int
+	Images    []metric.Counts
+	labels    [][]int
+	confusion confusion
 
 	mutex sync.Mutex
 }
 
 func newTally(pairing *paired) *Tally {
 	n := len(pairing.Sets)
-	return &Tally{paired: pairing, Images: make([]metric.Counts, n), labels: make([][]int, n)}
+	return &Tally{paired: pairing, Images: make([]metric.Counts, n), labels: make([][]int, n), confusion: confusion{}}
 }
 
 // add counts one image. A boundary width of 0 is the customary one.
@@ -54,31 +56,29 @@ func (t *Tally) add(image int, predicted, actual []field.Label, shape field.Shap
 		return err
 	}
 	boundaries, err := metric.CountBoundary(predicted, actual, shape, metric.Void, cmp.Or(width, metric.BoundaryWidth(shape)))
-	for k, class := range regions {
-		if class != (metric.Class{}) {
-			t.Images[image], t.labels[image] = append(t.Images[image], class), append(t.labels[image], k)
-		}
-	}
+	own, meetings := occurring.In(regions), confusionOf(predicted, actual)
+	t.Images[image], t.labels[image] = own.Classes, own.Labels
 	// The counts are whole numbers, so their order does not change the sums.
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	t.Regions.Merge(regions)
 	t.Boundaries.Merge(boundaries)
+	t.confusion.merge(meetings)
 	return err
 }
 
 // Run counts all pairs. If any fails there is no tally, since a score of the
 // rest would pass for the dataset's.
 func (e Evaluation) Run(ctx context.Context, messages io.Writer) (*Tally, error) {
-	pairing, err := pair(e.Predictions, e.Truth)
+	pairing, err := pair(e.Reading.Suffixes, e.Predictions, e.Truth)
 	if err != nil {
 		return nil, err
 	}
 	printList(messages, "unpaired, and not scored", pairing.Unpaired)
 	limit := fileio.Limit(e.Budget)
-	truth := e.Reading.Survey(ctx, pairing.column(1), e.Ignore, limit)
+	truth := e.Reading.SurveyTruth(ctx, pairing.column(1), e.Ignore, limit)
 	predictions := e.Reading.Survey(ctx, pairing.column(0), nil, limit)
-	predictions.Ignore = truth.Ignore
+	predictions.Ignore = truth.PredictedVoid()
 	if e.Ignore == nil && truth.Ignore == metric.Void {
 		predictions.Object = 0 // 255 is one class of many
 	}
@@ -176,13 +176,16 @@ func (t *Tally) checkLabels(truth formats.Masks, messages io.Writer) error {
 	topPredicted, topActual := slices.Max(append(predicted, 0)), slices.Max(actual)
 	found := fmt.Sprintf("the predictions have the labels %v and the truth has %v", predicted[:min(12, len(predicted))], actual[:min(12, len(actual))])
 	const manyLevels, highLevel = 32, 100
+	misnumbered := t.confusion.check(truth)
 	switch {
 	case topPredicted == 1 && topActual >= highLevel && (!shared || len(actual) > manyLevels):
 		return fmt.Errorf("%s, which look like grey levels; threshold the truth to 0 and 1, with 255 for void", found)
 	case topActual == 1 && topPredicted >= highLevel && (!shared || len(predicted) > manyLevels):
 		return fmt.Errorf("%s; the predictions look like probabilities, so threshold or refine them first", found)
+	case misnumbered != nil:
+		return misnumbered
 	case topPredicted > 0 && topActual > 0 && !shared:
-		fmt.Fprintf(messages, "%s; do they number their classes alike?\n", found)
+		fmt.Fprintf(messages, "%s; do they number their classes alike? If not, pass --truth-map\n", found)
 	}
 	return truth.Suits(topPredicted)
 }

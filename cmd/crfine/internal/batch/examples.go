@@ -36,7 +36,7 @@ type Dataset struct {
 // OpenDataset pairs IMAGES, SCORES and, if given, TRUTH, and tells messages about
 // the files that are left over.
 func OpenDataset(ctx context.Context, r formats.Reading, operands []string, p crfine.Params, messages io.Writer) (*Dataset, error) {
-	pairing, err := pair(operands...)
+	pairing, err := pair(r.Suffixes, operands...)
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +48,7 @@ func survey(ctx context.Context, r formats.Reading, pairing *paired, p crfine.Pa
 	d := &Dataset{paired: pairing, reading: r, params: p}
 	if len(pairing.Sets[0].Paths) > 2 {
 		limit := fileio.Limit(int64(p.Budget()))
-		d.truth = r.Survey(ctx, pairing.column(2), p.Ignore, limit)
+		d.truth = r.SurveyTruth(ctx, pairing.column(2), p.Ignore, limit)
 		d.scores = sync.OnceValue(func() formats.Masks { return r.Survey(ctx, pairing.column(1), p.Ignore, limit) })
 	}
 	return d

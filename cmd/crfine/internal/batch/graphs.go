@@ -33,7 +33,7 @@ type Graphs struct {
 
 // OpenGraphs finds the .npz files under a folder, and reads the first usable one.
 func OpenGraphs(ctx context.Context, folder string, s graphfile.Settings, messages io.Writer) (*Graphs, error) {
-	pairing, err := pair(folder)
+	pairing, err := pair(nil, folder)
 	if err != nil {
 		return nil, err
 	}

@@ -54,11 +54,13 @@ type paired struct {
 }
 
 // pair matches the files of several folders, or makes one set of several files.
-// It fails if nothing pairs.
-func pair(operands ...string) (*paired, error) { return pairExcept(nil, operands...) }
+// It fails if nothing pairs. In a folder where names end in one of the suffixes, only those count.
+func pair(suffixes []string, operands ...string) (*paired, error) {
+	return pairExcept(nil, suffixes, operands...)
+}
 
 // pairExcept is [pair] without looking into certain subfolders.
-func pairExcept(except []string, operands ...string) (*paired, error) {
+func pairExcept(except, suffixes []string, operands ...string) (*paired, error) {
 	infos := make([]os.FileInfo, len(operands))
 	for i, operand := range operands {
 		var err error
@@ -81,6 +83,7 @@ func pairExcept(except []string, operands ...string) (*paired, error) {
 		if err := w.walk(operand, "", infos[i:i+1]); err != nil {
 			return nil, err
 		}
+		w.found.keepSuffix(suffixes)
 		listings[i] = w.found
 	}
 	if len(operands) > 1 && os.SameFile(infos[0], infos[1]) && !listings[0].oneEach() {
@@ -88,7 +91,9 @@ func pairExcept(except []string, operands ...string) (*paired, error) {
 		listings[0].drop(fileio.IsNumPy)
 		listings[1].drop(func(path string) bool { return !fileio.IsNumPy(path) })
 	}
-	p.match(operands, listings)
+	if err := p.match(operands, listings); err != nil {
+		return nil, err
+	}
 	if len(p.Sets) == 0 {
 		return nil, nothingPairs(operands, listings)
 	}
@@ -115,20 +120,22 @@ func (l listing) drop(unwanted func(path string) bool) {
 
 var modalitySuffix = regexp.MustCompile(`_\d{4}$`)
 
-// takeModalities renames each case_0000 that the partner knows as case, and
-// takes case_0001 and the rest out.
+// takeModalities takes out each case_0001 and so on that continues a case_0000, and that
+// the partner lacks. Both listings then know the first as case.
 func (l listing) takeModalities(partner listing) map[string][]string {
 	later := map[string][]string{}
 	for _, name := range l.names() {
 		base := modalitySuffix.ReplaceAllString(name, "")
-		if base == name || partner[name] != nil || partner[base] == nil || len(l[name]) > 1 || !fileio.IsNIfTI(l[name][0]) {
+		_, begun := later[base]
+		switch {
+		case base == name:
 			continue
-		}
-		if _, begun := later[base]; begun {
+		case begun && partner[name] == nil:
 			later[base] = append(later[base], l[name]...)
-		} else if l[base] == nil && strings.HasSuffix(name, "_0000") {
-			l[base], later[base] = l[name], nil
-		} else {
+		case name == base+firstModality && l[base] == nil && partner[base] == nil && renamed(partner[name]):
+			l[base], later[base], partner[base] = l[name], nil, partner[name]
+			delete(partner, name)
+		default:
 			continue
 		}
 		delete(l, name)
@@ -136,8 +143,25 @@ func (l listing) takeModalities(partner listing) map[string][]string {
 	return later
 }
 
-func (p *paired) match(operands []string, listings []listing) {
-	modalities := listings[0].takeModalities(listings[min(1, len(listings)-1)])
+// renamed reports whether files are listed as a first modality, which their own name does not say.
+func renamed(paths []string) bool {
+	if paths == nil {
+		return false
+	}
+	stem, _ := fileio.Split(paths[0])
+	return !strings.HasSuffix(stem, firstModality)
+}
+
+func (p *paired) match(operands []string, listings []listing) (err error) {
+	var modalities map[string][]string
+	for i := 1; i < len(listings); i++ {
+		if listings[i], err = listings[i].namedAs(listings[0], [2]string{operands[i], operands[0]}); err != nil {
+			return err
+		}
+		if i == 1 {
+			modalities = listings[0].takeModalities(listings[1])
+		}
+	}
 	for i, own := range listings {
 		for _, name := range own.names() {
 			if lacking := slices.IndexFunc(listings, func(l listing) bool { return l[name] == nil }); lacking >= 0 {
@@ -151,6 +175,7 @@ func (p *paired) match(operands []string, listings []listing) {
 	}
 	slices.Sort(p.Unpaired)
 	p.Unpaired = slices.Compact(p.Unpaired)
+	return nil
 }
 
 func newSet(name string, listings []listing, modalities []string) fileSet {
@@ -158,8 +183,9 @@ func newSet(name string, listings []listing, modalities []string) fileSet {
 	for _, l := range listings {
 		paths := l[name]
 		// nnU-Net writes its mask beside the scores that the mask came from.
-		if len(paths) == 2 && fileio.Extension(paths[0]) == fileio.NIfTIGzip && fileio.Extension(paths[1]) == fileio.NumPyZip && len(set.Paths) == 1 {
-			paths = paths[1:]
+		archive := slices.IndexFunc(paths, func(path string) bool { return fileio.Extension(path) == fileio.NumPyZip })
+		if len(paths) == 2 && archive >= 0 && !fileio.IsNumPy(paths[1-archive]) && len(set.Paths) == 1 {
+			paths = paths[archive:][:1]
 		}
 		if set.Paths = append(set.Paths, paths[0]); len(paths) > 1 {
 			set.Err = fmt.Errorf("%s have the same stem; keep one of them", strings.Join(paths, " and "))
@@ -176,7 +202,7 @@ func nothingPairs(operands []string, listings []listing) error {
 		}
 		found = append(found, fmt.Sprintf("%s has %q", operands[i], l.names()[0]))
 	}
-	return fmt.Errorf("no files pair up by relative path and stem: %s; rename them to match", strings.Join(found, " and "))
+	return fmt.Errorf("no files pair up by relative path and stem, even without a suffix: %s; rename them to match", strings.Join(found, " and "))
 }
 
 type walker struct {

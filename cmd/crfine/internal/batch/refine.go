@@ -59,6 +59,7 @@ func (r Refinement) Job(version string, messages io.Writer) (*Job, error) {
 			{boundsRole, r.Bounds, []string{".json"}, nil},
 			candidatesBeside(mask, r.Params.Candidates),
 		},
+		Suffixes: r.Reading.Suffixes,
 		Settings: settings,
 		Params:   &r.Params,
 		Threads:  r.Params.Threads,

@@ -24,6 +24,8 @@ type Job struct {
 	// Verb names the work in the progress bar.
 	Verb     string
 	Operands []string
+	// Suffixes picks among the files of a folder that has several for a name.
+	Suffixes []string
 	// Outputs starts with the masks. Those without a path are dropped.
 	Outputs []destination
 	// Settings is any text that changes whenever the outputs would.
@@ -96,7 +98,7 @@ func (j *Job) prepare() (*runner, error) {
 			own = append(own, to.Path)
 		}
 	}
-	pairing, err := pairExcept(own, j.Operands...)
+	pairing, err := pairExcept(own, j.Suffixes, j.Operands...)
 	if err != nil {
 		return nil, err
 	}

@@ -65,7 +65,7 @@ func (d *Dataset) inspect(ctx context.Context, i, threads int, reserve fileio.Re
 		return nil, s.blame(err)
 	}
 	if d.HasTruth() {
-		if s.void = d.truth.Ignore; s.Plan.Meaning.Kind == field.Labels {
+		if s.void = d.truth.PredictedVoid(); s.Plan.Meaning.Kind == field.Labels {
 			s.white = d.scores().Object
 		}
 		s.Truth = s.Scored(s.Truth)

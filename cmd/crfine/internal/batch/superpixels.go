@@ -34,6 +34,7 @@ func (g Graphing) Job(version string, messages io.Writer) (*Job, error) {
 	return &Job{
 		Verb:     "building graphs",
 		Operands: g.Operands,
+		Suffixes: g.Reading.Suffixes,
 		Outputs:  []destination{{maskRole, g.Output, []string{fileio.NumPyZip}, nil}},
 		Settings: settings,
 		Threads:  g.Params.Threads,

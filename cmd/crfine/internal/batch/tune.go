@@ -15,6 +15,9 @@ func (d *Dataset) Tune(ctx context.Context, start crfine.Params, options learn.T
 	if err != nil {
 		return nil, err
 	}
+	if err := d.checkNumbering(ctx); err != nil {
+		return nil, err
+	}
 	const steps = 100
 	progress, shown := newProgress(messages, "tuning", steps), 0
 	defer progress.close()

@@ -20,6 +20,8 @@ func compareSolvers(ctx context.Context, call *Call) (any, error) {
 		Folders []string `json:"folders"`
 		Page    string   `json:"page"`
 		Samples int      `json:"samples"`
+
+		TruthMap formats.TruthMap `json:"truth_map"`
 	}
 	if err := call.Args(&args); err != nil {
 		return nil, err
@@ -35,7 +37,7 @@ func compareSolvers(ctx context.Context, call *Call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	data, err := batch.OpenDataset(ctx, formats.Reading{}, args.Folders, p, os.Stderr)
+	data, err := batch.OpenDataset(ctx, formats.Reading{TruthMap: args.TruthMap}, args.Folders, p, os.Stderr)
 	if err != nil {
 		return nil, err
 	}

@@ -27,6 +27,8 @@ func tune(ctx context.Context, call *Call) (any, error) {
 		Fit     learn.Fit     `json:"fit"`
 		Loss    learn.Loss    `json:"loss"`
 		Keep    []string      `json:"keep"`
+
+		TruthMap formats.TruthMap `json:"truth_map"`
 	}
 	if err := call.Args(&args); err != nil {
 		return nil, err
@@ -35,7 +37,7 @@ func tune(ctx context.Context, call *Call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	data, err := batch.OpenDataset(ctx, formats.Reading{}, args.Folders[:], start, os.Stderr)
+	data, err := batch.OpenDataset(ctx, formats.Reading{TruthMap: args.TruthMap}, args.Folders[:], start, os.Stderr)
 	if err != nil {
 		return nil, err
 	}
