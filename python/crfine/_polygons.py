@@ -58,8 +58,8 @@ def _on_earth(polygons: list[list[Any]], raster: Any) -> Iterator[dict[str, Any]
     columns, rows = np.concatenate([ring for rings in polygons for ring in rings]).T
     points = np.column_stack(rasterio.transform.xy(place, rows, columns, offset="ul"))
     on_earth = crs and (crs.is_geographic or crs.is_projected)
-    degrees = rasterio.warp.transform(crs, "OGC:CRS84", *points.T) if on_earth else points.T
-    placed, end = np.column_stack(degrees).round(10), 0
+    x, y = rasterio.warp.transform(crs, "OGC:CRS84", *points.T) if on_earth else points.T
+    placed, end = np.column_stack([x, y]).round(10), 0
     for rings in polygons:
         spans = [slice(end, end := end + len(ring)) for ring in rings]
         parts = [[placed[span] for span in spans]]

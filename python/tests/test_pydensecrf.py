@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -68,6 +69,7 @@ def random_model(module, seed):
     return crf, int(rng.integers(0, 8))
 
 
+@pytest.mark.filterwarnings("ignore:nlabels is 1", "ignore:a vector as compat")
 @pytest.mark.parametrize("seed", range(100))
 def test_agrees_with_pydensecrf(seed):
     peer, iterations = random_model(pytest.importorskip("pydensecrf.densecrf"), seed)
@@ -147,15 +149,12 @@ def with_nan(unary):
         (lambda: small(unary=with_nan), "row 7, column 9"),
         (lambda: small(unary=lambda u: u.reshape(3, -1).T), "move the labels first"),
         (lambda: small(image=lambda image: image.swapaxes(0, 1)), "width first"),
-        (lambda: dcrf.DenseCRF2D(0, 3, 2), "w is 0"),
+        (lambda: dcrf.DenseCRF2D(-1, 3, 2), "w is -1"),
         (lambda: small().addPairwiseGaussian(3, np.eye(4)), "compat has shape"),
-        (lambda: small().addPairwiseGaussian(3, 1, normalization=7), "NormalizationType"),
         (lambda: small().addPairwiseEnergy(np.ones((120 * 160, 2)), 1), "features has shape"),
         (lambda: utils.unary_from_labels([0, 255], 2, 0.7, zero_unsure=False), "holds 255"),
-        (lambda: utils.unary_from_labels([-1], 2, 0.7), "holds -1"),
-        (lambda: utils.unary_from_softmax([[-3.0], [4.0]]), "For logits"),
-        (lambda: utils.create_pairwise_bilateral((1, 1), 1, np.ones((4, 5, 3))), "chdim=2"),
-        (lambda: utils.create_pairwise_bilateral(1, (1,), np.ones((4, 5, 3)), 2), "list of 3"),
+        (lambda: utils.unary_from_labels([-3], 2, 0.7), "holds -3"),
+        (lambda: utils.create_pairwise_bilateral(1, (1, 2), np.ones((4, 5))), "list of 1"),
         (lambda: utils.create_pairwise_gaussian((1, 0), (4, 5)), "sdims"),
     ],
 )
@@ -164,12 +163,97 @@ def test_mistakes_raise(mistake, message):
         mistake().inference(1)
 
 
-@pytest.mark.parametrize("sigma", [0, -1, float("nan"), (1, 2, 3)])
+@pytest.mark.parametrize("sigma", [0, float("nan"), ()])
 def test_bad_widths_raise(sigma):
     crf = small()
     with pytest.raises(ValueError, match=r"(?i)σ|sigma"):
         crf.addPairwiseGaussian(sigma, 1)
         crf.inference(1)
+
+
+PHOTO, LOGITS, TRUTH = make_scene(24, 36)
+PROBS = np.exp(LOGITS) / np.exp(LOGITS).sum(0)
+MASKED = np.ma.masked_equal(TRUTH, 2)
+ENERGIES = -np.log(PROBS).reshape(3, -1)
+
+
+def run(module, unary=ENERGIES, niter=5, extra=(), gaussian=(3, 3), **bilateral):
+    crf = module.DenseCRF2D(36, 24, len(unary), *extra)
+    crf.setUnaryEnergy(np.ascontiguousarray(unary, np.float32))
+    crf.addPairwiseGaussian(*gaussian)
+    crf.addPairwiseBilateral(**{"sxy": 20, "srgb": 9, "rgbim": PHOTO, "compat": 2, **bilateral})
+    return np.array(crf.inference(niter))
+
+
+def apart(module):
+    crf = module.DenseCRF(36 * 24, 3)
+    crf.setUnaryEnergy(ENERGIES)
+    crf.addPairwiseEnergy(1e7 * LOGITS.reshape(3, -1), 2)
+    return np.array(crf.inference(5))
+
+
+def padded(energies):
+    energies = energies.copy()
+    energies[:, :36] = np.finfo(np.float32).max  # what nan_to_num makes of -log(0)
+    return energies
+
+
+ODD_CALLS = {
+    "softmax as energies": (lambda d, u: run(d, PROBS.reshape(3, -1)), "unary_from_softmax"),
+    "log-softmax as energies": (lambda d, u: run(d, -ENERGIES), "negate them"),
+    "labels last": (lambda d, u: run(d, ENERGIES.T.reshape(3, -1)), "transpose"),
+    "one label": (lambda d, u: run(d, ENERGIES[:1]), "nlabels is 1"),
+    "three widths": (lambda d, u: run(d, gaussian=((3, 2, 9), 3)), "first 2"),
+    "four colours": (lambda d, u: run(d, srgb=(5, 6, 7, 8)), "first 3"),
+    "negative widths": (lambda d, u: run(d, gaussian=(-3, 3), srgb=(5, -9, 5)), "above 0"),
+    "misplaced arguments": (lambda d, u: run(d, gaussian=(3, 3, 5)), "kernel is 5"),
+    "no such normalization": (lambda d, u: run(d, compat=0.01, normalization=7), "NO_NORM"),
+    "rewards as costs": (lambda d, u: run(d, compat=np.ones(3, "f4")), "negate it"),
+    "a black image": (lambda d, u: run(d, rgbim=(PHOTO / 255).astype("u1")), "255"),
+    "infinite widths": (lambda d, u: run(d, gaussian=(np.inf, 3), srgb=np.inf), None),
+    "a float count": (lambda d, u: run(d, niter=5.0), None),
+    "further arguments": (lambda d, u: run(d, extra=["x"]), None),
+    "huge energies": (lambda d, u: run(d, 1e9 * LOGITS.reshape(3, -1)), None),
+    "padding": (lambda d, u: run(d, padded(ENERGIES))[:, 36 * 12 :], None),
+    "no pixels": (lambda d, u: np.array(np.shape(d.DenseCRF(0, 2).inference(1))), "empty"),
+    "fractions": (lambda d, u: run(d, gaussian=(Fraction(7, 2), Fraction(3), 1.0, 2.0)), None),
+    "huge features": (lambda d, u: apart(d), None),
+    "iterator": (lambda d, u: u.create_pairwise_bilateral(iter([2, 3]), 5, PHOTO, 2), None),
+    "masked": (lambda d, u: u.unary_from_labels(MASKED, 3, 0.7, False), "filled"),
+    "no unary": (lambda d, u: np.array(d.DenseCRF(8, 2).startInference()[0]), None),
+    "0/1 mask": (lambda d, u: u.unary_from_labels(TRUTH % 2, 2, 0.7), "zero_unsure=False"),
+    "strokes": (lambda d, u: u.unary_from_labels(TRUTH, 2, 0.7), None),
+    "negative labels": (lambda d, u: u.unary_from_labels(TRUTH - 2, 3, 0.7), "holds -2"),
+    "-1": (lambda d, u: u.unary_from_labels(TRUTH - 1, 3, 0.7, False), "holds -1"),
+    "no confidence": (lambda d, u: u.unary_from_labels(TRUTH, 3, 0.2, False), "chance"),
+    "logits": (lambda d, u: u.unary_from_softmax(LOGITS), "for logits"),
+    "0 to 255": (lambda d, u: u.unary_from_softmax((255 * PROBS).astype("u1")), "0-1"),
+    "overshoot": (lambda d, u: u.unary_from_softmax(1.04 * PROBS - 0.02), None),
+    "float16": (lambda d, u: u.unary_from_softmax(PROBS.astype("f2")), None),
+    "a batch": (lambda d, u: u.unary_from_softmax(PROBS[None], 0.9), None),
+    "one schan": (lambda d, u: u.create_pairwise_bilateral((9, 9), (0.01,), PHOTO, 2), "1 of 3"),
+    "no chdim": (lambda d, u: u.create_pairwise_bilateral((3, 3), 5, PHOTO), "chdim=2"),
+    "grey": (lambda d, u: u.create_pairwise_bilateral((3, 3), (5,), PHOTO[..., :1]), None),
+    "few sdims": (lambda d, u: u.create_pairwise_gaussian((3, 2), (4, 5, 6)), "2 of 3"),
+    "private": (lambda d, u: u._create_pairwise_bilateral_2d(1, 2, 3, 4, 5, PHOTO), None),
+}
+
+
+@pytest.mark.parametrize("name", ODD_CALLS)
+def test_odd_calls_give_pydensecrfs_result(name, recwarn):
+    call, cause = ODD_CALLS[name]
+    found = call(dcrf, utils)
+    assert bool(recwarn) == bool(cause)
+    assert all(cause in str(w.message) and w.filename == __file__ for w in recwarn)
+    expected = call(*map(pytest.importorskip, ["pydensecrf.densecrf", "pydensecrf.utils"]))
+    assert found.shape == expected.shape
+    assert np.abs(found - expected).mean() < 1e-4
+
+
+def test_a_batch_of_one_is_a_unary():
+    crf = dcrf.DenseCRF2D(36, 24, 3)
+    crf.setUnaryEnergy(utils.unary_from_softmax(PROBS[None]))
+    np.testing.assert_allclose(crf.inference(0), PROBS.reshape(3, -1), atol=1e-4)
 
 
 def test_impossible_labels_stay_finite():
@@ -179,7 +263,7 @@ def test_impossible_labels_stay_finite():
     np.testing.assert_allclose(q, one_hot.reshape(3, -1), atol=1e-4)
 
 
-@pytest.mark.filterwarnings("ignore:divide by zero")
+@pytest.mark.filterwarnings("ignore:divide by zero", "ignore:labels runs from 0")
 def test_utils_agree_with_pydensecrf():
     peer = pytest.importorskip("pydensecrf.utils")
     image, logits, truth = make_scene(6, 7)

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -48,8 +50,11 @@ type denseProblem struct {
 	denseArgs
 	pipeline.CRF
 	q *field.Field // nil if the call has none
+	// warning names a likely mistake in the unary, if there is one.
+	warning string
 }
 
+// meanField returns a warning, or "".
 func meanField(ctx context.Context, call *Call) (any, error) {
 	var p denseProblem
 	defer p.Close()
@@ -62,7 +67,7 @@ func meanField(ctx context.Context, call *Call) (any, error) {
 		options.Start = p.q
 	}
 	_, err := p.Solve(ctx, pipeline.Request{Solver: options})
-	return nil, err
+	return p.warning, err
 }
 
 // klDivergence returns Σ q log q + uᵀq + qᵀPq, as the array "value".
@@ -103,26 +108,82 @@ func (p *denseProblem) load(ctx context.Context, call *Call) (err error) {
 	}
 	// Checking the unary is bound by memory, and fills the gaps in a kernel's build.
 	var checking errgroup.Group
-	checking.Go(func() error { return p.readUnary(ctx, call) })
+	var unary field.Source
+	checking.Go(func() (err error) {
+		unary, err = p.readUnary(ctx, call)
+		return err
+	})
 	p.Unary = &field.Field{Shape: p.Grid, Channels: p.Labels} // only its size is asked for
 	err = p.Build(ctx, pipeline.Limits{Keep: tiling.Budget(0)}, terms...)
 	err = cmp.Or(checking.Wait(), err)
-	p.Unary = p.Scores
+	p.Unary = unary
 	return err
 }
 
-func (p *denseProblem) readUnary(ctx context.Context, call *Call) (err error) {
-	unary := field.FromSlice([]float32{0}, append([]int{p.Labels}, p.Grid...)...)
-	if unary.Strides = make([]int, len(unary.Shape)); call.Has("unary") {
-		if unary, err = call.Array("unary"); err != nil {
-			return err
+// readUnary takes finite energies as they are, whatever they look like, as pydensecrf does.
+func (p *denseProblem) readUnary(ctx context.Context, call *Call) (_ field.Source, err error) {
+	array := field.FromSlice([]float32{0}, append([]int{p.Labels}, p.Grid...)...)
+	if array.Strides = make([]int, len(array.Shape)); call.Has("unary") {
+		if array, err = call.Array("unary"); err != nil {
+			return nil, err
 		}
 	}
-	if p.Scores, err = field.ReadScores(ctx, unary, field.Options{Kind: field.Energies, LabelAxis: "first"}); err == nil {
-		// To pydensecrf one channel is one label, and not an object against its background.
-		p.Scores.Labels, p.Scores.OneChannel = p.Labels, false
+	unary := &field.Field{Shape: p.Grid, Channels: p.Labels}
+	if unary.Data, err = array.Float32(ctx, 0); err != nil {
+		return nil, err
 	}
-	return err
+	if p.warning = unaryMistake(unary); solvable(unary.Data) {
+		return unary, nil
+	}
+	// This bounds infinities, and says where there is NaN.
+	if p.Scores, err = field.ReadScores(ctx, array, field.Options{Kind: field.Energies, LabelAxis: "first"}); err != nil {
+		return nil, err
+	}
+	// To pydensecrf one channel is one label, and not an object against its background.
+	p.Scores.Labels, p.Scores.OneChannel = p.Labels, false
+	return p.Scores, nil
+}
+
+// solvable reports whether energies are finite, and none is too low for the solver.
+func solvable(energies []float32) bool {
+	for chunk := range slices.Chunk(energies, 4096) {
+		if !(vec.Dot(chunk, chunk) <= math.MaxFloat32) && slices.ContainsFunc(chunk, func(u float32) bool { return !(u >= -1e20 && u <= math.MaxFloat32) }) {
+			return false
+		}
+	}
+	return true
+}
+
+// unaryMistake names a known way to make the wrong energies, if a few pixels show it.
+func unaryMistake(unary *field.Field) string {
+	pixels, labels := unary.Size()
+	// sumsToOne takes a pixel's values to be so far apart, and pixels likewise.
+	sumsToOne := func(labelStep, pixelStep int, f func(float64) float64) bool {
+		for i := 0; i < pixels; i += 1 + pixels/61 {
+			sum := 0.0
+			for k := range labels {
+				p := f(float64(unary.Data[k*labelStep+i*pixelStep]))
+				if sum += p; p < -0.05 {
+					return false
+				}
+			}
+			if !(math.Abs(sum-1) < 0.01) {
+				return false
+			}
+		}
+		return labels > 1
+	}
+	same, likelihood := func(u float64) float64 { return u }, func(u float64) float64 { return math.Exp(-u) }
+	switch {
+	case sumsToOne(pixels, 1, likelihood):
+	case sumsToOne(pixels, 1, same):
+		return "the unary energies sum to 1 at each pixel, as a softmax does, which makes the likeliest label the least likely; pass probabilities through unary_from_softmax"
+	case sumsToOne(pixels, 1, math.Exp):
+		return "the unary energies are log-probabilities, which makes the likeliest label the least likely; negate them"
+	case sumsToOne(1, labels, likelihood), sumsToOne(1, labels, same):
+		return "the unary energies were reshaped from (H, W, K) to (K, H*W), which mixes up pixels and labels; move the labels first with transpose(2, 0, 1) before reshaping"
+	}
+	return ""
 }
 
 func (t denseTerm) compatibility() dense.Compatibility {
@@ -159,8 +220,24 @@ func (t denseTerm) describe(ctx context.Context, call *Call, grid field.Shape, i
 			if err != nil {
 				return nil, err
 			}
-			return &field.Field{Shape: grid, Channels: shape[0], Data: values}, nil
+			return withinReach(&field.Field{Shape: grid, Channels: shape[0], Data: values}), nil
 		}
 	}
 	return term
+}
+
+// withinReach shrinks any feature that is too large for a lattice, where pydensecrf's keys
+// wrap around. Values that differ are still far apart.
+func withinReach(features *field.Field) *field.Field {
+	const reach = 1 << 17
+	shared := true
+	for c := range features.Channels {
+		if peak := max(vec.Max(features.Plane(c)), -vec.Min(features.Plane(c))); peak > 8*reach && peak <= math.MaxFloat32 {
+			if shared {
+				features.Data, shared = slices.Clone(features.Data), false
+			}
+			vec.Scale(features.Plane(c), reach/peak, features.Plane(c))
+		}
+	}
+	return features
 }
