@@ -21,6 +21,8 @@ _HOMES = {
     "compare_solvers": "_compare",
     "cutout": "_cutout",
     "decide": "_decide",
+    "evaluate": "_evaluate",
+    "Evaluation": "_evaluate",
     "predict": "_graphs",
     "Prediction": "_graphs",
     "segment": "_segment",
@@ -43,6 +45,8 @@ if TYPE_CHECKING:
     from crfine._compare import compare_solvers as compare_solvers
     from crfine._cutout import cutout as cutout
     from crfine._decide import decide as decide
+    from crfine._evaluate import Evaluation as Evaluation
+    from crfine._evaluate import evaluate as evaluate
     from crfine._graphs import Prediction as Prediction
     from crfine._graphs import predict as predict
     from crfine._helpers import configure as configure
