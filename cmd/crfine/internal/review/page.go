@@ -142,7 +142,7 @@ func (p *page) color(label field.Label) string {
 	if label == 0 {
 		return "transparent"
 	}
-	return css(p.palette.Color(label))
+	return css(report.Colors(p.palette)(label))
 }
 
 func css(c [3]uint8) string { return fmt.Sprintf("#%02x%02x%02x", c[0], c[1], c[2]) }
