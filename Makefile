@@ -6,7 +6,7 @@ BIN := .venv/bin
 # The packages that the assembly serves directly.
 ENGINE := ./internal/engine/vec ./internal/engine/lattice ./dense ./solver
 
-.PHONY: build test lint test-go test-python test-torch test-wheel test-arm64 generate check-generated fuzz bench wheels
+.PHONY: build test lint test-go test-python test-torch test-wheel test-pages test-arm64 generate check-generated fuzz bench wheels
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/crfine ./cmd/crfine
@@ -35,6 +35,10 @@ test-torch: .venv/torch-installed
 
 test-wheel: $(VENV)
 	$(BIN)/pytest python/tests/wheel_checks.py
+
+# Needs chromium, or another build of it named in CHROMIUM.
+test-pages: .venv/pages-installed
+	$(BIN)/pytest python/tests/page_checks.py
 
 # Needs qemu-user.
 test-arm64:
@@ -73,4 +77,8 @@ $(VENV): pyproject.toml
 
 .venv/torch-installed: $(VENV)
 	$(BIN)/pip install --quiet --no-compile -e '.[torch]'
+	touch $@
+
+.venv/pages-installed: $(VENV)
+	$(BIN)/pip install --quiet --no-compile 'playwright>=1.50'
 	touch $@

@@ -58,12 +58,17 @@ func (t *task) extension(role, usual string) string {
 	return usual
 }
 
-func (w *writer) create(t *task) error {
-	meaning, shape := w.plan.Meaning, w.Style.Shape
-	maskExtension, probsExtension := pick(len(shape) == 3, fileio.NumPy, fileio.PNG), fileio.NumPy
-	if w.Style.IsNIfTI() {
-		maskExtension, probsExtension = volumeExtension(t.fileSet), volumeExtension(t.fileSet)
+// usualExtensions returns those of a set's mask and probabilities, if the user has not chosen.
+func usualExtensions(set fileSet, style formats.Style) (mask, probs string) {
+	if style.IsNIfTI() {
+		return volumeExtension(set), volumeExtension(set)
 	}
+	return pick(len(style.Shape) == 3, fileio.NumPy, fileio.PNG), fileio.NumPy
+}
+
+func (w *writer) create(t *task) error {
+	meaning := w.plan.Meaning
+	maskExtension, probsExtension := usualExtensions(t.fileSet, w.Style)
 	return cmp.Or(
 		t.write(maskRole, t.extension(maskRole, maskExtension), func(file formats.File) (err error) {
 			w.mask, err = formats.NewMaskWriter(file, w.MaskStyle(meaning), meaning.HighestID())

@@ -120,6 +120,12 @@ func (s *Subject) Scored(labels []field.Label) []field.Label {
 // HighestLabel returns the highest id that the subject's refined mask can have.
 func (s *Subject) HighestLabel() int { return pick(s.white != 0, 1, s.Plan.Meaning.HighestID()) }
 
+// MaskExtension returns the one that `crfine refine` gives the subject's mask in a folder.
+func (s *Subject) MaskExtension() string {
+	mask, _ := usualExtensions(s.set, s.Style)
+	return mask
+}
+
 // Picture returns the image as the kernels see it, or one slice of a volume.
 func (s *Subject) Picture(ctx context.Context, slice int) (*image.RGBA, error) {
 	view, err := s.Plan.View(field.Arrays{Image: s.Input.Image, Scores: s.Input.Scores}, s.Plan.Params.Options)
