@@ -107,11 +107,19 @@ const (
 
 // grade is lenient where the user has said that the scores are not stretched.
 func (o Options) grade(scores reading, grid Shape) fit {
+	if axes := len(grid); len(o.ScoreBox) == 2*axes {
+		grid = make(Shape, axes)
+		for axis := range grid {
+			grid[axis] = int(math.Round(o.ScoreBox[axes+axis] - o.ScoreBox[axis]))
+		}
+	}
 	switch f, name := grade(scores.grid, grid), o.placementName(); {
 	case name == placeBox && (f == fitNone || f == fitSwapped || f == fitSwappedCoarse):
 		return fitStretched
-	case name != placeAuto && name != placeStretch:
+	case name != placeAuto && (name != placeStretch || len(grid) == 3):
 		return max(f, fitStretched)
+	case f == fitStretched && len(grid) == 3 && !resized(scores.grid, grid):
+		return fitNone // a crop
 	case f < fitCoarse && len(grid) == 2 && scores.place == axisNone && distortion(scores.grid, grid) > 2*mostDistortion:
 		return fitNone // (patches, labels)
 	default:
@@ -142,6 +150,11 @@ func grade(coarse, grid Shape) fit {
 		return fitStretched
 	}
 	return fitNone
+}
+
+// resized reports whether a volume's slices keep their proportions, or each axis has a whole stride.
+func resized(coarse, grid Shape) bool {
+	return proportional(coarse[1:], grid[1:]) || slices.EqualFunc(coarse, grid, func(c, g int) bool { return c == g || divides(Shape{c}, Shape{g}) })
 }
 
 // mostDistortion is as far as a network of fixed input size is taken to squash a picture.
@@ -205,7 +218,14 @@ func Match(image, scores []int, o Options) (Layout, error) {
 // Fit is [Match] for scores that are at hand. Where the shapes leave open whether
 // the labels come first or last, it asks the values.
 func Fit(ctx context.Context, image []int, scores Array, o Options) (Layout, error) {
-	return match(image, scores.Shape, o, func() (string, error) { return roughEnd(ctx, scores, o.Cores) })
+	l, err := match(image, scores.Shape, o, func() (string, error) { return roughEnd(ctx, scores, o.Cores) })
+	if err != nil || !l.mayBeBatch(o.filled()) {
+		return l, err
+	}
+	if unrelated, err := unrelatedSlices(ctx, scores.view(l.ScoreAxes), o.Cores); err != nil || unrelated {
+		return Layout{}, cmp.Or(err, refuseBatch(image, scores.Shape))
+	}
+	return l, nil
 }
 
 func match(image, scores []int, o Options, labelEnd func() (string, error)) (Layout, error) {

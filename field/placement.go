@@ -24,7 +24,7 @@ type Placement struct {
 	Name         string `json:"name"`
 	AlignCorners bool   `json:"align_corners"`
 	// Start and End are the outer edges of the scores along each axis, in the image's
-	// pixels. Past them, a pixel has the nearest scores.
+	// pixels. Past them, a pixel has the nearest scores, or with a box the first label.
 	Start []float64 `json:"start"`
 	End   []float64 `json:"end"`
 	// Used is the part of the scores that is not padding.
@@ -193,5 +193,34 @@ func (l Layout) Sampled(image, scores Array) (Layout, error) {
 	for i := range box {
 		box[i] *= float64(small.Grid[i%len(l.Grid)]) / float64(l.Grid[i%len(l.Grid)])
 	}
-	return small.placed(Options{ScoreBox: box})
+	if small, err = small.placed(Options{ScoreBox: box}); err == nil {
+		small.Placement.Name = l.Placement.Name
+	}
+	return small, err
+}
+
+// pinOutside pins the pixels of a window that lie outside a
+// score_box to the first label: what a crop leaves out is background. pins may be nil.
+func (l Layout) pinOutside(w Window, pins []float32) []float32 {
+	if l.Placement == nil || l.Placement.Name != placeBox {
+		return pins
+	}
+	for axis, extent := range w.Shape {
+		start, end := l.edges(axis)
+		run, reach := w.Shape[axis+1:].Pixels(), max(0, 1-float64(l.Coarse[axis])/(end-start)) // as far as a stride's rounding leaves
+		for i := range extent {
+			if at := l.onScores(axis, w.Origin[axis]+i); at >= -reach && at <= float64(l.Coarse[axis])+reach {
+				continue
+			}
+			if pins == nil {
+				pins = slices.Repeat([]float32{-1}, w.Shape.Pixels())
+			}
+			for first := i * run; first < len(pins); first += extent * run {
+				for j, pin := range pins[first : first+run] {
+					pins[first+j] = max(pin, 0)
+				}
+			}
+		}
+	}
+	return pins
 }

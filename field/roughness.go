@@ -47,11 +47,7 @@ func roughEnd(ctx context.Context, scores Array, threads int) (string, error) {
 		if i%row == row-1 {
 			continue
 		}
-		if across, along := math.Abs(float64(values[i+plane]-v)), math.Abs(float64(values[i+1]-v)); across > along {
-			first++
-		} else if along > across {
-			last++
-		}
+		contest(math.Abs(float64(values[i+plane]-v)), math.Abs(float64(values[i+1]-v)), &first, &last)
 	}
 	switch contests := first + last; {
 	case contests < leastContests:
@@ -61,4 +57,41 @@ func roughEnd(ctx context.Context, scores Array, threads int) (string, error) {
 		return axisLast, nil
 	}
 	return axisAuto, nil
+}
+
+// unrelatedSlices reports whether scores with the axes (channels, D, H, W) are smooth within
+// a slice, and yet no more like the next slice than like a far one.
+func unrelatedSlices(ctx context.Context, scores Array, threads int) (bool, error) {
+	if err := scores.Check(); err != nil {
+		return false, err
+	}
+	box := []int{min(scores.Shape[0], 4), min(scores.Shape[1], 16), scores.Shape[2], scores.Shape[3]}
+	f, err := scores.Crop(make([]int, 4), box).sampleEvery(ctx, []int{1, (box[2] + 15) / 16, (box[3] + 63) / 64}, threads)
+	if err != nil {
+		return false, err
+	}
+	depth, plane := f.Shape[0], f.Shape[1:].Pixels()
+	var rough, smooth, nearer, farther float64
+	for i, v := range f.Data[:len(f.Data)-1] {
+		z := i / plane % depth
+		if z == depth-1 || (i+1)%f.Shape[2] == 0 {
+			continue
+		}
+		apart := func(j int) float64 { return math.Abs(float64(f.Data[j] - v)) }
+		next, far := apart(i+plane), apart(i+((z+max(2, depth/2))%depth-z)*plane)
+		contest(next, apart(i+1), &rough, &smooth)
+		if depth >= 4 {
+			contest(far, next, &nearer, &farther)
+		}
+	}
+	const roughShare, nearerShare = 0.8, 0.58
+	return rough >= leastContests && rough > roughShare*(rough+smooth) && nearer <= nearerShare*(nearer+farther), nil
+}
+
+func contest(a, b float64, wins, losses *float64) {
+	if a > b {
+		*wins++
+	} else if b > a {
+		*losses++
+	}
 }

@@ -84,6 +84,7 @@ func newScores(ctx context.Context, p part, m Meaning, o Options) (*Scores, erro
 		s.Release()
 		return nil, err
 	}
+	s.pins = p.pinOutside(p.Window, s.pins)
 	return s, nil
 }
 

@@ -79,6 +79,12 @@ func isBatch(image, scores Shape, found Layout, o Options) bool {
 	return slices.ContainsFunc(items, func(c candidate) bool { return c.Bands <= 4 && c.Bands != 2 })
 }
 
+// mayBeBatch reports whether the slices of a volume may as well be colour photos with their scores.
+func (l Layout) mayBeBatch(o Options) bool {
+	return len(l.Grid) == 3 && l.Bands == 3 && l.ImageAxes[1] == 0 && l.ScoreAxes[1] == 0 && l.Coarse[0] == l.Grid[0] && l.Unflattened == nil &&
+		!o.Volume && o.BandAxis == axisAuto && o.LabelAxis == axisAuto
+}
+
 func refuseBatch(image, scores Shape) error {
 	return badInput("an image of shape %v with scores of shape %v looks like a batch of %d; give it to refine_batch or refine each in turn, or if it is one volume, set label_axis (--label-axis)", image, scores, image[0])
 }
@@ -92,11 +98,11 @@ func refuseShapes(image, scores Shape, o Options) error {
 	slices.SortStableFunc(loose, better)
 	long := slices.DeleteFunc(slices.Clone(scores), func(extent int) bool { return extent == 1 })
 	switch items, _ := candidates(image, scores[min(1, len(scores)):], o); {
-	case len(scores) > 3 && len(items) > 0:
+	case len(scores) > 3 && len(items) > 0 && (len(loose) == 0 || len(items[0].Grid) == 2 && items[0].usual() > 0):
 		advice = fmt.Sprintf("expected one image's scores, so if these are a batch of %d, give them with their images to refine_batch", scores[0])
 	case len(long) <= 2 && len(scores) > 0 && o.LabelAxis == axisAuto && len(image) > 1:
 		advice = "if they list patches along one axis, drop any class token and reshape them to (rows, columns, labels)"
-	case len(loose) > 0 && len(loose[0].Grid) == 3 && slices.Min(loose[0].Grid) > MaxBands && loose[0].scores.place != axisNone:
+	case len(loose) > 0 && len(loose[0].Grid) == 3 && min(slices.Min(loose[0].Grid), slices.Min(loose[0].Coarse)) > 4 && (o.Volume || loose[0].Channels <= slices.Min(loose[0].Coarse)):
 		advice = cropAdvice
 	case len(loose) > 0 && len(loose[0].Grid) == 2 && loose[0].Channels <= slices.Min(loose[0].Coarse):
 		advice = "if they cover more or less than the image, set placement or score_box (--score-box) to say where they lie"
@@ -104,4 +110,4 @@ func refuseShapes(image, scores Shape, o Options) error {
 	return badInput("scores of shape %v do not fit an image of shape %v%s; %s", scores, image, o.constraint(), advice)
 }
 
-const cropAdvice = "if they are a crop, as nnU-Net v1's softmax is, give the uncropped mask instead, or set score_box (--score-box) to the crop's starts and ends"
+const cropAdvice = "if they are a crop, as nnU-Net v1's softmax is, give the uncropped mask instead or set score_box (--score-box) to the crop's starts and ends, and if they were resized, set placement to stretch"

@@ -138,6 +138,10 @@ func (l loader) load(ctx context.Context, paths Paths) error {
 	if err := l.match(ctx, image, scores); err != nil {
 		return fmt.Errorf("%s and %s: %w", image.Path, scores.Path, err)
 	}
+	// nnU-Net never saves scores at another resolution than the scan's.
+	if own := field.Shape(l.Input.Scores.Shape[1:]); scores.Key == "softmax" && len(own) == 3 && !own.Equal(l.Style.Shape) && cmp.Or(l.params.Placement, "auto") == "auto" && l.params.ScoreBox == nil {
+		return fmt.Errorf("%s covers %v of the scan's %v voxels, as nnU-Net v1 crops its softmax; give the uncropped mask instead, or set --score-box to the starts and ends of crop_bbox in the .pkl, or if it was resized, pass --placement stretch", scores.Path, own, l.Style.Shape)
+	}
 	if l.Input.Pins, err = l.openMap(ctx, paths.Pins); err != nil {
 		return err
 	}

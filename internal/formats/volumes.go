@@ -12,13 +12,25 @@ import (
 
 var errAxes = errors.New("the NumPy array fits the volume both as (X, Y, Z) and as (Z, Y, X); pass --axes xyz if it comes from nibabel or MONAI, or --axes zyx for SimpleITK or nnU-Net")
 
-// reversed returns a view with the order of the last three axes reversed.
-func reversed(a field.Array) field.Array {
+// reversed returns a view with the order of so many last axes reversed.
+func reversed(a field.Array, axes int) field.Array {
 	a.Shape, a.Strides = slices.Clone(a.Shape), fileio.Strides(a)
-	first := max(0, len(a.Shape)-3)
+	first := max(0, len(a.Shape)-axes)
 	slices.Reverse(a.Shape[first:])
 	slices.Reverse(a.Strides[first:])
 	return a
+}
+
+// flatten drops Z from the array of a NIfTI file that goes with a picture. Scores
+// may have their labels there.
+func flatten(f *file) {
+	if f.Grid == nil {
+		return
+	}
+	if unit := slices.Index(f.Array.Shape[:2], 1); unit >= 0 {
+		strides := slices.Clone(fileio.Strides(f.Array))
+		f.Array.Shape, f.Array.Strides = slices.Delete(slices.Clone(f.Array.Shape), unit, unit+1), slices.Delete(strides, unit, unit+1)
+	}
 }
 
 // sameGrid checks that two files, if both are volumes, lie in the same place.
@@ -38,17 +50,23 @@ func (l loader) matchVolumes(image, scores *file) error {
 		return err
 	}
 	p := l.params
-	p.Kind, p.Volume = l.kind, true
+	axes := 3
+	if image.Grid != nil && image.Grid.Flat || image.Picture != nil && scores.Grid.Flat {
+		axes = 2
+		flatten(image)
+		flatten(scores)
+	}
+	p.Kind, p.Volume, p.Flat = l.kind, axes == 3, axes == 2
 	p.BandAxis, p.LabelAxis = pick(image.Grid != nil, "first", p.BandAxis), pick(scores.Grid != nil, "first", p.LabelAxis)
 	// An array in nibabel's order is matched against the volume as nibabel shows it.
 	shown := func(f *file, xyz bool) field.Array {
-		return pick(xyz && f.Grid != nil, reversed(f.Array), f.Array)
+		return pick(xyz && f.Grid != nil, reversed(f.Array, axes), f.Array)
 	}
 	match := func(xyz bool) (field.Layout, error) {
 		return field.Match(shown(image, xyz).Shape, shown(scores, xyz).Shape, p)
 	}
 	xyz := false
-	if image.Grid == nil || scores.Grid == nil {
+	if (image.Grid == nil || scores.Grid == nil) && image.Picture == nil && scores.Picture == nil {
 		var err error
 		xyz, err = choose(l.Axes, "zyx", "xyz", func(xyz bool) error {
 			_, err := match(xyz)
@@ -66,15 +84,17 @@ func (l loader) matchVolumes(image, scores *file) error {
 		return err
 	}
 	if xyz {
-		l.Input.Image, l.Input.Scores = reversed(l.Input.Image), reversed(l.Input.Scores)
+		l.Input.Image, l.Input.Scores = reversed(l.Input.Image, axes), reversed(l.Input.Scores, axes)
 	}
 
 	l.Style.Shape, l.Style.reversed = l.Input.Image.Shape[1:], xyz
-	if l.Style.grid = image.Grid; image.Grid == nil && l.Style.Shape.Equal(scores.Grid.Shape) {
+	if l.Style.grid = image.Grid; image.Grid == nil && l.Style.Shape.Equal(scores.Grid.Shape[3-axes:]) {
 		l.Style.grid = scores.Grid
 	}
 	if l.Style.grid != nil && !l.OwnSpacing {
-		l.Spacing, err = l.Style.grid.Spacing()
+		if l.Spacing, err = l.Style.grid.Spacing(); err == nil {
+			l.Spacing = l.Spacing[3-axes:]
+		}
 	}
 	return err
 }
@@ -83,18 +103,18 @@ func (l loader) matchVolumes(image, scores *file) error {
 // its array that grid's axis order.
 func (r Reading) align(mask *file, on Style, image string) error {
 	fits := func(reverse bool) error {
-		if shape := pick(reverse, reversed(mask.Array), mask.Array).Shape; !longAxes(gridOf(mask, shape)).Equal(longAxes(on.Shape)) {
+		if shape := pick(reverse, reversed(mask.Array, len(on.Shape)), mask.Array).Shape; !longAxes(gridOf(mask, shape)).Equal(longAxes(on.Shape)) {
 			return fmt.Errorf("the shapes are %v and %v%s; expected a mask at the same size", on.Shape, gridOf(mask, shape), pick(on.grid != nil || mask.Grid != nil, " (a volume's is given as Z, Y, X)", ""))
 		}
 		return nil
 	}
 	err := r.sameGrid(&file{Grid: on.grid}, mask)
-	if err == nil && len(on.Shape) == 3 && (on.grid == nil) != (mask.Grid == nil) {
+	if err == nil && (len(on.Shape) == 3 || on.grid != nil && mask.Picture == nil) && (on.grid == nil) != (mask.Grid == nil) {
 		var reverse bool
 		if reverse, err = choose(r.Axes, "zyx", "xyz", fits); errors.Is(err, errBothFit) {
 			err = errAxes
 		}
-		mask.Array = pick(reverse, reversed(mask.Array), mask.Array)
+		mask.Array = pick(reverse, reversed(mask.Array, len(on.Shape)), mask.Array)
 	} else if err == nil {
 		err = fits(false)
 	}

@@ -131,8 +131,8 @@ class Pair:
     def __init__(self, image: Raster, scores: Raster | str) -> None:
         self.image, self.scores = image, scores
         self.rasters = [raster for raster in (image, scores) if isinstance(raster, Raster)]
-        if isinstance(scores, Raster):
-            _check_grids(image.dataset, scores.dataset)
+        self.box = _find_box(image.dataset, scores.dataset) if isinstance(scores, Raster) else None
+        """The scores' top, left, bottom and right in the image's pixels, if that is known."""
 
     @property
     def may_lack_data(self) -> bool:
@@ -157,11 +157,17 @@ class Pair:
         """Return which of the image's pixels have data, as do the scores at their centres."""
         fine = pixels(index)
         valid = np.ones([len(along) for along in fine], bool)
-        for raster in self.rasters:
-            if raster.may_lack_data:
-                axes = zip(fine, self.image.dataset.shape, raster.dataset.shape, strict=True)
-                valid &= raster.valid(*((2 * at + 1) * own // (2 * n) for at, n, own in axes))
+        if self.image.may_lack_data:
+            valid &= self.image.valid(*fine)
+        if isinstance(self.scores, Raster) and self.scores.may_lack_data:
+            box = self.box or [0, 0, *self.image.dataset.shape]
+            axes = zip(fine, box[:2], box[2:], self.scores.dataset.shape, strict=True)
+            valid &= self.scores.valid(*(_nearest(*axis) for axis in axes))
         return valid
+
+
+def _nearest(at: Pixels, start: float, end: float, cells: int) -> Pixels:
+    return np.asarray(np.clip((at + 0.5 - start) * cells // (end - start), 0, cells - 1), np.intp)
 
 
 def _npy(path: str) -> Lazy:
@@ -176,8 +182,8 @@ def _npy(path: str) -> Lazy:
     return Lazy(stored.shape, stored.dtype, read, _PIECE)
 
 
-def _check_grids(image: Any, scores: Any) -> None:
-    """Refuse scores for another place. Scores that name no place are taken to cover the image."""
+def _find_box(image: Any, scores: Any) -> list[float] | None:
+    """Place scores by their transform, if both have one. Refuse those for another place."""
     remedy = "warp the scores to the image's grid, as `rio warp --like` does"
     (image_crs, to_image), (scores_crs, to_scores) = _place(image), _place(scores)
     corners = np.array([[0, 1, 0], [0, 0, 1]])
@@ -188,16 +194,20 @@ def _check_grids(image: Any, scores: Any) -> None:
             f"{scores.name} is in {scores_crs} and {image.name} in {image_crs}; {remedy}"
         )
     if to_image.is_identity or to_scores.is_identity:
-        return
-    # A network's stride may round a coarse grid up, by less than one of its pixels.
-    slack = 0.5 if scores.shape == image.shape else 1
-    found = _apply(~to_scores, ground)
-    if np.abs(found - corners * [[scores.width], [scores.height]]).max() >= slack:
+        return None
+    found = _apply(~to_image, _apply(to_scores, corners * [[scores.width], [scores.height]]))
+    (left, right, skewed_left), (top, skewed_top, bottom) = found.tolist()
+    # A network's stride may round a coarse grid down, by less than one of its pixels.
+    cell = np.array([(bottom - top) / scores.height, (right - left) / scores.width])
+    uncovered = np.maximum([top, left], np.subtract(image.shape, [bottom, right]))
+    skew = np.abs([skewed_top - top, skewed_left - left])
+    if (np.maximum(uncovered, skew) >= np.maximum(0.5, cell - 0.5)).any():
         covers = (
             f"{dataset.name} covers {array_bounds(*dataset.shape, transform)}"
             for dataset, transform in ((scores, to_scores), (image, to_image))
         )
         raise ValueError(f"{' and '.join(covers)}; {remedy}")
+    return [top, left, bottom, right]
 
 
 def _apply(transform: Any, points: NDArray[Any]) -> NDArray[Any]:

@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crfine import _helpers
+from crfine._aligned import align, is_data_array
 from crfine._candidates import Candidate, candidates_of
 from crfine._engine import Held, Key, as_array, call
-from crfine._settings import by_kind, choose_scores
+from crfine._settings import by_kind, choose_scores, one_kind
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -88,11 +89,11 @@ def refine(
 ) -> Result:
     """Return a better mask for an image, given one kind of scores for it.
 
-    Arrays may be NumPy's, torch's or Pillow's, of any numeric type and memory layout.
+    Arrays may be NumPy's, torch's, xarray's or Pillow's, of any numeric type and memory layout.
 
     Args:
         image: (H, W) or (D, H, W), with an axis of up to 16 bands before or after.
-        logits: (K, H, W) or (H, W, K), at the image's size or coarser. One channel is a
+        logits: (K, H, W) or (H, W, K), of any size. One channel is a
             sigmoid's input.
         probs: Probabilities or activation maps, shaped as logits are.
         energies: Negated logits.
@@ -109,17 +110,22 @@ def refine(
         TimeoutError: The call took longer than `timeout`.
     """
     kinds = by_kind(logits, probs, energies, labels)
-    return _refine({"image": image, "pins": pins, "valid": valid}, kinds, dict(options))
+    return _refine({"image": image, "pins": pins, "valid": valid}, kinds, dict(options), image)
 
 
 def _refine(
-    arrays: dict[str, Any], kinds: dict[str, Any], options: dict[str, Any], key: Key | None = None
+    arrays: dict[str, Any],
+    kinds: dict[str, Any],
+    options: dict[str, Any],
+    like: Any,
+    key: Key | None = None,
 ) -> Result:
     want = {name: bool(options.pop(f"with_{name}", on)) for name, on in _WANTED_BY_DEFAULT.items()}
     timeout = options.pop("timeout", None)
-    scores, choice = choose_scores(kinds, options)
+    arrays, options = align({**arrays, "scores": one_kind(kinds)[1]}, options, like)
+    _, choice = choose_scores(kinds, options)
     args = dict(choice, want=want, key=key)
-    reply = call("refine", {**arrays, "scores": scores}, args, timeout=timeout)
+    reply = call("refine", arrays, args, timeout=timeout)
     summary, outputs = reply
     return Result(
         outputs["labels"],
@@ -140,6 +146,8 @@ class Prepared:
 
     def __init__(self, image: Any, valid: Any, options: RefineOptions) -> None:
         self._image = Held(as_array(image, "image"))
+        self._like = image if is_data_array(image) else None
+        valid = align({"valid": valid}, {}, image)[0]["valid"]
         self._valid = None if valid is None else Held(as_array(valid, "valid"))
         self._options = options
         self._key = Key()
@@ -157,7 +165,7 @@ class Prepared:
         """As `crfine.refine`. The options override those given to `prepare`."""
         kinds = by_kind(logits, probs, energies, labels)
         arrays = {"image": self._image, "pins": pins, "valid": self._valid}
-        return _refine(arrays, kinds, {**self._options, **options}, self._key)
+        return _refine(arrays, kinds, {**self._options, **options}, self._like, self._key)
 
 
 def prepare(image: Any, *, valid: Any = None, **options: Unpack[RefineOptions]) -> Prepared:

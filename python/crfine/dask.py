@@ -23,9 +23,10 @@ except ModuleNotFoundError as missing:
     raise ModuleNotFoundError("crfine.dask needs Dask: pip install 'crfine[dask]'") from missing
 
 from crfine import _helpers, _process
+from crfine._aligned import align, is_data_array
 from crfine._binary import binary
 from crfine._engine import Index, Lazy, as_array, call
-from crfine._settings import by_kind, choose_options, choose_scores
+from crfine._settings import by_kind, choose_options, choose_scores, one_kind
 from crfine._tiles import Plan, slices
 
 if TYPE_CHECKING:
@@ -65,9 +66,13 @@ def refine(
     asks for. So are the totals of the iou and dice decisions, for an input above 1 GiB.
     """
     kinds = by_kind(logits, probs, energies, labels)
-    scores, choice = choose_scores(kinds, settings)
-    given = {"image": image, "scores": scores, "valid": valid}
+    given = {"image": image, "scores": one_kind(kinds)[1], "valid": valid}
+    given, placed = align(given, settings, image)
+    _, choice = choose_scores(kinds, placed)
     arrays = {name: _chunked(array, name) for name, array in given.items() if array is not None}
+    shapes = {name: arrays[name].shape for name in ("image", "scores")}
+    if unflattened := call("unflattened", args={**choice, **shapes}).result:
+        arrays["scores"] = arrays["scores"].reshape(unflattened)
     plan = Plan.of({name: _lazy(array) for name, array in arrays.items()}, choice)
     grid, grid_axes = plan.layout["grid"], plan.layout["image_axes"][1:]
     if valid is not None:
@@ -76,19 +81,15 @@ def refine(
     masks = {"channel": plan.ids} if plan.multilabel else {}
     chunks = [arrays["image"].chunks[axis] for axis in grid_axes]
     refined = refined.rechunk([-1] * len(masks) + chunks)
-    if not _is_data_array(image):
+    if not is_data_array(image):
         return refined
     dims = [image.dims[axis] for axis in grid_axes]
     coords = {name: c for name, c in image.coords.items() if set(c.dims) <= set(dims)}
     return type(image)(refined, coords | masks, [*masks, *dims], name="labels")
 
 
-def _is_data_array(array: Any) -> bool:
-    return "xarray" in sys.modules and isinstance(array, sys.modules["xarray"].DataArray)
-
-
 def _chunked(array: Any, name: str) -> Any:
-    array = array.data if _is_data_array(array) else array
+    array = array.data if is_data_array(array) else array
     return da.asarray(array if hasattr(array, "chunks") else as_array(array, name))
 
 

@@ -63,7 +63,7 @@ def refine(
 
     Args:
         image_path: A raster of 1 to 16 bands, in any format that rasterio reads.
-        scores_path: A raster of the same place, at that resolution or coarser, with a band for
+        scores_path: A raster that covers the image, at any resolution, with a band for
             each label, one band of probabilities, or one of hard labels. A .npy file serves too.
         out_path: A .tif file, or .geojson for polygons. It appears only when it is complete.
         kind: "logits", "probs", "energies" or "labels". By default it is told from the values.
@@ -90,6 +90,8 @@ def refine(
             if "ignore" in given:
                 scores.nodata = None
             pair, given["label_axis"] = Pair(image, scores), "first"
+            if pair.box and not given.keys() & {"placement", "score_box"}:
+                given |= {"placement": "auto", "score_box": pair.box}
         drafts = stack.enter_context(replacing(paths, pair.files))
         plan = _plan(pair, given)
         # Strips span the raster, so they serve a whole row of tiles if they can be kept.
@@ -130,6 +132,9 @@ def _plan(pair: Pair, settings: dict[str, Any]) -> Plan:
     plan = Plan.of(pair.arrays(), choice)
     revised = pair.image.has_alpha != (plan.bands < image.count)
     pair.image.has_alpha = plan.bands < image.count
+    placed = plan.layout.get("placement")
+    box, pair.box = pair.box, placed and placed["start"] + placed["end"]
+    revised |= box is None and pair.box is not None and pair.may_lack_data
     # Scores often inherit an image's nodata of 0, which among them may be a real value.
     if isinstance(scores, Raster) and plan.layout["channels"] == 1 and scores.nodata == 0:
         if plan.kind != "labels":

@@ -1,6 +1,7 @@
 package nifti
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 
@@ -14,6 +15,9 @@ import (
 type Grid struct {
 	// Shape is (Z, Y, X).
 	Shape field.Shape
+
+	// Flat says that the file has only the axes X and Y.
+	Flat bool
 
 	wide       bool
 	units      int64
@@ -91,6 +95,12 @@ func (g *Grid) Covers(other *Grid) error {
 	if !g.placed() || !other.placed() {
 		return nil
 	}
+	// Many writers copy an affine and leave its unit out.
+	own, theirs := *g, *other
+	own.units, theirs.units = cmp.Or(g.units, other.units), cmp.Or(other.units, g.units)
+	if own.units+theirs.units != g.units+other.units && own.Covers(&theirs) == nil {
+		return nil
+	}
 	a, b := g.affine(), other.affine()
 	if a.orientation() != b.orientation() {
 		return fmt.Errorf("their axes point %s and %s", a.orientation(), b.orientation())
@@ -98,6 +108,9 @@ func (g *Grid) Covers(other *Grid) error {
 	tolerance := slack * min(r3.Norm(a.steps[0]), r3.Norm(a.steps[1]), r3.Norm(a.steps[2]))
 	cornerA, cornerB := a.origin, b.origin
 	for axis := range 3 {
+		if axis == 2 && g.Flat {
+			break
+		}
 		edgeA, edgeB := r3.Scale(float64(g.Shape[2-axis]), a.steps[axis]), r3.Scale(float64(other.Shape[2-axis]), b.steps[axis])
 		if math.Abs(r3.Norm(edgeA)-r3.Norm(edgeB)) > tolerance {
 			if g.Shape.Equal(other.Shape) {

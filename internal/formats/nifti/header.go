@@ -161,7 +161,7 @@ func (h header) layout() (field.Array, int64, error) {
 func finite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }
 
 func (h header) grid(shape field.Shape) *Grid {
-	g := &Grid{Shape: shape, wide: h.version == version2, units: h.integer(h.unitsAt, h.unitsWidth) & 7}
+	g := &Grid{Shape: shape, Flat: h.integer(h.dimAt, h.dimWidth) == 2, wide: h.version == version2, units: h.integer(h.unitsAt, h.unitsWidth) & 7}
 	for i := range g.codes {
 		g.codes[i] = h.integer(h.codesAt+i*h.codeWidth, h.codeWidth)
 	}
@@ -197,7 +197,11 @@ func (g *Grid) Header(dtype field.DType, channels int) []byte {
 
 	putInteger(0, 4, int64(v.size))
 	copy(bytes[v.magicAt:], v.magic)
-	for i, dim := range append([]int{2 + min(channels, 2)}, extents...) {
+	axes := 2 + min(channels, 2)
+	if g.Flat && channels == 1 {
+		axes = 2
+	}
+	for i, dim := range append([]int{axes}, extents...) {
 		putInteger(v.dimAt+i*v.dimWidth, v.dimWidth, int64(dim))
 	}
 	for datatype, candidate := range datatypes {

@@ -14,6 +14,7 @@ import (
 // These calls refine an image that Python reads piece by piece. They keep no
 // state, so each may run on another machine.
 func init() {
+	Register("unflattened", unflattened)
 	Register("inspect", inspect)
 	Register("refine-windows", refineWindows)
 	Register("tiles", tiles)
@@ -28,6 +29,20 @@ const (
 	// writeValues bounds the results that Python is handed at once.
 	writeValues = 1 << 21
 )
+
+// unflattened returns the shape that flat scores need to be read by windows, and null for others.
+func unflattened(_ context.Context, call *Call) (any, error) {
+	var args struct {
+		Choice
+		Image, Scores []int
+	}
+	if err := call.Args(&args); err != nil {
+		return nil, err
+	}
+	p, err := args.Params()
+	layout, _ := p.Match(args.Image, args.Scores, nil) // the values may yet settle what the shapes leave open
+	return layout.Unflattened, err
+}
 
 // inspect returns the plan, which Python only hands back, and what Python must know of it.
 func inspect(ctx context.Context, call *Call) (any, error) {
