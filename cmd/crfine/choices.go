@@ -16,9 +16,16 @@ func names[T ~string](values []T) []string {
 	return texts
 }
 
+// longestType is the most that choices may widen the help's column of flags by.
+const longestType = 24
+
 // addChoice adds a flag that takes one of a few words.
 func addChoice(cmd *cobra.Command, value *string, name, help string, choices ...string) {
-	cmd.Flags().Var(choiceValue{value, choices}, name, help)
+	flag := choiceValue{value, choices}
+	if len(flag.Type()) > longestType {
+		help = fmt.Sprintf("%s; a `name` among %s", help, strings.Join(choices, ", "))
+	}
+	cmd.Flags().Var(flag, name, help)
 	complete(cmd, name, choices...)
 }
 
