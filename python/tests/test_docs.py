@@ -23,7 +23,7 @@ INLINE_COMMAND = re.compile(r"`(crfine \w+ [a-z][^`]* -o [^`]+)`")
 # Installing, and the tests, benchmarks and training example, which take minutes.
 NOT_RUN = re.compile(r"(pip|make|go (install|mod|test|run \./bench)|python (-m bench|examples/))\b")
 FILE_NAME = re.compile(r"\.(go|py|md|json|html|toml|np[yz]|png)$")
-OTHER_PROJECTS_NAMES = {"align_corners", "state_dict", "no_grad", "functional_call"}
+OTHER_PROJECTS_NAMES = {"category_id", "align_corners", "state_dict", "no_grad", "functional_call"}
 LAUNCHERS = {
     "crfine": f'"{sys.executable}" -m crfine',
     "crfine-geo": f'"{sys.executable}" -m crfine._geo_command',
