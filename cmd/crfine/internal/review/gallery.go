@@ -159,12 +159,18 @@ func (t thumbnail) fit(labels []field.Label) []field.Label {
 	return fitted
 }
 
+// grey returns the brightness of pixel i.
+func (t thumbnail) grey(i int) int {
+	return (int(t.Pix[4*i]) + 2*int(t.Pix[4*i+1]) + int(t.Pix[4*i+2])) / 4
+}
+
+// overlay draws a mask on the picture, with most of its colour taken out so that the classes' stand out.
 func (t thumbnail) overlay(labels []field.Label, palette field.Palette) image.Image {
 	size := t.Rect.Size()
 	photo, drawn := field.New(field.Shape{size.Y, size.X}, 3), make([]field.Label, len(labels))
 	for i, label := range labels {
 		for band := range 3 {
-			photo.Data[band*len(labels)+i] = float32(t.Pix[4*i+band])
+			photo.Data[band*len(labels)+i] = float32(int(t.Pix[4*i+band])+4*t.grey(i)) / 5
 		}
 		if label != metric.Void {
 			drawn[i] = label
@@ -177,7 +183,7 @@ func (t thumbnail) overlay(labels []field.Label, palette field.Palette) image.Im
 func (t thumbnail) fates(before, after, truth []field.Label) image.Image {
 	rgb := make([]uint8, 0, 3*len(before))
 	for i := range before {
-		grey := uint8(16 + (int(t.Pix[4*i])+2*int(t.Pix[4*i+1])+int(t.Pix[4*i+2]))/10)
+		grey := uint8(16 + t.grey(i)*2/5)
 		color := [3]uint8{grey, grey, grey}
 		switch {
 		case truth == nil && before[i] != after[i]:

@@ -19,6 +19,11 @@ function showError(error) {
   $("error").textContent = error?.message ?? "";
 }
 
+function giveUp(error) {
+  showError(error);
+  $("stage").ariaBusy = false;
+}
+
 // Each layer is drawn at most once a frame.
 const layers = {
   left() {
@@ -29,7 +34,7 @@ const layers = {
     drawMask($("left"), stage, show === "truth" ? image?.truth : image?.before, image?.classes, $("opacity").valueAsNumber);
   },
   right() {
-    if (image && chosen("show") === "changes") drawFates($("right"), stage, [image.before, mask, image.truth], $("opacity").valueAsNumber);
+    if (mask && chosen("show") === "changes") drawFates($("right"), stage, [image.before, mask, image.truth].filter(Boolean), $("opacity").valueAsNumber);
     else drawMask($("right"), stage, mask, image?.classes, $("opacity").valueAsNumber);
   },
   paint() {
@@ -85,7 +90,7 @@ const refinements = new Latest("refine", {
 });
 
 function refine(final) {
-  $("saved").hidePopover();
+  $("saved").togglePopover(false);
   if (image) refinements.want(state(), final);
 }
 
@@ -95,7 +100,7 @@ const pictures = new Latest("picture", {
     Object.assign($("photo"), { src: URL.createObjectURL(picture), hidden: false });
     if (!mask) refine(true); // only now, or the picture might wait behind it
   },
-  failure: showError,
+  failure: giveUp,
 });
 
 function showSlice(slice) {
@@ -120,10 +125,7 @@ const descriptions = new Latest("describe", {
     stage.setSize(height, width);
     showSlice(depth >> 1);
   },
-  failure(error) {
-    showError(error);
-    $("stage").ariaBusy = false;
-  },
+  failure: giveUp,
 });
 
 function open(place) {
@@ -133,7 +135,7 @@ function open(place) {
   $("images").selectedIndex = index;
   $("place").textContent = `${index + 1} of ${names.length}`;
   [$("previous").disabled, $("next").disabled] = [index === 0, index === names.length - 1];
-  $("saved").hidePopover();
+  $("saved").togglePopover(false);
   $("photo").hidden = $("stage").ariaBusy = true;
   $("gain").textContent = $("changed").textContent = "…";
   $("scores").textContent = $("time").textContent = "";
@@ -183,7 +185,7 @@ async function save() {
     if (painted === strokesByImage.get(place)) unsaved.delete(place);
     $("files").replaceChildren(...files.map(file => make("li", {}, file)));
     $("command").textContent = command;
-    $("saved").showPopover();
+    $("saved").togglePopover(true);
   } catch (error) {
     showError(error);
   }
@@ -223,5 +225,5 @@ try {
   $("previous").hidden = $("next").hidden = $("place").hidden = names.length === 1;
   open(0);
 } catch (error) {
-  showError(error);
+  giveUp(error);
 }

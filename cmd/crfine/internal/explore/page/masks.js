@@ -18,68 +18,82 @@ function runAt({ ends }, pixel) {
 
 export const labelAt = (mask, pixel) => mask.labels[runAt(mask, pixel)];
 
-// Returns the label under each screen pixel of view.box.
-function sample(mask, { box, x, y, scale, width, height, slice }) {
-  const seen = new Uint16Array(box.width * box.height);
+// Returns the runs along one row of view.box, in the screen's pixels.
+function spansOf(mask, { box, x, y, scale, width, height, slice }, row) {
   const under = (screen, origin, size) => Math.min(Math.max(Math.floor((screen + 0.5 - origin) / scale), 0), size - 1);
-  for (let row = 0; row < box.height; row++) {
-    const start = (slice * height + under(box.top + row, y, height)) * width, offset = row * box.width;
-    for (let run = runAt(mask, start + under(box.left, x, width)), from = 0; from < box.width; run++) {
-      const end = mask.ends[run] - start;
-      const to = end >= width ? box.width : Math.min(Math.ceil(x + end * scale - 0.5) - box.left, box.width);
-      if (to <= from) continue;
-      seen.fill(mask.labels[run], offset + from, offset + to);
-      from = to;
-    }
+  const start = (slice * height + under(box.top + row, y, height)) * width, spans = [];
+  for (let run = runAt(mask, start + under(box.left, x, width)), from = 0; from < box.width; run++) {
+    const end = mask.ends[run] - start, label = mask.labels[run];
+    const to = end >= width ? box.width : Math.min(Math.ceil(x + end * scale - 0.5) - box.left, box.width);
+    if (to <= from) continue;
+    if (spans.at(-1)?.label === label) spans.at(-1).to = to;
+    else spans.push({ label, from, to });
+    from = to;
   }
-  return seen;
+  return spans;
+}
+
+// Calls visit(from, to, labels) for each stretch in which none of several rows of spans changes.
+function overlap(rows, visit) {
+  const places = rows.map(() => 0), labels = [];
+  for (let from = 0, to; places[0] < rows[0].length; from = to) {
+    to = Infinity;
+    for (let i = 0; i < rows.length; i++) {
+      labels[i] = rows[i][places[i]].label;
+      to = Math.min(to, rows[i][places[i]].to);
+    }
+    visit(from, to, labels);
+    for (let i = 0; i < rows.length; i++) places[i] += rows[i][places[i]].to === to;
+  }
 }
 
 const pack = ([red, green, blue], opacity) => red | green << 8 | blue << 16 | Math.round(255 * opacity) << 24;
 
-function draw(canvas, { box }, fill) {
+let picture = null;
+
+// Calls drawRow(row, fill) from the top down. It must cover its row, by fill(color, row, from, to).
+function draw(canvas, { box }, drawRow) {
   const context = canvas.getContext("2d");
   context.clearRect(0, 0, canvas.width, canvas.height);
-  if (box.width <= 0 || box.height <= 0) return;
-  const picture = new ImageData(box.width, box.height);
-  fill(new Int32Array(picture.data.buffer));
+  if (!drawRow || box.width <= 0 || box.height <= 0) return;
+  if (picture?.width !== box.width || picture.height !== box.height) picture = new ImageData(box.width, box.height);
+  const pixels = new Int32Array(picture.data.buffer);
+  const fill = (color, row, from, to) => pixels.fill(color ?? 0, row * box.width + from, row * box.width + to);
+  for (let row = 0; row < box.height; row++) drawRow(row, fill);
   context.putImageData(picture, box.left, box.top);
 }
 
 // Tints every class but 0, and outlines it.
 export function drawMask(canvas, view, mask, classes, opacity) {
-  draw(canvas, view, pixels => {
-    if (!mask) return;
-    const tints = new Int32Array(classes.at(-1).label + 1), outlines = tints.slice();
-    for (const { label, color } of classes) [tints[label], outlines[label]] = [pack(color, opacity), pack(color, 1)];
-    const seen = sample(mask, view), { width, height } = view.box;
-    for (let row = 0, i = 0; row < height; row++) {
-      const up = row > 0 ? width : 0, down = row < height - 1 ? width : 0;
-      for (let column = 0; column < width; column++, i++) {
-        const label = seen[i];
-        if (label === 0 || label >= tints.length) continue;
-        const inside = seen[i - up] === label && seen[i + down] === label &&
-          (column === 0 || seen[i - 1] === label) && (column === width - 1 || seen[i + 1] === label);
-        pixels[i] = inside ? tints[label] : outlines[label];
-      }
+  const tints = [], outlines = [];
+  for (const { label, color } of classes ?? []) if (label) [tints[label], outlines[label]] = [pack(color, opacity), pack(color, 1)];
+  let above = null;
+  draw(canvas, view, mask && ((row, fill) => {
+    const spans = spansOf(mask, view, row);
+    for (const { label, from, to } of spans) {
+      fill(tints[label], row, from, to);
+      if (from > 0) fill(outlines[label], row, from, from + 1);
+      if (to < view.box.width) fill(outlines[label], row, to - 1, to);
     }
-  });
+    overlap([above ?? spans, spans], (from, to, [upper, lower]) => {
+      if (upper === lower) return;
+      fill(outlines[upper], row - 1, from, to);
+      fill(outlines[lower], row, from, to);
+    });
+    above = spans;
+  }));
 }
 
-// Colours what became of each pixel, and dims the others. Truth may be null.
+// Colours what became of each pixel, and dims the others. The masks are before, after and perhaps the truth.
 export function drawFates(canvas, view, masks, opacity) {
-  draw(canvas, view, pixels => {
-    const [before, after, truth] = masks.map(mask => mask && sample(mask, view));
-    const [fixed, broken, stillWrong, changed] = Object.values(FATES).map(color => pack(color, Math.min(2 * opacity, 1)));
-    pixels.fill(pack([0, 0, 0], opacity));
-    for (let i = 0; after && i < pixels.length; i++) {
-      if (!truth) {
-        if (before[i] !== after[i]) pixels[i] = changed;
-      } else if (truth[i] !== VOID && (before[i] !== truth[i] || after[i] !== truth[i])) {
-        pixels[i] = after[i] === truth[i] ? fixed : before[i] === truth[i] ? broken : stillWrong;
-      }
-    }
-  });
+  const [fixed, broken, stillWrong, changed] = Object.values(FATES).map(color => pack(color, Math.min(2 * opacity, 1)));
+  const dim = pack([0, 0, 0], opacity);
+  const fate = ([before, after, truth]) => {
+    if (truth === undefined) return before === after ? dim : changed;
+    if (truth === VOID || before === truth && after === truth) return dim;
+    return after === truth ? fixed : before === truth ? broken : stillWrong;
+  };
+  draw(canvas, view, (row, fill) => overlap(masks.map(mask => spansOf(mask, view, row)), (from, to, labels) => fill(fate(labels), row, from, to)));
 }
 
 export function drawStrokes(canvas, { x, y, scale, width, height, slice }, strokes, colorOf) {

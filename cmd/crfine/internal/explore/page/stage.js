@@ -13,6 +13,8 @@ export class Stage {
   width = 1;
   height = 1;
   slice = 0;
+  // The part of the stage that the image covers.
+  box = { left: 0, top: 0, width: 0, height: 0 };
   // The diameter of the brush on the screen, or 0 to pan.
   brush = 0;
   #fitted = true;
@@ -40,16 +42,6 @@ export class Stage {
     $("zoom-out").onclick = () => this.zoom(1 / 1.5);
     $("fit").onclick = () => this.fit();
     this.setWipe(0.5);
-  }
-
-  // The part of the stage that the image covers.
-  get box() {
-    const { width, height } = $("right"), left = Math.max(Math.round(this.x), 0), top = Math.max(Math.round(this.y), 0);
-    return {
-      left, top,
-      width: Math.min(Math.round(this.x + this.width * this.scale), width) - left,
-      height: Math.min(Math.round(this.y + this.height * this.scale), height) - top,
-    };
   }
 
   // An image of the same size as the last keeps the zoom, to compare frames.
@@ -96,6 +88,12 @@ export class Stage {
   }
 
   #moved() {
+    const left = Math.max(Math.round(this.x), 0), top = Math.max(Math.round(this.y), 0);
+    this.box = {
+      left, top,
+      width: Math.min(Math.round(this.x + this.width * this.scale), $("right").width) - left,
+      height: Math.min(Math.round(this.y + this.height * this.scale), $("right").height) - top,
+    };
     $("photo").style.transform = `translate(${this.x}px, ${this.y}px) scale(${this.scale})`;
     $("photo").classList.toggle("enlarged", this.scale >= 4);
     $("fit").textContent = `${Math.round(100 * this.scale)}%`;
