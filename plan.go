@@ -40,6 +40,22 @@ func Inspect(ctx context.Context, in Input, p Params) (*Plan, error) {
 	return NewPlan(ctx, layout, in, p)
 }
 
+// Settle finds how all of a dataset is to be read, from a few of its inputs, and returns
+// the value for Params.Dataset. It calls open for each input that it wants, which is to show
+// that one to look, with its settings. Inputs that fail are passed over.
+func Settle(ctx context.Context, inputs int, open func(i int, look func(Input, Params) error) error) (*field.Dataset, error) {
+	return field.Settle(ctx, inputs, func(i int, look func(field.Arrays, field.Options) error) error {
+		return open(i, func(in Input, p Params) (err error) {
+			defer fault.Recover(&err)
+			o, err := p.matching(in.Image.Shape, in.Scores.Shape, in.Spacing)
+			if err != nil {
+				return err
+			}
+			return look(in.arrays(), o)
+		})
+	})
+}
+
 // Match finds how scores of a shape fit an image of a shape. The spacing is
 // that of [Input], and may be nil.
 func (p Params) Match(image, scores []int, spacing []float64) (field.Layout, error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"slices"
 
 	"github.com/crfine/crfine/decide"
@@ -76,6 +77,10 @@ func (plan *Plan) problemOn(ctx context.Context, image *field.Image, v field.Vie
 	if pr.Scores, err = v.Scores(ctx, pr.Image.Valid); err != nil {
 		return nil, err
 	}
+	var lacking uint32 // kept kernels leave out the pixels that other scores lacked
+	if plan.Meaning.Missing != nil {
+		lacking = crc32.ChecksumIEEE(field.FromSlice(image.Valid).Data)
+	}
 	var terms []pipeline.Term
 	for _, k := range p.Kernels() {
 		f := dense.Features{Shape: v.Window.Shape, AxisSigma: p.inPixels(*k.Sigma, len(job.Grid)), Origin: v.Window.Origin, Valid: pr.Image.Valid}
@@ -85,7 +90,7 @@ func (plan *Plan) problemOn(ctx context.Context, image *field.Image, v field.Vie
 		terms = append(terms, pipeline.Term{
 			Name: k.Name + " kernel", Features: f, Compatibility: k.weighted(pr.LabelWeights),
 			Normalization: dense.Normalization(slices.Index(normalizations, p.Normalization)),
-			Owner:         owner, Variant: fmt.Sprint(table.Get(p, "nodata"), plan.Scaling, plan.Layout.ImageAxes),
+			Owner:         owner, Variant: fmt.Sprint(table.Get(p, "nodata"), plan.Scaling, plan.Layout.ImageAxes, lacking),
 		})
 	}
 	pr.crf = pipeline.CRF{Unary: pr.Scores, Scores: pr.Scores, Valid: pr.Image.Valid}
@@ -119,7 +124,7 @@ func (pr *Problem) Solve(ctx context.Context, want Outputs) (result *Result, err
 
 // solve decides by the rule, if there is one, and counts the pixels in core.
 func (pr *Problem) solve(ctx context.Context, want Outputs, rule *decide.Rule, core field.Window) (*Result, error) {
-	p, r := pr.Params, &Result{Shape: pr.Scores.Shape, Meaning: pr.Scores.Meaning, Tiles: 1}
+	p, r := pr.Params, &Result{Shape: pr.Scores.Shape, Reading: pr.plan.Reading, Meaning: pr.Scores.Meaning, Tiles: 1}
 	if err := r.allocate(want); err != nil {
 		return nil, err
 	}

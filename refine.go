@@ -192,7 +192,7 @@ func (t tiler) solveChannels(ctx context.Context, core field.Window, owner *pipe
 		defer owner.Release()
 	}
 	padded := t.pad(core)
-	r := &Result{Shape: core.Shape, Meaning: t.Meaning, Tiles: 1}
+	r := &Result{Shape: core.Shape, Reading: t.Reading, Meaning: t.Meaning, Tiles: 1}
 	if !padded.Shape.Equal(core.Shape) {
 		want = want.within(core.Shape.Pixels(), t.Meaning)
 	}

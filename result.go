@@ -14,7 +14,8 @@ type Result struct {
 	Labels []field.Label
 	// Probs has one channel per label. For hard labels, channel k is id Meaning.IDs[k].
 	Probs *field.Field
-	// Meaning says how the scores were understood.
+	// Reading says how the input was understood, and Meaning is its part about the scores.
+	Reading field.Reading
 	Meaning field.Meaning
 
 	// Candidates holds Params.Candidates diverse masks. The first is Labels,

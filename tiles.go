@@ -78,7 +78,7 @@ func (plan *Plan) Refine(ctx context.Context, in Input, want Outputs) (result *R
 			return nil, err
 		}
 	}
-	result = &Result{Shape: all.Shape, Meaning: plan.Meaning}
+	result = &Result{Shape: all.Shape, Reading: plan.Reading, Meaning: plan.Meaning}
 	if err := result.allocate(want); err != nil {
 		return nil, err
 	}
@@ -185,7 +185,7 @@ func (t tiler) whole(ctx context.Context, owner *pipeline.Owner, want Outputs) (
 	r, err := t.solve(ctx, all, owner, own)
 	if err == nil && want.Sink != nil {
 		part := r
-		r = &Result{Shape: all.Shape, Meaning: t.Meaning}
+		r = &Result{Shape: all.Shape, Reading: t.Reading, Meaning: t.Meaning}
 		if err = errors.Join(r.allocate(want), want.hand(Tile{all, all, t.Layout.Under(all)}, part)); err == nil {
 			r.add(part, all)
 		}
@@ -226,7 +226,7 @@ func (t tiler) refine(ctx context.Context, core field.Window, want Outputs) (r *
 			return err
 		}
 		if r == nil {
-			r = &Result{Shape: core.Shape, Meaning: t.Meaning}
+			r = &Result{Shape: core.Shape, Reading: t.Reading, Meaning: t.Meaning}
 			if err := r.allocate(want.within(pixels, t.Meaning)); err != nil {
 				return err
 			}

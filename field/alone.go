@@ -7,12 +7,13 @@ import (
 )
 
 // ReadScores reads scores that come without an image, on their own grid. Their
-// axes are found by [LabelsFirst].
+// axes are found by [LabelsFirst]. A kind that is stated is taken at its word.
 func ReadScores(ctx context.Context, scores Array, o Options) (*Scores, error) {
 	scores, err := LabelsFirst(ctx, scores, o, false)
 	if err != nil {
 		return nil, err
 	}
+	o.Trusted = o.Kind != Labels && cmp.Or(o.Kind, Auto) != Auto
 	m, err := interpret(ctx, scores, nil, o)
 	if err != nil {
 		return nil, err
@@ -42,8 +43,9 @@ func LabelsFirst(ctx context.Context, scores Array, o Options, independent bool)
 		if independent || len(view.Shape) > 4 || view.Shape[0] < 2 || view.Shape[0] > MaxLabels {
 			return false
 		}
-		meaning, err := interpret(ctx, view, nil, o)
-		return err == nil && meaning.Normalized
+		sample, err := view.sample(ctx, max(2*tinyPixels, kindElements/view.Shape[0]), 1)
+		s := sumsOf(sample, view.DType, o.missingScore(view))
+		return err == nil && o.Kind != Logits && o.Kind != Energies && s.pixels > 0 && s.probs[0] == s.pixels
 	}
 	switch scores = first; {
 	case o.LabelAxis == axisNone, o.Kind == Labels, len(given) == 1:

@@ -149,6 +149,13 @@ func (a Array) At(i int) Array {
 	return a
 }
 
+// channel returns a view of one channel of an array with the axes (channels, grid…), which it keeps.
+func (a Array) channel(k int) Array {
+	origin := make([]int, len(a.Shape))
+	origin[0] = k
+	return a.Crop(origin, append(Shape{1}, a.Shape[1:]...))
+}
+
 // Crop returns a view of a box in the array's last len(shape) axes, which the box must lie within.
 func (a Array) Crop(origin []int, shape Shape) Array {
 	a.Shape, a.Strides = slices.Clone(a.Shape), a.strides()

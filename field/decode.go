@@ -115,12 +115,12 @@ func (a Array) decode(ctx context.Context, dst []float32, threads int) error {
 
 // scan shows visit every element, in bounded memory and in no particular order.
 // Calls that overlap have different worker numbers.
-func (a Array) scan(ctx context.Context, threads int, visit func(worker int, values []float32)) error {
+func (a Array) scan(ctx context.Context, threads int, visit func(worker int, values []float32, p piece)) error {
 	whole, steps := a.whole()
 	return whole.inMemory(steps, func(p piece) error { return p.scanParts(ctx, steps, threads, visit) })
 }
 
-func (p piece) scanParts(ctx context.Context, steps []int, threads int, visit func(worker int, values []float32)) error {
+func (p piece) scanParts(ctx context.Context, steps []int, threads int, visit func(worker int, values []float32, p piece)) error {
 	// Two levels of cutting keep the list of pieces short for any array.
 	parts := p.pieces(steps, taskElements<<8)
 	for _, part := range parts {
@@ -132,7 +132,7 @@ func (p piece) scanParts(ctx context.Context, steps []int, threads int, visit fu
 			if err := alone.decodeInto(values, steps); err != nil {
 				return err
 			}
-			visit(worker, values)
+			visit(worker, values, pieces[i])
 			return nil
 		})
 		if err != nil {

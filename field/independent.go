@@ -1,26 +1,18 @@
 package field
 
 import (
-	"context"
 	"fmt"
 	"math"
 	"slices"
 
-	"github.com/crfine/crfine/internal/engine/parallel"
 	"github.com/crfine/crfine/internal/engine/vec"
 )
 
 // This file has the rules for channels that do not compete: one sigmoid,
 // activation map or mask for each object, and none for the background.
 
-const (
-	// strayShare is how many of the values that are not 0 may disagree with a reading.
-	strayShare = 0.01
-	// enoughValues is how many values that are not 0 a sample needs to be trusted.
-	enoughValues = 1000
-	// minDoubt is the least that one minus an independent probability counts as.
-	minDoubt = 1e-6
-)
+// minDoubt is the least that one minus an independent probability counts as.
+const minDoubt = 1e-6
 
 func (o Options) validateChannels() error {
 	if t := o.Background; t != nil && !(*t >= 0 && *t <= Impossible) {
@@ -30,22 +22,6 @@ func (o Options) validateChannels() error {
 		return fmt.Errorf("ids holds %d; expected labels from 0 to %d", o.IDs[i], math.MaxUint16-1)
 	}
 	return nil
-}
-
-// interpretChannels is interpret, with what the options say about the channels.
-func interpretChannels(ctx context.Context, scores Array, pins *Array, o Options) (m Meaning, err error) {
-	switch {
-	case o.Multilabel && pins != nil:
-		return m, badInput("pins give a pixel one label, and multilabel gives it one for each channel; refine the channel that has pins alone")
-	case o.independent():
-		m, err = interpretIndependent(ctx, scores, o.filled())
-	default:
-		m, err = interpret(ctx, scores, pins, o)
-	}
-	if err != nil || len(o.IDs) == 0 {
-		return m, err
-	}
-	return m, m.name(scores.Shape[0], o)
 }
 
 // name gives each channel the label that the options list for it.
@@ -66,104 +42,17 @@ func (m *Meaning) name(channels int, o Options) error {
 	return nil
 }
 
-func interpretIndependent(ctx context.Context, scores Array, o Options) (Meaning, error) {
-	channels := scores.Shape[0]
-	m := Meaning{Kind: o.Kind, Labels: channels, Unknown: -1, Certain: 1, Background: o.Background, Multilabel: o.Multilabel}
-	if !m.Multilabel {
-		m.Labels++
-	}
-	if o.Ignore != nil {
-		m.Unknown = *o.Ignore
-	} else if m.Labels <= voidID {
-		m.Unknown = voidID
-	}
-	if m.Kind != Logits && m.Kind != Energies {
-		if err := m.judgeIndependent(ctx, scores, o); err != nil {
-			return m, err
-		}
-	}
-	m.OneChannel = channels == 1 && !m.Multilabel && m.Kind != Labels
+func (m *Meaning) checkIndependent() error {
 	switch {
 	case m.Labels >= MaxLabels:
-		return m, badInput("the scores have %d channels; the limit is %d", channels, MaxLabels-2)
+		return badInput("the scores have %d channels; the limit is %d", m.Labels-1, MaxLabels-2)
 	case m.Background == nil || m.Kind == Probs:
 	case *m.Background >= 1:
-		return m, badInput("background is %g, and the scores are %s; expected a probability below 1, such as 0.5 for a logit of 0", *m.Background, m.Kind)
+		return badInput("background is %g, and the scores are %s; expected a probability below 1, such as 0.5 for a logit of 0", *m.Background, m.Kind)
 	case *m.Background == 0 && m.Kind != Labels: // no sigmoid gives it, so it is the logit
 		m.Background = new(0.5)
 	}
-	return m, nil
-}
-
-// judgeIndependent tells masks, probabilities or activation maps, and logits apart.
-func (m *Meaning) judgeIndependent(ctx context.Context, scores Array, o Options) error {
-	s, err := takeShares(ctx, scores, o.Cores)
-	if err != nil {
-		return err
-	}
-	most := func(count int) bool { return float64(count) >= (1-strayShare)*float64(s.set) }
-	few := func(count int) bool { return most(s.set - count) }
-	integers := !scores.DType.IsFloat() && !scores.scaled()
-	switch {
-	case most(s.ones):
-		m.Kind = Labels
-	case most(s.whites):
-		m.Kind, m.Certain = Labels, 255
-	case m.Kind == Labels:
-		return badInput("the channels are to be masks, but hold other values than 0 and 1, or 0 and 255; give them as probabilities or logits, or leave out background and multilabel for a map of ids")
-	case !few(s.negative) && m.Kind == Probs:
-		return badInput("%.0f%% of the probabilities are negative; expected values of 0 or more (are they logits?)", 100*float64(s.negative)/float64(s.set))
-	case !few(s.negative):
-		m.Kind = Logits
-	case m.Background != nil && *m.Background >= 1: // activations, in their own units
-		m.Kind = Probs
-	case integers && scores.DType == Uint8:
-		m.Kind, m.Certain = Probs, 255
-	case !few(s.high) && (m.Background == nil || integers):
-		return badInput("the channels are never negative and pass 1, so they could be activation maps, scaled probabilities or logits; set background to the activation that an object has to pass, score_scale to the value of a probability of 1, or kind (--kind) to logits")
-	default:
-		m.Kind = Probs
-	}
 	return nil
-}
-
-// shares counts the values that are not 0, and those of them that tell the kind.
-type shares struct{ set, ones, whites, negative, high int }
-
-func (s *shares) count(values []float32) {
-	for _, v := range values {
-		switch {
-		case v == 0 || isNaN(v):
-			continue
-		case v == 1:
-			s.ones++
-		case v < -ringing:
-			s.negative++
-		case v > 1+ringing:
-			if s.high++; v == 255 {
-				s.whites++
-			}
-		}
-		s.set++
-	}
-}
-
-// takeShares looks at a sample, or at everything if the objects are too small for one.
-func takeShares(ctx context.Context, scores Array, threads int) (s shares, err error) {
-	sample, err := scores.sample(ctx, max(64, kindElements/scores.Shape[0]), 1)
-	if err != nil {
-		return s, err
-	}
-	if s.count(sample.Data); s.set >= enoughValues {
-		return s, nil
-	}
-	parts := make([]shares, parallel.Workers(threads, 1+Shape(scores.Shape).Pixels()/taskElements))
-	err = scores.scan(ctx, len(parts), func(worker int, values []float32) { parts[worker].count(values) })
-	s = shares{}
-	for _, p := range parts {
-		s = shares{s.set + p.set, s.ones + p.ones, s.whites + p.whites, s.negative + p.negative, s.high + p.high}
-	}
-	return s, err
 }
 
 // independent reports whether the channels do not compete.
@@ -189,10 +78,7 @@ func (m Meaning) Channel() Meaning {
 
 // Channel narrows the view to one channel of multilabel scores.
 func (v View) Channel(k int) View {
-	scores := v.arrays.Scores
-	origin := make([]int, len(scores.Shape))
-	origin[0] = k
-	v.Meaning, v.arrays.Scores = v.Meaning.Channel(), scores.Crop(origin, append(Shape{1}, scores.Shape[1:]...))
+	v.Meaning, v.arrays.Scores = v.Meaning.Channel(), v.arrays.Scores.channel(k)
 	return v
 }
 

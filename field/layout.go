@@ -218,7 +218,19 @@ func Match(image, scores []int, o Options) (Layout, error) {
 // Fit is [Match] for scores that are at hand. Where the shapes leave open whether
 // the labels come first or last, it asks the values.
 func Fit(ctx context.Context, image []int, scores Array, o Options) (Layout, error) {
-	l, err := match(image, scores.Shape, o, func() (string, error) { return roughEnd(ctx, scores, o.Cores) })
+	labelEnd := func() (string, error) {
+		if end := o.Dataset.labelEnd(scores.Shape); end != axisAuto {
+			return end, nil
+		}
+		return roughEnd(ctx, scores, o.Cores)
+	}
+	l, err := match(image, scores.Shape, o, labelEnd)
+	if err != nil && o.Kind == Labels { // they have one channel, unless they are one-hot
+		o.Kind = Probs
+		if hot, unfit := match(image, scores.Shape, o, labelEnd); unfit == nil && hot.Channels > 1 && hot.isOneHot(ctx, scores) {
+			return hot, nil
+		}
+	}
 	if err != nil || !l.mayBeBatch(o.filled()) {
 		return l, err
 	}

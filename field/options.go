@@ -23,12 +23,13 @@ const (
 // field asks for the default.
 type Options struct {
 	Kind        Kind    `toml:"kind" choices:"auto|logits|probs|energies|labels" help:"what the scores are"`
+	ScoreScale  float64 `toml:"score_scale" help:"the value that stands for a probability of 1, such as 100 or 255; 0 is told from the values"`
 	LabelAxis   string  `toml:"label_axis" choices:"auto|first|last|none" help:"where the scores' label axis is"`
 	BandAxis    string  `toml:"band_axis" choices:"auto|first|last|none" help:"where the image's band axis is"`
 	Temperature float64 `toml:"temperature" help:"divides the logits; above 1 trusts the scores less"`
 	Confidence  float64 `toml:"confidence" help:"probability that a hard label is right"`
 	Classes     int     `toml:"classes" help:"number of classes that hard labels are drawn from; 0 is those that occur"`
-	Ignore      *int    `toml:"ignore" help:"id that means unknown in hard labels and pins, as negative ids do; if unset, 255, unless the mask is 0/255 or has higher ids"`
+	Ignore      *int    `toml:"ignore" help:"id that means unknown in hard labels and pins, as negative ids do; if unset, 255, unless it is a mask's white or one of many ids"`
 
 	Background *float64 `toml:"background" help:"the channels are independent, and a pixel where none passes this probability or activation gets label 0; channel k is label k+1"`
 	IDs        []int    `toml:"ids" help:"the label of each channel"`
@@ -39,11 +40,16 @@ type Options struct {
 	AlignCorners bool      `toml:"align_corners" help:"resize the scores as torch does with align_corners=True"`
 
 	Alpha          string    `toml:"alpha" choices:"auto|last|none" help:"which band of the image is alpha, and left out"`
-	NoData         *float64  `toml:"nodata" help:"image value that marks missing pixels, which neither vote nor change; may be nan"`
+	NoData         *float64  `toml:"nodata" help:"value that marks missing pixels in the image or its scores, which neither vote nor change; may be nan"`
 	IntensityRange []float64 `toml:"intensity_range" help:"image values that become 0 and 255: low,high for all bands or for each; if unset, found from the image"`
 
 	// Volume says that the grid has three axes, and Flat that it has two.
 	Volume, Flat bool `toml:"-"`
+	// Dataset, if set, is how the dataset that the input belongs to is read.
+	Dataset *Dataset `toml:"-"`
+	// Trusted says that a Kind that is set is taken at its word: logits and energies
+	// are not looked at, and probabilities stay so even if all are 0 or 1.
+	Trusted bool `toml:"-"`
 	// Cores limits the cores used; 0 is all of them.
 	Cores int `toml:"-"`
 }
@@ -84,6 +90,10 @@ func (o Options) Validate() error {
 		return fmt.Errorf("band_axis is %q; expected first, last or none", o.BandAxis)
 	case !slices.Contains(axes, o.Alpha) || o.Alpha == axisFirst:
 		return fmt.Errorf("alpha is %q; expected last or none", o.Alpha)
+	case !(o.ScoreScale == 0 || o.ScoreScale >= 1e-6 && o.ScoreScale <= Impossible):
+		return fmt.Errorf("score_scale is %g; expected the value of a probability of 1, such as 100 or 255", o.ScoreScale)
+	case o.ScoreScale > 0 && o.Kind != Auto && o.Kind != Probs:
+		return fmt.Errorf("score_scale is for probabilities, and kind is %s; to scale logits, set temperature", o.Kind)
 	case !(o.Temperature >= 1e-3 && o.Temperature <= 1e3):
 		return fmt.Errorf("temperature is %g; expected 0.001 to 1000", o.Temperature)
 	case !(o.Confidence > 0 && o.Confidence < 1):

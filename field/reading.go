@@ -36,7 +36,7 @@ func Read(ctx context.Context, a Arrays, layout Layout, o Options) (View, error)
 	if err != nil {
 		return v, err
 	}
-	if v.Meaning, err = interpretChannels(ctx, v.arrays.Scores, v.arrays.Pins, o); err != nil {
+	if v.Meaning, err = interpret(ctx, v.arrays.Scores, v.arrays.Pins, o); err != nil {
 		return v, err
 	}
 	v.Scaling, err = findScaling(ctx, v.arrays.Image, v.arrays.Valid, o)
@@ -90,7 +90,11 @@ func (v View) Crop(w Window) View {
 
 // Image reads the window's image.
 func (v View) Image(ctx context.Context) (*Image, error) {
-	return newImage(ctx, v.arrays.Image, v.arrays.Valid, v.Window.Origin, v.Scaling, v.options)
+	im, err := newImage(ctx, v.arrays.Image, v.arrays.Valid, v.Window.Origin, v.Scaling, v.options)
+	if err == nil && v.Meaning.Missing != nil {
+		im.Valid, err = v.withoutMissing(ctx, im.Valid)
+	}
+	return im, err
 }
 
 // Scores reads the window's unary energies. valid is that of its Image.

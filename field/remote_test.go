@@ -47,7 +47,7 @@ func TestRemoteViewsEqualLocalOnes(t *testing.T) {
 			t.Fatalf("%d elements took %d requests; expected one", len(want), len(asked))
 		}
 		var scanned []float32
-		err = far.scan(t.Context(), 1, func(_ int, values []float32) { scanned = append(scanned, values...) })
+		err = far.scan(t.Context(), 1, func(_ int, values []float32, _ piece) { scanned = append(scanned, values...) })
 		if err != nil || !slices.Equal(slices.Sorted(slices.Values(scanned)), slices.Sorted(slices.Values(want))) {
 			t.Fatalf("a scan saw %v, %v; expected %v", scanned, err, want)
 		}

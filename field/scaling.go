@@ -12,123 +12,239 @@ type Scaling struct {
 	// Low and High hold the values that become 0 and 255, for each band but alpha.
 	Low  []float64 `json:"low"`
 	High []float64 `json:"high"`
+	// Stretched says that those are the image's own percentiles.
+	Stretched bool `json:"stretched,omitempty"`
 }
 
 const (
-	// tailShare is the share of pixels that a stretch leaves beyond each end, so
+	// tailShare is the share of pixels that may lie beyond each end of a range, so
 	// that a few hot pixels do not flatten the rest.
 	tailShare = 0.001
 	// overshoot is how far beyond 0–255 such pixels may lie.
 	overshoot = 255
 )
 
-// findScaling applies the scaling rule to an image with the axes (bands, grid…),
-// and to its mask from onGrid, which may be nil. It looks at a regular sample
-// of the pixels that have data, and the first case that fits holds:
-//
-//   - o.IntensityRange, if that is set;
-//   - uint8 is kept as it is;
-//   - values within 0–1 are multiplied by 255;
-//   - values within 0–255 are kept, if they are whole numbers or reach past 32;
-//   - values within 0–65535 that reach its upper half are divided by 257;
-//   - each band's 0.1th and 99.9th percentiles become 0 and 255.
+var usualWhites = [...]float32{1, math.MaxUint8, math.MaxUint16}
+
+// imageForm is how an image is stored. The images of a dataset that have one form are read alike.
+type imageForm struct {
+	Bands int  `json:"bands"`
+	Bytes bool `json:"bytes"`
+	// MayHaveAlpha says that only the values can tell.
+	MayHaveAlpha bool `json:"may_have_alpha"`
+}
+
+// tones is what one image shows of its range and its alpha, or several together.
+type tones struct {
+	imageForm
+	// spreads has the counts for all bands, and for all but the last.
+	spreads [2]spread
+	// Of the last band, opaque counts each of usualWhites, and usual the median.
+	pixels, clear, usual int
+	opaque               [len(usualWhites)]int
+}
+
+// spread counts the pixels that have data, and those that speak against a usual range.
+type spread struct {
+	pixels, fractional, past32, upperHalf int
+	// beyond counts, for each of usualWhites, the pixels that are not between 0 and it.
+	beyond [len(usualWhites)]int
+}
+
+// imageVerdict is what the values of an image settle about its [Scaling].
+type imageVerdict struct {
+	Alpha bool `json:"alpha"`
+	// White is the value that becomes 255, or 0 if the image is stretched between its percentiles.
+	White float32 `json:"white"`
+}
+
+func (t *tones) join(other *tones) {
+	t.pixels, t.clear, t.usual = t.pixels+other.pixels, t.clear+other.clear, t.usual+other.usual
+	addTo(t.opaque[:], other.opaque[:])
+	for i, o := range other.spreads {
+		s := &t.spreads[i]
+		s.pixels, s.fractional, s.past32, s.upperHalf = s.pixels+o.pixels, s.fractional+o.fractional, s.past32+o.past32, s.upperHalf+o.upperHalf
+		addTo(s.beyond[:], o.beyond[:])
+	}
+}
+
+// findScaling finds the scaling of an image with the axes (bands, grid…). Its mask, from onGrid, may be nil.
 func findScaling(ctx context.Context, image Array, mask *Array, o Options) (Scaling, error) {
 	o = o.filled()
+	t, sample, err := gatherTones(ctx, image, mask, o)
+	if err != nil {
+		return Scaling{}, err
+	}
+	v, err := o.Dataset.judgeImage(t, o)
+	if err != nil {
+		return Scaling{}, err
+	}
+	s, err := v.scaling(t.Bands, o)
+	for band := 0; s.Stretched && band < len(s.Low) && err == nil; band++ {
+		s.Low[band], s.High[band], err = percentiles(sample.Plane(band))
+	}
+	return s, err
+}
+
+// scaling is complete but for the percentiles.
+func (v imageVerdict) scaling(bands int, o Options) (s Scaling, err error) {
+	if bands -= oneIf(v.Alpha); bands == 0 {
+		return s, badInput("alpha is the image's only band; expected a band of colour too")
+	}
+	ranges := o.IntensityRange
+	switch pairs := len(ranges) / 2; pairs {
+	case 0:
+		ranges, s.Stretched = slices.Repeat([]float64{0, max(1, float64(v.White))}, bands), v.White == 0
+	case 1:
+		ranges = slices.Repeat(ranges, bands)
+	case bands:
+	default:
+		return s, badInput("intensity_range has %d pairs and the image %d bands; expected one pair, or one for each band", pairs, bands)
+	}
+	for pair := range slices.Chunk(ranges, 2) {
+		s.Low, s.High = append(s.Low, pair[0]), append(s.High, pair[1])
+	}
+	return s, nil
+}
+
+// gatherTones looks at a regular sample, which it returns with NaN where there are no data.
+// That is nil if the values have no say.
+func gatherTones(ctx context.Context, image Array, mask *Array, o Options) (t *tones, sample *Field, err error) {
 	bands := image.Shape[0]
-	maybeAlpha := o.Alpha == axisAuto && len(image.Shape) == 3 && (bands == 2 || bands == 4)
-	eightBit := image.DType == Uint8 && !image.scaled()
-	var sample *Field
-	if maybeAlpha || (!eightBit && o.IntensityRange == nil) {
-		var err error
-		if sample, err = image.sample(ctx, SamplePixels, o.Cores); err != nil {
-			return Scaling{}, err
-		}
+	t = &tones{imageForm: imageForm{bands, image.DType == Uint8 && !image.scaled(), o.Alpha == axisAuto && len(image.Shape) == 3 && (bands == 2 || bands == 4)}}
+	ranged := t.Bytes || o.IntensityRange != nil
+	if ranged && !t.MayHaveAlpha {
+		return t, nil, nil
 	}
-	if o.Alpha == axisLast || (maybeAlpha && looksLikeAlpha(sample.Plane(bands-1))) {
-		if bands--; bands == 0 {
-			return Scaling{}, badInput("alpha is the image's only band; expected a band of colour too")
-		}
+	if sample, err = image.sample(ctx, SamplePixels, o.Cores); err != nil {
+		return nil, nil, err
 	}
-	switch pairs := len(o.IntensityRange) / 2; {
-	case pairs == 1:
-		return uniformScaling(bands, o.IntensityRange[0], o.IntensityRange[1]), nil
-	case pairs == bands:
-		var s Scaling
-		for pair := range slices.Chunk(o.IntensityRange, 2) {
-			s.Low, s.High = append(s.Low, pair[0]), append(s.High, pair[1])
-		}
-		return s, nil
-	case pairs > 0:
-		return Scaling{}, badInput("intensity_range has %d pairs and the image %d bands; expected one pair, or one for each band", pairs, bands)
-	case eightBit:
-		return uniformScaling(bands, 0, 255), nil
+	if t.MayHaveAlpha {
+		t.countAlpha(sample.Plane(bands - 1))
 	}
-	sample.Channels = bands
+	if ranged {
+		return t, nil, nil
+	}
 	if mask != nil {
 		mask = new(mask.Every(SampleStep(image.Shape[1:], SamplePixels)))
 	}
-	valid, err := findValid(ctx, sample, mask, o)
-	return scalingOf(sample, valid), err
-}
-
-func uniformScaling(bands int, low, high float64) Scaling {
-	return Scaling{slices.Repeat([]float64{low}, bands), slices.Repeat([]float64{high}, bands)}
-}
-
-// looksLikeAlpha tells opacity from a measured band, such as near infrared: it
-// is constant, mostly opaque, or nearly all either clear or opaque.
-func looksLikeAlpha(band []float32) bool {
-	b := boundsOf(band)
-	if b.low == b.high {
-		return true
+	colours := *sample
+	if alpha := t.hasAlpha(newGauge(t.pixels, 1), o); alpha && bands > 1 {
+		colours.Channels--
 	}
-	var transparent, opaque int
-	for _, v := range band {
-		switch v {
-		case 0:
-			transparent++
-		case b.high:
-			opaque++
+	valid, err := findValid(ctx, &colours, mask, o)
+	for i, has := range valid {
+		for band := 0; !has && band < bands; band++ {
+			sample.Plane(band)[i] = float32(math.NaN())
 		}
 	}
-	n := len(band)
-	return slices.Contains([]float32{1, 255, 65535}, b.high) && (2*opaque >= n || (10*(transparent+opaque) >= 9*n && 4*opaque >= n-transparent))
+	if t.spreads[0] = spreadOf(sample, bands); t.MayHaveAlpha || o.Alpha == axisLast {
+		t.spreads[1] = spreadOf(sample, bands-1)
+	}
+	return t, sample, err
 }
 
-func scalingOf(sample *Field, valid []bool) Scaling {
-	planes, all, whole := make([][]float32, sample.Channels), noBounds(), true
-	for band := range planes {
-		planes[band] = sample.Plane(band)[:0]
-		for i, v := range sample.Plane(band) {
-			if (valid == nil || valid[i]) && isFinite(v) {
-				planes[band] = append(planes[band], v)
-				whole = whole && v == float32(int32(v))
+func (t *tones) countAlpha(band []float32) {
+	// One stray cannot change the median of three.
+	three := []float32{band[0], band[len(band)/2], band[len(band)-1]}
+	slices.Sort(three)
+	for _, v := range band {
+		t.clear, t.usual = t.clear+oneIf(v == 0), t.usual+oneIf(v == three[1])
+		if white := slices.Index(usualWhites[:], v); white >= 0 {
+			t.opaque[white]++
+		}
+	}
+	if t.pixels = len(band); t.Bytes {
+		t.opaque[0] = 0
+	}
+}
+
+func spreadOf(sample *Field, bands int) (s spread) {
+	n := sample.Shape.Pixels()
+	for i := range n {
+		low, high, whole := float32(math.MaxFloat32), float32(-math.MaxFloat32), true
+		for band := range bands {
+			if v := sample.Data[band*n+i]; isFinite(v) {
+				if whole = whole && v == float32(int32(v)); v < low {
+					low = v
+				}
+				if v > high {
+					high = v
+				}
 			}
 		}
-		all = all.join(boundsOf(planes[band]))
-	}
-	switch {
-	case all.within(-1e-3, 1+1e-3):
-		return uniformScaling(len(planes), 0, 1)
-	case all.within(-0.25, 255.25) && (whole || all.high > 32):
-		return uniformScaling(len(planes), 0, 255)
-	case all.within(0, 65535) && all.high >= 32768:
-		return uniformScaling(len(planes), 0, 65535)
-	}
-	s := uniformScaling(len(planes), 0, 1)
-	for band, values := range planes {
-		if len(values) == 0 {
+		if low > high {
 			continue
 		}
-		slices.Sort(values)
-		tail := int(tailShare * float64(len(values)))
-		if values[tail] == values[len(values)-1-tail] {
-			tail = 0
-		}
-		s.Low[band], s.High[band] = float64(values[tail]), float64(values[len(values)-1-tail])
-		if s.Low[band] == s.High[band] {
-			s.High[band] += max(1, math.Abs(s.Low[band]))
-		}
+		s.pixels, s.fractional = s.pixels+1, s.fractional+oneIf(!whole)
+		s.past32, s.upperHalf = s.past32+oneIf(high > 32), s.upperHalf+oneIf(high > math.MaxInt16)
+		s.beyond[0] += oneIf(low < -1e-3 || high > 1+1e-3)
+		s.beyond[1] += oneIf(low < -0.25 || high > math.MaxUint8+0.25)
+		s.beyond[2] += oneIf(low < 0 || high > math.MaxUint16)
 	}
 	return s
+}
+
+// hasAlpha tells opacity from a measured band, such as near infrared: it
+// is constant, nearly all either clear or opaque, or mostly opaque.
+func (t *tones) hasAlpha(g *gauge, o Options) bool {
+	if !t.MayHaveAlpha {
+		return o.Alpha == axisLast
+	}
+	opaque := slices.Max(t.opaque[:])
+	return !g.some(t.pixels-t.usual) && t.pixels > 0 || g.share(t.clear+opaque, t.pixels, 0.9) && g.share(opaque, t.pixels-t.clear, 0.25) || g.share(opaque, t.pixels, 0.5)
+}
+
+// judge returns how the image is to be read. The first range that fits holds:
+//
+//   - 0–255 for uint8;
+//   - 0–1;
+//   - 0–255, if the values are whole numbers or reach past 32;
+//   - 0–65535, if they reach its upper half;
+//   - each band's 0.1th to 99.9th percentile.
+func (t *tones) judge(o Options) (v imageVerdict, err error) {
+	g := newGauge(t.pixels, 1)
+	if v.Alpha = t.hasAlpha(g, o); g.torn && !t.hasAlpha(&gauge{tiny: true}, o) || g.torn && t.usual < t.pixels && t.clear+slices.Max(t.opaque[:]) < t.pixels {
+		return v, badInput("a few pixels decide whether the last of the image's %d bands is alpha; set alpha (--alpha) to last or none", t.Bands)
+	}
+	s := t.spreads[oneIf(v.Alpha)]
+	g = newGauge(s.pixels, 1)
+	many := func(count int) bool { return g.share(count, s.pixels, tailShare) }
+	switch {
+	case t.Bytes:
+		v.White = math.MaxUint8
+	case !many(s.beyond[0]):
+		v.White = 1
+	case !many(s.beyond[1]) && (many(s.past32) || !many(s.fractional)):
+		v.White = math.MaxUint8
+	case many(s.upperHalf) && !many(s.beyond[2]):
+		v.White = math.MaxUint16
+	}
+	if g.torn {
+		err = badInput("a few pixels decide the range of the image's values; set intensity_range (--intensity-range) to its black and white, such as 0,1 or 0,255 or 0,65535")
+	}
+	return v, err
+}
+
+// percentiles returns the range of a band without its tails. It reorders the band.
+func percentiles(band []float32) (low, high float64, err error) {
+	values := slices.DeleteFunc(band, func(v float32) bool { return !isFinite(v) })
+	if len(values) == 0 {
+		return 0, 1, nil
+	}
+	slices.Sort(values)
+	strays, last := oneIf(len(values) >= tinyPixels), len(values)-1
+	tail := max(strays, int(tailShare*float64(len(values))))
+	if values[tail] == values[last-tail] {
+		tail = strays
+	}
+	low, high = float64(values[tail]), float64(values[last-tail])
+	next, _ := slices.BinarySearch(values, math.Nextafter32(values[tail], math.MaxFloat32))
+	if next <= last-tail && next > tail+1 && low <= -9999 && float64(values[next])-low > 2*(high-float64(values[next])) && high > float64(values[next]) {
+		err = badInput("the image holds %s in many pixels, far from its other values; if it marks missing pixels, set nodata (--nodata) to it, and else set intensity_range", exactly(values[tail]))
+	}
+	if low == high {
+		high += max(1, math.Abs(low))
+	}
+	return low, high, err
 }

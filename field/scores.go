@@ -56,6 +56,7 @@ func alone(scores Array, valid []bool) part {
 func newScores(ctx context.Context, p part, m Meaning, o Options) (*Scores, error) {
 	o = o.filled()
 	s := &Scores{Meaning: m, Shape: p.Window.Shape, coldness: float32(1 / o.Temperature)}
+	p.Scores = m.scores(p.Scores)
 	var values *Field
 	var err error
 	if m.Kind == Labels {

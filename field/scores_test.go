@@ -89,8 +89,8 @@ func TestOneChannelIsTwoLabels(t *testing.T) {
 	}
 	picture := FromSlice(levels, 13, 37)
 	picture.Grey = true
-	_, err := scoresOn(t, grid, picture, nil, Options{})
-	wantBadInput(t, err, "254 levels", "--kind")
+	got, _ := probsOn(t, grid, picture, Options{})
+	wantClose(t, got.Data, want, 1e-5)
 }
 
 func TestAMapThatWasReadAsRGBIsRefused(t *testing.T) {
@@ -114,9 +114,10 @@ func TestActivationMapsAreNormalisedOnceNamed(t *testing.T) {
 
 func TestExtremeScoresStayFinite(t *testing.T) {
 	for _, scores := range [][]float32{{1, 0, 0, 1}, {0, -infinity, -infinity, 0}, {1e4, -1e4, -1e4, 1e4}, {infinity, -3e38, 0, 3e38}} {
-		got, _ := probsOn(t, Shape{1, 2}, FromSlice(scores, 2, 1, 2), Options{LabelAxis: "first"})
+		o := Options{LabelAxis: "first", ScoreScale: float64(oneIf(scores[0] == 1))}
+		got, _ := probsOn(t, Shape{1, 2}, FromSlice(scores, 2, 1, 2), o)
 		wantClose(t, got.Data, []float32{1, 0, 0, 1}, 1e-6)
-		got, _ = probsOn(t, Shape{1, 8}, FromSlice(scores, 2, 1, 2), Options{LabelAxis: "first"})
+		got, _ = probsOn(t, Shape{1, 8}, FromSlice(scores, 2, 1, 2), o)
 		if b := boundsOf(got.Data); b.nan || got.Data[0] < 0.999 || got.Data[7] > 0.001 {
 			t.Errorf("%v is enlarged to %v", scores, got.Data)
 		}
@@ -145,7 +146,7 @@ func TestFaultsAreGivenAPosition(t *testing.T) {
 		{spoil(New(grid, 1), nan, 0), Labels, "NaN"},
 		{spoil(logits, -infinity, 0, 1, 2), Auto, "every label impossible"},
 		{spoil(probs, 0, 0, 1, 2), Auto, "every label impossible"},
-		{spoil(probs, infinity, 0, 1, 2), Energies, "every label impossible"},
+		{spoil(logits, infinity, 0, 1, 2), Energies, "every label impossible"},
 		{spoil(probs, -2, 1), Probs, "are they logits?"},
 		{spoil(randomField(1, grid, 1, 0, 1), 3, 0), Probs, "are they logits?"},
 	} {

@@ -1,9 +1,9 @@
 package field
 
 import (
+	"cmp"
 	"context"
 	"math"
-	"slices"
 
 	"github.com/crfine/crfine/internal/engine/pool"
 )
@@ -40,7 +40,7 @@ func (s *Scores) loadValues(ctx context.Context, p part, threads int) (*Field, e
 		return nil, err
 	}
 	origin := p.Under(p.Window).Origin
-	if b.nan || !b.within(-Impossible, Impossible) || (s.Kind == Probs && b.low < 0) {
+	if b.nan || !b.within(-Impossible, Impossible) || s.Kind == Probs && b.low < 0 || b.high > s.ceiling() || s.Missing != nil {
 		if s.pooled == nil {
 			s.pooled = append(s.pooled, pool.Get[float32](len(f.Data)))
 			f.Data = s.pooled[0][:copy(s.pooled[0], f.Data)]
@@ -52,33 +52,37 @@ func (s *Scores) loadValues(ctx context.Context, p part, threads int) (*Field, e
 			return nil, err
 		}
 	}
-	if s.OneChannel && s.Kind == Probs && s.Background == nil && b.high > s.Certain*(1+ringing) {
-		i := slices.Index(f.Data, b.high)
-		return nil, badInput("the probabilities hold %g at %s; expected 0 to %g (are they logits?)", b.high, position(f.Shape, origin, i), s.Certain)
-	}
 	return f, s.checkPossible(f, b, p, origin)
 }
 
-// repair bounds infinities, and makes the scores of pixels without data uniform if they hold NaN.
+// ceiling is the most that a score counts as.
+func (s *Scores) ceiling() float32 {
+	if s.OneChannel && s.Kind == Probs && s.Background == nil {
+		return s.Certain
+	}
+	return Impossible
+}
+
+// repair bounds infinities and overshoot, and makes the scores of pixels without data uniform.
 func (s *Scores) repair(f *Field, p part, origin []int) error {
-	n := f.Shape.Pixels()
-	floor, uniform := float32(-Impossible), float32(0)
+	n, missing := f.Shape.Pixels(), *cmp.Or(s.Missing, new(float32(math.NaN())))
+	floor, ceiling, uniform, slack := float32(-Impossible), s.ceiling(), float32(0), float32(math.Inf(1))
 	if s.Kind == Probs {
-		floor, uniform = 0, s.Certain/float32(s.Labels)
+		floor, uniform, slack = 0, s.Certain/float32(s.Labels), 2*ringing*s.Certain
 	}
 	for i, v := range f.Data {
 		switch {
-		case v >= floor && v <= Impossible:
-		case !isNaN(v) && (s.Kind != Probs || (v >= -ringing*s.Certain && isFinite(v))):
-			f.Data[i] = min(max(v, floor), Impossible)
-		case p.blank(i % n):
+		case v >= floor && v <= ceiling && v != missing:
+		case v != missing && v >= floor-slack && (v <= ceiling+slack || ceiling == Impossible && isFinite(v)):
+			f.Data[i] = min(max(v, floor), ceiling)
+		case v == missing || p.blank(i%n):
 			for k := range f.Channels {
 				f.Data[k*n+i%n] = uniform
 			}
 		case isNaN(v):
 			return badInput("the scores hold NaN in channel %d at %s; expected numbers", i/n, position(f.Shape, origin, i%n))
 		default:
-			return badInput("the probabilities hold %g in channel %d at %s; expected finite values of 0 or more (are they logits?)", v, i/n, position(f.Shape, origin, i%n))
+			return badInput("the probabilities hold %s in channel %d at %s; expected 0 to %g (are they logits? if the value marks missing pixels, set nodata to it; if they are scaled, set score_scale)", exactly(v), i/n, position(f.Shape, origin, i%n), s.Certain)
 		}
 	}
 	return nil
@@ -118,6 +122,9 @@ func (s *Scores) loadIDs(ctx context.Context, a Array, name string, w Window, bl
 	ids, err := a.decoded(ctx, threads)
 	if s.pooled = append(s.pooled, ids); err != nil {
 		return nil, err
+	}
+	if s.OneHot && name == "labels" {
+		ids = s.hotIDs(ids, a.Shape[0])
 	}
 	// Neighbours mostly share an id, so the last answer is nearly always the next.
 	last, number := float32(math.NaN()), 0

@@ -39,6 +39,16 @@ type Dataset struct {
 	Load func(ctx context.Context, i int) (Example, error)
 }
 
+func (d Dataset) settle(ctx context.Context, p crfine.Params) (*field.Dataset, error) {
+	return crfine.Settle(ctx, d.Len, func(i int, look func(crfine.Input, crfine.Params) error) error {
+		e, err := d.Load(ctx, i)
+		if err != nil {
+			return err
+		}
+		return look(e.Input, e.adapted(p))
+	})
+}
+
 // InMemory returns a dataset of the examples.
 func InMemory(examples ...Example) Dataset {
 	return Dataset{len(examples), func(_ context.Context, i int) (Example, error) { return examples[i], nil }}

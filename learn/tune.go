@@ -118,6 +118,12 @@ func Tune(ctx context.Context, data Dataset, start crfine.Params, options TuneOp
 	if data.Len < 2 || data.Load == nil {
 		return nil, fmt.Errorf("found %d examples; tuning needs 2 or more, and a few dozen to be reliable", data.Len)
 	}
+	if start.Dataset == nil {
+		var err error
+		if start.Dataset, err = data.settle(ctx, start); err != nil {
+			return nil, err
+		}
+	}
 	t := &tuner{bench: newBench(data, start.ResourceParams)}
 	defer t.close()
 	t.TuneOptions, _ = options.filled()

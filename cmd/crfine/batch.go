@@ -1,8 +1,6 @@
 package main
 
 import (
-	"fmt"
-
 	"github.com/spf13/cobra"
 
 	"github.com/crfine/crfine/cmd/crfine/internal/batch"
@@ -12,8 +10,6 @@ import (
 type batchFlags struct {
 	shard         batch.Shard
 	force, asJSON bool
-	// ifUnchanged is printed if the work changed no pixel.
-	ifUnchanged string
 }
 
 func addBatchFlags(cmd *cobra.Command) *batchFlags {
@@ -40,9 +36,6 @@ func (f *batchFlags) run(cmd *cobra.Command, job *batch.Job) error {
 		return err
 	}
 	summary.Print(cmd.ErrOrStderr())
-	if summary.Done > 0 && summary.Changed == 0 {
-		fmt.Fprint(cmd.ErrOrStderr(), f.ifUnchanged)
-	}
 	if f.asJSON {
 		if printing := printJSON(cmd, summary); err == nil {
 			return printing

@@ -118,11 +118,13 @@ func TestShardsMakeUpTheWholeCountingFromZeroOrOne(t *testing.T) {
 	}
 }
 
-// onWrite calls a function whenever it is written to.
+// onWrite calls a function whenever an error is written to it.
 type onWrite func()
 
 func (f onWrite) Write(text []byte) (int, error) {
-	f()
+	if strings.HasPrefix(string(text), "crfine: ") {
+		f()
+	}
 	return len(text), nil
 }
 

@@ -6,7 +6,6 @@ import (
 	"github.com/crfine/crfine/cmd/crfine/internal/batch"
 	"github.com/crfine/crfine/cmd/crfine/internal/classnames"
 	"github.com/crfine/crfine/cmd/crfine/internal/service"
-	"github.com/crfine/crfine/field"
 )
 
 func init() { register(newRefine) }
@@ -61,9 +60,6 @@ a folder: files are then paired by stem, and a second run does only what is out 
 			return err
 		}
 		job.Protected = []string{params.config, reading.palette, *namesPath}
-		if r.Params.Kind == field.Auto && r.Params.Iterations != 0 {
-			batching.ifUnchanged = "no pixel changed; if the scores are a mask of 0.0 and 1.0, which counts as certain, pass --kind labels\n"
-		}
 		return batching.run(cmd, job)
 	}
 	return cmd

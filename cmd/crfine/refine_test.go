@@ -84,7 +84,7 @@ func TestScoresAsPicturesAndArchives(t *testing.T) {
 		t.Errorf("a truth in alpha scores %v against itself", score)
 	}
 	w.check(formats.WriteArray("floats.npy", field.FromSlice(recode[float32](s.noisy, 0, 1), s.shape...)))
-	w.expect(0, "refine a.png floats.npy -o m.png", "no pixel changed", "--kind labels")
+	refine("floats.npy", 0, 1, blackAndWhite)
 	refine("floats.npy --kind labels", 0, 1, blackAndWhite)
 	w.writeMask("wide.png", s.shape, nil, recode[field.Label](s.noisy, 7, 1000)...)
 	refine("wide.png", 7, 1000, nil)
@@ -106,7 +106,7 @@ func TestScoresAsPicturesAndArchives(t *testing.T) {
 	w.expect(1, "refine grey.jpg grey.jpg -o m.png", "JPEG", "--kind probs")
 }
 
-func TestAGreyPictureOfManyLevelsNeedsItsKind(t *testing.T) {
+func TestAGreyPictureOfRampsIsProbabilities(t *testing.T) {
 	w := newWorkspace(t)
 	s := w.writeScene(0, "a.png", "a.npy")
 	levels := recode[field.Label](s.noisy, 20, 170)
@@ -114,7 +114,7 @@ func TestAGreyPictureOfManyLevelsNeedsItsKind(t *testing.T) {
 		levels[i] += field.Label(i % 60)
 	}
 	w.writeMask("grey.png", s.shape, nil, levels...)
-	w.expect(1, "refine a.png grey.png -o m.png", "grey.png", "--kind")
+	w.expect(0, "refine a.png grey.png -o m.png", "reading: probabilities from 0 to 255")
 }
 
 func TestAlphaIsNotAColour(t *testing.T) {

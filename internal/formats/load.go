@@ -62,6 +62,8 @@ type Case struct {
 	Held int64
 	// Style says how to write results so that they match the inputs.
 	Style Style
+	// Stored has the axes as the files have them.
+	Stored field.Layout
 
 	kind   field.Kind
 	ignore *int
@@ -177,6 +179,8 @@ func (l loader) understand(ctx context.Context, scores *file) error {
 	case scores.Key == "energies" && l.kind == field.Auto:
 		l.kind = field.Energies
 	case scores.Picture == nil:
+	case scores.Picture.Bands != nil && (l.params.Multilabel || l.params.Background != nil || l.kind == field.Logits || l.kind == field.Energies):
+		scores.Array = *scores.Picture.Bands
 	case scores.Picture.Lossy && mayBeLabels:
 		return fmt.Errorf("%s: it is a JPEG, whose compression alters ids; save labels as PNG, or pass --kind probs to take its grey levels as probabilities", scores.Path)
 	case scores.isRGB():
@@ -184,7 +188,8 @@ func (l loader) understand(ctx context.Context, scores *file) error {
 		switch {
 		case err != nil && mayBeLabels:
 			return err
-		case err != nil: // three channels of scores
+		case err != nil: // three channels of scores, or a cut-out
+			scores.Array = scores.Picture.Alpha()
 		case l.Palette == nil:
 			scores.Array = picture.GreyBand(scores.Array)
 		default:
@@ -241,7 +246,7 @@ func (l loader) match(ctx context.Context, image, scores *file) error {
 		return err
 	}
 	l.Input.Image, l.Input.Scores, err = layout.Views(image.Array, scores.Array)
-	l.Style.Shape = layout.Grid
+	l.Style.Shape, l.Stored = layout.Grid, layout
 	return err
 }
 

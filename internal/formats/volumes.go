@@ -87,6 +87,7 @@ func (l loader) matchVolumes(image, scores *file) error {
 		l.Input.Image, l.Input.Scores = reversed(l.Input.Image, axes), reversed(l.Input.Scores, axes)
 	}
 
+	l.Stored = layout
 	l.Style.Shape, l.Style.reversed = l.Input.Image.Shape[1:], xyz
 	if l.Style.grid = image.Grid; image.Grid == nil && l.Style.Shape.Equal(scores.Grid.Shape[3-axes:]) {
 		l.Style.grid = scores.Grid
@@ -153,6 +154,9 @@ func (l loader) openImage(ctx context.Context, paths []string) (*file, error) {
 				return nil, fmt.Errorf("%s: %w", path, err)
 			}
 			f.Array = f.colors()
+		}
+		if f.Picture != nil && f.Picture.Bands != nil && f.Picture.Bands.Shape[2] == 4 { // its values tell alpha from infrared
+			f.Array = *f.Picture.Bands
 		}
 		if len(paths) == 1 {
 			return f, nil

@@ -30,6 +30,7 @@ _HOMES = {
     "Segmentation": "_segment",
     "Candidate": "_candidates",
     "Prepared": "_refine",
+    "Reading": "_reading",
     "Result": "_refine",
     "prepare": "_refine",
     "refine": "_refine",
@@ -52,6 +53,7 @@ if TYPE_CHECKING:
     from crfine._helpers import configure as configure
     from crfine._helpers import shutdown as shutdown
     from crfine._process import EngineError as EngineError
+    from crfine._reading import Reading as Reading
     from crfine._refine import Prepared as Prepared
     from crfine._refine import Result as Result
     from crfine._refine import prepare as prepare

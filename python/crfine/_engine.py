@@ -98,9 +98,11 @@ def _one_band(picture: Any) -> NDArray[Any]:
     if picture.mode not in ("LA", "PA", "RGB", "RGBA"):
         return array
     colors = array[..., :-1] if picture.mode.endswith("A") else array
-    if (colors == colors[0, 0]).all() and array[..., -1].min() < array[..., -1].max():
-        return array[..., -1]  # the map lies in alpha
-    return colors[..., 0] if (colors == colors[..., :1]).all() else colors
+    grey = (colors == colors[..., :1]).all()
+    layered = picture.mode.endswith("A") and np.ptp(array[..., -1]) > 0
+    if layered and ((colors == colors[0, 0]).all() or picture.getcolors(32) is None):
+        return array[..., -1]  # a mask on a clear layer, or a cut-out
+    return colors[..., 0] if grey else colors
 
 
 def call(

@@ -69,6 +69,7 @@ def main() -> None:
         sys.exit(f"crfine-geo: {error}")
     except KeyboardInterrupt:
         sys.exit(130)
+    print(f"reading: {summary.reading}", file=sys.stderr)
     vanished = f"; labels {list(summary.vanished)} vanished" if summary.vanished else ""
     print(f"{paths['out_path']}: {summary.changed:,} pixels changed{vanished}", file=sys.stderr)
 

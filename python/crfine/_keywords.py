@@ -60,6 +60,7 @@ class Settings(TypedDict, total=False):
     ball_temperature: float | None
 
     # Reading the input
+    score_scale: float | None
     label_axis: str | None
     band_axis: str | None
     temperature: float | None

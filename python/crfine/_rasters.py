@@ -20,6 +20,8 @@ from crfine._engine import Index, Lazy
 Mask = NDArray[np.bool_]
 Pixels = NDArray[np.intp]
 
+_ALPHA = ColorInterp.alpha
+
 _PIECE = 1 << 21
 """The most values that are read at once."""
 
@@ -31,14 +33,28 @@ class Raster:
         self.dataset = dataset
         self._is_scores = scores
         self.dtype = np.result_type(*dataset.dtypes)
+        if nodata is not None and self.dtype.kind in "ui" and not _holds(self.dtype, nodata):
+            nodata = None  # it is meant for the other raster
         self.nodata = next((v for v in (nodata, *dataset.nodatavals) if v is not None), None)
         self.has_mask = dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]
         # GDAL allows for rounding and for a value in each band, unless a mask takes their place.
         self._ask_gdal = nodata is None and not self.has_mask
-        # It also calls the last of four 8-bit bands alpha, even infrared or a fourth label.
-        tagged = dataset.count > 1 and dataset.colorinterp[-1] == ColorInterp.alpha
-        self.may_have_alpha = tagged and dataset.dtypes == ("uint8",) * 4
-        self.has_alpha = tagged and not self.may_have_alpha
+        tagged = [band for band in dataset.indexes[1:] if dataset.colorinterp[band - 1] == _ALPHA]
+        self.bands = sorted(dataset.indexes, key=lambda band: band in tagged[-1:])
+        """The bands' numbers, with alpha last."""
+        # Writers call the last of four bands alpha, even infrared or a fourth label.
+        self.may_have_alpha = tagged == [4] == [dataset.count]
+        self.has_alpha = bool(tagged) and not self.may_have_alpha
+
+    def set_nodata(self, nodata: float) -> None:
+        """Take pixels whose bands all hold a value for missing."""
+        self.nodata, self._ask_gdal = nodata, False
+
+    def ends_in_a_mask(self) -> bool:
+        """Return whether a sample of the last band is all clear or opaque, and not all clear."""
+        rows, columns = (np.arange(0, n, 1 + n // 64) for n in self.dataset.shape)
+        levels = set(np.unique(self._gather(self._bands, rows, columns)[-1])) - {0}
+        return len(levels) == 1 and levels <= {1, 255, 65535}
 
     @property
     def may_lack_data(self) -> bool:
@@ -47,8 +63,9 @@ class Raster:
 
     def lazy(self) -> Lazy:
         """Return the bands, scaled. Scores come without alpha, and NaN where they have no data."""
-        scales = np.array(self.dataset.scales, np.float32)[:, None, None]
-        offsets = np.array(self.dataset.offsets, np.float32)[:, None, None]
+        order = np.subtract(self.bands, 1)
+        scales = np.array(self.dataset.scales, np.float32)[order, None, None]
+        offsets = np.array(self.dataset.offsets, np.float32)[order, None, None]
         scaled = (scales != 1).any() or offsets.any()
         scores = self._is_scores
 
@@ -92,15 +109,15 @@ class Raster:
 
     def _bands(self, window: Window) -> NDArray[Any]:
         if len(set(self.dataset.dtypes)) == 1:
-            return np.asarray(self.dataset.read(window=window))
-        return np.stack([self.dataset.read(band, window=window) for band in self.dataset.indexes])
+            return np.asarray(self.dataset.read(self.bands, window=window))
+        return np.stack([self.dataset.read(band, window=window) for band in self.bands])
 
     def _valid(self, window: Window) -> Mask:
         valid = np.ones((window.height, window.width), bool)
         if self.has_mask:
             valid &= self._mask(1, window)
         if self.has_alpha:
-            valid &= self.dataset.read(self.dataset.count, window=window) != 0
+            valid &= self.dataset.read(self.bands[-1], window=window) != 0
         if self.nodata is None:
             return valid
         if math.isnan(self.nodata):
@@ -118,6 +135,10 @@ class Raster:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", NodataShadowWarning)  # alpha is read too
             return np.asarray(self.dataset.read_masks(band, window=window) != 0)
+
+
+def _holds(integers: np.dtype[Any], value: float) -> bool:
+    return bool(np.iinfo(integers).min <= value <= np.iinfo(integers).max)
 
 
 def pixels(index: Index) -> list[Pixels]:

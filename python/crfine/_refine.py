@@ -14,6 +14,7 @@ from crfine import _helpers
 from crfine._aligned import align, is_data_array
 from crfine._candidates import Candidate, candidates_of
 from crfine._engine import Held, Key, as_array, call
+from crfine._reading import Reading, settle
 from crfine._settings import by_kind, choose_scores, one_kind
 
 if TYPE_CHECKING:
@@ -48,6 +49,8 @@ class Result:
     """Diverse masks, if `candidates=` asked for them."""
     settings: dict[str, Any] = field(repr=False)
     """Every setting as it was in force. As keywords, they give this result again."""
+    reading: Reading = field(repr=False)
+    """How the input was read."""
     _wanted: dict[str, Any] = field(repr=False)
 
     @property
@@ -119,12 +122,13 @@ def _refine(
     options: dict[str, Any],
     like: Any,
     key: Key | None = None,
+    dataset: Any = None,
 ) -> Result:
     want = {name: bool(options.pop(f"with_{name}", on)) for name, on in _WANTED_BY_DEFAULT.items()}
     timeout = options.pop("timeout", None)
     arrays, options = align({**arrays, "scores": one_kind(kinds)[1]}, options, like)
     _, choice = choose_scores(kinds, options)
-    args = dict(choice, want=want, key=key)
+    args = dict(choice, want=want, key=key, dataset=dataset)
     reply = call("refine", arrays, args, timeout=timeout)
     summary, outputs = reply
     return Result(
@@ -137,6 +141,7 @@ def _refine(
         summary["tiles"],
         candidates_of(reply),
         summary["settings"],
+        Reading(**summary["reading"]),
         {name: outputs.get(name, summary.get(name)) for name, on in want.items() if on},
     )
 
@@ -189,7 +194,7 @@ def refine_batch(
 ) -> list[Result]:
     """As `crfine.refine` on each item of lists or stacked arrays, with the cores shared out.
 
-    An error names the item's index.
+    All items are read alike, as the files of a folder are. An error names the item's index.
     """
     kinds = by_kind(logits, probs, energies, labels)
     settings = {name: value for name, value in options.items() if not name.startswith("with_")}
@@ -202,10 +207,18 @@ def refine_batch(
         raise ValueError(f"found {counts}; expected as many of each")
     items = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
     workers, threads = _share_out(items, choice)
+    try:
+        dataset = settle(items, choice)
+    except ValueError as error:
+        raise ValueError(f"item 0 and those like it: {error}") from None
 
     def refine_item(index: int) -> Result:
+        item = items[index]
+        arrays = {name: item.get(name) for name in ("image", "pins", "valid")}
+        scores = {kind: item.get(kind) for kind in kinds}
+        own = {**options, "threads": threads}
         try:
-            return refine(**{**items[index], **options, "threads": threads})
+            return _refine(arrays, scores, own, item["image"], None, dataset)
         except ValueError as error:
             raise ValueError(f"item {index}: {error}") from None
 

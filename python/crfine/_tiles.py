@@ -38,6 +38,8 @@ class Plan:
     needs_rule: bool
     multilabel: bool
     """Whether the labels have a mask for each of `ids`, along their first axis."""
+    reading: dict[str, Any]
+    """The arguments of its `Reading`."""
     threads: int | None
 
     @classmethod

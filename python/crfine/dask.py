@@ -73,7 +73,8 @@ def refine(
     shapes = {name: arrays[name].shape for name in ("image", "scores")}
     if unflattened := call("unflattened", args={**choice, **shapes}).result:
         arrays["scores"] = arrays["scores"].reshape(unflattened)
-    plan = Plan.of({name: _lazy(array) for name, array in arrays.items()}, choice)
+    lazy = {name: _lazy(array) for name, array in arrays.items()}
+    plan = Plan.of(lazy, {**choice, "costly": True})
     grid, grid_axes = plan.layout["grid"], plan.layout["image_axes"][1:]
     if valid is not None:
         arrays["valid"] = arrays["valid"].reshape(grid)

@@ -21,6 +21,7 @@ except ModuleNotFoundError as missing:
 from crfine._drafts import replacing
 from crfine._polygons import write_geojson
 from crfine._rasters import Pair, Raster
+from crfine._reading import Reading
 from crfine._settings import choose_options
 from crfine._tiles import Plan, Window, slices
 
@@ -47,6 +48,7 @@ class Summary(NamedTuple):
     changed: int
     vanished: tuple[int, ...]
     tiles: int
+    reading: Reading
 
 
 def refine(
@@ -82,6 +84,8 @@ def refine(
     with contextlib.ExitStack() as stack:
         stack.enter_context(rasterio.Env(GDAL_CACHEMAX=_LEAST_CACHE))
         nodata = float(given.pop("nodata")) if "nodata" in given else None
+        if nodata is not None and (nodata < 0 or nodata > 1):
+            given["nodata"] = nodata  # the engine knows whether it can mark scores too
         image = Raster(stack.enter_context(_open(image_path)), nodata)
         if Path(scores_path).suffix.lower() == ".npy":
             pair = Pair(image, os.fspath(scores_path))
@@ -111,7 +115,8 @@ def refine(
         }
         wishes = {"probs": bool(probs_path), "held": _INTERPRETER + cache}
         done = plan.call("refine-windows", pair.arrays(), errands, **wishes).result
-    return Summary(tuple(plan.ids), done["changed"], tuple(done["vanished"]), done["tiles"])
+    counts = done["changed"], tuple(done["vanished"]), done["tiles"]
+    return Summary(tuple(plan.ids), *counts, Reading(**plan.reading))
 
 
 def _open(path: Location, mode: str = "r", **profile: Any) -> Any:
@@ -129,8 +134,11 @@ def _plan(pair: Pair, settings: dict[str, Any]) -> Plan:
         )
     alpha = "last" if pair.image.has_alpha else "auto" if pair.image.may_have_alpha else "none"
     choice = choose_options({"alpha": alpha, **settings, "band_axis": "first"})
-    plan = Plan.of(pair.arrays(), choice)
+    plan = _plan_with_alpha_settled(pair, choice)
     revised = pair.image.has_alpha != (plan.bands < image.count)
+    if isinstance(scores, Raster) and scores.nodata is None and "missing" in plan.engine["meaning"]:
+        revised = True
+        scores.set_nodata(plan.engine["meaning"]["missing"])
     pair.image.has_alpha = plan.bands < image.count
     placed = plan.layout.get("placement")
     box, pair.box = pair.box, placed and placed["start"] + placed["end"]
@@ -145,6 +153,26 @@ def _plan(pair: Pair, settings: dict[str, Any]) -> Plan:
                 "if 0 is a class, set ignore (--ignore) to 255"
             )
     return Plan.of(pair.arrays(), choice) if revised else plan
+
+
+def _plan_with_alpha_settled(pair: Pair, choice: dict[str, Any]) -> Plan:
+    """A fourth band of scores that is tagged alpha is a class, unless they read better without."""
+    scores = pair.scores
+    if not (isinstance(scores, Raster) and scores.may_have_alpha and scores.ends_in_a_mask()):
+        return Plan.of(pair.arrays(), choice)
+
+    def meaning(has_alpha: bool) -> dict[str, Any]:
+        scores.has_alpha = has_alpha
+        try:
+            return dict(Plan.of(pair.arrays(), choice).engine["meaning"])
+        except ValueError:
+            return {}
+
+    four, three = meaning(False), meaning(True)
+    classes = four.get("normalized") or four.get("kind") == "labels"
+    cutout = four.get("cutout") and not three.get("normalized")
+    scores.has_alpha = bool(three) and not classes and not cutout
+    return Plan.of(pair.arrays(), choice)
 
 
 def _create_labels(

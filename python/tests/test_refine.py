@@ -131,7 +131,8 @@ def test_hard_labels_keep_their_ids(scene):
 def test_extreme_scores_stay_finite(scene):
     image, _, truth = scene
     one_hot = truth == np.arange(3)[:, None, None]
-    for scores in ({"probs": one_hot}, {"logits": np.where(one_hot, 1e4, -np.inf)}):
+    certain = {"probs": one_hot, "score_scale": 1}
+    for scores in (certain, {"logits": np.where(one_hot, 1e4, -np.inf)}):
         np.testing.assert_allclose(refine(image, **scores).probs, one_hot, atol=1e-4)
 
 

@@ -12,7 +12,6 @@ import (
 	"image/gif"
 	"image/png"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/jsummers/gobmp"
@@ -36,6 +35,9 @@ type Picture struct {
 	// Lossy says that compression has altered the values.
 	Lossy bool
 
+	// Bands is all of a TIFF whose last band is tagged as alpha. Writers tag any fourth band so.
+	Bands *field.Array
+
 	decoded image.Image
 	isTIFF  bool
 }
@@ -55,25 +57,6 @@ func (p *Picture) RGBA() (_ field.Array, transparent bool) {
 		draw.Draw(rgba, rgba.Rect, p.decoded, rgba.Rect.Min, draw.Src)
 	}
 	return field.FromSlice(rgba.Pix, rgba.Rect.Dy(), rgba.Rect.Dx(), 4), true
-}
-
-// Map returns Pixels, or the alpha of a picture that has one colour throughout,
-// as a mask on a transparent layer has.
-func (p *Picture) Map() field.Array {
-	if p.Palette != nil {
-		return p.Pixels
-	}
-	rgba, transparent := p.RGBA()
-	if !transparent {
-		return p.Pixels
-	}
-	for pixel := range slices.Chunk(rgba.Data, 4) {
-		if RGB(pixel) != RGB(rgba.Data) {
-			return p.Pixels
-		}
-	}
-	rgba.Offset = 3
-	return GreyBand(rgba)
 }
 
 // Source is a file's contents.

@@ -178,7 +178,9 @@ func decodeTIFF(source Source, reserve fileio.Reserve) (picture *Picture, err er
 		return nil, err
 	}
 	if p.suitsLibrary() {
-		picture, err = tiffFormat.read(source, reserve)
+		if picture, err = tiffFormat.read(source, reserve); err == nil && p.get(tagBands, 1) == 4 {
+			picture.Bands = storedBands(picture.decoded)
+		}
 	} else {
 		picture, err = p.decode(source, reserve)
 	}

@@ -48,7 +48,8 @@ func (p *page) decode(source Source, reserve fileio.Reserve) (*Picture, error) {
 	picture := &Picture{Pixels: a}
 	// OpenCV does not say that its fourth band is alpha.
 	if bands == colors+1 && p.get(tagExtraSamples, colors-1) != 0 {
-		if picture.Pixels.Shape[2]--; bands == 4 && dtype == field.Uint8 && !p.inPlanes() {
+		picture.Bands, picture.Pixels.Shape = &a, []int{a.Shape[0], a.Shape[1], colors}
+		if bands == 4 && dtype == field.Uint8 && !p.inPlanes() {
 			picture.decoded = &image.NRGBA{Pix: a.Data, Stride: a.Strides[0], Rect: bounds}
 		}
 	}

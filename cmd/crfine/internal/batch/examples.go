@@ -21,6 +21,13 @@ type example struct {
 	Truth []field.Label
 
 	truthPalette field.Palette
+	dataset      *field.Dataset
+}
+
+// Adapt returns p with what the files, and the others of their dataset, say about themselves.
+func (e *example) Adapt(p crfine.Params) crfine.Params {
+	p.Dataset = e.dataset
+	return e.Case.Adapt(p)
 }
 
 // Dataset is images, their scores and perhaps their truth, read on demand.
@@ -41,17 +48,18 @@ func OpenDataset(ctx context.Context, r formats.Reading, operands []string, p cr
 		return nil, err
 	}
 	printList(messages, "unpaired", pairing.Unpaired)
-	return survey(ctx, r, pairing, p), nil
+	return survey(ctx, r, pairing, p, messages)
 }
 
-func survey(ctx context.Context, r formats.Reading, pairing *paired, p crfine.Params) *Dataset {
-	d := &Dataset{paired: pairing, reading: r, params: p}
-	if len(pairing.Sets[0].Paths) > 2 {
+func survey(ctx context.Context, r formats.Reading, pairing *paired, p crfine.Params, messages io.Writer) (d *Dataset, err error) {
+	p.Dataset, err = settle(ctx, pairing, fileSet.files, r, p, messages)
+	d = &Dataset{paired: pairing, reading: r, params: p}
+	if err == nil && len(pairing.Sets[0].Paths) > 2 {
 		limit := fileio.Limit(int64(p.Budget()))
 		d.truth = r.SurveyTruth(ctx, pairing.column(2), p.Ignore, limit)
 		d.scores = sync.OnceValue(func() formats.Masks { return r.Survey(ctx, pairing.column(1), p.Ignore, limit) })
 	}
-	return d
+	return d, err
 }
 
 // example reads set i into memory. It is safe for concurrent use.
@@ -67,7 +75,7 @@ func (d *Dataset) read(ctx context.Context, set fileSet, reserve fileio.Reserve)
 	if err != nil {
 		return nil, err
 	}
-	e := &example{Case: c, Name: JSONName(set.Name)}
+	e := &example{Case: c, Name: JSONName(set.Name), dataset: d.params.Dataset}
 	if len(set.Paths) < 3 {
 		return e, nil
 	}

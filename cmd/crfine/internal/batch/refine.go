@@ -9,6 +9,7 @@ import (
 
 	"github.com/crfine/crfine"
 	"github.com/crfine/crfine/cmd/crfine/internal/classnames"
+	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/files"
 	"github.com/crfine/crfine/internal/fileio"
 	"github.com/crfine/crfine/internal/formats"
@@ -65,7 +66,10 @@ func (r Refinement) Job(version string, messages io.Writer) (*Job, error) {
 		Threads:  r.Params.Threads,
 		Budget:   int64(r.Params.Budget()),
 		Messages: messages,
-		Work:     r.work,
+		Settle: func(ctx context.Context, pairing *paired) (*field.Dataset, error) {
+			return settle(ctx, pairing, r.filesOf, r.Reading, r.Params, messages)
+		},
+		Work: r.work,
 	}, nil
 }
 
@@ -84,7 +88,8 @@ func (r Refinement) filesOf(set fileSet) formats.Paths {
 
 func (r Refinement) work(ctx context.Context, t *task) (err error) {
 	paths := r.filesOf(t.fileSet)
-	c, err := files.Open(ctx, files.Request{Paths: paths, Reading: r.Reading, Reserve: forReading(t.Share), LeaveAbove: min(64<<20, int64(r.Params.Budget())/32)}, r.Params)
+	r.Params.Dataset = t.run.dataset
+	c, err := files.Open(ctx, files.Request{Paths: paths, Reading: r.Reading, Reserve: forReading(t.Share), LeaveAbove: leaveAbove(r.Params)}, r.Params)
 	if err != nil {
 		return err
 	}
@@ -116,7 +121,8 @@ func (r Refinement) work(ctx context.Context, t *task) (err error) {
 	}
 	if err == nil {
 		t.Notes = notes{Pixels: result.Shape.Pixels(), Changed: result.Changed, Vanished: result.Vanished, Tiles: result.Tiles}
-		t.Notes.Adapted = adapted(p, plan.Params)
+		t.Notes.Adapted, t.Notes.reading = adapted(p, plan.Params), new(plan.Account())
+		t.Notes.reading.SetAxes(c.Stored)
 		err = cmp.Or(writeTrace(t, result), writeBounds(t, result), t.writeCandidates(result.Candidates, c.MaskStyle(plan.Meaning), plan.Meaning.HighestID()))
 	}
 	return w.finish(ctx, err)

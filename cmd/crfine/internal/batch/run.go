@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/crfine/crfine"
+	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/engine/parallel"
 	"github.com/crfine/crfine/internal/fileio"
 	"github.com/crfine/crfine/internal/schedule"
@@ -42,6 +43,8 @@ type Job struct {
 	Budget   int64
 	Messages io.Writer
 
+	// Settle, unless nil, is called once before any work, to find how the folders are read.
+	Settle func(context.Context, *paired) (*field.Dataset, error)
 	// Work makes one set's outputs. Its errors should name a file.
 	Work func(context.Context, *task) error
 }
@@ -49,6 +52,7 @@ type Job struct {
 type runner struct {
 	*Job
 	pairing  *paired
+	dataset  *field.Dataset
 	settings string
 	inputs   func() inputIndex
 }
@@ -57,7 +61,7 @@ type runner struct {
 // returned if any work was begun, also beside an error.
 func (j *Job) Run(ctx context.Context) (*Summary, error) {
 	started := time.Now()
-	r, err := j.prepare()
+	r, err := j.prepare(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -75,6 +79,9 @@ func (j *Job) Run(ctx context.Context) (*Summary, error) {
 		return nil, err
 	}
 	summary := summarize(r.pairing, sets, outcomes, time.Since(started))
+	if r.dataset != nil {
+		summary.Reading = &r.dataset.Account
+	}
 	summary.settingsInForce = summarizeSettings(j.Params, sets, outcomes)
 	if err == nil && len(summary.Failed) > 0 {
 		err = fmt.Errorf("%d of %d failed", len(summary.Failed), len(sets))
@@ -85,7 +92,7 @@ func (j *Job) Run(ctx context.Context) (*Summary, error) {
 	return summary, err
 }
 
-func (j *Job) prepare() (*runner, error) {
+func (j *Job) prepare(ctx context.Context) (*runner, error) {
 	if j.Outputs[0].Path == "" {
 		return nil, WrongCall("--%s is empty; give a file or a folder", j.Outputs[0].Role)
 	}
@@ -110,7 +117,17 @@ func (j *Job) prepare() (*runner, error) {
 			return nil, err
 		}
 	}
-	r := &runner{Job: j, pairing: pairing, settings: fmt.Sprintf("%.16x", sha256.Sum256([]byte(j.Settings)))}
+	r, settings := &runner{Job: j, pairing: pairing}, j.Settings
+	if j.Settle != nil {
+		if r.dataset, err = j.Settle(ctx, pairing); err != nil {
+			return nil, err
+		}
+	}
+	if r.dataset != nil { // if files that were added change the reading, the masks so far are out of date
+		a := r.dataset.Account
+		settings += fmt.Sprint(a.Kind, a.Scale, a.Form, a.Void != nil, a.IntensityRange, a.Alpha)
+	}
+	r.settings = fmt.Sprintf("%.16x", sha256.Sum256([]byte(settings)))
 	r.inputs = sync.OnceValue(func() inputIndex { return indexInputs(slices.Concat(pairing.Files, j.Protected)) })
 	return r, nil
 }

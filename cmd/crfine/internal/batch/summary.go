@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -24,6 +25,9 @@ type notes struct {
 	Tiles    int           `json:"tiles,omitempty"`
 	// Adapted is an object of the settings that followed the input.
 	Adapted json.RawMessage `json:"adapted,omitempty"`
+
+	// reading is that of a single file. A folder has one for all.
+	reading *field.Account
 }
 
 type state int
@@ -59,6 +63,8 @@ type Summary struct {
 	// Tiled counts the sets that were cut up to fit the memory budget.
 	Tiled   int     `json:"tiled"`
 	Seconds float64 `json:"seconds"`
+	// Reading says how the inputs were read.
+	Reading *field.Account `json:"reading,omitempty"`
 	settingsInForce
 
 	folders bool
@@ -81,6 +87,7 @@ func summarize(pairing *paired, sets []fileSet, outcomes []outcome, took time.Du
 			s.Failed[JSONName(sets[i].Name)] = o.err.Error()
 		}
 		s.Pixels, s.Changed = s.Pixels+o.notes.Pixels, s.Changed+o.notes.Changed
+		s.Reading = cmp.Or(s.Reading, o.notes.reading)
 		if o.notes.Tiles > 1 {
 			s.Tiled++
 		}
@@ -96,6 +103,9 @@ func summarize(pairing *paired, sets []fileSet, outcomes []outcome, took time.Du
 func (s *Summary) Print(w io.Writer) {
 	if !s.folders && s.Done == 0 {
 		return
+	}
+	if !s.folders && s.Reading != nil {
+		printReading(w, *s.Reading)
 	}
 	var vanished []string
 	for _, label := range slices.Sorted(maps.Keys(s.Vanished)) {

@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"sync"
 
 	"github.com/crfine/crfine"
+	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/fileio"
 	"github.com/crfine/crfine/internal/formats"
 	"github.com/crfine/crfine/internal/formats/graphfile"
@@ -29,7 +29,6 @@ func (g Graphing) Job(version string, messages io.Writer) (*Job, error) {
 		return nil, err
 	}
 	settings, err := describeSettings(version, g.Params, g.Reading, g.Options)
-	var once sync.Once
 	var dataset *Dataset
 	return &Job{
 		Verb:     "building graphs",
@@ -40,10 +39,11 @@ func (g Graphing) Job(version string, messages io.Writer) (*Job, error) {
 		Threads:  g.Params.Threads,
 		Budget:   int64(g.Params.Budget()),
 		Messages: messages,
-		Work: func(ctx context.Context, t *task) error {
-			once.Do(func() { dataset = survey(ctx, g.Reading, t.run.pairing, g.Params) })
-			return g.work(ctx, t, dataset)
+		Settle: func(ctx context.Context, pairing *paired) (_ *field.Dataset, err error) {
+			dataset, err = survey(ctx, g.Reading, pairing, g.Params, messages)
+			return dataset.params.Dataset, err
 		},
+		Work: func(ctx context.Context, t *task) error { return g.work(ctx, t, dataset) },
 	}, err
 }
 

@@ -33,6 +33,7 @@ func (d *Dataset) Tune(ctx context.Context, start crfine.Params, options learn.T
 		}
 		return learn.Example{Name: e.Name, Input: e.Input, Truth: e.Truth, Adapt: e.Adapt}, nil
 	}
+	start.Dataset = d.params.Dataset
 	tuned, err := learn.Tune(ctx, learn.Dataset{Len: len(d.Sets), Load: load}, start, options)
 	if err != nil || output == "" {
 		return tuned, err

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/crfine/crfine"
+	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/settings"
 )
 
@@ -18,6 +19,8 @@ type Choice struct {
 	Config     *string         `json:"config"`
 	ConfigName string          `json:"config_name"`
 	Settings   json.RawMessage `json:"settings"`
+	// Dataset, if set, is what the call "settle" returned.
+	Dataset *field.Dataset `json:"dataset"`
 }
 
 // Params returns the preset or the parameter file, with the settings applied.
@@ -31,6 +34,7 @@ func (c Choice) Params() (crfine.Params, error) {
 			return p, err
 		}
 	}
+	p.Dataset = c.Dataset
 	return p, p.Validate()
 }
 

@@ -54,7 +54,7 @@ func refine(ctx context.Context, call *Call) (any, error) {
 	return map[string]any{
 		"ids": idsOf(r.Meaning), "vanished": append([]field.Label{}, r.Vanished...), "changed": r.Changed,
 		"iterations": r.Iterations, "reason": r.Reason, "tiles": r.Tiles, "energy": r.Energy, "trace": r.Trace, "bounds": r.Bounds,
-		"settings": plan.Params, "candidates": outputCandidates(call, r.Candidates, r.Meaning.HighestID(), grid),
+		"settings": plan.Params, "reading": readingOf(plan.Reading), "candidates": outputCandidates(call, r.Candidates, r.Meaning.HighestID(), grid),
 	}, nil
 }
 

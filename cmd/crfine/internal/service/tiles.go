@@ -46,18 +46,25 @@ func unflattened(_ context.Context, call *Call) (any, error) {
 
 // inspect returns the plan, which Python only hands back, and what Python must know of it.
 func inspect(ctx context.Context, call *Call) (any, error) {
-	var choice Choice
-	in, err := call.argsAndInput(&choice)
+	var args struct {
+		Choice
+		// Costly says that the scores have yet to be computed.
+		Costly bool
+	}
+	in, err := call.argsAndInput(&args)
 	if err != nil {
 		return nil, err
 	}
-	p, err := choice.Params()
+	p, err := args.Params()
 	if err != nil {
 		return nil, err
 	}
 	if p.Memory == 0 {
 		p.Memory = min(p.Budget(), mostDefaultBudget)
 	}
+	// They are not computed only to be checked.
+	fixed := p.Fixed()
+	p.Trusted = args.Costly && (p.Kind == field.Logits || p.Kind == field.Energies) && max(fixed.Balance, fixed.MinPeak, fixed.ThinWidth) == 0
 	plan, err := crfine.Inspect(ctx, in, p)
 	if err != nil {
 		return nil, err
@@ -65,7 +72,7 @@ func inspect(ctx context.Context, call *Call) (any, error) {
 	return map[string]any{
 		"engine": plan, "layout": plan.Layout, "kind": plan.Meaning.Kind, "ids": idsOf(plan.Meaning),
 		"bands": len(plan.Scaling.Low), "budget": int64(p.Budget()), "needs_rule": plan.NeedsRule(),
-		"multilabel": plan.Meaning.Multilabel,
+		"multilabel": plan.Meaning.Multilabel, "reading": readingOf(plan.Reading),
 	}, nil
 }
 
