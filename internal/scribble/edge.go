@@ -2,9 +2,12 @@ package scribble
 
 import (
 	"context"
+	"errors"
+	"slices"
 
 	"github.com/crfine/crfine/dense"
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/engine/pool"
 	"github.com/crfine/crfine/internal/pipeline"
 	"github.com/crfine/crfine/solver"
 )
@@ -20,6 +23,7 @@ const (
 	edgeTrust       = 1.0
 	edgeColorWeight = 0.5
 	edgeIterations  = 5
+	edgeFeatures    = 5 // position and colour
 )
 
 // refineEdge paints a labelling of the regions, and lets the pixels of those
@@ -48,8 +52,36 @@ func (s *scene) refineEdge(ctx context.Context, regions []field.Label) ([]field.
 	if len(band) == 0 {
 		return labels, nil
 	}
+	return labels, edgeUnary{s, band, labels, allowed}.relabel(ctx)
+}
 
-	features := field.New(field.Shape{len(band)}, 5)
+// The edge's CRF may take edgeBytes for each pixel of the image, and leastEdgeBytes at any rate.
+const edgeBytes, leastEdgeBytes = 112, 8 << 20
+
+// relabel solves the band's CRF, and paints its labels. A band that takes more than
+// its share of memory, as one through noise does, is solved in halves.
+func (u edgeUnary) relabel(ctx context.Context) error {
+	perPixel, _ := dense.Footprint(edgeFeatures, u.labels)
+	room := max(edgeBytes*len(u.Of), leastEdgeBytes) - len(u.band)*(int(perPixel)+4*edgeFeatures+5*u.labels)
+	err := dense.ErrTooManyVertices
+	if room > 0 {
+		err = u.solve(ctx, int64(room))
+	}
+	if !errors.Is(err, dense.ErrTooManyVertices) || len(u.band) == 1 {
+		return err
+	}
+	for half := range slices.Chunk(u.band, (len(u.band)+1)/2) {
+		pool.Trim()
+		if err := (edgeUnary{u.scene, half, u.painted, u.allowed}).relabel(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (u edgeUnary) solve(ctx context.Context, vertexBytes int64) error {
+	s, band := u.scene, u.band
+	features := field.New(field.Shape{len(band)}, edgeFeatures)
 	width, perPixel := int32(s.Shape[1]), float32(1/(edgeSigma*s.Width()))
 	for j, i := range band {
 		features.Data[j], features.Data[len(band)+j] = float32(i/width)*perPixel, float32(i%width)*perPixel
@@ -57,18 +89,18 @@ func (s *scene) refineEdge(ctx context.Context, regions []field.Label) ([]field.
 			features.Data[(2+c)*len(band)+j] = v / edgeColorSigma
 		}
 	}
-	crf, chosen := pipeline.CRF{Unary: edgeUnary{s, band, labels, allowed}}, make([]field.Label, len(band))
+	crf, chosen := pipeline.CRF{Unary: u}, make([]field.Label, len(band))
 	defer crf.Close()
-	if err := crf.Build(ctx, pipeline.Limits{Threads: s.Threads}, pipeline.Term{Name: "the edge", Features: dense.Points(features), Compatibility: dense.Potts(edgeWeight)}); err != nil {
-		return nil, err
+	if err := crf.Build(ctx, pipeline.Limits{Threads: s.Threads, Vertices: vertexBytes}, pipeline.Term{Name: "the edge", Features: dense.Points(features), Compatibility: dense.Potts(edgeWeight)}); err != nil {
+		return err
 	}
 	if _, err := crf.Solve(ctx, pipeline.Request{Solver: solver.Options{Iterations: edgeIterations, Labels: chosen, Threads: s.Threads}}); err != nil {
-		return nil, err
+		return err
 	}
 	for j, i := range band {
-		labels[i] = chosen[j]
+		u.painted[i] = chosen[j]
 	}
-	return labels, nil
+	return nil
 }
 
 // edgeUnary is the unary energy of the pixels in the band.

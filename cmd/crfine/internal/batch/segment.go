@@ -14,9 +14,11 @@ import (
 	"github.com/crfine/crfine/internal/formats"
 )
 
-// superpixelBytes is about the memory that superpixels take for each pixel, with
-// the image and the masks.
-const superpixelBytes = 96
+// superpixelBytes bounds the memory that superpixels take, with the image and the masks.
+// Noise takes all of it, as nearly every pixel starts as a piece of its own, and a photo a third.
+func superpixelBytes(layout field.Layout) int64 {
+	return programBytes + int64(168+4*layout.Bands)*int64(layout.Grid.Pixels())
+}
 
 // Segmenting describes a call of `crfine segment`.
 type Segmenting struct {
@@ -55,7 +57,7 @@ func (s Segmenting) work(ctx context.Context, t *task) error {
 		return err
 	}
 	if layout, err := field.Match(image.Shape, strokes.Shape, field.Options{Flat: true}); err == nil {
-		if err := t.reserveWhole((superpixelBytes + 2*int64(pick(s.Options.Alternatives, s.Options.Candidates, 0))) * int64(layout.Grid.Pixels())); err != nil {
+		if err := t.reserveWhole(superpixelBytes(layout) + 2*int64(pick(s.Options.Alternatives, s.Options.Candidates, 0))*int64(layout.Grid.Pixels())); err != nil {
 			return err
 		}
 	}

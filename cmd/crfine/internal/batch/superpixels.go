@@ -52,11 +52,15 @@ func (g Graphing) work(ctx context.Context, t *task, dataset *Dataset) error {
 	if err != nil {
 		return err
 	}
-	if err := t.reserveWhole(int64(superpixelBytes+4*e.Input.Scores.Shape[0]) * int64(e.Style.Shape.Pixels())); err != nil {
-		return err
-	}
 	p := e.Adapt(g.Params)
 	p.Threads = t.Threads
+	if layout, err := field.Fit(ctx, e.Input.Image.Shape, e.Input.Scores, p.Options); err == nil {
+		// The scores are held as they came, and with their rows enlarged.
+		scores := 4 * int64(layout.Channels) * int64(layout.Coarse.Pixels()+layout.Coarse[0]*layout.Grid[1:].Pixels())
+		if err := t.reserveWhole(superpixelBytes(layout) + scores); err != nil {
+			return err
+		}
+	}
 	crf, err := crfine.NewSuperpixelCRF(ctx, e.Input, p, g.Options)
 	if err != nil {
 		return fmt.Errorf("%s and %s: %w", t.Paths[0], t.Paths[1], err)

@@ -62,6 +62,9 @@ func (t *task) write(role, extension string, contents func(formats.File) error) 
 	return contents(file)
 }
 
+// programBytes covers the program itself, and scratch space.
+const programBytes = 24 << 20
+
 // reserveWhole counts the memory of work that cannot be done in parts.
 func (t *task) reserveWhole(bytes int64) error {
 	return t.Reserve(t.Paths[0]+": making superpixels, with the whole image at once,", bytes, "use a smaller copy")
