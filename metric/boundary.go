@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/engine/vec"
 )
 
 // BoundaryWidth returns the customary width of the band that boundary IoU looks
@@ -32,28 +33,26 @@ func CountBoundary(prediction, truth []field.Label, shape field.Shape, ignore fi
 	if width < 1 {
 		return nil, fmt.Errorf("the boundary width is %d; it must be at least 1", width)
 	}
+	// A band is a region less its core, and the rest is inclusion and exclusion. Only
+	// long spans can hold a core, so noise takes no memory.
+	var counts Counts
 	var predicted, actual regions
 	for start, end := range runs(prediction, truth) {
 		if truth[start] != ignore && truth[start] != Void {
-			predicted, actual = predicted.with(span{start, end, prediction[start]}), actual.with(span{start, end, truth[start]})
+			counts.Add(prediction[start], truth[start], float64(end-start))
+			predicted = predicted.withLong(span{start, end, prediction[start]}, width)
+			actual = actual.withLong(span{start, end, truth[start]}, width)
 		}
 	}
 	predictedCore, actualCore := predicted.interior(shape, width), actual.interior(shape, width)
-
-	// A band is a region less its core, and the rest is inclusion and exclusion.
-	var counts Counts
-	for _, term := range []struct {
-		pixels regions
-		sign   Class
-	}{
-		{predicted, Class{Predicted: 1}}, {predictedCore, Class{Predicted: -1}},
-		{actual, Class{True: 1}}, {actualCore, Class{True: -1}},
-		{predicted.meet(actual, 0, nil), Class{Correct: 1}}, {predictedCore.meet(actualCore, 0, nil), Class{Correct: 1}},
-		{predicted.meet(actualCore, 0, nil), Class{Correct: -1}}, {predictedCore.meet(actual, 0, nil), Class{Correct: -1}},
-	} {
-		for _, s := range term.pixels {
-			counts.class(s.label).add(term.sign, float64(s.end-s.start))
-		}
+	for _, s := range predictedCore {
+		counts.class(s.label).add(Class{Predicted: float64(s.end - s.start), Correct: s.matches(truth)}, -1)
+	}
+	for _, s := range actualCore {
+		counts.class(s.label).add(Class{True: float64(s.end - s.start), Correct: s.matches(prediction)}, -1)
+	}
+	for _, s := range predictedCore.meet(actualCore, 0, nil) {
+		counts.class(s.label).Correct += float64(s.end - s.start)
 	}
 	return counts, nil
 }
@@ -62,6 +61,18 @@ func CountBoundary(prediction, truth []field.Label, shape field.Shape, ignore fi
 type span struct {
 	start, end int
 	label      field.Label
+}
+
+// matches counts the span's pixels at which a labelling has its label.
+func (s span) matches(labels []field.Label) (pixels float64) {
+	for rest := labels[s.start:s.end]; len(rest) > 0; {
+		run := vec.RunLength(rest)
+		if rest[0] == s.label {
+			pixels += float64(run)
+		}
+		rest = rest[run:]
+	}
+	return pixels
 }
 
 // regions is a labelling as sorted spans, without its void pixels.
@@ -77,6 +88,14 @@ func (r regions) with(s span) regions {
 		return append(r, s)
 	}
 	return r
+}
+
+// withLong is with, but drops the last span if it ends with no more than twice width pixels.
+func (r regions) withLong(s span, width int) regions {
+	if last := len(r) - 1; last >= 0 && (r[last].end-r[last].start-1)/2 < width && (r[last].end != s.start || r[last].label != s.label) {
+		r = r[:last]
+	}
+	return r.with(s)
 }
 
 // meet returns the pixels i whose label is that of other at i + shift. It

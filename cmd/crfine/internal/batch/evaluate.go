@@ -15,6 +15,7 @@ import (
 	"github.com/crfine/crfine/internal/formats"
 	"github.com/crfine/crfine/internal/occurring"
 	"github.com/crfine/crfine/internal/schedule"
+	"github.com/crfine/crfine/internal/tiling"
 	"github.com/crfine/crfine/metric"
 )
 
@@ -75,7 +76,10 @@ func (e Evaluation) Run(ctx context.Context, messages io.Writer) (*Tally, error)
 		return nil, err
 	}
 	printList(messages, "unpaired, and not scored", pairing.Unpaired)
-	limit := fileio.Limit(e.Budget)
+	if e.Budget <= programBytes {
+		return nil, tiling.Refusal("scoring any mask", programBytes+1, e.Budget, "leave it unset")
+	}
+	limit := fileio.Limit(e.Budget - programBytes)
 	truth := e.Reading.SurveyTruth(ctx, pairing.column(1), e.Ignore, limit)
 	predictions := e.Reading.Survey(ctx, pairing.column(0), nil, limit)
 	predictions.Ignore = truth.PredictedVoid()
@@ -91,6 +95,9 @@ func (e Evaluation) Run(ctx context.Context, messages io.Writer) (*Tally, error)
 	palettes, failures := make([][2]field.Palette, n), make([]error, n)
 	progress := newProgress(messages, "scoring", n)
 	err = schedule.Run(ctx, e.Threads, e.Budget, schedule.All(n), func(i int, share *schedule.Share) error {
+		if err := forReading(share)(programBytes); err != nil {
+			return err
+		}
 		predictions, truth := predictions, truth
 		predictions.Reserve, truth.Reserve = forReading(share), forReading(share)
 		failures[i] = safely(pairing.Sets[i].Paths[0], func() (err error) {
