@@ -11,6 +11,7 @@ import (
 	"github.com/crfine/crfine/internal/engine/pool"
 	"github.com/crfine/crfine/internal/occurring"
 	"github.com/crfine/crfine/internal/schedule"
+	"github.com/crfine/crfine/internal/tiling"
 	"github.com/crfine/crfine/metric"
 )
 
@@ -157,7 +158,7 @@ func (b *bench) each(ctx context.Context, p crfine.Params, images []int, extra c
 			return err
 		}
 		if err := work(ctx, slot, e, e.adapted(p)); err != nil {
-			return fmt.Errorf("%s: %w", e.Name, err)
+			return fmt.Errorf("%s: %w", e.Name, tiling.InPart(err, 2))
 		}
 		return nil
 	})

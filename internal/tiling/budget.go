@@ -36,10 +36,30 @@ var limits = sync.OnceValues(func() (installed, allowed int64) {
 // Refusal returns an error that matches ErrMemory. It gives the size that is
 // needed, and another remedy than more memory.
 func Refusal(what string, needed, budget int64, remedy string) error {
+	return refusal{what, remedy, needed, budget}
+}
+
+// InPart restates a refusal of work that was given one of so many parts of the budget
+// in terms of the whole, which is what a user can raise. It returns other errors as they are.
+func InPart(err error, parts int64) error {
+	if r, ok := errors.AsType[refusal](err); ok {
+		return Refusal(r.what, parts*r.needed, parts*r.budget, r.remedy)
+	}
+	return err
+}
+
+type refusal struct {
+	what, remedy   string
+	needed, budget int64
+}
+
+func (refusal) Unwrap() error { return ErrMemory }
+
+func (r refusal) Error() string {
 	const mebibyte = 1 << 20
 	advice := "raise memory (--memory)"
-	if Budget(needed) < needed {
+	if Budget(r.needed) < r.needed {
 		advice = "raise the container's limit or ulimit -v"
 	}
-	return fmt.Errorf("%w: %s needs %d MiB, and the budget is %v; %s, or %s", ErrMemory, what, (needed+mebibyte-1)/mebibyte, Bytes(budget), advice, remedy)
+	return fmt.Sprintf("%v: %s needs %d MiB, and the budget is %v; %s, or %s", ErrMemory, r.what, (r.needed+mebibyte-1)/mebibyte, Bytes(r.budget), advice, r.remedy)
 }
