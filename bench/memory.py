@@ -1,6 +1,6 @@
-"""Peak memory beside pydensecrf, growth with size, and the cost of tiles (Linux only).
+"""Peak memory beside pydensecrf, growth with size, the cost of tiles, and budgets (Linux only).
 
-python -m bench.memory DATA [peak] [growth] [tiles]
+python -m bench.memory DATA [peak] [growth] [tiles] [budgets]
 
 Each figure is that of a whole process, reading its files included. Large inputs are mosaics
 of the VOC photos.
@@ -10,6 +10,8 @@ from __future__ import annotations
 
 import argparse
 import json
+import re
+import shutil
 import statistics
 import subprocess
 import sys
@@ -31,9 +33,10 @@ CELL = (368, 496)
 LAUNCHER = """
 import json, resource, subprocess, sys, time
 start = time.perf_counter()
-subprocess.run(sys.argv[1:], check=True, stdout=sys.stderr)
-peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024
-print(json.dumps([time.perf_counter() - start, peak]))
+status = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, timeout=300).returncode
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(json.dumps([time.perf_counter() - start, used.ru_maxrss * 1024, sum(used[:2])]))
+sys.exit(status)
 """
 
 PEER = """
@@ -53,18 +56,22 @@ class Cost(NamedTuple):
 
     seconds: float
     peak: int
+    cpu_seconds: float
+    refusal: str = ""
+    """The message of a command that found its budget too small."""
 
     def __str__(self) -> str:
-        return f"{self.peak / MIB:.0f} MiB, {self.seconds:.2f} s"
+        return f"{self.peak / MIB:.0f} MiB, {self.seconds:.2f} s, {self.cpu_seconds:.1f} CPU-s"
 
 
-def cost(*command: object) -> Cost:
+def cost(*command: object, cwd: Path | None = None, may_refuse: bool = False) -> Cost:
     """Run a command, and show its messages only if it fails."""
     launcher = [sys.executable, "-S", "-c", LAUNCHER, *map(str, command)]
-    done = subprocess.run(launcher, capture_output=True, text=True, check=False)
-    if done.returncode:
+    done = subprocess.run(launcher, capture_output=True, text=True, check=False, cwd=cwd)
+    if done.returncode and not (may_refuse and done.stdout and "--memory" in done.stderr):
         sys.exit(done.stderr)
-    return Cost(*json.loads(done.stdout))
+    seconds, peak, cpu_seconds = json.loads(done.stdout)
+    return Cost(seconds, peak, cpu_seconds, done.stderr if done.returncode else "")
 
 
 def refine(data: Data, *options: str) -> tuple[Cost, NDArray[Any]]:
@@ -143,13 +150,80 @@ def tiles(data: Data) -> None:
         whole, expected = refine(data, options, "--memory", "1TiB")
         print(f"tiles: {options}, whole: {whole}")
         tiled, labels = refine(data, options, "--memory", "2GiB")
-        ratio, same = tiled.seconds / whole.seconds, np.mean(labels == expected)
+        ratio, same = tiled.cpu_seconds / whole.cpu_seconds, np.mean(labels == expected)
         print(f"tiles: {options}, 2GiB: {tiled} ({ratio:.2f}x); {same:.3%} of pixels agree")
+
+
+QUICKLY = "--iterations 2 --bilateral-sigma 16"
+BUDGETED = {
+    "refine, a file": f"refine images/0.npy scores/0.npy -o out/mask.png {QUICKLY}",
+    "refine, a folder": f"refine images scores -o out {QUICKLY}",
+    "eval": "eval masks truth",
+    "tune": f"tune images scores truth -o out/tuned.toml --time 6s {QUICKLY}",
+    "segment": "segment images/0.npy strokes.npy -o out/mask.png --candidates 2",
+    "superpixels": "superpixels images scores truth -o out",
+    "predict": "predict graphs/0.npz -o out/mask.png --candidates 3",
+    "compare solvers": "compare solvers images scores truth -o out --solvers mf,admm "
+    "--lambdas none --iterations 2",
+    "compare predictors": "compare predictors graphs -o out --predictors delta-enum "
+    "--candidates 3 --diversity 0.3 --folds 2",
+}
+
+
+def hard_pictures(photo: NDArray[Any]) -> dict[str, NDArray[Any]]:
+    """Return pictures of one size, whose lattices are small, large, and hard to foresee."""
+    rng, (height, width, _) = np.random.default_rng(0), photo.shape
+    noise = rng.integers(0, 256, photo.shape, np.uint8)
+    frame = noise.copy()
+    frame[height // 6 : -height // 6, width // 6 : -width // 6] = 128
+    bands = photo @ rng.random((3, 16)) * 40 + rng.normal(0, 100, (height, width, 16)) + 1000
+    return {"photos": photo, "noise": noise, "noisy frame": frame, "16 bands": bands.astype("u2")}
+
+
+def save_dataset(folder: Path, image: NDArray[Any], logits: NDArray[Any]) -> None:
+    """Write three copies of an example, as every command's input."""
+    truth = resize(logits, image.shape[:2]).argmax(0).astype(np.uint8)
+    masks = (image[..., 0] // 52 % len(logits)).astype(np.uint8)  # as noisy as the image
+    arrays = {"images": image, "scores": logits, "truth": truth, "masks": masks}
+    for name, array in arrays.items():
+        (folder / name).mkdir(parents=True)
+        for i in range(3):
+            np.save(folder / name / f"{i}.npy", array)
+    strokes = np.zeros_like(truth)
+    strokes[::64] = 1 + (truth[::64] > 0)
+    np.save(folder / "strokes.npy", strokes)
+    cost(go_build(), "superpixels", "images", "scores", "truth", "-o", "graphs", cwd=folder)
+
+
+def within(budget: int, command: str, folder: Path) -> Cost:
+    """Run a command with a budget in MiB."""
+    shutil.rmtree(folder / "out", ignore_errors=True)
+    return cost(go_build(), *command.split(), f"--memory={budget}MiB", cwd=folder, may_refuse=True)
+
+
+def budgets(data: Data) -> None:
+    """Run every command within 260 MiB, and within 64 MiB or what it then asks for."""
+    photo, logits = mosaic(data, 736, 992)
+    logits = logits[[0, *np.argsort(-logits[1:].max((1, 2)))[:4] + 1]]  # the five that matter most
+    for picture, image in hard_pictures(photo).items():
+        save_dataset(folder := data.scratch / picture, image, logits)
+        for name, command in BUDGETED.items():
+            for budget in (260, 64):
+                for _ in range(4):
+                    taken = within(budget, command, folder)
+                    kept = taken.peak <= 1.1 * budget * MIB or (taken.refusal and taken.seconds < 1)
+                    verdict = "refused" if taken.refusal else "done"
+                    missed = "" if kept else " MISSED"
+                    print(f"budgets: {name}, {picture}, {budget} MiB: {verdict}, {taken}{missed}")
+                    asked = re.search(r"needs (\d+) MiB", taken.refusal)
+                    if not asked or budget == 260 or int(asked[1]) <= budget:
+                        break
+                    budget = int(asked[1])
 
 
 def main() -> None:
     """Run the measurements that are named, or all."""
-    measurements = {measure.__name__: measure for measure in (peak, growth, tiles)}
+    measurements = {measure.__name__: measure for measure in (peak, growth, tiles, budgets)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("names", nargs="*", help=", ".join(measurements))
