@@ -57,9 +57,9 @@ type sums struct {
 	// energies counts the pixels where exp(−u) sums to 1, and logs those where exp(u) does.
 	// Any logit beside a 0 may do so, but not where the likeliest label is in doubt.
 	energies, logs, doubtful int
-	// greys counts the pixels whose three colours are equal, and classes those in bands of classes and confidence.
-	greys, classes int
-	// Of four bytes, the last is sharp if it is clear or opaque. Painted pixels are opaque and have a colour.
+	// alike counts the pixels whose three colours are equal, and classes those in bands of classes and confidence.
+	alike, classes int
+	// Of four bytes, the last is sharp if it is nearly clear or opaque. Painted pixels are at least half opaque, and have a colour.
 	sharp, opaque, painted int
 }
 
@@ -71,7 +71,7 @@ func (c *clues) join(other *clues) {
 		s.filler = t.filler
 	}
 	addTo(s.probs[:], t.probs[:])
-	s.pixels, s.fillers, s.greys, s.classes = s.pixels+t.pixels, s.fillers+t.fillers, s.greys+t.greys, s.classes+t.classes
+	s.pixels, s.fillers, s.alike, s.classes = s.pixels+t.pixels, s.fillers+t.fillers, s.alike+t.alike, s.classes+t.classes
 	s.energies, s.logs, s.doubtful = s.energies+t.energies, s.logs+t.logs, s.doubtful+t.doubtful
 	s.sharp, s.opaque, s.painted = s.sharp+t.sharp, s.opaque+t.opaque, s.painted+t.painted
 }
@@ -89,6 +89,9 @@ func gather(ctx context.Context, scores Array, o Options) (c *clues, err error) 
 		return c, err
 	}
 	pixels := max(2*tinyPixels, kindElements/c.channels)
+	if unbounded { // a glance shows a plain mistake
+		pixels = max(2*tinyPixels, pixels/4)
+	}
 	sample, err := scores.sample(ctx, pixels, 1)
 	if err == nil && c.Several {
 		if c.sums = sumsOf(sample, c.DType, missing); c.pixels < tinyPixels/4 && !unbounded { // nearly all is blank
@@ -124,7 +127,7 @@ func sumsOf(sample *Field, dtype DType, missing float32) (s sums) {
 			continue
 		}
 		if high > 0 && low >= 0 && (channels == 3 || channels == 4 && dtype == Uint8) && pixel[0] == pixel[1] && pixel[0] == pixel[2] && pixel[0] > 0 {
-			s.greys++
+			s.alike++
 		}
 		scale := slices.IndexFunc(usualScales[:], func(total float32) bool {
 			lost := float32(0) // by rounding each channel down
@@ -133,7 +136,7 @@ func sumsOf(sample *Field, dtype DType, missing float32) (s sums) {
 			}
 			return low >= -2*ringing*total && sum <= total*(1+sumTolerance) && sum >= total*(1-sumTolerance)-lost
 		})
-		energies := low >= -sumTolerance && expSumsToOne(pixel, -1)
+		energies := scale < 0 && low >= -sumTolerance && expSumsToOne(pixel, -1)
 		logs := high <= sumTolerance && expSumsToOne(pixel, 1)
 		if low == high && scale < 0 && !energies && !logs {
 			if low != 0 && isFinite(low) {
@@ -147,8 +150,8 @@ func sumsOf(sample *Field, dtype DType, missing float32) (s sums) {
 		s.energies, s.logs = s.energies+oneIf(energies), s.logs+oneIf(logs)
 		s.doubtful += oneIf(energies && low > 0.02 || logs && high < -0.02)
 		if channels == 4 && dtype == Uint8 {
-			opaque := pixel[3] >= 250
-			s.sharp, s.opaque, s.painted = s.sharp+oneIf(opaque || pixel[3] <= 5), s.opaque+oneIf(opaque), s.painted+oneIf(opaque && sum > 285)
+			opaque := pixel[3] >= 128
+			s.sharp, s.opaque, s.painted = s.sharp+oneIf(pixel[3] < 16 || pixel[3] >= 240), s.opaque+oneIf(opaque), s.painted+oneIf(opaque && sum-pixel[3] > 30)
 		}
 	}
 	if channels == 2 && (isClassesAndConfidence(sample.Plane(0), sample.Plane(1)) || isClassesAndConfidence(sample.Plane(1), sample.Plane(0))) {

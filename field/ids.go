@@ -22,12 +22,13 @@ func (c *clues) judgeVoid(o Options) (void bool, err error) {
 		nearby += min(count, 1)
 	}
 	// Instances are numbered without gaps, and up to 255 if there are so many.
-	counted := nearby >= 8
 	g.torn = nearby == 7
-	if !counted && !g.some(higher) && (!g.some(c.levels[voidID]) || g.some(between) && !c.evenlySpaced(g, between)) {
-		void = true
-	}
-	if g.torn && c.levels[voidID] > 0 {
+	void = nearby < 8 && !g.some(higher) && g.some(between) && !c.evenlySpaced(g, between)
+	// Where 255 hardly occurs it is void, so that pins can use it.
+	switch whites := c.gauge(); {
+	case !whites.some(c.levels[voidID]):
+		return true, nil
+	case g.torn, whites.torn && !void:
 		err = badInput("a few pixels decide whether 255 is a class in the labels; set ignore (--ignore) to 255 if it marks unknown pixels, and else to -1")
 	}
 	return void, err
@@ -141,5 +142,5 @@ func (l Layout) isOneHot(ctx context.Context, scores Array) bool {
 		return false
 	}
 	c, err := gather(ctx, scores.view(l.ScoreAxes), Options{Kind: Logits, Cores: 1})
-	return err == nil && c.set() == c.levels[1]+c.levels[math.MaxUint8] && c.greys < c.pixels+c.fillers
+	return err == nil && c.set() == c.levels[1]+c.levels[math.MaxUint8] && c.alike < c.pixels+c.fillers
 }

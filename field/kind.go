@@ -90,7 +90,7 @@ func (c *clues) masks(g *gauge, o Options) (white float32, ok bool) {
 // signed reports whether many values are more negative than resizing makes probabilities.
 func (c *clues) signed(g *gauge) bool {
 	floor := float32(-ringing)
-	if top := c.top(c.channels); top >= 64 && c.below(floor*top) <= strayPixels*c.channels { // or they are scaled
+	if top := c.top(c.channels); top >= 64 && (!c.Several || c.piled()) && c.below(floor*top) <= strayPixels*c.channels { // or they are scaled
 		return false
 	}
 	return g.share(c.below(floor), c.set(), strayShare)
@@ -162,7 +162,7 @@ func (c *clues) judgeLevels(g *gauge) (verdict, error) {
 	switch {
 	case sloped(0.4, 3*mostFromOnePixel) && (levels > fewLevels || g.aside().some(bright)), creeps && levels > fewLevels, fringed(0.1):
 		return c.scaleOfLevels(g, false)
-	case creeps, fringed(0.3), sloped(0.4, 2*mostFromOnePixel), sloped(0.25, 2*mostFromOnePixel) && (levels > fewLevels || bright > 0):
+	case creeps, fringed(0.3), levels > 3 && 10*c.flats < c.greys && g.aside().some(bright) && !g.tiny, sloped(0.4, 2*mostFromOnePixel), sloped(0.25, 2*mostFromOnePixel) && (levels > fewLevels || bright > 0):
 		return verdict{}, badInput("the scores are %d levels %s, which could be labels or probabilities; %slabels, or %s, such as 255", levels, c.span(), setKind, setScale)
 	}
 	return ofKind(Labels), nil
@@ -194,7 +194,7 @@ func (c *clues) judgeChannels(g *gauge, o Options) (verdict, error) {
 	defer func() { g.torn = g.torn || p.torn }()
 	best := slices.Index(c.probs[:], slices.Max(c.probs[:]))
 	summing, scale := c.probs[best], usualScales[best]
-	if white, ok := c.masks(g, o); ok && c.greys < c.pixels+c.fillers {
+	if white, ok := c.masks(g, o); ok && c.alike < c.pixels+c.fillers {
 		// Where no channel is set, there is either no label or no channel for the background.
 		if covered := c.set() * c.channels; p.aside().share(summing, c.pixels, 0.99) && (covered > c.values*4/5 || o.Kind == Labels && covered > c.values*3/5) {
 			return verdict{Kind: Labels, Certain: white, Masks: true}, nil
@@ -202,14 +202,14 @@ func (c *clues) judgeChannels(g *gauge, o Options) (verdict, error) {
 		return verdict{}, badInput("the scores are %d masks that overlap or leave pixels out; set background (--background 0.5) for one mask with 0 where none is set, or multilabel (--multilabel) for a mask of each; if one is the background, set score_scale (--score-scale) to %g", c.channels, white)
 	}
 	switch {
-	case c.greys > 0 && c.greys >= c.pixels+c.fillers-c.opaque/2 && c.low < c.high && (c.channels == 3 && 2*summing < c.greys || c.opaque == c.pixels):
+	case c.alike > 0 && c.alike >= c.pixels+c.fillers-c.opaque/2 && c.low < c.high && (c.channels == 3 && 2*summing < c.alike || c.opaque == c.pixels):
 		return verdict{}, badInput("the scores' 3 channels are equal, as when a grey picture is read as RGB; give one of them")
 	case o.Kind == Labels:
 		return verdict{}, badInput("the labels have %d channels that are not one-hot; give one channel of ids, or give these as probabilities or logits", c.channels)
-	case p.share(summing, c.pixels, mostShare):
-		return verdict{Kind: Probs, Certain: scale}, nil
 	case c.classes > c.pixels/2:
 		return verdict{}, badInput("the scores are a band of classes and a band of confidence; give the band of classes alone, or a band of probabilities for each class")
+	case p.share(summing, c.pixels, mostShare):
+		return verdict{Kind: Probs, Certain: scale}, nil
 	case c.painted > c.opaque/2 && p.share(c.sharp, c.pixels, 0.6) && p.some(c.painted):
 		return verdict{Kind: Probs, Certain: math.MaxUint8, Cutout: true}, nil
 	case o.Kind == Probs:
@@ -233,7 +233,7 @@ func (c *clues) judgeUnsummed(g, p *gauge, summing int) (verdict, error) {
 		return ofKind(Logits), nil
 	case !g.aside().share(c.outside(), c.set(), strayShare) && c.faint(g.aside()):
 		return verdict{}, c.refuseFaint()
-	case top <= 1:
+	case top <= 1 && c.low > -0.05:
 		return verdict{}, badInput("the scores are %d channels within 0–1 that do not sum to 1; if they are sigmoids, activation maps or masks, set background (--background 0.5) for one mask with 0 where no channel passes it, or multilabel (--multilabel) for a mask of each; if one channel is the background, %sprobs or logits", c.channels, setKind)
 	}
 	// Probabilities and activations pile up at 0, and logits have no reason to.

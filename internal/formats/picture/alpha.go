@@ -57,7 +57,7 @@ func (p *Picture) Alpha() field.Array {
 	return GreyBand(rgba)
 }
 
-// sumsToWhite reports whether the bands of most pixels sum to their type's white, as probabilities do.
+// sumsToWhite reports whether the bands of most pixels sum to their type's white, as probabilities do, or to 1.
 func sumsToWhite(bands field.Array) bool {
 	white, shape := float32(int(1)<<(8*bands.DType.Size())-1), bands.Shape
 	values, err := bands.Every(append(field.SampleStep(shape[:2], 4096), 1)).Float32(context.Background(), 1)
@@ -67,7 +67,7 @@ func sumsToWhite(bands field.Array) bool {
 		for _, v := range pixel {
 			sum += v
 		}
-		if sum > 0.97*white && sum < 1.03*white {
+		if sum > 0.97*white && sum < 1.03*white || sum == 1 {
 			if summing++; pixel[len(pixel)-1] < sum/2 {
 				coloured++
 			}
