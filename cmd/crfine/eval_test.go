@@ -129,6 +129,9 @@ func TestTruthInAnotherSchemeIsRefusedWithTheMapThatMendsIt(t *testing.T) {
 		{[]field.Label{1, 2, 3, 4}, " --ignore 0", "--truth-map=-1"},
 		{[]field.Label{7, 8, 11, 12}, "", "--truth-map=cityscapes"},
 		{[]field.Label{0, 50, 150, 200}, "", "--truth-map 0:0,50:1,150:2,200:3"},
+		{[]field.Label{3, 2, 1, 0}, "", "--truth-map 0:3,1:2,2:1,3:0"},
+		{[]field.Label{1, 2, 3, 0}, "", "--truth-map 0:3,1:0,2:1,3:2"},
+		{[]field.Label{3, 0, 1, 2}, "", "--truth-map 0:1,1:2,2:3,3:0"},
 		{[]field.Label{0, 3, 2, 1}, "", "--truth-map 0:0,1:3,2:2,3:1"},
 		{[]field.Label{0, 1, 2, 4}, "", "--truth-map 0:0,1:1,2:2,4:3"},
 	} {

@@ -5,14 +5,14 @@ from __future__ import annotations
 import os
 import re
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from crfine._engine import call
-from crfine._examples import as_folders
+from crfine._examples import TruthMap, as_folders, spell_map
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def evaluate(
     truth: Any,
     *,
     ignore: int | None = None,
-    truth_map: str | int | Mapping[int, int] | None = None,
+    truth_map: TruthMap | None = None,
     boundary_width: int = 0,
     timeout: float | None = None,
 ) -> Evaluation:
@@ -61,10 +61,7 @@ def evaluate(
     """
     in_files = isinstance(labels, str | os.PathLike)
     args: dict[str, Any] = {"ignore": ignore, "boundary_width": boundary_width}
-    if isinstance(truth_map, Mapping):
-        args["truth_map"] = ",".join(f"{given}:{label}" for given, label in truth_map.items())
-    elif truth_map is not None:
-        args["truth_map"] = str(truth_map)
+    args["truth_map"] = spell_map(truth_map)
     with as_folders({"labels": _masks(labels), "truth": _masks(truth)}) as paths:
         try:
             result = call("evaluate", args={"paths": paths, **args}, timeout=timeout).result

@@ -40,9 +40,8 @@ func (c confusion) merge(other confusion) {
 }
 
 const (
-	// A label and an id are one class from an IoU of sameClass, and have nothing to do with
-	// each other below unrelated. No id can have two labels with an IoU over a half.
-	sameClass, likelyClass, unrelated = 0.5, 0.2, 0.02
+	// A label and an id are one class above an IoU of sameClass, which no id can have with two labels.
+	sameClass, likelyClass = 0.5, 0.2
 	// A network may mistake one class for another in a few images, but not in habitImages.
 	habitImages = 5
 	// leastClassPixels is the least overlap that is no accident.
@@ -55,7 +54,9 @@ func (c confusion) check(truth formats.Masks) error {
 		return nil
 	}
 	inTruth, predicted := map[field.Label]int{}, map[field.Label]int{}
+	var highest field.Label
 	for m, o := range c {
+		highest = max(highest, pick(m.predicted == metric.Void, 0, m.predicted))
 		inTruth[m.id] += o.pixels
 		predicted[m.predicted] += o.pixels
 	}
@@ -76,7 +77,7 @@ func (c confusion) check(truth formats.Masks) error {
 		switch {
 		case m.id == m.predicted && iou(m) >= likelyClass:
 			kept++
-		case iou(m) > sameClass && iou(meeting{m.id, m.id}) < unrelated && c[m].pixels >= leastClassPixels && named.predicted != metric.Void:
+		case iou(m) > sameClass && iou(meeting{m.id, m.id}) < iou(m)/5 && c[m].pixels >= leastClassPixels && named.predicted != metric.Void:
 			moved = append(moved, named)
 			if c[m].images >= habitImages {
 				habits++
@@ -90,19 +91,23 @@ func (c confusion) check(truth formats.Masks) error {
 	}
 	example := moved[0]
 	return fmt.Errorf("the truth seems to number its classes in another way: where it has %d the prediction is %d, and %d of its ids match another label and %d their own; pass %s, or --truth-map same if the ids are right",
-		example.id, example.predicted, len(moved), kept, suggestMap(moved, kept, best, slices.Sorted(maps.Keys(inTruth)), truth.Ignore))
+		example.id, example.predicted, len(moved), kept, suggestMap(moved, best, slices.Sorted(maps.Keys(inTruth)), highest, truth.Ignore))
 }
 
-// suggestMap names a map that is known if one explains the ids that moved, and else lists the best matches.
-func suggestMap(moved []meeting, kept int, best map[field.Label]meeting, ids []field.Label, void field.Label) string {
+// suggestMap names a map that is known if one explains the best matches, and else lists those.
+// No label is predicted above highest.
+func suggestMap(moved []meeting, best map[field.Label]meeting, ids []field.Label, highest, void field.Label) string {
 	const mostOtherIDs = 33 // Cityscapes has no higher labelId
 	for _, text := range []string{"-1", "+1", "cityscapes", fmt.Sprintf("%+d", int(moved[0].predicted)-int(moved[0].id))} {
 		var known formats.TruthMap
 		if known.UnmarshalText([]byte(text)) != nil || text == "cityscapes" && slices.Max(ids) > mostOtherIDs {
 			continue
 		}
-		explained := len(slices.DeleteFunc(slices.Clone(moved), func(m meeting) bool { return known.Of(m.id) != m.predicted }))
-		if 5*explained >= 4*(len(moved)+kept) {
+		explained := 0
+		for id, m := range best {
+			explained += pick(known.Of(id) == pick(m.predicted == metric.Void, void, m.predicted), 1, 0)
+		}
+		if 2*explained > len(best) && !slices.ContainsFunc(moved, func(m meeting) bool { return known.Of(m.id) > highest }) {
 			return "--truth-map=" + text
 		}
 	}
