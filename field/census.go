@@ -186,7 +186,7 @@ func (c *census) top(pixel int) float32 {
 
 // variety counts the bins in use, of those from one value's to another's.
 func (c *census) variety(low, high float32) (used int) {
-	for _, count := range c.bins[binOf(low) : binOf(high)+1] {
+	for _, count := range c.bins[binOf(low) : binOf(max(low, high))+1] {
 		used += min(count, 1)
 	}
 	return used

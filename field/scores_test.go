@@ -304,3 +304,10 @@ func BenchmarkScores(b *testing.B) {
 		})
 	}
 }
+
+func TestLogitsThatAreAllNegativeAreRead(t *testing.T) {
+	grid := Shape{40, 50}
+	logits := randomField(3, grid, 3, -9, -2)
+	probs, _ := probsOn(t, grid, logits.Array(), Options{Kind: Logits})
+	wantClose(t, probs.Data, softmaxOf(logits).Data, 1e-5)
+}
