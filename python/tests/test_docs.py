@@ -18,12 +18,12 @@ import crfine as package
 from crfine._binary import binary
 
 PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))]
-FENCED = re.compile(r"(<!-- downloads weights -->\n)?^```(\w*)\n(.*?)^```", re.S | re.M)
+FENCED = re.compile(r"(<!-- (?:downloads|needs) [\w ]+ -->\n)?^```(\w*)\n(.*?)^```", re.S | re.M)
 INLINE_COMMAND = re.compile(r"`(crfine \w+ [a-z][^`]* -o [^`]+)`")
 # Installing, and the tests, benchmarks and training example, which take minutes.
 NOT_RUN = re.compile(r"(pip|make|go (install|mod|test|run \./bench)|python (-m bench|examples/))\b")
 FILE_NAME = re.compile(r"\.(go|py|md|json|html|toml|np[yz]|png)$")
-OTHER_PROJECTS_NAMES = {"category_id", "align_corners", "state_dict", "no_grad", "functional_call"}
+OTHER_PROJECTS_NAMES = {"category_id", "align_corners", "state_dict", "no_grad", "pred_masks", "functional_call"}
 LAUNCHERS = {
     "crfine": f'"{sys.executable}" -m crfine',
     "crfine-geo": f'"{sys.executable}" -m crfine._geo_command',
