@@ -16,6 +16,8 @@ type Dataset struct {
 	Images []settled[imageForm, imageVerdict] `json:"images"`
 	// Channels is the number that all the scores have, or 0.
 	Channels int `json:"channels"`
+	// Stretched says that the images were asked, and did not speak against stretching the scores.
+	Stretched bool `json:"stretched"`
 }
 
 type settled[F comparable, V any] struct {
@@ -37,6 +39,9 @@ type evidence struct {
 	// first is the layout of the first input. Its Channels is 0 once they differ.
 	first  Layout
 	looked int
+	// placements weighs the other placements against stretching. doubted says that some input's shapes allow them.
+	placements suspicions
+	doubted    bool
 }
 
 // pooled has the options that came with the first of its inputs.
@@ -108,6 +113,13 @@ func (e *evidence) look(ctx context.Context, a Arrays, o Options) error {
 	if err != nil {
 		return err
 	}
+	if v.inDoubt() {
+		if v.Meaning, err = interpret(ctx, v.arrays.Scores, nil, o); err == nil {
+			s, _ := v.suspect(ctx, false) // what cannot be read has no say
+			e.placements.join(s)
+		}
+		e.doubted = true
+	}
 	if e.looked++; e.looked == 1 {
 		e.first = layout
 	} else if layout.Channels != e.first.Channels {
@@ -129,10 +141,13 @@ const (
 )
 
 func (e *evidence) confidence() confidence {
-	if e.looked == 0 {
+	if e.looked == 0 || e.placements.undecided() {
 		return open
 	}
 	least := proven
+	if e.doubted && !e.placements.compared() {
+		least = likely
+	}
 	for _, p := range e.scores {
 		switch v, err := p.seen.judge(p.o); {
 		case err != nil, p.seen.set() == 0, v.Kind != Logits && v.Kind != Energies && p.seen.high < v.Certain/2 && !p.seen.Several:
@@ -154,7 +169,10 @@ func (e *evidence) confidence() confidence {
 
 // settle fails if the first input's like cannot be read. Others that cannot are left to themselves.
 func (e *evidence) settle() (*Dataset, error) {
-	d, r := &Dataset{Channels: e.first.Channels}, Reading{Layout: e.first}
+	if err := e.placements.refuse(); err != nil {
+		return nil, err
+	}
+	d, r := &Dataset{Channels: e.first.Channels, Stretched: e.placements.compared()}, Reading{Layout: e.first}
 	for i, p := range e.scores {
 		v, err := p.seen.judge(p.o)
 		if err != nil && len(e.scores) == 1 {

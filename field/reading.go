@@ -39,6 +39,9 @@ func Read(ctx context.Context, a Arrays, layout Layout, o Options) (View, error)
 	if v.Meaning, err = interpret(ctx, v.arrays.Scores, v.arrays.Pins, o); err != nil {
 		return v, err
 	}
+	if err := v.checkPlacement(ctx); err != nil {
+		return v, err
+	}
 	v.Scaling, err = findScaling(ctx, v.arrays.Image, v.arrays.Valid, o)
 	return v, err
 }

@@ -1,0 +1,354 @@
+package field
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+)
+
+// This file asks an image whether its scores were padded or cropped, and not stretched.
+
+// rivals lists the placements that are weighed against stretching.
+var rivals = [...]string{placePad, placeLetterbox, placeCrop, placeExtend}
+
+const (
+	// imageSide and scoreSide bound the samples that are compared.
+	imageSide, scoreSide = 48, 64
+	// leastShift is the share of the image by which a placement must move the mask for colours to tell.
+	leastShift = 0.04
+	// mostCheckedPixels leaves out mosaics, which no network takes whole.
+	mostCheckedPixels = 1 << 26
+)
+
+// suspicion is what some inputs say for one placement. Each field is a sum over them.
+type suspicion struct {
+	// padded counts the inputs in which the placement has padding. Seams has, for those whose
+	// padding is constant, the share of the scores just within it that differ from that.
+	padded, seams float64
+	// compared counts the inputs whose colours were asked, and quiet those with one label all over the padding.
+	compared, quiet float64
+	// fit is how well the mask follows the colours, and gain by how much better than stretched.
+	fit, gain, gainSquares float64
+}
+
+// suspicions has one for each of the rivals.
+type suspicions [len(rivals)]suspicion
+
+func (s *suspicions) join(other suspicions) {
+	for i, o := range other {
+		p := &s[i]
+		p.padded, p.seams, p.compared, p.quiet = p.padded+o.padded, p.seams+o.seams, p.compared+o.compared, p.quiet+o.quiet
+		p.fit, p.gain, p.gainSquares = p.fit+o.fit, p.gain+o.gain, p.gainSquares+o.gainSquares
+	}
+}
+
+// severalInputs is the fewest from which evidence counts by its mean and spread.
+const severalInputs = 4
+
+func (s suspicion) hasSeam() bool {
+	return s.padded > 0 && (s.seams >= 0.9*s.padded || s.padded >= severalInputs && s.seams >= 0.3*s.padded)
+}
+
+// followsColours has its limits from `python -m bench.placement`. Blurry masks, such as activation maps,
+// gain from any placement that shrinks them, so a gain counts only with quiet padding or a close fit.
+func (s suspicion) followsColours() bool {
+	if s.compared == 0 {
+		return false
+	}
+	gain, fit, quiet := s.gain/s.compared, s.fit/s.compared, s.quiet >= 0.9*s.compared
+	if s.compared < severalInputs {
+		return quiet && gain >= 0.3 && fit >= 0.6
+	}
+	spread := math.Sqrt(max(0, s.gainSquares-s.compared*gain*gain) / (s.compared - 1))
+	sureness := gain / (spread + 0.05) * math.Sqrt(s.compared)
+	return quiet && gain >= 0.04 && sureness >= 1.2 || gain >= 0.08 && sureness >= 2 && fit >= 0.42
+}
+
+// refuse returns an error if the placement with the most evidence has enough of it.
+func (s *suspicions) refuse() error {
+	weight := func(s suspicion) float64 { return s.seams + s.gain }
+	best := 0
+	for i := range s {
+		if weight(s[i]) > weight(s[best]) {
+			best = i
+		}
+	}
+	reason := "are constant exactly where %[1]s has padding"
+	switch {
+	case s[best].hasSeam():
+	case s[best].followsColours():
+		reason = "follow the image's colours far better with %[1]s"
+	default:
+		return nil
+	}
+	return badInput("the scores do not seem stretched over the image, as they %s; set placement (--placement) to %s, or to stretch if they are", fmt.Sprintf(reason, rivals[best]), rivals[best])
+}
+
+// checkPlacement refuses one input that speaks against stretching. In a dataset only a seam can
+// do that, and only if the inputs that it was settled from did not tell.
+func (v View) checkPlacement(ctx context.Context) error {
+	d := v.options.Dataset
+	if d != nil && d.Stretched {
+		return nil
+	}
+	s, err := v.suspect(ctx, d != nil)
+	return cmp.Or(err, s.refuse())
+}
+
+// inDoubt reports whether the view is a whole picture whose scores may have any placement.
+func (v View) inDoubt() bool {
+	l := v.Layout
+	grid, coarse := v.Extents()
+	return v.options.placementName() == placeAuto && len(grid) == 2 && grid.Equal(l.Grid) && coarse.Equal(l.Coarse) &&
+		!grid.Equal(coarse) && !divides(coarse, grid) && grid.Pixels() <= mostCheckedPixels && min(slices.Min(grid), slices.Min(coarse)) >= 8
+}
+
+// mostWitnesses is as many inputs of a dataset as are asked.
+const mostWitnesses = 16
+
+// undecided reports whether more inputs might show that a placement is the right one.
+func (s *suspicions) undecided() bool {
+	return slices.ContainsFunc(s[:], func(s suspicion) bool {
+		return max(s.padded, s.compared) < mostWitnesses && (s.seams > 0 || s.compared > 0 && s.gain > 0.04*s.compared-0.15 && (s.quiet == s.compared || s.gain > 0.05*s.compared-0.1))
+	})
+}
+
+// compared reports whether the colours of any input were asked.
+func (s *suspicions) compared() bool {
+	return slices.ContainsFunc(s[:], func(s suspicion) bool { return s.compared > 0 })
+}
+
+// suspect compares the placements on a sample of a whole input.
+// With onlySeams it leaves the image unread.
+func (v View) suspect(ctx context.Context, onlySeams bool) (all suspicions, err error) {
+	l := v.Layout
+	if !v.inDoubt() {
+		return all, nil
+	}
+	var sample *glimpse
+	for i, name := range rivals {
+		rival, _ := l.placed(Options{Placement: name}) // only a box can be wrong
+		axis, shift := rival.shift()
+		if name == placeExtend && shift*float64(l.Grid[axis]) >= 64 { // no network pads to a larger multiple
+			continue
+		}
+		s := &all[i]
+		if s.padded, s.seams, err = rival.seam(ctx, v.Meaning.scores(v.arrays.Scores)); err != nil {
+			return all, err
+		}
+		if onlySeams || shift < leastShift {
+			continue
+		}
+		if sample == nil {
+			if sample, err = v.glimpse(ctx); err != nil {
+				return all, err
+			}
+		}
+		if slices.Min(sample.labels) < slices.Max(sample.labels) {
+			s.compared, s.quiet, s.fit = 1, sample.quiet(rival), sample.fit(rival, axis)
+			s.gain = s.fit - sample.fit(l, axis)
+			s.gainSquares = s.gain * s.gain
+		}
+	}
+	return all, nil
+}
+
+// shift returns the axis along which the scores' edges are farthest from the image's, and how far, as a share of it.
+func (l Layout) shift() (along int, most float64) {
+	for axis, extent := range l.Grid {
+		start, end := l.edges(axis)
+		if shift := (math.Abs(start) + math.Abs(end-float64(extent))) / float64(extent); shift > most {
+			along, most = axis, shift
+		}
+	}
+	return along, most
+}
+
+// seam returns 1 if the placement has padding. If that is constant, it also returns the
+// share of the scores just within it that have another value.
+func (l Layout) seam(ctx context.Context, scores Array) (padded, seam float64, err error) {
+	const blur, mostChannels, mostPlaces = 2, 32, 32 // resizing mixes the lines next to the edge
+	used := l.Placement.Used
+	var filler []float32
+	// differing returns the share of a line of the scores that is not like the first padding.
+	differing := func(axis, at int) float64 {
+		origin, shape := slices.Concat([]int{0}, used.Origin), slices.Concat([]int{min(scores.Shape[0], mostChannels)}, used.Shape)
+		origin[1+axis], shape[1+axis] = at, 1
+		var line *Field
+		if err == nil {
+			line, err = scores.Crop(origin, shape).sample(ctx, mostPlaces, 1)
+		}
+		if err != nil {
+			return 0
+		}
+		others := make([]int, line.Shape.Pixels())
+		for k := range line.Channels {
+			if len(filler) == k {
+				filler = append(filler, line.Plane(k)[0])
+			}
+			for i, v := range line.Plane(k) {
+				others[i] |= oneIf(math.Float32bits(v) != math.Float32bits(filler[k]))
+			}
+		}
+		return float64(sumOf(others)) / float64(len(others))
+	}
+	var bare [][2]int
+	seam = 1
+	for axis, extent := range l.Coarse {
+		first, last := used.Origin[axis], used.Origin[axis]+used.Shape[axis]-1
+		for _, side := range [][3]int{{0, first, -1}, {extent - 1, last, 1}} {
+			outer, edge, outwards := side[0], side[1], side[2]
+			width := (outer - edge) * outwards
+			if width < blur || used.Shape[axis] <= 2*blur {
+				bare = append(bare, [2]int{axis, outer})
+			} else if padded = 1; seam == 0 || differing(axis, outer)+differing(axis, edge+outwards*min(width, blur+1)) > 0 {
+				seam = 0
+			} else {
+				seam = min(seam, differing(axis, edge-outwards*blur))
+			}
+		}
+	}
+	if padded == 0 || seam == 0 || !slices.ContainsFunc(bare, func(line [2]int) bool { return differing(line[0], line[1]) > 0 }) {
+		seam = 0 // a frame all around is no padding
+	}
+	return padded, seam, err
+}
+
+// glimpse is regular samples of an image and of its scores' likeliest labels.
+type glimpse struct {
+	image                *Field
+	colours, labels      []int // for each pixel of the image, a bin; for each score, a label
+	labelShape           Shape
+	imageStep, scoreStep []int
+}
+
+func stepsFor(grid Shape, side int) []int {
+	return []int{(grid[0] + side - 1) / side, (grid[1] + side - 1) / side}
+}
+
+func (v View) glimpse(ctx context.Context) (g *glimpse, err error) {
+	g = &glimpse{imageStep: stepsFor(v.Layout.Grid, imageSide), scoreStep: stepsFor(v.Layout.Coarse, scoreSide)}
+	bands := min(3, v.Layout.Bands)
+	if g.image, err = v.arrays.Image.Crop(make([]int, 3), slices.Concat([]int{bands}, v.Layout.Grid)).sampleEvery(ctx, g.imageStep, 1); err != nil {
+		return nil, err
+	}
+	g.colours = make([]int, g.image.Shape.Pixels())
+	levels := [...]int{1: 32, 2: 14, 3: 6}[bands]
+	for band := range bands {
+		plane := g.image.Plane(band)
+		for i, value := range plane {
+			if !isFinite(value) {
+				plane[i] = 0
+			}
+		}
+		low, high := float64(slices.Min(plane)), float64(slices.Max(plane))
+		for i, value := range plane {
+			g.colours[i] = g.colours[i]*levels + min(levels-1, int((float64(value)-low)/max(high-low, 1e-30)*float64(levels)))
+		}
+	}
+	if v.Meaning.Multilabel {
+		v = v.Channel(0)
+	}
+	scores, err := v.Coarse(ctx, v.Layout.Coarse.All(), g.scoreStep)
+	if err != nil {
+		return nil, err
+	}
+	defer scores.Release()
+	g.labels, g.labelShape = make([]int, scores.Shape.Pixels()), scores.Shape
+	block := make([]float32, scores.Labels*BlockSize)
+	for b := range Blocks(len(g.labels)) {
+		scores.ReadBlock(block, b)
+		start, end := BlockRange(b, len(g.labels))
+		for k := 1; k < scores.Labels; k++ {
+			for j, energy := range block[k*BlockSize:][:end-start] {
+				if energy < block[j] {
+					block[j], g.labels[start+j] = energy, k
+				}
+			}
+		}
+	}
+	return g, nil
+}
+
+// quiet returns 1 if a placement has padding, and nearly all of that has one label.
+func (g *glimpse) quiet(l Layout) float64 {
+	used, counts, all := l.Placement.Used.Grown(1, l.Coarse), make([]int, slices.Max(g.labels)+1), 0
+	for i, label := range g.labels {
+		y, x := i/g.labelShape[1]*g.scoreStep[0]-used.Origin[0], i%g.labelShape[1]*g.scoreStep[1]-used.Origin[1]
+		if y < 0 || y >= used.Shape[0] || x < 0 || x >= used.Shape[1] {
+			counts[label], all = counts[label]+1, all+1
+		}
+	}
+	return float64(oneIf(all > 0 && 200*slices.Max(counts) >= 199*all))
+}
+
+// fit says how well the mask follows the image under a placement, from about 0 to 1. It adds the share
+// of the mask's entropy that the colours explain to half the excess of contrast at its edges along an axis.
+func (g *glimpse) fit(l Layout, axis int) float64 {
+	shape := g.image.Shape
+	var nearest [2][]int
+	for a := range nearest {
+		for i := range shape[a] {
+			at := (l.onScores(a, i*g.imageStep[a]) - 0.5) / float64(g.scoreStep[a])
+			nearest[a] = append(nearest[a], min(max(0, int(math.Round(at))), g.labelShape[a]-1))
+		}
+	}
+	mask := make([]int, 0, len(g.colours))
+	for _, y := range nearest[0] {
+		for _, x := range nearest[1] {
+			mask = append(mask, g.labels[y*g.labelShape[1]+x])
+		}
+	}
+	return explained(mask, g.colours) + (g.contrast(mask, axis)-1)/2
+}
+
+// explained returns the mutual information of labels and bins, over the labels' entropy.
+func explained(labels, bins []int) float64 {
+	const mostBins = 216
+	byLabel, all := make([][]int, slices.Max(labels)+1), make([]int, mostBins)
+	for i, label := range labels {
+		if byLabel[label] == nil {
+			byLabel[label] = make([]int, mostBins)
+		}
+		byLabel[label][bins[i]]++
+		all[bins[i]]++
+	}
+	n, entropy, information := float64(len(labels)), 0.0, 0.0
+	for _, counts := range byLabel {
+		size := float64(sumOf(counts))
+		for bin, count := range counts {
+			if c := float64(count); count > 0 {
+				entropy -= c / n * math.Log(size/n)
+				information += c / n * math.Log(c*n/size/float64(all[bin]))
+			}
+		}
+	}
+	return information / max(entropy, 0.02)
+}
+
+// contrast returns the image's mean step along an axis where the mask changes, over that everywhere.
+func (g *glimpse) contrast(mask []int, axis int) float64 {
+	const prior = 10 // edges of the usual contrast, so that a few cannot sway it
+	n, width := len(mask), g.image.Shape[1]
+	apart := [2]int{width, 1}[axis]
+	var all, steps, atEdges, edges float64
+	for i := range n - apart {
+		if axis == 1 && (i+1)%width == 0 {
+			continue
+		}
+		step := 0.0
+		for at := i; at < len(g.image.Data); at += n {
+			step += math.Abs(float64(g.image.Data[at+apart]) - float64(g.image.Data[at]))
+		}
+		step = math.Sqrt(step)
+		if all, steps = all+step, steps+1; mask[i] != mask[i+apart] {
+			atEdges, edges = atEdges+step, edges+1
+		}
+	}
+	if all == 0 {
+		return 1
+	}
+	return (atEdges/(all/steps) + prior) / (edges + prior)
+}
