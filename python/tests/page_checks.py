@@ -77,7 +77,7 @@ def exploring(*arguments):
 def explorer(page):
     with exploring(*DATASET, *ONE_KERNEL) as address:
         page.goto(address)
-        settled(page).click("#more > summary")
+        settled(page).locator("details").evaluate_all("all => all.forEach(d => d.open = true)")
         yield page
 
 
@@ -141,7 +141,6 @@ def test_a_slider_changes_the_mask_and_the_saved_settings_give_it(explorer):
 
 
 def test_every_folded_slider_is_valid_at_both_ends(explorer):
-    explorer.evaluate("for (const fold of document.querySelectorAll('details')) fold.open = true")
     sliders = explorer.locator("#folded [type=range]").all()
     assert len(sliders) > 10
     for slider in sliders:

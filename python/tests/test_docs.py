@@ -20,8 +20,10 @@ from crfine._binary import binary
 PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))]
 FENCED = re.compile(r"(<!-- (?:downloads|needs) [\w ]+ -->\n)?^```(\w*)\n(.*?)^```", re.S | re.M)
 INLINE_COMMAND = re.compile(r"`(crfine \w+ [a-z][^`]* -o [^`]+)`")
-# Installing, and the tests, benchmarks and training example, which take minutes.
-NOT_RUN = re.compile(r"(pip|make|go (install|mod|test|run \./bench)|python (-m bench|examples/))\b")
+# Installing; the tests, benchmarks and training example, which take minutes; and a server.
+NOT_RUN = re.compile(
+    r"(pip|make|go (install|mod|test|run \./bench)|python (-m bench|examples/)|crfine explore)\b"
+)
 FILE_NAME = re.compile(r"\.(go|py|md|json|html|toml|np[yz]|png)$")
 OTHER_PROJECTS_NAMES = {"category_id", "align_corners", "state_dict", "no_grad", "pred_masks", "functional_call"}
 LAUNCHERS = {
@@ -73,6 +75,10 @@ def inputs(tmp_path_factory):
         save(folder, logits, f"logits/{i}.npy", f"voc/logits/{i}.npy")
         save(folder, truth, f"truth/{i}.png", f"voc/truth/{i}.png")
         save(folder, strokes, f"strokes/{i}.png")
+        save(folder, 1 / (1 + np.exp(2 - 2 * logits[1:])), f"cams/{i}.npy")
+    (folder / "tags.json").write_text('{"0": [12, 15], "1": [1, 7]}')
+    (folder / "crfine-explore").mkdir()
+    (folder / "crfine-explore/photo.toml").write_text("iterations = 3")
     save(folder, image, "photo.jpg", "mosaic.npy")
     save(folder, logits, "logits.npy", "scores.tif")
     save(folder, strokes, "strokes.png")
