@@ -36,7 +36,7 @@ SLIDERS = ("bilateral_weight", "bilateral_sigma")
 def exploring(*operands: Path) -> Iterator[Any]:
     from playwright.sync_api import sync_playwright
 
-    command = [go_build(), "explore", *operands]
+    command: list[str | Path] = [go_build(), "explore", *operands]
     with sync_playwright() as playwright:
         chromium = shutil.which(os.environ.get("CHROMIUM", "chromium"))
         page = playwright.chromium.launch(executable_path=chromium).new_page()

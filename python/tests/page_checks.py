@@ -182,6 +182,35 @@ def test_hard_labels_are_pinned_and_saved_with_their_own_ids(page, ids):
     assert tuple(np.unique(mask)) == ids
 
 
+@pytest.mark.parametrize("faint", ["logits", "images"])
+def test_a_file_that_only_its_folder_explains_is_saved_with_its_reading(page, faint):
+    for seed in range(3):
+        image, logits, _ = make_scene(HEIGHT, WIDTH, labels=2, seed=seed)
+        arrays = {"images": np.uint16(image) * 16, "logits": logits[1] - logits[0]}
+        if seed == 0:
+            like_ids = arrays["logits"].round().clip(-1, 3)
+            arrays[faint] = {"images": np.uint16(image), "logits": like_ids}[faint]
+        for name, array in arrays.items():
+            os.makedirs(f"odd/{name}", exist_ok=True)
+            np.save(f"odd/{name}/{seed}.npy", array)
+    with exploring("odd/images", "odd/logits", *ONE_KERNEL) as address:
+        page.goto(address)
+        save(settled(page))
+    with open("crfine-explore/0.toml") as file:
+        assert {"logits": "kind = 'logits'", "images": "intensity_range = "}[faint] in file.read()
+
+
+def test_no_command_is_promised_for_a_file_that_is_refused_alone(page):
+    for seed, name in enumerate(NAMES):
+        logits = np.subtract(*make_scene(HEIGHT, WIDTH, labels=2, seed=seed)[1])
+        np.save(f"logits/{name}.npy", logits if seed else 1 / (1 + np.exp(-logits)))
+    with exploring("images", "logits") as address:
+        page.goto(address)
+        settled(page).click("#save")
+        expect(page.locator("#files")).to_be_visible()
+        expect(page.locator("#again")).to_be_hidden()
+
+
 def test_a_volume_is_painted_slice_by_slice(page):
     image, logits, _ = make_scene(HEIGHT, WIDTH)
     np.save("scan.npy", np.stack([image[..., 0]] * 6))

@@ -39,7 +39,7 @@ func controlsFor(given, inForce crfine.Params) (controls []control) {
 		switch {
 		case s.Name == foremost:
 			c.Section = ""
-		case s.Section == "Resources", s.Section == "Reading the input" && (s.Type != "float" || value == nil):
+		case s.Section == "Resources", s.Section == "Reading the input" && (s.Type != "float" || cmp.Or(numbers...) == 0):
 			continue
 		case s.Type == "matrix", s.Type != "float" && value == nil:
 			continue

@@ -1,6 +1,7 @@
 package explore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/crfine/crfine"
 	"github.com/crfine/crfine/cmd/crfine/internal/batch"
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/fileio"
@@ -31,7 +33,7 @@ type Saving struct {
 // save is the files of one image: its mask, its parameter file, and any pins.
 type save struct {
 	Files []string `json:"files"`
-	// Command makes the same mask again.
+	// Command makes the same mask again. It is "" for a file that is refused without its folder.
 	Command string `json:"command"`
 
 	stem string
@@ -42,7 +44,8 @@ func (s *Session) save(ctx context.Context, r request) (*save, error) {
 	if err != nil {
 		return nil, err
 	}
-	toml, err := solved.params.TOML("Chosen with crfine explore. Use it with crfine refine --config.")
+	params, repeatable := s.standAlone(ctx, solved.params)
+	toml, err := params.TOML("Chosen with crfine explore. Use it with crfine refine --config.")
 	if err != nil {
 		return nil, err
 	}
@@ -65,9 +68,39 @@ func (s *Session) save(ctx context.Context, r request) (*save, error) {
 	for _, suffix := range suffixes {
 		saved.Files = append(saved.Files, stem+suffix)
 	}
-	saved.Command, s.saves[s.index] = s.command(saved.Files), saved
+	if s.saves[s.index] = saved; repeatable {
+		saved.Command = s.command(saved.Files)
+	}
 	fmt.Fprintf(s.saving.Messages, "saved %s\n", strings.Join(saved.Files, ", "))
 	return &saved, nil
+}
+
+// standAlone spells out what the rest of the folder settled about the open image, where
+// by itself it would be read otherwise: a nearly black map, say. It reports whether
+// the image can then be read alone.
+func (s *Session) standAlone(ctx context.Context, p crfine.Params) (crfine.Params, bool) {
+	p.Dataset = nil
+	together, alone := s.subject.Plan.Account(), field.Account{}
+	plan, err := crfine.Inspect(ctx, s.subject.Input, s.subject.Case.Adapt(p))
+	if err == nil {
+		alone = plan.Account()
+	}
+	if alone.Kind != together.Kind || alone.Scale != together.Scale {
+		p.Kind, p.ScoreScale = together.Kind, float64(together.Scale)
+	}
+	if (alone.Void == nil) != (together.Void == nil) && together.Kind == field.Labels {
+		p.Ignore = cmp.Or(together.Void, new(-1))
+	}
+	if alone.Alpha != together.Alpha {
+		p.Alpha = map[bool]string{true: "last", false: "none"}[together.Alpha]
+	}
+	if !slices.Equal(alone.IntensityRange, together.IntensityRange) && (err == nil || !s.subject.Plan.Scaling.Stretched) {
+		p.IntensityRange = together.IntensityRange
+	}
+	stated := s.subject.Case.Adapt(p)
+	stated.Kind, stated.Ignore = together.Kind, cmp.Or(p.Ignore, stated.Ignore)
+	_, err = crfine.Inspect(ctx, s.subject.Input, stated)
+	return p, err == nil
 }
 
 // place finds a stem for the open image's files: NAME, or NAME-2 and so on if that is taken. Only

@@ -120,7 +120,7 @@ func (s *Session) describe() description {
 			occurs[label] = true
 		}
 	}
-	for label := range field.Label(metric.Void) {
+	for label := range metric.Void {
 		if _, paintable := ids[label]; paintable || occurs[label] {
 			d.Classes = append(d.Classes, class{label, s.classes.Of(int(label)), colors(label), paintable})
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/crfine/crfine/cmd/crfine/internal/batch"
 	"github.com/crfine/crfine/cmd/crfine/internal/classnames"
+	"github.com/crfine/crfine/field"
 )
 
 // Report is what refinement does to a dataset. Its JSON is report.json.
@@ -25,6 +26,8 @@ type Report struct {
 	Changed        batch.Percent            `json:"changed"`
 	ChangedByImage map[string]batch.Percent `json:"changed_by_image"`
 	Names          map[int]string           `json:"names,omitempty"`
+	// Reading says how the inputs were read.
+	Reading field.Account `json:"reading"`
 	// Settings is the text of a parameter file that gives these masks.
 	Settings string `json:"settings"`
 
@@ -56,6 +59,12 @@ func New(ctx context.Context, data *batch.Dataset, operands []string, classes cl
 	}
 	r := &Report{Names: classes.ByLabel, Settings: string(settings), ChangedByImage: map[string]batch.Percent{}}
 	palette := first.Style.Palette
+	if dataset := data.Params().Dataset; dataset != nil {
+		r.Reading = dataset.Account
+	} else {
+		r.Reading = first.Plan.Account()
+		r.Reading.SetAxes(first.Stored)
+	}
 
 	a, err := data.Assess(ctx, messages)
 	if err != nil {

@@ -185,6 +185,7 @@ async function save() {
     if (painted === strokesByImage.get(place)) unsaved.delete(place);
     $("files").replaceChildren(...files.map(file => make("li", {}, file)));
     $("command").textContent = command;
+    $("again").hidden = !command;
     $("saved").togglePopover(true);
   } catch (error) {
     showError(error);
