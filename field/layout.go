@@ -142,7 +142,7 @@ func grade(coarse, grid Shape) fit {
 	// rarely finer, and one that is a little short on some axes is a crop.
 	flat := len(grid) == 2
 	switch {
-	case proportional(coarse, grid), isSquare(coarse) && (shrunk || flat || coarse[0] == grid[0] || coarse[0] == coarse[1]):
+	case proportional(coarse, grid), !flat && shrunk && proportional(coarse[1:], grid[1:]) && strided(coarse[:1], grid[:1]), isSquare(coarse) && (shrunk || flat || coarse[0] == grid[0] || coarse[0] == coarse[1]):
 		return fitCoarse
 	case proportional(slices.Sorted(slices.Values(coarse)), slices.Sorted(slices.Values(grid))):
 		return fitSwappedCoarse
@@ -154,7 +154,11 @@ func grade(coarse, grid Shape) fit {
 
 // resized reports whether a volume's slices keep their proportions, or each axis has a whole stride.
 func resized(coarse, grid Shape) bool {
-	return proportional(coarse[1:], grid[1:]) || slices.EqualFunc(coarse, grid, func(c, g int) bool { return c == g || divides(Shape{c}, Shape{g}) })
+	return proportional(coarse[1:], grid[1:]) || strided(coarse, grid)
+}
+
+func strided(coarse, grid Shape) bool {
+	return slices.EqualFunc(coarse, grid, func(c, g int) bool { return c == g || divides(Shape{c}, Shape{g}) })
 }
 
 // mostDistortion is as far as a network of fixed input size is taken to squash a picture.

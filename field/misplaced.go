@@ -194,24 +194,30 @@ func (l Layout) seam(ctx context.Context, scores Array) (padded, seam float64, e
 		}
 		return float64(sumOf(others)) / float64(len(others))
 	}
-	var bare [][2]int
+	var bare [][2]int // the outer lines that are not padding
+	var hasPadding [2]bool
 	seam = 1
 	for axis, extent := range l.Coarse {
 		first, last := used.Origin[axis], used.Origin[axis]+used.Shape[axis]-1
 		for _, side := range [][3]int{{0, first, -1}, {extent - 1, last, 1}} {
 			outer, edge, outwards := side[0], side[1], side[2]
-			width := (outer - edge) * outwards
-			if width < blur || used.Shape[axis] <= 2*blur {
+			if padded == 0 {
+				filler = nil
+			}
+			switch width := (outer - edge) * outwards; {
+			case width == 0 || used.Shape[axis] <= 2*blur || width < blur && differing(axis, outer) > 0:
 				bare = append(bare, [2]int{axis, outer})
-			} else if padded = 1; seam == 0 || differing(axis, outer)+differing(axis, edge+outwards*min(width, blur+1)) > 0 {
-				seam = 0
-			} else {
-				seam = min(seam, differing(axis, edge-outwards*blur))
+			case differing(axis, outer)+differing(axis, edge+outwards*min(width, blur+1)) > 0:
+				return 1, 0, err
+			default:
+				padded, hasPadding[axis], seam = 1, true, min(seam, differing(axis, edge-outwards*blur))
 			}
 		}
 	}
-	if padded == 0 || seam == 0 || !slices.ContainsFunc(bare, func(line [2]int) bool { return differing(line[0], line[1]) > 0 }) {
-		seam = 0 // a frame all around is no padding
+	// The same value on the opposite side is another placement, and all around it is a frame.
+	constant := func(line [2]int) bool { return differing(line[0], line[1]) == 0 }
+	if padded == 0 || slices.ContainsFunc(bare, func(line [2]int) bool { return hasPadding[line[0]] && constant(line) }) || len(slices.DeleteFunc(bare, constant)) == 0 {
+		seam = 0
 	}
 	return padded, seam, err
 }

@@ -44,6 +44,7 @@ func TestScoresThatAreNotStretchedAreRefusedByName(t *testing.T) {
 		{square, [4]float64{-30, 0, 120, 150}, 0, "letterbox", true},
 		{square, [4]float64{-30, 0, 120, 150}, 0.5, "letterbox", false},
 		{Shape{128, 200}, [4]float64{-3, 0, 93, 150}, 0, "letterbox", true},
+		{Shape{63, 100}, [4]float64{-1.5, 0, 93, 150}, 0, "letterbox", true},
 		{square, [4]float64{0, 30, 90, 120}, 0, "crop", false},
 		{Shape{96, 160}, [4]float64{0, 0, 96, 160}, 0, "pad", true},
 		{Shape{48, 80}, [4]float64{0, 0, 96, 160}, 0, "extend", true},
