@@ -16,6 +16,7 @@ const none = -1
 // whole panel of them costs nothing for as long as it stays faint.
 type layout struct {
 	order []int
+	width int // the labels in a panel
 	// peaks holds about each label's greatest value in the sweep before, if there was one.
 	peaks []float32
 	// inferred is the label that is left out, or none. It is the commonest, since
@@ -28,13 +29,22 @@ func fullLayout(labels int) *layout {
 	for label := range l.order {
 		l.order[label] = label
 	}
+	l.narrow(0)
 	return l
 }
 
-func (l *layout) panels() int { return (len(l.order) + vec.Quad - 1) / vec.Quad }
+// narrow makes the panels pairs if one of those holds all the labels that are not
+// faint, and otherwise quads. Pairs halve the bytes that a blur moves.
+func (l *layout) narrow(faint float32) {
+	if l.width = vec.Pair; l.firstFaint(l.peaks, faint) > 1 {
+		l.width = vec.Quad
+	}
+}
+
+func (l *layout) panels() int { return (len(l.order) + l.width - 1) / l.width }
 
 func (l *layout) labelsOf(panel int) []int {
-	return l.order[panel*vec.Quad : min((panel+1)*vec.Quad, len(l.order))]
+	return l.order[panel*l.width : min((panel+1)*l.width, len(l.order))]
 }
 
 // firstFaint returns the panel from which on the labels' peaks add up to less than
@@ -73,7 +83,7 @@ type usage struct {
 
 func newUsage(full *layout) usage {
 	const apart = 32 // keeps the next stripe's sums off these cache lines
-	return usage{peaks: make([]vec.Peaks, full.panels()), mass: make([]float32, len(full.order), len(full.order)+apart)}
+	return usage{peaks: make([]vec.Peaks, (len(full.order)+1)/vec.Pair), mass: make([]float32, len(full.order), len(full.order)+apart)}
 }
 
 func (u *usage) sample(block []float32) {
@@ -89,7 +99,7 @@ func (l *layout) next(stripes []usage, blocks int, infer bool) *layout {
 	for _, u := range stripes {
 		vec.Add(mass, mass, u.mass)
 		for i, label := range l.order {
-			peak[label] = max(peak[label], u.peaks[i/vec.Quad].Of(i%vec.Quad))
+			peak[label] = max(peak[label], u.peaks[i/l.width].Of(i%l.width))
 		}
 		clear(u.peaks)
 		clear(u.mass)
@@ -100,7 +110,7 @@ func (l *layout) next(stripes []usage, blocks int, infer bool) *layout {
 	for label := range peak {
 		peak[label] = max(peak[label], spread*mass[label]/float32(blocks))
 	}
-	next := &layout{order: slices.Clone(l.order), inferred: l.inferred, peaks: peak}
+	next := &layout{order: slices.Clone(l.order), width: l.width, inferred: l.inferred, peaks: peak}
 	if infer && l.inferred == none {
 		next.inferred = max(0, slices.Index(mass, slices.Max(mass)))
 		next.order = slices.DeleteFunc(next.order, func(label int) bool { return label == next.inferred })

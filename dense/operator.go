@@ -2,6 +2,7 @@ package dense
 
 import (
 	"context"
+	"slices"
 
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/engine/lattice"
@@ -19,14 +20,18 @@ const (
 	faintest       = 0.015 // the most that the faint labels' peaks may add up to
 )
 
+// cachedVertices is about how many stay in cache, where pairs are no faster than quads.
+const cachedVertices = 1 << 15
+
 // operator is the fused pass: for each block it slices every kernel, lets the
 // caller update, and splats the result while it is still in cache.
 type operator struct {
 	*Model
 	threads int
-	filters []*lattice.Filter
-	tables  [][]float32 // each term's compatibility, if it is a matrix
-	workers []*workspace
+	// filters take the splats. sources are sliced, and are the same unless the panels have changed width.
+	filters, sources []*lattice.Filter
+	tables           [][]float32 // each term's compatibility, if it is a matrix
+	workers          []*workspace
 	// Values no larger than floor are not splatted. The panels from quiet on were
 	// faint in the last sweep, and their labels share faint as a higher floor.
 	floor, faint float32
@@ -43,6 +48,8 @@ type operator struct {
 	totals  []float32
 	factors []float64
 
+	settling *settling // nil until the first Revise
+
 	// observe, if set, sees each term's filtered block before its compatibility
 	// is applied.
 	observe func(worker, block, term int, filtered []float32)
@@ -50,9 +57,12 @@ type operator struct {
 
 // workspace is one worker's memory.
 type workspace struct {
-	packed            vec.Packed
+	packed vec.Packed
+	// cells are those of its stripe that it visits, and resting the others, by label.
+	cells             []uint32
+	resting           [][]uint32
 	product, filtered []float32
-	sum, unused       [field.BlockSize]float32
+	unused            [field.BlockSize]float32
 	sent              bool
 }
 
@@ -75,7 +85,7 @@ func (m *Model) newOperator(options field.OperatorOptions) *operator {
 		o.floor = min(float32(tolerance/max(1, m.strength())), o.faint/float32(m.labels))
 	}
 	for _, term := range m.terms {
-		o.filters = append(o.filters, term.Kernel.lattice.NewFilter(o.splatted.panels(), o.threads, options.Transpose))
+		o.filters = append(o.filters, term.Kernel.lattice.NewFilter(vec.Slot(o.splatted.width), o.splatted.panels(), o.threads, options.Transpose))
 		var table []float32
 		if term.Compatibility.form == matrixForm {
 			table = term.Compatibility.table(m.labels)
@@ -107,25 +117,51 @@ func (o *operator) Close() {
 }
 
 func (o *operator) Sweep(ctx context.Context, visit field.Visit) error {
-	blocks := field.Blocks(o.pixels)
-	if o.factors != nil && o.sliced != nil && o.totals == nil {
-		o.totals = pool.Get[float32]((blocks + 1) * field.BlockSize)
-	}
-	o.quiet = o.splatted.firstFaint(o.splatted.peaks, o.faint)
-	err := parallel.For(ctx, o.threads, len(o.usage), func(worker, stripe int) {
-		for block, end := lattice.StripeBlocks(stripe, blocks); block < end; block++ {
-			if next := visit(worker, block, o.slice(worker, stripe, block)); next != nil {
-				o.splat(worker, stripe, block, next)
+	o.settling = nil
+	return o.sweep(ctx, func(worker, stripe int) {
+		w := o.workers[worker]
+		w.cells = lattice.StripeCells(w.cells[:0], stripe, field.Blocks(o.pixels))
+		for cells := w.cells; len(cells) > 0; cells = cells[vec.CellsPerRow:] {
+			if next := visit(worker, blockOf(cells[0]), o.slice(worker, stripe, cells)); next != nil {
+				o.splat(worker, stripe, cells, next)
 			}
 		}
+	})
+}
+
+func blockOf(cell uint32) int { return int(cell / vec.CellsPerRow) }
+
+// sweep runs a pass over each stripe, and filters what those have splatted.
+func (o *operator) sweep(ctx context.Context, pass func(worker, stripe int)) error {
+	blocks := field.Blocks(o.pixels)
+	if o.factors != nil && o.sliced != nil && o.totals == nil {
+		o.totals = pool.Get[float32](blocks * field.BlockSize)
+	}
+	o.quiet = o.splatted.firstFaint(o.splatted.peaks, o.faint)
+	o.sources = slices.Clone(o.filters)
+	replace := o.filters != nil && o.filters[0].Slot() != vec.Slot(o.splatted.width)
+	for t := 0; replace && t < len(o.filters); t++ {
+		o.filters[t] = o.sources[t].Successor(vec.Slot(o.splatted.width), o.splatted.panels())
+	}
+	err := parallel.For(ctx, o.threads, len(o.usage), func(worker, stripe int) {
+		for _, filter := range o.sources {
+			filter.Fetch(stripe)
+		}
+		pass(worker, stripe)
 		for _, filter := range o.filters {
 			filter.Finish(worker, stripe)
 		}
 	})
+	for t := 0; replace && t < len(o.sources); t++ {
+		o.sources[t].Release()
+	}
 	if o.sliced = nil; err != nil || !o.takeSent() {
 		return err
 	}
 	o.sliced, o.splatted = o.splatted, o.splatted.next(o.usage, blocks, o.factors != nil)
+	if o.vertices() > cachedVertices {
+		o.splatted.narrow(o.faint)
+	}
 	for _, filter := range o.filters {
 		for p := o.sliced.firstFaint(o.splatted.peaks, o.faint); p < o.sliced.panels(); p++ {
 			filter.Discard(p)
@@ -142,8 +178,9 @@ func (o *operator) takeSent() (sent bool) {
 	return sent
 }
 
-// slice returns a block of the product with the last sweep's vector.
-func (o *operator) slice(worker, stripe, block int) []float32 {
+// slice returns the product with the last sweep's vector, as a block of the first
+// cells of a list.
+func (o *operator) slice(worker, stripe int, cells []uint32) []float32 {
 	if o.sliced == nil {
 		return nil
 	}
@@ -152,13 +189,13 @@ func (o *operator) slice(worker, stripe, block int) []float32 {
 	for t, term := range o.terms {
 		own := func(label int) float32 { return float32(term.Compatibility.at(label, label, o.labels)) }
 		if o.tables[t] == nil && o.observe == nil {
-			o.sliceTerm(w, w.product, t, stripe, block, own)
+			o.sliceTerm(w, w.product, t, stripe, cells, own)
 			continue
 		}
 		clear(w.filtered)
-		o.sliceTerm(w, w.filtered, t, stripe, block, func(int) float32 { return 1 })
+		o.sliceTerm(w, w.filtered, t, stripe, cells, func(int) float32 { return 1 })
 		if o.observe != nil {
-			o.observe(worker, block, t, w.filtered)
+			o.observe(worker, blockOf(cells[0]), t, w.filtered)
 		}
 		for label := range o.labels {
 			if row := vec.Row(w.product, label); o.tables[t] == nil {
@@ -169,19 +206,20 @@ func (o *operator) slice(worker, stripe, block int) []float32 {
 		}
 	}
 	if o.factors != nil {
-		o.infer(w, block)
+		o.infer(w, cells[:min(len(cells), vec.CellsPerRow)])
 	}
 	return w.product
 }
 
 // infer completes a block of the Potts product, and applies the factors.
-func (o *operator) infer(w *workspace, block int) {
-	vec.Prefetch(vec.Row(o.totals, block+1))
-	if total := vec.Row(o.totals, block); o.sliced.inferred == none {
-		vec.SumRows(total, w.product)
+func (o *operator) infer(w *workspace, cells []uint32) {
+	if o.sliced.inferred == none { // in a first product, where no cell is left out
+		vec.SumRows(o.totals[cells[0]*vec.Cell:], w.product)
 	} else {
-		vec.SumRows(w.sum[:], w.product)
-		vec.Sub(vec.Row(w.product, o.sliced.inferred), total, w.sum[:])
+		row := vec.Row(w.product, o.sliced.inferred)
+		vec.SumRows(row, w.product)
+		vec.Scale(row, -1, row)
+		vec.AddCells(row, o.totals, 1, cells, 0)
 	}
 	for label, factor := range o.factors {
 		if row := vec.Row(w.product, label); float32(factor) != 1 {
@@ -191,39 +229,38 @@ func (o *operator) infer(w *workspace, block int) {
 }
 
 // sliceTerm adds each label's filtered values, times its scale, to its row of dst.
-func (o *operator) sliceTerm(w *workspace, dst []float32, term, stripe, block int, scale func(label int) float32) {
+func (o *operator) sliceTerm(w *workspace, dst []float32, term, stripe int, cells []uint32, scale func(label int) float32) {
 	for p := range o.sliced.panels() {
-		if o.filters[term].Live(p) {
+		if o.sources[term].Live(p) {
 			var scales [vec.Quad]float32
 			for c, label := range o.sliced.labelsOf(p) {
 				scales[c] = scale(label)
 			}
 			rows := o.sliced.rows(p, dst, w.unused[:])
-			o.filters[term].Slice(p, stripe, block, &rows, scales)
+			o.sources[term].Slice(p, stripe, cells, &rows, scales)
 		}
 	}
 }
 
-func (o *operator) splat(worker, stripe, block int, values []float32) {
+func (o *operator) splat(worker, stripe int, cells []uint32, values []float32) {
 	w, usage := o.workers[worker], &o.usage[stripe]
 	w.sent = true
-	if start, end := field.BlockRange(block, o.pixels); end-start < field.BlockSize {
+	last := min(len(cells), vec.CellsPerRow) - 1
+	if pixels := last*vec.Cell + min(vec.Cell, o.pixels-int(cells[last])*vec.Cell); pixels < field.BlockSize {
 		// Whatever is in the padding would keep labels alive.
 		copy(w.filtered, values)
 		values = w.filtered
-		for label := range o.labels {
-			clear(vec.Row(values, label)[end-start:])
-		}
+		field.ClearPadding(values, pixels)
 	}
 	usage.sample(values)
 	for p := range o.splatted.panels() {
 		floor := o.floor
 		if p >= o.quiet {
-			floor = o.faint / float32(len(o.splatted.order)-o.quiet*vec.Quad)
+			floor = o.faint / float32(len(o.splatted.order)-o.quiet*o.splatted.width)
 		}
 		if rows := o.splatted.rows(p, values, zeros[:]); w.packed.Pack(&rows, floor, &usage.peaks[p]) {
 			for _, filter := range o.filters {
-				filter.Splat(worker, p, stripe, block, &w.packed)
+				filter.Splat(worker, p, stripe, cells, &w.packed)
 			}
 		}
 	}

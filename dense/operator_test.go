@@ -149,7 +149,7 @@ func everything(t *testing.T, shape field.Shape, threads int) (results []float32
 	model := photoModel(t, photo(seeded(3), shape), labels, threads, dense.Potts(3), dense.Potts(4))
 	unary, probs := scores(shape, labels, 5, 6, 9), field.New(shape, labels)
 	for _, o := range []solver.Options{{Method: solver.MeanField}, {Method: solver.EuclideanFW, KeepLabels: true}} {
-		o.Iterations, o.Threads, o.Probs = 3, threads, probs
+		o.Iterations, o.Threads, o.Probs = 4, threads, probs
 		must(solver.Solve(t.Context(), model, unary, o))
 		results = append(results, probs.Data...)
 	}

@@ -75,7 +75,8 @@ type Options struct {
 	// once the first iterate is ready.
 	Progress func(iteration int)
 
-	// KeepLabels turns off the dropping of labels that cannot matter.
+	// KeepLabels turns off the dropping of labels that cannot matter, and the
+	// passing over of pixels that have settled.
 	KeepLabels bool
 	// Threads limits the cores used. The default, 0, is all of them.
 	Threads int

@@ -69,30 +69,52 @@ func lumpLabels(ctx context.Context, model Model, unary field.Source, o Options)
 	if attractions == nil {
 		return nil, nil
 	}
-	gaps, err := leastGaps(ctx, unary, o.Threads)
-	if gaps == nil {
-		return nil, err
-	}
-	kept := keptLabels(gaps, attractions, o)
-	if len(kept) == 0 || 4*(len(kept)+1) > 3*labels { // a copy of the energies would cost more than it saves
-		return nil, nil
-	}
-	l := &lumped{kept: kept, unary: newBlocks(pixels, len(kept)+1), original: unary}
-	if l.Model, err = full.Restrict(append(slices.Clone(kept), unrelated)); err != nil {
-		return nil, err
-	}
-	return l, blockwise.Read(ctx, o.Threads, unary, func(_, block int, u []float32) {
-		compact := l.unary.at(block)
-		for i, label := range kept {
-			copy(vec.Row(compact, i), vec.Row(u, label))
+	// A sample nearly always finds the labels to keep, and one pass then checks them as it lumps the rest.
+	gaps, err := leastGaps(ctx, sample{unary}, o.Threads, func(int, []float32) {})
+	var l *lumped
+	for gaps != nil {
+		kept := keptLabels(gaps, attractions, o)
+		if l != nil && slices.Equal(kept, l.kept) {
+			l.Model, err = full.Restrict(append(kept, unrelated))
+			return l, err
 		}
-		vec.SoftMinRows(vec.Row(compact, len(kept)), l.withoutKept(u))
-	})
+		if l != nil {
+			l.unary.release()
+		}
+		if len(kept) == 0 || 4*(len(kept)+1) > 3*labels { // a copy of the energies would cost more than it saves
+			break
+		}
+		l = &lumped{kept: kept, unary: newBlocks(pixels, len(kept)+1), original: unary}
+		gaps, err = leastGaps(ctx, unary, o.Threads, l.take)
+	}
+	return nil, err
 }
 
-// leastGaps returns how near each label comes to being some pixel's best. It
-// returns nil if the energies have a fault, which the solver then reports.
-func leastGaps(ctx context.Context, unary field.Source, threads int) ([]float64, error) {
+// take stores a block of the energies, which it overwrites.
+func (l *lumped) take(block int, u []float32) {
+	compact := l.unary.at(block)
+	for i, label := range l.kept {
+		copy(vec.Row(compact, i), vec.Row(u, label))
+		copy(vec.Row(u, label), forbiddenRow)
+	}
+	vec.SoftMinRows(vec.Row(compact, len(l.kept)), u)
+}
+
+// sample is some evenly spaced blocks of a source.
+type sample struct{ field.Source }
+
+const sampleStep = 7
+
+func (s sample) Size() (pixels, channels int) {
+	pixels, channels = s.Source.Size()
+	return min(pixels, max(1, pixels/field.BlockSize/sampleStep)*field.BlockSize), channels
+}
+
+func (s sample) ReadBlock(dst []float32, block int) { s.Source.ReadBlock(dst, block*sampleStep) }
+
+// leastGaps returns how near each label comes to being some pixel's best, and hands
+// each block to then. It returns nil if the energies have a fault, which the solver reports.
+func leastGaps(ctx context.Context, unary field.Source, threads int, then func(block int, u []float32)) ([]float64, error) {
 	pixels, labels := unary.Size()
 	seen := make([]vec.Gaps, blockwise.Workers(threads, pixels))
 	for worker := range seen {
@@ -110,6 +132,8 @@ func leastGaps(ctx context.Context, unary field.Source, threads int) ([]float64,
 		if acceptable := seen[worker].Add(u) > -forbidden; !acceptable {
 			faulty[worker] = true
 		}
+		field.ClearPadding(u, end-start)
+		then(block, u)
 	})
 	if err != nil || slices.Contains(faulty, true) {
 		return nil, err
@@ -156,14 +180,6 @@ func keptLabels(gaps, attractions []float64, o Options) (kept []int) {
 
 var forbiddenRow = slices.Repeat([]float32{forbidden}, field.BlockSize)
 
-// withoutKept forbids the kept labels in a block of energies.
-func (l *lumped) withoutKept(u []float32) []float32 {
-	for _, label := range l.kept {
-		copy(vec.Row(u, label), forbiddenRow)
-	}
-	return u
-}
-
 // expand writes a block of the lumped solution to the result.
 func (l *lumped) expand(result *Result, block int, x []float32) {
 	result.Compact.write(block, x)
@@ -178,15 +194,20 @@ func (l *lumped) expand(result *Result, block int, x []float32) {
 	if result.Probs == nil {
 		return
 	}
-	shares := pool.Get[float32](result.Probs.Channels * field.BlockSize)
-	defer pool.Put(shares)
-	l.original.ReadBlock(shares, block)
-	vec.Softmax(shares, l.withoutKept(shares), -1)
-	for row := range slices.Chunk(shares, field.BlockSize) {
-		vec.Mul(row, row, vec.Row(x, len(l.kept)))
+	energies := pool.Get[float32](result.Probs.Channels * field.BlockSize)
+	defer pool.Put(energies)
+	l.original.ReadBlock(energies, block)
+	pixels, lump, row := result.Probs.Shape.Pixels(), len(l.kept), 0
+	start, end := field.BlockRange(block, pixels)
+	total, share := vec.Row(l.unary.at(block), lump), vec.Row(x, lump)
+	for label := range result.Probs.Channels {
+		plane := result.Probs.Data[label*pixels:][:pixels]
+		vec.Prefetch(plane[end:min(end+field.BlockSize, pixels)])
+		if row < lump && l.kept[row] == label {
+			copy(plane[start:end], vec.Row(x, row))
+			row++
+		} else {
+			vec.ExpBelow(plane[start:end], vec.Row(energies, label), total, share)
+		}
 	}
-	for i, label := range l.kept {
-		copy(vec.Row(shares, label), vec.Row(x, i))
-	}
-	result.Probs.WriteBlock(shares, block)
 }

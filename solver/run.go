@@ -133,7 +133,7 @@ func (r *run) iterate(a algorithm) (Reason, error) {
 		if atLimit && r.monitor == nil {
 			return iterationLimit, nil
 		}
-		if err := r.sweep(a.update); err != nil {
+		if err := r.update(a); err != nil {
 			return "", err
 		}
 		if r.monitor != nil {

@@ -7,7 +7,6 @@ import (
 	"sort"
 
 	"github.com/crfine/crfine/internal/engine/parallel"
-	"github.com/crfine/crfine/internal/engine/vec"
 )
 
 // leastShared is the fewest slots that are worth blurring on several cores, which
@@ -59,17 +58,18 @@ func (b *blurrer) finish(index int) {
 		return
 	}
 	if index == 0 {
-		p.values, b.spare = b.spare, p.values
+		spare := b.valuesOf(0)
+		p.values, b.spare = b.spare, spare
 	}
 	if slices.Contains(p.splatted, false) {
 		b.each(len(stripes), func(s int) {
 			if !p.splatted[s] {
-				clear(stripes[s].of(p.values))
+				clear(b.of(s, p.values))
 			}
 		})
 	}
 	clear(p.splatted)
-	b.each(len(stripes), func(s int) { vec.AddLinks(p.values, stripes[s].haunts.owners, stripes[s].haunts.ghosts) })
+	b.each(len(stripes), func(s int) { b.slot.AddLinks(p.values, stripes[s].haunts.owners, stripes[s].haunts.ghosts) })
 	buffers := [2][]float32{p.values, b.spare}
 	if b.lattice.runs != nil {
 		b.blurRaster(buffers)
@@ -78,7 +78,7 @@ func (b *blurrer) finish(index int) {
 	}
 	p.values, b.spare = buffers[b.lattice.corners%2], buffers[1-b.lattice.corners%2]
 	b.each(len(stripes), func(s int) {
-		vec.Gather(stripes[s].of(p.values)[quad*stripes[s].owned:], p.values, stripes[s].owners)
+		b.slot.Gather(b.of(s, p.values)[int(b.slot)*stripes[s].owned:], p.values, stripes[s].owners)
 	})
 }
 
@@ -94,7 +94,8 @@ func (b *blurrer) blur(buffers [2][]float32) {
 				part, s := task/len(l.stripes), &l.stripes[task%len(l.stripes)]
 				start, end := s.cut(parts[part]), s.cut(parts[part+1])
 				before, after := s.along(direction)
-				vec.Blur(s.of(to)[quad*start:], s.of(from)[quad*start:], from, before[start:end], after[start:end])
+				first := int(b.slot) * (s.first + start)
+				b.slot.Blur(to[first:], from[first:], from, before[start:end], after[start:end])
 			})
 		}
 	}

@@ -135,9 +135,8 @@ func (b *builder) release() {
 func wholeLines(slots int) int { return (slots + slotsPerLine - 1) &^ (slotsPerLine - 1) }
 
 // nextStripe takes slots for a stripe.
-func (b *builder) nextStripe(s, slots int) stripe {
+func (b *builder) nextStripe(slots int) stripe {
 	next := stripe{first: b.slots, slots: wholeLines(slots)}
-	next.firstBlock, _ = StripeBlocks(s, b.blocks)
 	b.slots += next.slots
 	return next
 }
@@ -154,10 +153,11 @@ func (b *builder) read(features []float32, block int) {
 func (b *builder) embed(s int, name func(corners, low, high []uint32, block int)) {
 	d, size := b.points.Dimension, b.corners*lanes
 	embedding := vec.NewEmbedding(b.steps.low[:d], b.steps.high[:d])
-	floats, halves := pool.Get[float32](2*size), pool.Get[uint32](2*size)
+	floats, halves := pool.Get[float32](2*size), pool.Get[uint32](3*size)
 	defer pool.Put(floats)
 	defer pool.Put(halves)
-	weights, features, low, high := floats[:size], floats[size:][:d*lanes], halves[:size], halves[size:]
+	weights, features := floats[:size], floats[size:][:d*lanes]
+	low, high, corners := halves[:size], halves[size:2*size], halves[2*size:]
 	for block, end := StripeBlocks(s, b.blocks); block < end && !b.full(); block++ {
 		b.read(features, block)
 		// The sum of squares is also how a NaN shows itself.
@@ -173,8 +173,8 @@ func (b *builder) embed(s int, name func(corners, low, high []uint32, block int)
 		toGridBasis(features)
 		embedding.Embed(weights, low, high, features)
 		b.eachAbsent(block, size, func(i int) { weights[i] = 0 })
-		name(b.simplicesOf(block, block+1), low, high, block)
-		b.format.Encode(b.simplicesOf(block, block+1), weights)
+		name(corners, low, high, block)
+		b.format.Encode(b.simplicesOf(block, block+1), corners, weights)
 	}
 }
 

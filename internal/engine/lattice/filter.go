@@ -10,16 +10,19 @@ import (
 	"github.com/crfine/crfine/internal/engine/vec"
 )
 
-// Filter holds the values that pass through a lattice, in panels of four channels.
+// Filter holds the values that pass through a lattice, in panels of two or four channels.
 //
 // A pass over the stripes may slice the last pass's values while it splats the
 // next. Each stripe ends with Finish, and each pass with Blur. A panel on which
 // nothing was splatted costs neither time nor memory.
 type Filter struct {
 	lattice   *Lattice
+	slot      vec.Slot
 	transpose bool
 	gain      float32
-	panels    []panel
+	// in and out are the simplices, with the norms for splatting and for slicing.
+	in, out vec.Corners
+	panels  []panel
 	// spare is the other buffer of each blur. Between blurs it takes panel 0's
 	// splats. Those of further panels wait in scratch, by worker and panel, until
 	// their stripe has been sliced, so that a panel needs only one buffer.
@@ -38,13 +41,30 @@ type panel struct {
 }
 
 // NewFilter returns a filter for so many panels, or for the transposed filter.
-func (l *Lattice) NewFilter(panels, threads int, transpose bool) *Filter {
+func (l *Lattice) NewFilter(slot vec.Slot, panels, threads int, transpose bool) *Filter {
+	return l.newFilter(slot, panels, threads, transpose, l.newValues())
+}
+
+// Successor returns a filter with other panels, to take the next pass's splats
+// while f is sliced for the last time.
+func (f *Filter) Successor(slot vec.Slot, panels int) *Filter {
+	spare := f.spare
+	f.spare = nil
+	return f.lattice.newFilter(slot, panels, len(f.scratch), f.transpose, spare)
+}
+
+func (l *Lattice) newFilter(slot vec.Slot, panels, threads int, transpose bool, spare []float32) *Filter {
 	f := &Filter{
-		lattice: l, transpose: transpose,
+		spare:   spare,
+		lattice: l, slot: slot, transpose: transpose,
 		gain:    float32(1/(1+math.Pow(2, float64(1-l.corners)))) / l.format.One() / l.format.One(),
 		panels:  make([]panel, panels),
-		spare:   l.newValues(),
 		scratch: make([][][]float32, parallel.Workers(threads, len(l.stripes))),
+	}
+	f.in = vec.Corners{Words: l.simplices, Count: l.corners, Format: l.format, Norms: l.splatNorms}
+	f.out = f.in
+	if f.out.Norms = l.sliceNorms; transpose {
+		f.in, f.out = f.out, f.in
 	}
 	for p := range f.panels {
 		f.panels[p].splatted = make([]bool, len(l.stripes))
@@ -55,18 +75,11 @@ func (l *Lattice) NewFilter(panels, threads int, transpose bool) *Filter {
 	return f
 }
 
+// newValues returns a buffer that serves slots of either size, so that filters can
+// pass it on. Pairs never touch the pages of its second half.
 func (l *Lattice) newValues() []float32 {
 	values := pool.Get[float32](quad * l.slots)
 	clear(values[:quad])
-	// Nothing writes to the slots between a raster's runs, and blurs read them.
-	if l.runs != nil {
-		end := 0
-		for _, r := range l.runs[0] {
-			clear(values[quad*end : quad*r.own])
-			end = r.own + r.length
-		}
-		clear(values[quad*end:])
-	}
 	return values
 }
 
@@ -83,70 +96,73 @@ func (f *Filter) Release() {
 }
 
 // of returns a stripe's part of a buffer.
-func (s *stripe) of(values []float32) []float32 { return values[quad*s.first : quad*(s.first+s.slots)] }
-
-func (f *Filter) corners(slicing bool, block int) vec.Corners {
-	l := f.lattice
-	c := vec.Corners{Rows: l.simplicesOf(block, block+1), Format: &l.format, Norms: ones}
-	norms := l.splatNorms
-	if slicing != f.transpose {
-		norms = l.sliceNorms
-	}
-	if norms != nil {
-		c.Norms = vec.Row(norms, block)
-	}
-	return c
+func (f *Filter) of(stripe int, values []float32) []float32 {
+	s := &f.lattice.stripes[stripe]
+	return values[int(f.slot)*s.first:][:int(f.slot)*s.slots]
 }
+
+// Slot returns the number of channels in a panel.
+func (f *Filter) Slot() vec.Slot { return f.slot }
 
 // Live reports whether the last pass left anything in a panel to slice.
 func (f *Filter) Live(p int) bool { return f.panels[p].live }
 
-// Slice adds a block of a live panel's filtered values, times scales, to rows.
-func (f *Filter) Slice(p, stripe, block int, rows *vec.Panel, scales [quad]float32) {
+// Fetch asks for a stripe's filtered values, much of which are in other cores' caches.
+func (f *Filter) Fetch(stripe int) {
+	s, room := &f.lattice.stripes[stripe], cachedValues
+	for p := range f.panels {
+		if f.panels[p].live {
+			if room -= int(f.slot) * s.slots; room >= 0 {
+				vec.Prefetch(f.of(stripe, f.panels[p].values))
+			}
+		}
+	}
+}
+
+// Slice adds a live panel's filtered values, times scales, to rows. Those stand for
+// the first cells of a rising list from one stripe.
+func (f *Filter) Slice(p, stripe int, cells []uint32, rows *vec.Panel, scales [quad]float32) {
 	for c := range scales {
 		scales[c] *= f.gain
 	}
-	corners, values := f.corners(true, block), f.lattice.stripes[stripe].of(f.panels[p].values)
-	if block == f.lattice.stripes[stripe].firstBlock && len(values) <= cachedValues {
-		vec.Prefetch(values) // much of it is in other cores' caches
-	}
-	vec.Slice(rows, &scales, values, &corners)
+	f.slot.Slice(rows, &scales, f.of(stripe, f.panels[p].values), &f.out, cells)
 }
 
-// Splat adds a block to a panel.
-func (f *Filter) Splat(worker, p, stripe, block int, packed *vec.Packed) {
+// Splat adds packed rows to a panel, with cells as in Slice.
+func (f *Filter) Splat(worker, p, stripe int, cells []uint32, packed *vec.Packed) {
 	target := f.target(worker, p, stripe)
 	if splatted := &f.panels[p].splatted[stripe]; !*splatted {
 		clear(target)
 		*splatted = true
 	}
-	corners := f.corners(false, block)
-	packed.Splat(target, &corners)
+	f.slot.Splat(target, packed, &f.in, cells)
 }
 
 func (f *Filter) target(worker, p, stripe int) []float32 {
-	s := &f.lattice.stripes[stripe]
 	if p == 0 {
-		return s.of(f.spare)
+		return f.of(stripe, f.spare)
 	}
-	buffer := &f.scratch[worker][p]
-	if cap(*buffer) < quad*s.slots {
+	buffer, size := &f.scratch[worker][p], int(f.slot)*f.lattice.stripes[stripe].slots
+	if cap(*buffer) < size {
 		pool.Put(*buffer)
-		*buffer = pool.Get[float32](quad * s.slots)
+		*buffer = pool.Get[float32](size)
 	}
-	return (*buffer)[:quad*s.slots]
+	return (*buffer)[:size]
 }
 
 // Finish ends a worker's pass over a stripe.
 func (f *Filter) Finish(worker, stripe int) {
-	for p := range f.panels {
-		if panel := &f.panels[p]; panel.splatted[stripe] {
-			panel.allocate.Do(func() { panel.values = f.lattice.newValues() })
-			if p > 0 {
-				copy(f.lattice.stripes[stripe].of(panel.values), f.target(worker, p, stripe))
-			}
+	for p := 1; p < len(f.panels); p++ {
+		if f.panels[p].splatted[stripe] {
+			copy(f.of(stripe, f.valuesOf(p)), f.target(worker, p, stripe))
 		}
 	}
+}
+
+func (f *Filter) valuesOf(p int) []float32 {
+	panel := &f.panels[p]
+	panel.allocate.Do(func() { panel.values = f.lattice.newValues() })
+	return panel.values
 }
 
 // Discard forgets what this pass has splatted on a panel.

@@ -113,7 +113,7 @@ func (b *builder) buildRaster(ctx context.Context, r *raster, threads int) error
 	}
 	for s := range b.stripes {
 		owned := r.starts[s+1] - r.starts[s]
-		b.stripes[s] = b.nextStripe(s, max(owned, r.ends[s]-r.starts[s]))
+		b.stripes[s] = b.nextStripe(max(owned, r.ends[s]-r.starts[s]))
 		b.stripes[s].owned = owned
 	}
 	if b.slots > b.points.MaxSlots {
@@ -202,8 +202,16 @@ const longestRun = 1024
 
 // blurRaster is blur for a lattice of runs.
 func (b *blurrer) blurRaster(buffers [2][]float32) {
-	l := b.lattice
-	if len(l.runs[0]) == 0 {
+	l, size := b.lattice, int(b.slot)
+	// Nothing writes to the slots between the runs, and the blur reads them.
+	end := 0
+	for _, r := range l.runs[0] {
+		if end < r.own {
+			clear(buffers[1][size*end : size*r.own])
+		}
+		end = r.own + r.length
+	}
+	if clear(buffers[1][size*end : size*l.slots]); len(l.runs[0]) == 0 {
 		return
 	}
 	lag, first, last := l.reach+longestRun, l.runs[0][0].number, l.runs[0][len(l.runs[0])-1].number+longestRun
@@ -218,7 +226,7 @@ func (b *blurrer) blurRaster(buffers [2][]float32) {
 			parts := min(len(runs), 4*parallel.Workers(b.threads, len(runs)))
 			b.each(parts, func(part int) {
 				for _, r := range runs[part*len(runs)/parts : (part+1)*len(runs)/parts] {
-					vec.BlurRow(to[quad*r.own:][:quad*r.length], from[quad*r.own:], from[quad*r.before:], from[quad*r.after:])
+					vec.BlurRow(to[size*r.own:][:size*r.length], from[size*r.own:], from[size*r.before:], from[size*r.after:])
 				}
 			})
 		}

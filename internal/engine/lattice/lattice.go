@@ -14,6 +14,7 @@ package lattice
 
 import (
 	"math"
+	"slices"
 
 	"github.com/crfine/crfine/internal/engine/pool"
 	"github.com/crfine/crfine/internal/engine/vec"
@@ -38,8 +39,8 @@ type Lattice struct {
 	runs  [][]run
 	reach int
 
-	// simplices has, for each block, a row for each corner. Its places count
-	// from the stripe's first slot.
+	// simplices is laid out as [vec.Corners] says. Its places count from the
+	// stripe's first slot.
 	simplices []uint32
 	format    vec.Format
 	// Each pixel's weights are multiplied by these. Nil stands for ones.
@@ -49,7 +50,6 @@ type Lattice struct {
 // stripe is a run of slots: first those that it owns, then its ghosts.
 type stripe struct {
 	first, owned, slots int
-	firstBlock          int
 	// Its own slots in slab i are [cuts[i], cuts[i+1]).
 	cuts []int
 	// neighbours holds the places before each slot that it owns, then those after,
@@ -79,6 +79,16 @@ func Stripes(blocks int) int {
 func StripeBlocks(stripe, blocks int) (start, end int) {
 	stripes := Stripes(blocks)
 	return stripe * blocks / stripes, (stripe + 1) * blocks / stripes
+}
+
+// StripeCells appends the numbers of a stripe's cells to a list.
+func StripeCells(list []uint32, stripe, blocks int) []uint32 {
+	start, end := StripeBlocks(stripe, blocks)
+	list = slices.Grow(list, (end-start)*vec.CellsPerRow)
+	for cell := start * vec.CellsPerRow; cell < end*vec.CellsPerRow; cell++ {
+		list = append(list, uint32(cell))
+	}
+	return list
 }
 
 // Slots returns the number of vertices, ghosts included.

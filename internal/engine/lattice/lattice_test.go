@@ -41,13 +41,13 @@ func slabsOf(l *Lattice) int { return len(l.stripes[0].cuts) - 1 }
 // rowSums filters a vector of ones, with the blur shared among so many threads.
 func rowSums(t *testing.T, l *Lattice, threads int, transpose bool) []float32 {
 	t.Helper()
-	filter := l.NewFilter(1, 1, transpose)
+	filter := l.NewFilter(vec.Quad, 1, 1, transpose)
 	defer filter.Release()
 	var packed vec.Packed
 	packed.Pack(&vec.Panel{ones, ones, ones, ones}, 0, new(vec.Peaks))
 	for s := range l.stripes {
-		for block, end := StripeBlocks(s, l.blocks); block < end; block++ {
-			filter.Splat(0, 0, s, block, &packed)
+		for cells := StripeCells(nil, s, l.blocks); len(cells) > 0; cells = cells[vec.CellsPerRow:] {
+			filter.Splat(0, 0, s, cells, &packed)
 		}
 		filter.Finish(0, s)
 	}
@@ -57,8 +57,8 @@ func rowSums(t *testing.T, l *Lattice, threads int, transpose bool) []float32 {
 	}
 	sums, unused := make([]float32, l.blocks*lanes), make([]float32, lanes)
 	for s := range l.stripes {
-		for block, end := StripeBlocks(s, l.blocks); block < end; block++ {
-			filter.Slice(0, s, block, &vec.Panel{vec.Row(sums, block), unused, unused, unused}, [quad]float32{1})
+		for cells := StripeCells(nil, s, l.blocks); len(cells) > 0; cells = cells[vec.CellsPerRow:] {
+			filter.Slice(0, s, cells, &vec.Panel{sums[cells[0]*vec.Cell:], unused, unused, unused}, [quad]float32{1})
 		}
 	}
 	return sums

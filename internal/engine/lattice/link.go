@@ -1,6 +1,7 @@
 package lattice
 
 import (
+	"slices"
 	"sort"
 
 	"github.com/crfine/crfine/internal/engine/pool"
@@ -9,8 +10,8 @@ import (
 
 const (
 	placesPerSlot = vec.PlacesPerSlot
-	// slotsPerLine slots fill a cache line, on which each stripe starts.
-	slotsPerLine = 4
+	// slotsPerLine of the smaller slots fill a cache line, on which each stripe starts.
+	slotsPerLine = 8
 	// slotsPerBand is about how many slots go through every blur direction
 	// before the next ones start, and should fit the last-level cache.
 	slotsPerBand = 1 << 17
@@ -42,7 +43,7 @@ func (b *builder) merge(index int) {
 // layOut gives each stripe its slots, and groups the slabs into bands.
 func (b *builder) layOut() {
 	for s, p := range b.parts {
-		stripe := b.nextStripe(s, len(p.merged))
+		stripe := b.nextStripe(len(p.merged))
 		stripe.cuts = make([]int, 1, len(b.slabs)+1)
 		for _, slab := range b.slabs {
 			stripe.owned += int(slab.firsts[s+1] - slab.firsts[s])
@@ -93,58 +94,73 @@ func (b *builder) renumber(s int) {
 		}
 	}
 	stripe.owners = owners[:ghosts]
-	b.format.Redirect(b.simplicesOf(StripeBlocks(s, b.blocks)), places)
+	weight, renamed := b.format[1], uncheck(places)
+	for four := range slices.Chunk(b.simplicesOf(StripeBlocks(s, b.blocks)), 4) {
+		c := (*[4]uint32)(four)
+		c[0], c[1] = c[0]&weight|*renamed.at(c[0] &^ weight), c[1]&weight|*renamed.at(c[1] &^ weight)
+		c[2], c[3] = c[2]&weight|*renamed.at(c[2] &^ weight), c[3]&weight|*renamed.at(c[3] &^ weight)
+	}
 }
 
 // lookAhead finds the vertex one step on, in each direction, from those of a slab.
 func (b *builder) lookAhead(index int) {
 	slab := &b.slabs[index]
-	var within, beyond search
-	from, width := b.slabbing.span(index)
+	var search search
+	search.from, search.width = b.slabbing.span(index)
 	for direction := range b.corners {
-		stepLow, stepHigh := b.steps.low[direction], b.steps.high[direction]
-		next := index + max(-1, min(1, int(int16(stepHigh))))
+		search.stepLow, search.stepHigh = b.steps.low[direction], b.steps.high[direction]
+		next := index + max(-1, min(1, int(int16(search.stepHigh))))
+		search.slabs = [2]slabView{b.slabs[max(0, min(next, len(b.slabs)-1))].view(), slab.view()}
 		for s := range b.stripes {
 			_, after := b.stripes[s].along(direction)
 			keys, after := slab.vertices.keys[slab.firsts[s]:slab.firsts[s+1]], after[b.stripes[s].cuts[index]:]
 			for start := 0; start < len(keys); start += batch {
-				some, found := keys[start:min(start+batch, len(keys))], after[start:]
-				divide(some, keyOf(stepLow, stepHigh), from, width, &within, &beyond)
-				within.run(slab, found)
-				if beyond.count > 0 {
-					beyond.run(&b.slabs[max(0, min(next, len(b.slabs)-1))], found)
-				}
+				search.run(after[start:], keys[start:min(start+batch, len(keys))])
 			}
 		}
 	}
 }
 
-// search is a batch of keys to look for in one slab.
+// search looks for the vertices one step on from those of a slab. They are in
+// slabs[1] if their g stays within so many of from, and otherwise in slabs[0].
 type search struct {
-	low, high, origins, numbers [batch]uint32
-	count                       int
+	stepLow, stepHigh, width uint32
+	from                     uint16
+	slabs                    [2]slabView
+	pending                  [batch]uint32
 }
 
-// divide moves keys by a step, and sorts them into those that stay in a span of g and the rest.
-func divide(keys []key, step key, from uint16, width uint32, within, beyond *search) {
-	stepLow, stepHigh := step.halves()
-	stay, leave := uint32(0), uint32(0)
+type slabView struct {
+	cells, places unchecked[uint32]
+	keys          unchecked[key]
+	mask          uint32
+}
+
+func (s *slab) view() slabView {
+	return slabView{uncheck(s.vertices.cells), uncheck(s.places), uncheck(s.vertices.keys), uint32(len(s.vertices.cells) - 1)}
+}
+
+// run sets the places for a batch of keys, with 0 where there is no vertex. It goes in rounds, as a table does.
+func (s *search) run(found []vec.Place, keys []key) {
+	pending, count := uncheck(s.pending[:]), uint32(0)
+	found = found[:len(keys)]
 	for i, k := range keys {
-		low, high := k.halves()
-		low, high = low+stepLow, high+stepHigh
-		within.low[stay], within.high[stay], within.origins[stay] = low, high, uint32(i)
-		beyond.low[leave], beyond.high[leave], beyond.origins[leave] = low, high, uint32(i)
-		stays := bit(uint32(uint16(high)-from) < width)
-		stay, leave = stay+stays, leave+1-stays
+		low, high := uint32(k)+s.stepLow, uint32(k>>32)+s.stepHigh
+		in := &s.slabs[bit(uint32(uint16(high)-s.from) < s.width)&1]
+		number := *in.cells.at(low & in.mask)
+		found[i], *pending.at(count) = *in.places.at(number), uint32(i)
+		count += bit(*in.keys.at(number) != keyOf(low, high)) & bit(number != 0)
 	}
-	within.count, beyond.count = int(stay), int(leave)
-}
-
-func (s *search) run(in *slab, found []vec.Place) {
-	numbers, places := s.numbers[:s.count], in.places
-	in.vertices.find(numbers, s.low[:], s.high[:])
-	for i, number := range numbers {
-		found[s.origins[i]] = places[number]
+	for round := uint32(1); count > 0; round++ {
+		list := s.pending[:count]
+		count = 0
+		for _, i := range list {
+			low, high := uint32(keys[i])+s.stepLow, uint32(keys[i]>>32)+s.stepHigh
+			in := &s.slabs[bit(uint32(uint16(high)-s.from) < s.width)&1]
+			number := *in.cells.at((low + round*stride(high)) & in.mask)
+			found[i], *pending.at(count) = *in.places.at(number), i
+			count += bit(*in.keys.at(number) != keyOf(low, high)) & bit(number != 0)
+		}
 	}
 }
 

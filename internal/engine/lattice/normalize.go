@@ -22,7 +22,7 @@ const (
 
 // Normalize makes later filters normalised. It returns the greatest row sum of K.
 func (l *Lattice) Normalize(ctx context.Context, side Side, threads int) (float32, error) {
-	filter := l.NewFilter(1, threads, false)
+	filter := l.NewFilter(vec.Pair, 1, threads, false)
 	defer filter.Release()
 	if err := filter.filterOnes(ctx, threads); err != nil {
 		return 0, err
@@ -31,10 +31,11 @@ func (l *Lattice) Normalize(ctx context.Context, side Side, threads int) (float3
 	greatest := make([]float32, len(l.stripes))
 	err := parallel.For(ctx, threads, len(l.stripes), func(_, s int) {
 		var unused [lanes]float32
-		for block, end := StripeBlocks(s, l.blocks); block < end; block++ {
-			sums := vec.Row(norms, block)
+		filter.Fetch(s)
+		for cells := StripeCells(nil, s, l.blocks); len(cells) > 0; cells = cells[vec.CellsPerRow:] {
+			sums := norms[cells[0]*vec.Cell:][:lanes]
 			vec.Scale(sums, 1e-20, ones) // absent points have a sum of 0
-			filter.Slice(0, s, block, &vec.Panel{sums, unused[:], unused[:], unused[:]}, [quad]float32{1})
+			filter.Slice(0, s, cells, &vec.Panel{sums, unused[:], unused[:], unused[:]}, [quad]float32{1})
 			greatest[s] = max(greatest[s], vec.Max(sums))
 			if side == Both {
 				vec.Sqrt(sums, sums)
@@ -57,8 +58,8 @@ func (f *Filter) filterOnes(ctx context.Context, threads int) error {
 	var packed vec.Packed
 	packed.Pack(&vec.Panel{ones, ones, ones, ones}, 0, new(vec.Peaks))
 	err := parallel.For(ctx, threads, len(f.lattice.stripes), func(worker, s int) {
-		for block, end := StripeBlocks(s, f.lattice.blocks); block < end; block++ {
-			f.Splat(worker, 0, s, block, &packed)
+		for cells := StripeCells(nil, s, f.lattice.blocks); len(cells) > 0; cells = cells[vec.CellsPerRow:] {
+			f.Splat(worker, 0, s, cells, &packed)
 		}
 		f.Finish(worker, s)
 	})

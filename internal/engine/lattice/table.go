@@ -2,12 +2,19 @@ package lattice
 
 import (
 	"math/bits"
+	"unsafe"
 
 	"github.com/crfine/crfine/internal/engine/pool"
 )
 
 // batch is the most keys that a table takes at once.
 const batch = 6 * lanes
+
+// nearCells is about how many cells stay in cache, with their keys.
+const nearCells = 1 << 15
+
+// noKey is what number 0 stands for, so that an empty cell matches no vertex.
+const noKey key = 0x9e3779b97f4a7c15
 
 // table numbers keys from 1, by open addressing.
 //
@@ -32,7 +39,7 @@ func (t *table) resize(keys int) {
 	old := *t
 	t.cells = pool.Zeros[uint32](1 << bits.Len(uint(2*(keys+batch))))
 	t.keys = pool.Get[key](len(t.cells) / 2)
-	t.keys[0] = 0
+	t.keys[0] = noKey
 	copy(t.keys, old.keys[:min(len(old.keys), int(old.count))])
 	mask := uint32(len(t.cells) - 1)
 	for _, number := range old.cells {
@@ -65,13 +72,14 @@ func bit(b bool) uint32 {
 	return 0
 }
 
-// peek sets each key's number to whatever its first cell holds.
-func (t *table) peek(numbers, low []uint32) {
-	cells, mask := t.cells, uint32(len(t.cells)-1)
-	numbers = numbers[:len(low)]
-	for i, hash := range low {
-		numbers[i] = cells[hash&mask]
-	}
+// unchecked indexes a slice with no test of its bounds, which would be a third of
+// the instructions in these loops. Every index is masked, or is one of the table's own.
+type unchecked[T any] struct{ first *T }
+
+func uncheck[T any](s []T) unchecked[T] { return unchecked[T]{unsafe.SliceData(s)} }
+
+func (u unchecked[T]) at(i uint32) *T {
+	return (*T)(unsafe.Add(unsafe.Pointer(u.first), uintptr(i)*unsafe.Sizeof(*u.first)))
 }
 
 // insert sets each key's number, giving new keys the next ones.
@@ -83,62 +91,44 @@ func (t *table) insert(numbers, low, high []uint32) {
 		}
 		end := min(start+batch, len(low))
 		numbers, low, high := numbers[start:end], low[start:end], high[start:end]
-		t.peek(numbers, low)
-		for round, left := uint32(0), t.listMissed(&list, numbers, low, high); len(left) > 0; round++ {
+		for round, left := uint32(0), t.peek(&list, numbers, low, high); len(left) > 0; round++ {
 			left = t.place(left, round, numbers, low, high)
 		}
 	}
 }
 
-// listMissed lists the keys that peek did not find.
-func (t *table) listMissed(list *[batch]uint32, numbers, low, high []uint32) []uint32 {
-	keys, count := t.keys, uint32(0)
-	low, high = low[:len(numbers)], high[:len(numbers)]
-	for i, number := range numbers {
-		list[count] = uint32(i)
-		count += bit(keys[number] != keyOf(low[i], high[i])) | bit(number == 0)
+// peek sets each key's number to whatever its first cell holds, and lists those for which that is wrong.
+func (t *table) peek(list *[batch]uint32, numbers, low, high []uint32) []uint32 {
+	cells, keys, missed, mask, count := uncheck(t.cells), uncheck(t.keys), uncheck(list[:]), uint32(len(t.cells)-1), uint32(0)
+	numbers, high = numbers[:len(low)], high[:len(low)]
+	if len(t.cells) > nearCells { // with a loop to themselves, more cache misses overlap
+		for i, hash := range low {
+			numbers[i] = *cells.at(hash & mask)
+		}
+	}
+	for i, hash := range low {
+		number := *cells.at(hash & mask)
+		numbers[i], *missed.at(count) = number, uint32(i)
+		count += bit(*keys.at(number) != keyOf(hash, high[i]))
 	}
 	return list[:count]
 }
 
 // place tries one cell for each listed key, and lists those that met another key.
 func (t *table) place(list []uint32, round uint32, numbers, low, high []uint32) []uint32 {
-	cells, keys, count, mask, left := t.cells, t.keys, t.count, uint32(len(t.cells)-1), uint32(0)
-	low, high = low[:len(numbers)], high[:len(numbers)]
+	cells, keys, count, mask, left := uncheck(t.cells), uncheck(t.keys), t.count, uint32(len(t.cells)-1), uint32(0)
+	results, lows, highs := uncheck(numbers), uncheck(low), uncheck(high)
 	for _, i := range list {
-		key, cell := keyOf(low[i], high[i]), &cells[(low[i]+round*stride(high[i]))&mask]
+		low, high := *lows.at(i), *highs.at(i)
+		key, cell := keyOf(low, high), cells.at((low+round*stride(high))&mask)
 		fresh := bit(*cell == 0)
 		number := *cell | count&-fresh
-		keys[count] = key
-		*cell, numbers[i] = number, number
+		*keys.at(count) = key
+		*cell, *results.at(i) = number, number
 		count += fresh
-		list[left] = i
-		left += bit(keys[number] != key)
+		*uncheck(list).at(left) = i
+		left += bit(*keys.at(number) != key)
 	}
 	t.count = count
 	return list[:left]
-}
-
-// find sets the numbers of a batch of keys, with 0 for those that are absent.
-func (t *table) find(numbers, low, high []uint32) {
-	var memory [batch]uint32
-	cells, keys, mask := t.cells, t.keys, uint32(len(t.cells)-1)
-	low, high = low[:len(numbers)], high[:len(numbers)]
-	t.peek(numbers, low)
-	count := uint32(0)
-	for i, number := range numbers {
-		memory[count] = uint32(i)
-		count += bit(keys[number] != keyOf(low[i], high[i])) & bit(number != 0)
-	}
-	for round := uint32(1); count > 0; round++ {
-		list := memory[:count]
-		for _, i := range list {
-			numbers[i] = cells[(low[i]+round*stride(high[i]))&mask]
-		}
-		count = 0
-		for _, i := range list {
-			list[count] = i
-			count += bit(keys[numbers[i]] != keyOf(low[i], high[i])) & bit(numbers[i] != 0)
-		}
-	}
 }

@@ -12,6 +12,13 @@ import (
 // tables. It is no power of two, so that rows fall in different cache sets.
 const Lanes = 192
 
+// Cell is the number of neighbouring lanes that are taken or skipped together,
+// which fill a cache line. A row has CellsPerRow of them.
+const (
+	Cell        = 16
+	CellsPerRow = Lanes / Cell
+)
+
 // Row returns row k of a block.
 func Row[T any](block []T, k int) []T { return block[k*Lanes : (k+1)*Lanes : (k+1)*Lanes] }
 
@@ -165,20 +172,69 @@ func softMinRowsGo(dst, x []float32) {
 type Gaps []float32
 
 // NewGaps returns the gaps of so many rows, before any block.
-func NewGaps(rows int) Gaps { return slices.Repeat([]float32{math.MaxFloat32}, rows*group) }
+func NewGaps(rows int) Gaps { return slices.Repeat([]float32{math.MaxFloat32}, rows*Cell) }
 
 // Of returns one row's gap.
-func (g Gaps) Of(row int) float32 { return Min(g[row*group : (row+1)*group]) }
+func (g Gaps) Of(row int) float32 { return Min(g[row*Cell : (row+1)*Cell]) }
 
 // Add takes in a block. It returns a sum of the block, to show a NaN or an infinity.
-func (g Gaps) Add(x []float32) float32 { return leastGaps(g[:len(x)/Lanes*group], rows(x)) }
+func (g Gaps) Add(x []float32) float32 { return leastGaps(g[:len(x)/Lanes*Cell], rows(x)) }
 
 func leastGapsGo(gaps, x []float32) float32 {
 	var least, above [Lanes]float32
 	minRowsGo(least[:], x)
 	for k := range len(x) / Lanes {
 		subGo(above[:], Row(x, k), least[:])
-		gaps[k*group] = min(gaps[k*group], leastGo(above[:]))
+		gaps[k*Cell] = min(gaps[k*Cell], leastGo(above[:]))
 	}
 	return sumGo(x)
+}
+
+// Leads holds, for each cell of a block, the least by which a column's minimum is
+// below its other values, and the first and last row that have a column's minimum.
+type Leads [3 * CellsPerRow]float32
+
+// Measure takes the leads of a block.
+func (l *Leads) Measure(x []float32) { leads(l[:], rows(x)) }
+
+// Of returns the row that is least throughout a cell and its lead, which is 0 if no row is.
+func (l *Leads) Of(cell int) (row int, lead float32) {
+	if l[3*cell+1] != l[3*cell+2] {
+		return 0, 0
+	}
+	return int(l[3*cell+1]), l[3*cell]
+}
+
+func leadsGo(dst, x []float32) {
+	for cell := range CellsPerRow {
+		lead, first, last := float32(math.Inf(1)), len(x), 0
+		for j := cell * Cell; j < (cell+1)*Cell; j++ {
+			row, best := top(x, j, -1)
+			second := float32(math.MaxFloat32)
+			for i := j; i < len(x); i += Lanes {
+				if i/Lanes != row {
+					second = min(second, x[i])
+				}
+			}
+			lead, first, last = min(lead, second+best), min(first, row), max(last, row)
+		}
+		dst[3*cell], dst[3*cell+1], dst[3*cell+2] = lead, float32(first), float32(last)
+	}
+}
+
+// AddCells adds the cells of x that a rising list names to the first cells of dst,
+// in each of so many rows. The first cell of x is number origin.
+func AddCells(dst, x []float32, rows int, cells []uint32, origin int) {
+	last := (rows - 1) * Lanes
+	_, _ = x[(int(cells[0])-origin)*Cell], x[last+(int(cells[len(cells)-1])-origin+1)*Cell-1]
+	addCells(dst[:last+len(cells)*Cell], x, cells, -4*Cell*origin, 4*rows*Lanes)
+}
+
+func addCellsGo(dst, x []float32, cells []uint32, origin, size int) {
+	for i, cell := range cells {
+		for row := 0; row < size/4; row += Lanes {
+			to := dst[row+i*Cell:][:Cell]
+			addGo(to, to, x[origin/4+row+int(cell)*Cell:])
+		}
+	}
 }

@@ -106,6 +106,40 @@ func leastGapsAVX512(gaps, x []float32) float32
 //go:noescape
 func leastGapsAVX2(gaps, x []float32) float32
 
+func leads(dst, x []float32) {
+	switch active {
+	case setAVX512:
+		leadsAVX512(dst, x)
+	case setAVX2:
+		leadsAVX2(dst, x)
+	default:
+		leadsGo(dst, x)
+	}
+}
+
+//go:noescape
+func leadsAVX512(dst, x []float32)
+
+//go:noescape
+func leadsAVX2(dst, x []float32)
+
+func addCells(dst, x []float32, cells []uint32, origin, size int) {
+	switch active {
+	case setAVX512:
+		addCellsAVX512(dst, x, cells, origin, size)
+	case setAVX2:
+		addCellsAVX2(dst, x, cells, origin, size)
+	default:
+		addCellsGo(dst, x, cells, origin, size)
+	}
+}
+
+//go:noescape
+func addCellsAVX512(dst, x []float32, cells []uint32, origin, size int)
+
+//go:noescape
+func addCellsAVX2(dst, x []float32, cells []uint32, origin, size int)
+
 func sumRows(dst, x []float32) {
 	switch active {
 	case setAVX512:
@@ -191,90 +225,39 @@ func embedAVX512(weights []float32, low, high []uint32, features []float32, axes
 //go:noescape
 func embedAVX2(weights []float32, low, high []uint32, features []float32, axes []uint32, keep []uint32)
 
-func pack(quads []float32, groups []uint32, peaks, row0, row1, row2, row3 []float32, floor float32) int {
+func pack(quads []float32, kept []uint32, peaks, row0, row1, row2, row3 []float32, floor float32) int {
 	switch active {
 	case setAVX512:
-		return packAVX512(quads, groups, peaks, row0, row1, row2, row3, floor)
+		return packAVX512(quads, kept, peaks, row0, row1, row2, row3, floor)
 	case setAVX2:
-		return packAVX2(quads, groups, peaks, row0, row1, row2, row3, floor)
+		return packAVX2(quads, kept, peaks, row0, row1, row2, row3, floor)
 	default:
-		return packGo(quads, groups, peaks, row0, row1, row2, row3, floor)
+		return packGo(quads, kept, peaks, row0, row1, row2, row3, floor)
 	}
 }
 
 //go:noescape
-func packAVX512(quads []float32, groups []uint32, peaks, row0, row1, row2, row3 []float32, floor float32) int
+func packAVX512(quads []float32, kept []uint32, peaks, row0, row1, row2, row3 []float32, floor float32) int
 
 //go:noescape
-func packAVX2(quads []float32, groups []uint32, peaks, row0, row1, row2, row3 []float32, floor float32) int
+func packAVX2(quads []float32, kept []uint32, peaks, row0, row1, row2, row3 []float32, floor float32) int
 
-func encode(corners []uint32, weights []float32, format []uint32, most float32) {
+func encode(corners, places []uint32, weights []float32, format []uint32, most float32) {
 	switch active {
 	case setAVX512:
-		encodeAVX512(corners, weights, format, most)
+		encodeAVX512(corners, places, weights, format, most)
 	case setAVX2:
-		encodeAVX2(corners, weights, format, most)
+		encodeAVX2(corners, places, weights, format, most)
 	default:
-		encodeGo(corners, weights, format, most)
+		encodeGo(corners, places, weights, format, most)
 	}
 }
 
 //go:noescape
-func encodeAVX512(corners []uint32, weights []float32, format []uint32, most float32)
+func encodeAVX512(corners, places []uint32, weights []float32, format []uint32, most float32)
 
 //go:noescape
-func encodeAVX2(corners []uint32, weights []float32, format []uint32, most float32)
-
-func splat(values, quads []float32, groups, corners, format []uint32, norms []float32) {
-	switch active {
-	case setAVX512:
-		splatAVX512(values, quads, groups, corners, format, norms)
-	case setAVX2:
-		splatAVX2(values, quads, groups, corners, format, norms)
-	default:
-		splatGo(values, quads, groups, corners, format, norms)
-	}
-}
-
-//go:noescape
-func splatAVX512(values, quads []float32, groups, corners, format []uint32, norms []float32)
-
-//go:noescape
-func splatAVX2(values, quads []float32, groups, corners, format []uint32, norms []float32)
-
-func slice(row0, row1, row2, row3, scales, values []float32, corners, format []uint32, norms []float32) {
-	switch active {
-	case setAVX512:
-		sliceAVX512(row0, row1, row2, row3, scales, values, corners, format, norms)
-	case setAVX2:
-		sliceAVX2(row0, row1, row2, row3, scales, values, corners, format, norms)
-	default:
-		sliceGo(row0, row1, row2, row3, scales, values, corners, format, norms)
-	}
-}
-
-//go:noescape
-func sliceAVX512(row0, row1, row2, row3, scales, values []float32, corners, format []uint32, norms []float32)
-
-//go:noescape
-func sliceAVX2(row0, row1, row2, row3, scales, values []float32, corners, format []uint32, norms []float32)
-
-func blur(dst, own, values []float32, before, after []uint32) {
-	switch active {
-	case setAVX512:
-		blurAVX512(dst, own, values, before, after)
-	case setAVX2:
-		blurAVX2(dst, own, values, before, after)
-	default:
-		blurGo(dst, own, values, before, after)
-	}
-}
-
-//go:noescape
-func blurAVX512(dst, own, values []float32, before, after []uint32)
-
-//go:noescape
-func blurAVX2(dst, own, values []float32, before, after []uint32)
+func encodeAVX2(corners, places []uint32, weights []float32, format []uint32, most float32)
 
 func blurRow(dst, own, before, after []float32) {
 	switch active {
@@ -293,39 +276,90 @@ func blurRowAVX512(dst, own, before, after []float32)
 //go:noescape
 func blurRowAVX2(dst, own, before, after []float32)
 
-func addLinks(values []float32, to, from []uint32) {
+func splat(values, quads []float32, kept, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int) {
 	switch active {
 	case setAVX512:
-		addLinksAVX512(values, to, from)
+		splatAVX512(values, quads, kept, cells, coming, corners, format, norms, size, normSize, slot)
 	case setAVX2:
-		addLinksAVX2(values, to, from)
+		splatAVX2(values, quads, kept, cells, coming, corners, format, norms, size, normSize, slot)
 	default:
-		addLinksGo(values, to, from)
+		splatGo(values, quads, kept, cells, coming, corners, format, norms, size, normSize, slot)
 	}
 }
 
 //go:noescape
-func addLinksAVX512(values []float32, to, from []uint32)
+func splatAVX512(values, quads []float32, kept, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int)
 
 //go:noescape
-func addLinksAVX2(values []float32, to, from []uint32)
+func splatAVX2(values, quads []float32, kept, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int)
 
-func gather(dst, values []float32, from []uint32) {
+func slice(row0, row1, row2, row3, scales, values []float32, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int) {
 	switch active {
 	case setAVX512:
-		gatherAVX512(dst, values, from)
+		sliceAVX512(row0, row1, row2, row3, scales, values, cells, coming, corners, format, norms, size, normSize, slot)
 	case setAVX2:
-		gatherAVX2(dst, values, from)
+		sliceAVX2(row0, row1, row2, row3, scales, values, cells, coming, corners, format, norms, size, normSize, slot)
 	default:
-		gatherGo(dst, values, from)
+		sliceGo(row0, row1, row2, row3, scales, values, cells, coming, corners, format, norms, size, normSize, slot)
 	}
 }
 
 //go:noescape
-func gatherAVX512(dst, values []float32, from []uint32)
+func sliceAVX512(row0, row1, row2, row3, scales, values []float32, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int)
 
 //go:noescape
-func gatherAVX2(dst, values []float32, from []uint32)
+func sliceAVX2(row0, row1, row2, row3, scales, values []float32, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int)
+
+func blur(dst, own, values []float32, before, after []uint32, slot int) {
+	switch active {
+	case setAVX512:
+		blurAVX512(dst, own, values, before, after, slot)
+	case setAVX2:
+		blurAVX2(dst, own, values, before, after, slot)
+	default:
+		blurGo(dst, own, values, before, after, slot)
+	}
+}
+
+//go:noescape
+func blurAVX512(dst, own, values []float32, before, after []uint32, slot int)
+
+//go:noescape
+func blurAVX2(dst, own, values []float32, before, after []uint32, slot int)
+
+func addLinks(values []float32, to, from []uint32, slot int) {
+	switch active {
+	case setAVX512:
+		addLinksAVX512(values, to, from, slot)
+	case setAVX2:
+		addLinksAVX2(values, to, from, slot)
+	default:
+		addLinksGo(values, to, from, slot)
+	}
+}
+
+//go:noescape
+func addLinksAVX512(values []float32, to, from []uint32, slot int)
+
+//go:noescape
+func addLinksAVX2(values []float32, to, from []uint32, slot int)
+
+func gather(dst, values []float32, from []uint32, slot int) {
+	switch active {
+	case setAVX512:
+		gatherAVX512(dst, values, from, slot)
+	case setAVX2:
+		gatherAVX2(dst, values, from, slot)
+	default:
+		gatherGo(dst, values, from, slot)
+	}
+}
+
+//go:noescape
+func gatherAVX512(dst, values []float32, from []uint32, slot int)
+
+//go:noescape
+func gatherAVX2(dst, values []float32, from []uint32, slot int)
 
 func dotRows(sums, x, y []float32, first []uint32) {
 	switch active {
@@ -547,6 +581,23 @@ func expAVX512(dst, x []float32)
 
 //go:noescape
 func expAVX2(dst, x []float32)
+
+func expBelow(dst, x, top, factors []float32) {
+	switch active {
+	case setAVX512:
+		expBelowAVX512(dst, x, top, factors)
+	case setAVX2:
+		expBelowAVX2(dst, x, top, factors)
+	default:
+		expBelowGo(dst, x, top, factors)
+	}
+}
+
+//go:noescape
+func expBelowAVX512(dst, x, top, factors []float32)
+
+//go:noescape
+func expBelowAVX2(dst, x, top, factors []float32)
 
 func log(dst, x []float32) {
 	switch active {

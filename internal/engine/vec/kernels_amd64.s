@@ -1059,6 +1059,256 @@ test2:
 	VZEROUPPER
 	RET
 
+// func leadsAVX2(dst []float32, x []float32)
+// Requires: AVX
+TEXT ·leadsAVX2(SB), NOSPLIT, $0-48
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         x_len+32(FP), CX
+	IMUL3Q       $+4, CX, CX
+	VBROADCASTSS bits3f800000<>+0(SB), Y0
+	MOVQ         $+768, DX
+	MOVQ         $+0, BX
+	JMP          test2
+
+loop1:
+	MOVQ         x_base+24(FP), SI
+	LEAQ         (SI)(BX*1), SI
+	VBROADCASTSS bits00000000<>+0(SB), Y1
+	VBROADCASTSS bits7f7fffff<>+0(SB), Y2
+	VBROADCASTSS bits7f7fffff<>+0(SB), Y3
+	VBROADCASTSS bits00000000<>+0(SB), Y4
+	VBROADCASTSS bits7f7fffff<>+0(SB), Y5
+	VBROADCASTSS bits7f7fffff<>+0(SB), Y6
+	VBROADCASTSS bits00000000<>+0(SB), Y7
+	MOVQ         $+0, DI
+	JMP          test4
+
+loop3:
+	VMOVUPS   (SI)(DI*1), Y8
+	VCMPPS    $0x01, Y2, Y8, Y9
+	VBLENDVPS Y9, Y1, Y4, Y4
+	VMOVAPS   Y4, Y4
+	VMAXPS    Y8, Y2, Y9
+	VMINPS    Y9, Y3, Y3
+	VMOVAPS   Y3, Y3
+	VMINPS    Y8, Y2, Y2
+	VMOVAPS   Y2, Y2
+	VMOVUPS   32(SI)(DI*1), Y8
+	VCMPPS    $0x01, Y5, Y8, Y9
+	VBLENDVPS Y9, Y1, Y7, Y7
+	VMOVAPS   Y7, Y7
+	VMAXPS    Y8, Y5, Y9
+	VMINPS    Y9, Y6, Y6
+	VMOVAPS   Y6, Y6
+	VMINPS    Y8, Y5, Y5
+	VMOVAPS   Y5, Y5
+	VADDPS    Y0, Y1, Y1
+	VMOVAPS   Y1, Y1
+	ADDQ      $+768, DI
+
+test4:
+	CMPQ         DI, CX
+	JLT          loop3
+	VSUBPS       Y2, Y3, Y1
+	VSUBPS       Y5, Y6, Y2
+	VMINPS       Y2, Y1, Y1
+	VMINPS       Y7, Y4, Y2
+	VMAXPS       Y7, Y4, Y3
+	VMOVAPS      Y1, Y4
+	VEXTRACTF128 $0x01, Y4, X1
+	VMINPS       X1, X4, X4
+	VPERMILPS    $0x4e, X4, X1
+	VMINPS       X1, X4, X4
+	VPERMILPS    $0xb1, X4, X1
+	VMINPS       X1, X4, X4
+	VMOVSS       X4, (AX)
+	VMOVAPS      Y2, Y2
+	VEXTRACTF128 $0x01, Y2, X1
+	VMINPS       X1, X2, X2
+	VPERMILPS    $0x4e, X2, X1
+	VMINPS       X1, X2, X2
+	VPERMILPS    $0xb1, X2, X1
+	VMINPS       X1, X2, X2
+	VMOVSS       X2, 4(AX)
+	VMOVAPS      Y3, Y2
+	VEXTRACTF128 $0x01, Y2, X1
+	VMAXPS       X1, X2, X2
+	VPERMILPS    $0x4e, X2, X1
+	VMAXPS       X1, X2, X2
+	VPERMILPS    $0xb1, X2, X1
+	VMAXPS       X1, X2, X2
+	VMOVSS       X2, 8(AX)
+	ADDQ         $+12, AX
+	ADDQ         $+64, BX
+
+test2:
+	CMPQ BX, DX
+	JLT  loop1
+	VZEROUPPER
+	RET
+
+// func leadsAVX512(dst []float32, x []float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·leadsAVX512(SB), NOSPLIT, $0-48
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         x_len+32(FP), CX
+	IMUL3Q       $+4, CX, CX
+	VBROADCASTSS bits3f800000<>+0(SB), Z0
+	MOVQ         $+768, DX
+	MOVQ         $+0, BX
+	JMP          test2
+
+loop1:
+	MOVQ         x_base+24(FP), SI
+	LEAQ         (SI)(BX*1), SI
+	VBROADCASTSS bits00000000<>+0(SB), Z1
+	VBROADCASTSS bits7f7fffff<>+0(SB), Z2
+	VBROADCASTSS bits7f7fffff<>+0(SB), Z3
+	VBROADCASTSS bits00000000<>+0(SB), Z4
+	MOVQ         $+0, DI
+	JMP          test4
+
+loop3:
+	VMOVUPS   (SI)(DI*1), Z5
+	VCMPPS    $0x01, Z2, Z5, K1
+	VBLENDMPS Z1, Z4, K1, Z6
+	VMOVAPS   Z6, Z4
+	VMAXPS    Z5, Z2, Z7
+	VMINPS    Z7, Z3, Z3
+	VMOVAPS   Z3, Z3
+	VMINPS    Z5, Z2, Z2
+	VMOVAPS   Z2, Z2
+	VADDPS    Z0, Z1, Z1
+	VMOVAPS   Z1, Z1
+	ADDQ      $+768, DI
+
+test4:
+	CMPQ          DI, CX
+	JLT           loop3
+	VSUBPS        Z2, Z3, Z1
+	VMOVAPS       Z1, Z2
+	VEXTRACTF32X8 $0x01, Z2, Y1
+	VMINPS        Y1, Y2, Y2
+	VEXTRACTF128  $0x01, Y2, X1
+	VMINPS        X1, X2, X2
+	VPERMILPS     $0x4e, X2, X1
+	VMINPS        X1, X2, X2
+	VPERMILPS     $0xb1, X2, X1
+	VMINPS        X1, X2, X2
+	VMOVSS        X2, (AX)
+	VMOVAPS       Z4, Z2
+	VEXTRACTF32X8 $0x01, Z2, Y1
+	VMINPS        Y1, Y2, Y2
+	VEXTRACTF128  $0x01, Y2, X1
+	VMINPS        X1, X2, X2
+	VPERMILPS     $0x4e, X2, X1
+	VMINPS        X1, X2, X2
+	VPERMILPS     $0xb1, X2, X1
+	VMINPS        X1, X2, X2
+	VMOVSS        X2, 4(AX)
+	VMOVAPS       Z4, Z2
+	VEXTRACTF32X8 $0x01, Z2, Y1
+	VMAXPS        Y1, Y2, Y2
+	VEXTRACTF128  $0x01, Y2, X1
+	VMAXPS        X1, X2, X2
+	VPERMILPS     $0x4e, X2, X1
+	VMAXPS        X1, X2, X2
+	VPERMILPS     $0xb1, X2, X1
+	VMAXPS        X1, X2, X2
+	VMOVSS        X2, 8(AX)
+	ADDQ          $+12, AX
+	ADDQ          $+64, BX
+
+test2:
+	CMPQ BX, DX
+	JLT  loop1
+	VZEROUPPER
+	RET
+
+// func addCellsAVX2(dst []float32, x []float32, cells []uint32, origin int, size int)
+// Requires: AVX
+TEXT ·addCellsAVX2(SB), NOSPLIT, $0-88
+	MOVQ   dst_base+0(FP), AX
+	MOVQ   size+80(FP), CX
+	MOVQ   x_base+24(FP), DX
+	MOVQ   origin+72(FP), BX
+	LEAQ   (DX)(BX*1), DX
+	MOVQ   cells_len+56(FP), BX
+	IMUL3Q $+4, BX, BX
+	MOVQ   $+0, SI
+	JMP    test2
+
+loop1:
+	MOVQ    cells_base+48(FP), DI
+	MOVLQZX (DI)(SI*1), DI
+	IMUL3Q  $+64, DI, DI
+	LEAQ    (DX)(DI*1), DI
+	MOVQ    $+0, R8
+	JMP     test4
+
+loop3:
+	VMOVUPS (AX)(R8*1), Y0
+	VMOVUPS (DI)(R8*1), Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(R8*1)
+	VMOVUPS 32(AX)(R8*1), Y0
+	VMOVUPS 32(DI)(R8*1), Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS Y0, 32(AX)(R8*1)
+	ADDQ    $+768, R8
+
+test4:
+	CMPQ R8, CX
+	JLT  loop3
+	ADDQ $+64, AX
+	ADDQ $+4, SI
+
+test2:
+	CMPQ SI, BX
+	JLT  loop1
+	VZEROUPPER
+	RET
+
+// func addCellsAVX512(dst []float32, x []float32, cells []uint32, origin int, size int)
+// Requires: AVX, AVX512F
+TEXT ·addCellsAVX512(SB), NOSPLIT, $0-88
+	MOVQ   dst_base+0(FP), AX
+	MOVQ   size+80(FP), CX
+	MOVQ   x_base+24(FP), DX
+	MOVQ   origin+72(FP), BX
+	LEAQ   (DX)(BX*1), DX
+	MOVQ   cells_len+56(FP), BX
+	IMUL3Q $+4, BX, BX
+	MOVQ   $+0, SI
+	JMP    test2
+
+loop1:
+	MOVQ    cells_base+48(FP), DI
+	MOVLQZX (DI)(SI*1), DI
+	IMUL3Q  $+64, DI, DI
+	LEAQ    (DX)(DI*1), DI
+	MOVQ    $+0, R8
+	JMP     test4
+
+loop3:
+	VMOVUPS (AX)(R8*1), Z0
+	VMOVUPS (DI)(R8*1), Z1
+	VADDPS  Z1, Z0, Z0
+	VMOVUPS Z0, (AX)(R8*1)
+	ADDQ    $+768, R8
+
+test4:
+	CMPQ R8, CX
+	JLT  loop3
+	ADDQ $+64, AX
+	ADDQ $+4, SI
+
+test2:
+	CMPQ SI, BX
+	JLT  loop1
+	VZEROUPPER
+	RET
+
 // func sumRowsAVX2(dst []float32, x []float32)
 // Requires: AVX
 TEXT ·sumRowsAVX2(SB), NOSPLIT, $0-48
@@ -1630,7 +1880,7 @@ test2:
 	VZEROUPPER
 	RET
 
-// func packAVX2(quads []float32, groups []uint32, peaks []float32, row0 []float32, row1 []float32, row2 []float32, row3 []float32, floor float32) int
+// func packAVX2(quads []float32, kept []uint32, peaks []float32, row0 []float32, row1 []float32, row2 []float32, row3 []float32, floor float32) int
 // Requires: AVX
 TEXT ·packAVX2(SB), NOSPLIT, $0-184
 	MOVQ         row0_base+72(FP), AX
@@ -1640,7 +1890,7 @@ TEXT ·packAVX2(SB), NOSPLIT, $0-184
 	VBROADCASTSS floor+168(FP), Y0
 	VBROADCASTSS bits7fffffff<>+0(SB), Y1
 	MOVQ         quads_base+0(FP), SI
-	MOVQ         groups_base+24(FP), DI
+	MOVQ         kept_base+24(FP), DI
 	MOVQ         $+0, R8
 	MOVQ         peaks_base+48(FP), R9
 	VMOVUPS      (R9), Y2
@@ -1650,48 +1900,49 @@ TEXT ·packAVX2(SB), NOSPLIT, $0-184
 	VMOVUPS      128(R9), Y4
 	MOVQ         peaks_base+48(FP), R9
 	VMOVUPS      192(R9), Y5
-	MOVQ         $+768, R9
+	MOVQ         $+48, R9
 	MOVQ         $+0, R10
 	JMP          test2
 
 loop1:
+	IMUL3Q       $+16, R10, R11
 	VBROADCASTSS bits00000000<>+0(SB), Y6
-	VMOVUPS      (AX)(R10*1), Y7
+	VMOVUPS      (AX)(R11*1), Y7
 	VANDPS       Y1, Y7, Y7
 	VMAXPS       Y7, Y2, Y2
 	VMOVAPS      Y2, Y2
 	VMAXPS       Y7, Y6, Y6
-	VMOVUPS      32(AX)(R10*1), Y7
+	VMOVUPS      32(AX)(R11*1), Y7
 	VANDPS       Y1, Y7, Y7
 	VMAXPS       Y7, Y2, Y2
 	VMOVAPS      Y2, Y2
 	VMAXPS       Y7, Y6, Y6
-	VMOVUPS      (CX)(R10*1), Y7
+	VMOVUPS      (CX)(R11*1), Y7
 	VANDPS       Y1, Y7, Y7
 	VMAXPS       Y7, Y3, Y3
 	VMOVAPS      Y3, Y3
 	VMAXPS       Y7, Y6, Y6
-	VMOVUPS      32(CX)(R10*1), Y7
+	VMOVUPS      32(CX)(R11*1), Y7
 	VANDPS       Y1, Y7, Y7
 	VMAXPS       Y7, Y3, Y3
 	VMOVAPS      Y3, Y3
 	VMAXPS       Y7, Y6, Y6
-	VMOVUPS      (DX)(R10*1), Y7
+	VMOVUPS      (DX)(R11*1), Y7
 	VANDPS       Y1, Y7, Y7
 	VMAXPS       Y7, Y4, Y4
 	VMOVAPS      Y4, Y4
 	VMAXPS       Y7, Y6, Y6
-	VMOVUPS      32(DX)(R10*1), Y7
+	VMOVUPS      32(DX)(R11*1), Y7
 	VANDPS       Y1, Y7, Y7
 	VMAXPS       Y7, Y4, Y4
 	VMOVAPS      Y4, Y4
 	VMAXPS       Y7, Y6, Y6
-	VMOVUPS      (BX)(R10*1), Y7
+	VMOVUPS      (BX)(R11*1), Y7
 	VANDPS       Y1, Y7, Y7
 	VMAXPS       Y7, Y5, Y5
 	VMOVAPS      Y5, Y5
 	VMAXPS       Y7, Y6, Y6
-	VMOVUPS      32(BX)(R10*1), Y7
+	VMOVUPS      32(BX)(R11*1), Y7
 	VANDPS       Y1, Y7, Y7
 	VMAXPS       Y7, Y5, Y5
 	VMOVAPS      Y5, Y5
@@ -1699,10 +1950,10 @@ loop1:
 	VCMPPS       $0x01, Y6, Y0, Y6
 	VTESTPS      Y6, Y6
 	JZ           skip3
-	VMOVUPS      (AX)(R10*1), Y6
-	VMOVUPS      (CX)(R10*1), Y7
-	VMOVUPS      (DX)(R10*1), Y8
-	VMOVUPS      (BX)(R10*1), Y9
+	VMOVUPS      (AX)(R11*1), Y6
+	VMOVUPS      (CX)(R11*1), Y7
+	VMOVUPS      (DX)(R11*1), Y8
+	VMOVUPS      (BX)(R11*1), Y9
 	VUNPCKLPS    Y7, Y6, Y10
 	VUNPCKLPS    Y9, Y8, Y11
 	VUNPCKHPS    Y7, Y6, Y6
@@ -1715,10 +1966,10 @@ loop1:
 	VMOVUPS      Y9, 32(SI)
 	VMOVUPS      Y10, 64(SI)
 	VMOVUPS      Y6, 96(SI)
-	VMOVUPS      32(AX)(R10*1), Y6
-	VMOVUPS      32(CX)(R10*1), Y7
-	VMOVUPS      32(DX)(R10*1), Y8
-	VMOVUPS      32(BX)(R10*1), Y9
+	VMOVUPS      32(AX)(R11*1), Y6
+	VMOVUPS      32(CX)(R11*1), Y7
+	VMOVUPS      32(DX)(R11*1), Y8
+	VMOVUPS      32(BX)(R11*1), Y9
 	VUNPCKLPS    Y7, Y6, Y10
 	VUNPCKLPS    Y9, Y8, Y11
 	VUNPCKHPS    Y7, Y6, Y6
@@ -1737,7 +1988,7 @@ loop1:
 	ADDQ         $+1, R8
 
 skip3:
-	ADDQ $+64, R10
+	ADDQ $+4, R10
 
 test2:
 	CMPQ    R10, R9
@@ -1754,7 +2005,7 @@ test2:
 	VZEROUPPER
 	RET
 
-// func packAVX512(quads []float32, groups []uint32, peaks []float32, row0 []float32, row1 []float32, row2 []float32, row3 []float32, floor float32) int
+// func packAVX512(quads []float32, kept []uint32, peaks []float32, row0 []float32, row1 []float32, row2 []float32, row3 []float32, floor float32) int
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·packAVX512(SB), NOSPLIT, $0-184
 	MOVQ         row0_base+72(FP), AX
@@ -1764,7 +2015,7 @@ TEXT ·packAVX512(SB), NOSPLIT, $0-184
 	VBROADCASTSS floor+168(FP), Z0
 	VBROADCASTSS bits7fffffff<>+0(SB), Z1
 	MOVQ         quads_base+0(FP), SI
-	MOVQ         groups_base+24(FP), DI
+	MOVQ         kept_base+24(FP), DI
 	MOVQ         $+0, R8
 	MOVQ         peaks_base+48(FP), R9
 	VMOVUPS      (R9), Z2
@@ -1774,28 +2025,29 @@ TEXT ·packAVX512(SB), NOSPLIT, $0-184
 	VMOVUPS      128(R9), Z4
 	MOVQ         peaks_base+48(FP), R9
 	VMOVUPS      192(R9), Z5
-	MOVQ         $+768, R9
+	MOVQ         $+48, R9
 	MOVQ         $+0, R10
 	JMP          test2
 
 loop1:
+	IMUL3Q       $+16, R10, R11
 	VBROADCASTSS bits00000000<>+0(SB), Z6
-	VMOVUPS      (AX)(R10*1), Z7
+	VMOVUPS      (AX)(R11*1), Z7
 	VANDPS       Z1, Z7, Z7
 	VMAXPS       Z7, Z2, Z2
 	VMOVAPS      Z2, Z2
 	VMAXPS       Z7, Z6, Z6
-	VMOVUPS      (CX)(R10*1), Z7
+	VMOVUPS      (CX)(R11*1), Z7
 	VANDPS       Z1, Z7, Z7
 	VMAXPS       Z7, Z3, Z3
 	VMOVAPS      Z3, Z3
 	VMAXPS       Z7, Z6, Z6
-	VMOVUPS      (DX)(R10*1), Z7
+	VMOVUPS      (DX)(R11*1), Z7
 	VANDPS       Z1, Z7, Z7
 	VMAXPS       Z7, Z4, Z4
 	VMOVAPS      Z4, Z4
 	VMAXPS       Z7, Z6, Z6
-	VMOVUPS      (BX)(R10*1), Z7
+	VMOVUPS      (BX)(R11*1), Z7
 	VANDPS       Z1, Z7, Z7
 	VMAXPS       Z7, Z5, Z5
 	VMOVAPS      Z5, Z5
@@ -1803,10 +2055,10 @@ loop1:
 	VCMPPS       $0x01, Z6, Z0, K1
 	KORTESTW     K1, K1
 	JZ           skip3
-	VMOVUPS      (AX)(R10*1), Z6
-	VMOVUPS      (CX)(R10*1), Z7
-	VMOVUPS      (DX)(R10*1), Z8
-	VMOVUPS      (BX)(R10*1), Z9
+	VMOVUPS      (AX)(R11*1), Z6
+	VMOVUPS      (CX)(R11*1), Z7
+	VMOVUPS      (DX)(R11*1), Z8
+	VMOVUPS      (BX)(R11*1), Z9
 	VUNPCKLPS    Z7, Z6, Z10
 	VUNPCKLPS    Z9, Z8, Z11
 	VUNPCKHPS    Z7, Z6, Z6
@@ -1825,7 +2077,7 @@ loop1:
 	ADDQ         $+1, R8
 
 skip3:
-	ADDQ $+64, R10
+	ADDQ $+4, R10
 
 test2:
 	CMPQ    R10, R9
@@ -1842,28 +2094,49 @@ test2:
 	VZEROUPPER
 	RET
 
-// func encodeAVX2(corners []uint32, weights []float32, format []uint32, most float32)
+// func encodeAVX2(corners []uint32, places []uint32, weights []float32, format []uint32, most float32)
 // Requires: AVX, AVX2
-TEXT ·encodeAVX2(SB), NOSPLIT, $0-76
+TEXT ·encodeAVX2(SB), NOSPLIT, $0-100
 	MOVQ         corners_base+0(FP), AX
-	MOVQ         weights_base+24(FP), CX
-	VBROADCASTSS most+72(FP), Y0
-	MOVQ         format_base+48(FP), DX
+	MOVQ         places_len+32(FP), CX
+	IMUL3Q       $+4, CX, CX
+	VBROADCASTSS most+96(FP), Y0
+	MOVQ         format_base+72(FP), DX
 	VBROADCASTSS (DX), Y1
-	MOVQ         corners_len+8(FP), DX
-	IMUL3Q       $+4, DX, DX
+	MOVQ         $+768, DX
 	MOVQ         $+0, BX
 	JMP          test2
 
 loop1:
-	VMOVUPS   (CX)(BX*1), Y2
+	MOVQ places_base+24(FP), SI
+	LEAQ (SI)(BX*1), SI
+	MOVQ weights_base+48(FP), DI
+	LEAQ (DI)(BX*1), DI
+	MOVQ $+0, R8
+	JMP  test4
+
+loop3:
+	VMOVUPS   (DI)(R8*1), Y2
 	VMULPS    Y2, Y0, Y2
 	VCVTPS2DQ Y2, Y2
 	VPSLLVD   Y1, Y2, Y2
-	VMOVUPS   (AX)(BX*1), Y3
+	VMOVUPS   (SI)(R8*1), Y3
 	VORPS     Y3, Y2, Y2
-	VMOVUPS   Y2, (AX)(BX*1)
-	ADDQ      $+32, BX
+	VMOVUPS   Y2, (AX)
+	VMOVUPS   32(DI)(R8*1), Y2
+	VMULPS    Y2, Y0, Y2
+	VCVTPS2DQ Y2, Y2
+	VPSLLVD   Y1, Y2, Y2
+	VMOVUPS   32(SI)(R8*1), Y3
+	VORPS     Y3, Y2, Y2
+	VMOVUPS   Y2, 32(AX)
+	ADDQ      $+64, AX
+	ADDQ      $+768, R8
+
+test4:
+	CMPQ R8, CX
+	JLT  loop3
+	ADDQ $+64, BX
 
 test2:
 	CMPQ BX, DX
@@ -1871,742 +2144,45 @@ test2:
 	VZEROUPPER
 	RET
 
-// func encodeAVX512(corners []uint32, weights []float32, format []uint32, most float32)
+// func encodeAVX512(corners []uint32, places []uint32, weights []float32, format []uint32, most float32)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·encodeAVX512(SB), NOSPLIT, $0-76
+TEXT ·encodeAVX512(SB), NOSPLIT, $0-100
 	MOVQ         corners_base+0(FP), AX
-	MOVQ         weights_base+24(FP), CX
-	VBROADCASTSS most+72(FP), Z0
-	MOVQ         format_base+48(FP), DX
+	MOVQ         places_len+32(FP), CX
+	IMUL3Q       $+4, CX, CX
+	VBROADCASTSS most+96(FP), Z0
+	MOVQ         format_base+72(FP), DX
 	VBROADCASTSS (DX), Z1
-	MOVQ         corners_len+8(FP), DX
-	IMUL3Q       $+4, DX, DX
+	MOVQ         $+768, DX
 	MOVQ         $+0, BX
 	JMP          test2
 
 loop1:
-	VMOVUPS   (CX)(BX*1), Z2
+	MOVQ places_base+24(FP), SI
+	LEAQ (SI)(BX*1), SI
+	MOVQ weights_base+48(FP), DI
+	LEAQ (DI)(BX*1), DI
+	MOVQ $+0, R8
+	JMP  test4
+
+loop3:
+	VMOVUPS   (DI)(R8*1), Z2
 	VMULPS    Z2, Z0, Z2
 	VCVTPS2DQ Z2, Z2
 	VPSLLVD   Z1, Z2, Z2
-	VMOVUPS   (AX)(BX*1), Z3
+	VMOVUPS   (SI)(R8*1), Z3
 	VORPS     Z3, Z2, Z2
-	VMOVUPS   Z2, (AX)(BX*1)
-	ADDQ      $+64, BX
+	VMOVUPS   Z2, (AX)
+	ADDQ      $+64, AX
+	ADDQ      $+768, R8
+
+test4:
+	CMPQ R8, CX
+	JLT  loop3
+	ADDQ $+64, BX
 
 test2:
 	CMPQ BX, DX
-	JLT  loop1
-	VZEROUPPER
-	RET
-
-// func splatAVX2(values []float32, quads []float32, groups []uint32, corners []uint32, format []uint32, norms []float32)
-// Requires: AVX, AVX2, BMI, MMX+
-TEXT ·splatAVX2(SB), NOSPLIT, $0-144
-	MOVQ         values_base+0(FP), AX
-	MOVQ         quads_base+24(FP), CX
-	MOVQ         groups_base+48(FP), DX
-	MOVQ         corners_len+80(FP), BX
-	IMUL3Q       $+4, BX, BX
-	MOVQ         format_base+96(FP), SI
-	VBROADCASTSS (SI), Y0
-	MOVQ         format_base+96(FP), SI
-	MOVLQZX      4(SI), SI
-	MOVQ         groups_len+56(FP), DI
-	IMUL3Q       $+4, DI, DI
-	MOVQ         $+0, R8
-	JMP          test2
-
-loop1:
-	MOVLQZX   (DX)(R8*1), R9
-	MOVQ      corners_base+72(FP), R10
-	LEAQ      (R10)(R9*1), R10
-	MOVQ      norms_base+120(FP), R11
-	LEAQ      (R11)(R9*1), R9
-	LEAQ      (R10)(BX*1), R11
-	VMOVUPS   (R9), Y1
-	VPERMILPS $0x00, Y1, Y1
-	VMOVUPS   (CX), Y2
-	VMULPS    Y2, Y1, Y1
-	VMOVUPS   32(R9), Y2
-	VPERMILPS $0x00, Y2, Y2
-	VMOVUPS   128(CX), Y3
-	VMULPS    Y3, Y2, Y2
-	MOVQ      $+0, R12
-	JMP       test4
-
-loop3:
-	PREFETCHT0   (R11)(R12*1)
-	VMOVUPS      (R10)(R12*1), Y3
-	VPSRLVD      Y0, Y3, Y3
-	VCVTDQ2PS    Y3, Y3
-	VPERMILPS    $0x00, Y3, Y3
-	VMULPS       Y1, Y3, Y3
-	ANDNL        (R10)(R12*1), SI, R13
-	VADDPS       (AX)(R13*8), X3, X4
-	VMOVUPS      X4, (AX)(R13*8)
-	ANDNL        16(R10)(R12*1), SI, R13
-	VEXTRACTF128 $0x01, Y3, X3
-	VADDPS       (AX)(R13*8), X3, X3
-	VMOVUPS      X3, (AX)(R13*8)
-	VMOVUPS      32(R10)(R12*1), Y3
-	VPSRLVD      Y0, Y3, Y3
-	VCVTDQ2PS    Y3, Y3
-	VPERMILPS    $0x00, Y3, Y3
-	VMULPS       Y2, Y3, Y3
-	ANDNL        32(R10)(R12*1), SI, R13
-	VADDPS       (AX)(R13*8), X3, X4
-	VMOVUPS      X4, (AX)(R13*8)
-	ANDNL        48(R10)(R12*1), SI, R13
-	VEXTRACTF128 $0x01, Y3, X3
-	VADDPS       (AX)(R13*8), X3, X3
-	VMOVUPS      X3, (AX)(R13*8)
-	ADDQ         $+768, R12
-
-test4:
-	CMPQ      R12, BX
-	JLT       loop3
-	VMOVUPS   (R9), Y1
-	VPERMILPS $0x55, Y1, Y1
-	VMOVUPS   32(CX), Y2
-	VMULPS    Y2, Y1, Y1
-	VMOVUPS   32(R9), Y2
-	VPERMILPS $0x55, Y2, Y2
-	VMOVUPS   160(CX), Y3
-	VMULPS    Y3, Y2, Y2
-	MOVQ      $+0, R11
-	JMP       test6
-
-loop5:
-	VMOVUPS      (R10)(R11*1), Y3
-	VPSRLVD      Y0, Y3, Y3
-	VCVTDQ2PS    Y3, Y3
-	VPERMILPS    $0x55, Y3, Y3
-	VMULPS       Y1, Y3, Y3
-	ANDNL        4(R10)(R11*1), SI, R12
-	VADDPS       (AX)(R12*8), X3, X4
-	VMOVUPS      X4, (AX)(R12*8)
-	ANDNL        20(R10)(R11*1), SI, R12
-	VEXTRACTF128 $0x01, Y3, X3
-	VADDPS       (AX)(R12*8), X3, X3
-	VMOVUPS      X3, (AX)(R12*8)
-	VMOVUPS      32(R10)(R11*1), Y3
-	VPSRLVD      Y0, Y3, Y3
-	VCVTDQ2PS    Y3, Y3
-	VPERMILPS    $0x55, Y3, Y3
-	VMULPS       Y2, Y3, Y3
-	ANDNL        36(R10)(R11*1), SI, R12
-	VADDPS       (AX)(R12*8), X3, X4
-	VMOVUPS      X4, (AX)(R12*8)
-	ANDNL        52(R10)(R11*1), SI, R12
-	VEXTRACTF128 $0x01, Y3, X3
-	VADDPS       (AX)(R12*8), X3, X3
-	VMOVUPS      X3, (AX)(R12*8)
-	ADDQ         $+768, R11
-
-test6:
-	CMPQ      R11, BX
-	JLT       loop5
-	VMOVUPS   (R9), Y1
-	VPERMILPS $0xaa, Y1, Y1
-	VMOVUPS   64(CX), Y2
-	VMULPS    Y2, Y1, Y1
-	VMOVUPS   32(R9), Y2
-	VPERMILPS $0xaa, Y2, Y2
-	VMOVUPS   192(CX), Y3
-	VMULPS    Y3, Y2, Y2
-	MOVQ      $+0, R11
-	JMP       test8
-
-loop7:
-	VMOVUPS      (R10)(R11*1), Y3
-	VPSRLVD      Y0, Y3, Y3
-	VCVTDQ2PS    Y3, Y3
-	VPERMILPS    $0xaa, Y3, Y3
-	VMULPS       Y1, Y3, Y3
-	ANDNL        8(R10)(R11*1), SI, R12
-	VADDPS       (AX)(R12*8), X3, X4
-	VMOVUPS      X4, (AX)(R12*8)
-	ANDNL        24(R10)(R11*1), SI, R12
-	VEXTRACTF128 $0x01, Y3, X3
-	VADDPS       (AX)(R12*8), X3, X3
-	VMOVUPS      X3, (AX)(R12*8)
-	VMOVUPS      32(R10)(R11*1), Y3
-	VPSRLVD      Y0, Y3, Y3
-	VCVTDQ2PS    Y3, Y3
-	VPERMILPS    $0xaa, Y3, Y3
-	VMULPS       Y2, Y3, Y3
-	ANDNL        40(R10)(R11*1), SI, R12
-	VADDPS       (AX)(R12*8), X3, X4
-	VMOVUPS      X4, (AX)(R12*8)
-	ANDNL        56(R10)(R11*1), SI, R12
-	VEXTRACTF128 $0x01, Y3, X3
-	VADDPS       (AX)(R12*8), X3, X3
-	VMOVUPS      X3, (AX)(R12*8)
-	ADDQ         $+768, R11
-
-test8:
-	CMPQ      R11, BX
-	JLT       loop7
-	VMOVUPS   (R9), Y1
-	VPERMILPS $0xff, Y1, Y1
-	VMOVUPS   96(CX), Y2
-	VMULPS    Y2, Y1, Y1
-	VMOVUPS   32(R9), Y2
-	VPERMILPS $0xff, Y2, Y2
-	VMOVUPS   224(CX), Y3
-	VMULPS    Y3, Y2, Y2
-	MOVQ      $+0, R9
-	JMP       test10
-
-loop9:
-	VMOVUPS      (R10)(R9*1), Y3
-	VPSRLVD      Y0, Y3, Y3
-	VCVTDQ2PS    Y3, Y3
-	VPERMILPS    $0xff, Y3, Y3
-	VMULPS       Y1, Y3, Y3
-	ANDNL        12(R10)(R9*1), SI, R11
-	VADDPS       (AX)(R11*8), X3, X4
-	VMOVUPS      X4, (AX)(R11*8)
-	ANDNL        28(R10)(R9*1), SI, R11
-	VEXTRACTF128 $0x01, Y3, X3
-	VADDPS       (AX)(R11*8), X3, X3
-	VMOVUPS      X3, (AX)(R11*8)
-	VMOVUPS      32(R10)(R9*1), Y3
-	VPSRLVD      Y0, Y3, Y3
-	VCVTDQ2PS    Y3, Y3
-	VPERMILPS    $0xff, Y3, Y3
-	VMULPS       Y2, Y3, Y3
-	ANDNL        44(R10)(R9*1), SI, R11
-	VADDPS       (AX)(R11*8), X3, X4
-	VMOVUPS      X4, (AX)(R11*8)
-	ANDNL        60(R10)(R9*1), SI, R11
-	VEXTRACTF128 $0x01, Y3, X3
-	VADDPS       (AX)(R11*8), X3, X3
-	VMOVUPS      X3, (AX)(R11*8)
-	ADDQ         $+768, R9
-
-test10:
-	CMPQ R9, BX
-	JLT  loop9
-	ADDQ $+256, CX
-	ADDQ $+4, R8
-
-test2:
-	CMPQ R8, DI
-	JLT  loop1
-	VZEROUPPER
-	RET
-
-// func splatAVX512(values []float32, quads []float32, groups []uint32, corners []uint32, format []uint32, norms []float32)
-// Requires: AVX, AVX512F, BMI, MMX+
-TEXT ·splatAVX512(SB), NOSPLIT, $0-144
-	MOVQ         values_base+0(FP), AX
-	MOVQ         quads_base+24(FP), CX
-	MOVQ         groups_base+48(FP), DX
-	MOVQ         corners_len+80(FP), BX
-	IMUL3Q       $+4, BX, BX
-	MOVQ         format_base+96(FP), SI
-	VBROADCASTSS (SI), Z0
-	MOVQ         format_base+96(FP), SI
-	MOVLQZX      4(SI), SI
-	MOVQ         groups_len+56(FP), DI
-	IMUL3Q       $+4, DI, DI
-	MOVQ         $+0, R8
-	JMP          test2
-
-loop1:
-	MOVLQZX   (DX)(R8*1), R9
-	MOVQ      corners_base+72(FP), R10
-	LEAQ      (R10)(R9*1), R10
-	MOVQ      norms_base+120(FP), R11
-	LEAQ      (R11)(R9*1), R9
-	LEAQ      (R10)(BX*1), R11
-	VMOVUPS   (R9), Z1
-	VPERMILPS $0x00, Z1, Z1
-	VMOVUPS   (CX), Z2
-	VMULPS    Z2, Z1, Z1
-	MOVQ      $+0, R12
-	JMP       test4
-
-loop3:
-	PREFETCHT0    (R11)(R12*1)
-	VMOVUPS       (R10)(R12*1), Z2
-	VPSRLVD       Z0, Z2, Z2
-	VCVTDQ2PS     Z2, Z2
-	VPERMILPS     $0x00, Z2, Z2
-	VMULPS        Z1, Z2, Z2
-	ANDNL         (R10)(R12*1), SI, R13
-	VADDPS        (AX)(R13*8), X2, X3
-	VMOVUPS       X3, (AX)(R13*8)
-	ANDNL         16(R10)(R12*1), SI, R13
-	VEXTRACTF32X4 $0x01, Z2, X3
-	VADDPS        (AX)(R13*8), X3, X3
-	VMOVUPS       X3, (AX)(R13*8)
-	ANDNL         32(R10)(R12*1), SI, R13
-	VEXTRACTF32X4 $0x02, Z2, X3
-	VADDPS        (AX)(R13*8), X3, X3
-	VMOVUPS       X3, (AX)(R13*8)
-	ANDNL         48(R10)(R12*1), SI, R13
-	VEXTRACTF32X4 $0x03, Z2, X2
-	VADDPS        (AX)(R13*8), X2, X2
-	VMOVUPS       X2, (AX)(R13*8)
-	ADDQ          $+768, R12
-
-test4:
-	CMPQ      R12, BX
-	JLT       loop3
-	VMOVUPS   (R9), Z1
-	VPERMILPS $0x55, Z1, Z1
-	VMOVUPS   64(CX), Z2
-	VMULPS    Z2, Z1, Z1
-	MOVQ      $+0, R11
-	JMP       test6
-
-loop5:
-	VMOVUPS       (R10)(R11*1), Z2
-	VPSRLVD       Z0, Z2, Z2
-	VCVTDQ2PS     Z2, Z2
-	VPERMILPS     $0x55, Z2, Z2
-	VMULPS        Z1, Z2, Z2
-	ANDNL         4(R10)(R11*1), SI, R12
-	VADDPS        (AX)(R12*8), X2, X3
-	VMOVUPS       X3, (AX)(R12*8)
-	ANDNL         20(R10)(R11*1), SI, R12
-	VEXTRACTF32X4 $0x01, Z2, X3
-	VADDPS        (AX)(R12*8), X3, X3
-	VMOVUPS       X3, (AX)(R12*8)
-	ANDNL         36(R10)(R11*1), SI, R12
-	VEXTRACTF32X4 $0x02, Z2, X3
-	VADDPS        (AX)(R12*8), X3, X3
-	VMOVUPS       X3, (AX)(R12*8)
-	ANDNL         52(R10)(R11*1), SI, R12
-	VEXTRACTF32X4 $0x03, Z2, X2
-	VADDPS        (AX)(R12*8), X2, X2
-	VMOVUPS       X2, (AX)(R12*8)
-	ADDQ          $+768, R11
-
-test6:
-	CMPQ      R11, BX
-	JLT       loop5
-	VMOVUPS   (R9), Z1
-	VPERMILPS $0xaa, Z1, Z1
-	VMOVUPS   128(CX), Z2
-	VMULPS    Z2, Z1, Z1
-	MOVQ      $+0, R11
-	JMP       test8
-
-loop7:
-	VMOVUPS       (R10)(R11*1), Z2
-	VPSRLVD       Z0, Z2, Z2
-	VCVTDQ2PS     Z2, Z2
-	VPERMILPS     $0xaa, Z2, Z2
-	VMULPS        Z1, Z2, Z2
-	ANDNL         8(R10)(R11*1), SI, R12
-	VADDPS        (AX)(R12*8), X2, X3
-	VMOVUPS       X3, (AX)(R12*8)
-	ANDNL         24(R10)(R11*1), SI, R12
-	VEXTRACTF32X4 $0x01, Z2, X3
-	VADDPS        (AX)(R12*8), X3, X3
-	VMOVUPS       X3, (AX)(R12*8)
-	ANDNL         40(R10)(R11*1), SI, R12
-	VEXTRACTF32X4 $0x02, Z2, X3
-	VADDPS        (AX)(R12*8), X3, X3
-	VMOVUPS       X3, (AX)(R12*8)
-	ANDNL         56(R10)(R11*1), SI, R12
-	VEXTRACTF32X4 $0x03, Z2, X2
-	VADDPS        (AX)(R12*8), X2, X2
-	VMOVUPS       X2, (AX)(R12*8)
-	ADDQ          $+768, R11
-
-test8:
-	CMPQ      R11, BX
-	JLT       loop7
-	VMOVUPS   (R9), Z1
-	VPERMILPS $0xff, Z1, Z1
-	VMOVUPS   192(CX), Z2
-	VMULPS    Z2, Z1, Z1
-	MOVQ      $+0, R9
-	JMP       test10
-
-loop9:
-	VMOVUPS       (R10)(R9*1), Z2
-	VPSRLVD       Z0, Z2, Z2
-	VCVTDQ2PS     Z2, Z2
-	VPERMILPS     $0xff, Z2, Z2
-	VMULPS        Z1, Z2, Z2
-	ANDNL         12(R10)(R9*1), SI, R11
-	VADDPS        (AX)(R11*8), X2, X3
-	VMOVUPS       X3, (AX)(R11*8)
-	ANDNL         28(R10)(R9*1), SI, R11
-	VEXTRACTF32X4 $0x01, Z2, X3
-	VADDPS        (AX)(R11*8), X3, X3
-	VMOVUPS       X3, (AX)(R11*8)
-	ANDNL         44(R10)(R9*1), SI, R11
-	VEXTRACTF32X4 $0x02, Z2, X3
-	VADDPS        (AX)(R11*8), X3, X3
-	VMOVUPS       X3, (AX)(R11*8)
-	ANDNL         60(R10)(R9*1), SI, R11
-	VEXTRACTF32X4 $0x03, Z2, X2
-	VADDPS        (AX)(R11*8), X2, X2
-	VMOVUPS       X2, (AX)(R11*8)
-	ADDQ          $+768, R9
-
-test10:
-	CMPQ R9, BX
-	JLT  loop9
-	ADDQ $+256, CX
-	ADDQ $+4, R8
-
-test2:
-	CMPQ R8, DI
-	JLT  loop1
-	VZEROUPPER
-	RET
-
-// func sliceAVX2(row0 []float32, row1 []float32, row2 []float32, row3 []float32, scales []float32, values []float32, corners []uint32, format []uint32, norms []float32)
-// Requires: AVX, AVX2, BMI, FMA3, MMX+
-TEXT ·sliceAVX2(SB), NOSPLIT, $0-216
-	MOVQ         values_base+120(FP), AX
-	MOVQ         corners_len+152(FP), CX
-	IMUL3Q       $+4, CX, CX
-	MOVQ         format_base+168(FP), DX
-	VBROADCASTSS (DX), Y0
-	MOVQ         format_base+168(FP), DX
-	MOVLQZX      4(DX), DX
-	MOVQ         scales_base+96(FP), BX
-	VBROADCASTSS (BX), Y1
-	MOVQ         scales_base+96(FP), BX
-	VBROADCASTSS 4(BX), Y2
-	MOVQ         scales_base+96(FP), BX
-	VBROADCASTSS 8(BX), Y3
-	MOVQ         scales_base+96(FP), BX
-	VBROADCASTSS 12(BX), Y4
-	MOVQ         $+768, BX
-	MOVQ         $+0, SI
-	JMP          test2
-
-loop1:
-	MOVQ         corners_base+144(FP), DI
-	LEAQ         (DI)(SI*1), DI
-	LEAQ         (DI)(CX*1), R8
-	VBROADCASTSS bits00000000<>+0(SB), Y5
-	VBROADCASTSS bits00000000<>+0(SB), Y6
-	VBROADCASTSS bits00000000<>+0(SB), Y7
-	VBROADCASTSS bits00000000<>+0(SB), Y8
-	MOVQ         $+0, R9
-	JMP          test4
-
-loop3:
-	PREFETCHT0  (R8)(R9*1)
-	VMOVUPS     (DI)(R9*1), Y9
-	VPSRLVD     Y0, Y9, Y9
-	VCVTDQ2PS   Y9, Y9
-	ANDNL       (DI)(R9*1), DX, R10
-	VMOVUPS     (AX)(R10*8), X10
-	ANDNL       16(DI)(R9*1), DX, R10
-	VINSERTF128 $0x01, (AX)(R10*8), Y10, Y10
-	VPERMILPS   $0x00, Y9, Y14
-	VMOVAPS     Y5, Y5
-	VFMADD231PS Y14, Y10, Y5
-	VMOVAPS     Y5, Y5
-	ANDNL       4(DI)(R9*1), DX, R10
-	VMOVUPS     (AX)(R10*8), X11
-	ANDNL       20(DI)(R9*1), DX, R10
-	VINSERTF128 $0x01, (AX)(R10*8), Y11, Y11
-	VPERMILPS   $0x55, Y9, Y14
-	VMOVAPS     Y6, Y6
-	VFMADD231PS Y14, Y11, Y6
-	VMOVAPS     Y6, Y6
-	ANDNL       8(DI)(R9*1), DX, R10
-	VMOVUPS     (AX)(R10*8), X12
-	ANDNL       24(DI)(R9*1), DX, R10
-	VINSERTF128 $0x01, (AX)(R10*8), Y12, Y12
-	VPERMILPS   $0xaa, Y9, Y14
-	VMOVAPS     Y7, Y7
-	VFMADD231PS Y14, Y12, Y7
-	VMOVAPS     Y7, Y7
-	ANDNL       12(DI)(R9*1), DX, R10
-	VMOVUPS     (AX)(R10*8), X13
-	ANDNL       28(DI)(R9*1), DX, R10
-	VINSERTF128 $0x01, (AX)(R10*8), Y13, Y13
-	VPERMILPS   $0xff, Y9, Y9
-	VMOVAPS     Y8, Y8
-	VFMADD231PS Y9, Y13, Y8
-	VMOVAPS     Y8, Y8
-	ADDQ        $+768, R9
-
-test4:
-	CMPQ        R9, CX
-	JLT         loop3
-	MOVQ        norms_base+192(FP), DI
-	PREFETCHT0  768(DI)(SI*1)
-	VMOVUPS     (DI)(SI*1), Y9
-	MOVQ        row0_base+0(FP), DI
-	MOVQ        row1_base+24(FP), R8
-	MOVQ        row2_base+48(FP), R9
-	MOVQ        row3_base+72(FP), R10
-	VUNPCKLPS   Y6, Y5, Y14
-	VUNPCKLPS   Y8, Y7, Y15
-	VUNPCKHPS   Y6, Y5, Y5
-	VUNPCKHPS   Y8, Y7, Y6
-	VUNPCKLPD   Y15, Y14, Y7
-	VUNPCKHPD   Y15, Y14, Y8
-	VUNPCKLPD   Y6, Y5, Y14
-	VUNPCKHPD   Y6, Y5, Y5
-	VMULPS      Y7, Y9, Y6
-	VMOVUPS     (DI)(SI*1), Y7
-	VMOVAPS     Y7, Y7
-	VFMADD231PS Y1, Y6, Y7
-	VMOVUPS     Y7, (DI)(SI*1)
-	VMULPS      Y8, Y9, Y6
-	VMOVUPS     (R8)(SI*1), Y7
-	VMOVAPS     Y7, Y7
-	VFMADD231PS Y2, Y6, Y7
-	VMOVUPS     Y7, (R8)(SI*1)
-	VMULPS      Y14, Y9, Y6
-	VMOVUPS     (R9)(SI*1), Y7
-	VMOVAPS     Y7, Y7
-	VFMADD231PS Y3, Y6, Y7
-	VMOVUPS     Y7, (R9)(SI*1)
-	VMULPS      Y5, Y9, Y5
-	VMOVUPS     (R10)(SI*1), Y6
-	VMOVAPS     Y6, Y6
-	VFMADD231PS Y4, Y5, Y6
-	VMOVUPS     Y6, (R10)(SI*1)
-	ADDQ        $+32, SI
-
-test2:
-	CMPQ SI, BX
-	JLT  loop1
-	VZEROUPPER
-	RET
-
-// func sliceAVX512(row0 []float32, row1 []float32, row2 []float32, row3 []float32, scales []float32, values []float32, corners []uint32, format []uint32, norms []float32)
-// Requires: AVX, AVX512F, BMI, MMX+
-TEXT ·sliceAVX512(SB), NOSPLIT, $0-216
-	MOVQ         values_base+120(FP), AX
-	MOVQ         corners_len+152(FP), CX
-	IMUL3Q       $+4, CX, CX
-	MOVQ         format_base+168(FP), DX
-	VBROADCASTSS (DX), Z0
-	MOVQ         format_base+168(FP), DX
-	MOVLQZX      4(DX), DX
-	MOVQ         scales_base+96(FP), BX
-	VBROADCASTSS (BX), Z1
-	MOVQ         scales_base+96(FP), BX
-	VBROADCASTSS 4(BX), Z2
-	MOVQ         scales_base+96(FP), BX
-	VBROADCASTSS 8(BX), Z3
-	MOVQ         scales_base+96(FP), BX
-	VBROADCASTSS 12(BX), Z4
-	MOVQ         $+768, BX
-	MOVQ         $+0, SI
-	JMP          test2
-
-loop1:
-	MOVQ         corners_base+144(FP), DI
-	LEAQ         (DI)(SI*1), DI
-	LEAQ         (DI)(CX*1), R8
-	VBROADCASTSS bits00000000<>+0(SB), Z5
-	VBROADCASTSS bits00000000<>+0(SB), Z6
-	VBROADCASTSS bits00000000<>+0(SB), Z7
-	VBROADCASTSS bits00000000<>+0(SB), Z8
-	MOVQ         $+0, R9
-	JMP          test4
-
-loop3:
-	PREFETCHT0   (R8)(R9*1)
-	VMOVUPS      (DI)(R9*1), Z9
-	VPSRLVD      Z0, Z9, Z9
-	VCVTDQ2PS    Z9, Z9
-	ANDNL        (DI)(R9*1), DX, R10
-	VMOVUPS      (AX)(R10*8), X10
-	ANDNL        16(DI)(R9*1), DX, R10
-	VINSERTF32X4 $0x01, (AX)(R10*8), Z10, Z10
-	ANDNL        32(DI)(R9*1), DX, R10
-	VINSERTF32X4 $0x02, (AX)(R10*8), Z10, Z10
-	ANDNL        48(DI)(R9*1), DX, R10
-	VINSERTF32X4 $0x03, (AX)(R10*8), Z10, Z10
-	VPERMILPS    $0x00, Z9, Z14
-	VMOVAPS      Z5, Z5
-	VFMADD231PS  Z14, Z10, Z5
-	VMOVAPS      Z5, Z5
-	ANDNL        4(DI)(R9*1), DX, R10
-	VMOVUPS      (AX)(R10*8), X11
-	ANDNL        20(DI)(R9*1), DX, R10
-	VINSERTF32X4 $0x01, (AX)(R10*8), Z11, Z11
-	ANDNL        36(DI)(R9*1), DX, R10
-	VINSERTF32X4 $0x02, (AX)(R10*8), Z11, Z11
-	ANDNL        52(DI)(R9*1), DX, R10
-	VINSERTF32X4 $0x03, (AX)(R10*8), Z11, Z11
-	VPERMILPS    $0x55, Z9, Z14
-	VMOVAPS      Z6, Z6
-	VFMADD231PS  Z14, Z11, Z6
-	VMOVAPS      Z6, Z6
-	ANDNL        8(DI)(R9*1), DX, R10
-	VMOVUPS      (AX)(R10*8), X12
-	ANDNL        24(DI)(R9*1), DX, R10
-	VINSERTF32X4 $0x01, (AX)(R10*8), Z12, Z12
-	ANDNL        40(DI)(R9*1), DX, R10
-	VINSERTF32X4 $0x02, (AX)(R10*8), Z12, Z12
-	ANDNL        56(DI)(R9*1), DX, R10
-	VINSERTF32X4 $0x03, (AX)(R10*8), Z12, Z12
-	VPERMILPS    $0xaa, Z9, Z14
-	VMOVAPS      Z7, Z7
-	VFMADD231PS  Z14, Z12, Z7
-	VMOVAPS      Z7, Z7
-	ANDNL        12(DI)(R9*1), DX, R10
-	VMOVUPS      (AX)(R10*8), X13
-	ANDNL        28(DI)(R9*1), DX, R10
-	VINSERTF32X4 $0x01, (AX)(R10*8), Z13, Z13
-	ANDNL        44(DI)(R9*1), DX, R10
-	VINSERTF32X4 $0x02, (AX)(R10*8), Z13, Z13
-	ANDNL        60(DI)(R9*1), DX, R10
-	VINSERTF32X4 $0x03, (AX)(R10*8), Z13, Z13
-	VPERMILPS    $0xff, Z9, Z9
-	VMOVAPS      Z8, Z8
-	VFMADD231PS  Z9, Z13, Z8
-	VMOVAPS      Z8, Z8
-	ADDQ         $+768, R9
-
-test4:
-	CMPQ        R9, CX
-	JLT         loop3
-	MOVQ        norms_base+192(FP), DI
-	PREFETCHT0  768(DI)(SI*1)
-	VMOVUPS     (DI)(SI*1), Z9
-	MOVQ        row0_base+0(FP), DI
-	MOVQ        row1_base+24(FP), R8
-	MOVQ        row2_base+48(FP), R9
-	MOVQ        row3_base+72(FP), R10
-	VUNPCKLPS   Z6, Z5, Z14
-	VUNPCKLPS   Z8, Z7, Z15
-	VUNPCKHPS   Z6, Z5, Z5
-	VUNPCKHPS   Z8, Z7, Z6
-	VUNPCKLPD   Z15, Z14, Z7
-	VUNPCKHPD   Z15, Z14, Z8
-	VUNPCKLPD   Z6, Z5, Z14
-	VUNPCKHPD   Z6, Z5, Z5
-	VMULPS      Z7, Z9, Z6
-	VMOVUPS     (DI)(SI*1), Z7
-	VMOVAPS     Z7, Z7
-	VFMADD231PS Z1, Z6, Z7
-	VMOVUPS     Z7, (DI)(SI*1)
-	VMULPS      Z8, Z9, Z6
-	VMOVUPS     (R8)(SI*1), Z7
-	VMOVAPS     Z7, Z7
-	VFMADD231PS Z2, Z6, Z7
-	VMOVUPS     Z7, (R8)(SI*1)
-	VMULPS      Z14, Z9, Z6
-	VMOVUPS     (R9)(SI*1), Z7
-	VMOVAPS     Z7, Z7
-	VFMADD231PS Z3, Z6, Z7
-	VMOVUPS     Z7, (R9)(SI*1)
-	VMULPS      Z5, Z9, Z5
-	VMOVUPS     (R10)(SI*1), Z6
-	VMOVAPS     Z6, Z6
-	VFMADD231PS Z4, Z5, Z6
-	VMOVUPS     Z6, (R10)(SI*1)
-	ADDQ        $+64, SI
-
-test2:
-	CMPQ SI, BX
-	JLT  loop1
-	VZEROUPPER
-	RET
-
-// func blurAVX2(dst []float32, own []float32, values []float32, before []uint32, after []uint32)
-// Requires: AVX, FMA3, MMX+
-TEXT ·blurAVX2(SB), NOSPLIT, $0-120
-	MOVQ         dst_base+0(FP), AX
-	MOVQ         own_base+24(FP), CX
-	MOVQ         values_base+48(FP), DX
-	MOVQ         before_base+72(FP), BX
-	MOVQ         after_base+96(FP), SI
-	VBROADCASTSS bits3f000000<>+0(SB), Y0
-	MOVQ         before_len+80(FP), DI
-	IMUL3Q       $+4, DI, DI
-	MOVQ         $+0, R8
-	JMP          test2
-
-loop1:
-	PREFETCHT0  2048(BX)(R8*1)
-	PREFETCHT0  2048(SI)(R8*1)
-	PREFETCHT0  8192(CX)
-	PREFETCHT0  4096(AX)
-	MOVL        (BX)(R8*1), R9
-	VMOVUPS     (DX)(R9*8), X1
-	MOVL        4(BX)(R8*1), R9
-	VINSERTF128 $0x01, (DX)(R9*8), Y1, Y1
-	MOVL        (SI)(R8*1), R9
-	VMOVUPS     (DX)(R9*8), X2
-	MOVL        4(SI)(R8*1), R9
-	VINSERTF128 $0x01, (DX)(R9*8), Y2, Y2
-	VADDPS      Y2, Y1, Y3
-	VMOVUPS     (CX), Y4
-	VMOVAPS     Y4, Y4
-	VFMADD231PS Y0, Y3, Y4
-	VMOVUPS     Y4, (AX)
-	ADDQ        $+32, AX
-	ADDQ        $+32, CX
-	ADDQ        $+8, R8
-
-test2:
-	CMPQ R8, DI
-	JLT  loop1
-	VZEROUPPER
-	RET
-
-DATA bits3f000000<>+0(SB)/4, $0x3f000000
-GLOBL bits3f000000<>(SB), RODATA|NOPTR, $4
-
-// func blurAVX512(dst []float32, own []float32, values []float32, before []uint32, after []uint32)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·blurAVX512(SB), NOSPLIT, $0-120
-	MOVQ         dst_base+0(FP), AX
-	MOVQ         own_base+24(FP), CX
-	MOVQ         values_base+48(FP), DX
-	MOVQ         before_base+72(FP), BX
-	MOVQ         after_base+96(FP), SI
-	VBROADCASTSS bits3f000000<>+0(SB), Z0
-	MOVQ         before_len+80(FP), DI
-	IMUL3Q       $+4, DI, DI
-	MOVQ         $+0, R8
-	JMP          test2
-
-loop1:
-	PREFETCHT0   2048(BX)(R8*1)
-	PREFETCHT0   2048(SI)(R8*1)
-	PREFETCHT0   8192(CX)
-	PREFETCHT0   4096(AX)
-	MOVL         (BX)(R8*1), R9
-	VMOVUPS      (DX)(R9*8), X1
-	MOVL         4(BX)(R8*1), R9
-	VINSERTF32X4 $0x01, (DX)(R9*8), Z1, Z1
-	MOVL         8(BX)(R8*1), R9
-	VINSERTF32X4 $0x02, (DX)(R9*8), Z1, Z1
-	MOVL         12(BX)(R8*1), R9
-	VINSERTF32X4 $0x03, (DX)(R9*8), Z1, Z1
-	MOVL         (SI)(R8*1), R9
-	VMOVUPS      (DX)(R9*8), X2
-	MOVL         4(SI)(R8*1), R9
-	VINSERTF32X4 $0x01, (DX)(R9*8), Z2, Z2
-	MOVL         8(SI)(R8*1), R9
-	VINSERTF32X4 $0x02, (DX)(R9*8), Z2, Z2
-	MOVL         12(SI)(R8*1), R9
-	VINSERTF32X4 $0x03, (DX)(R9*8), Z2, Z2
-	VADDPS       Z2, Z1, Z3
-	VMOVUPS      (CX), Z4
-	VMOVAPS      Z4, Z4
-	VFMADD231PS  Z0, Z3, Z4
-	VMOVUPS      Z4, (AX)
-	ADDQ         $+64, AX
-	ADDQ         $+64, CX
-	ADDQ         $+16, R8
-
-test2:
-	CMPQ R8, DI
 	JLT  loop1
 	VZEROUPPER
 	RET
@@ -2642,6 +2218,9 @@ test2:
 	VZEROUPPER
 	RET
 
+DATA bits3f000000<>+0(SB)/4, $0x3f000000
+GLOBL bits3f000000<>(SB), RODATA|NOPTR, $4
+
 // func blurRowAVX512(dst []float32, own []float32, before []float32, after []float32)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·blurRowAVX512(SB), NOSPLIT, $0-96
@@ -2673,133 +2252,2417 @@ test2:
 	VZEROUPPER
 	RET
 
-// func addLinksAVX2(values []float32, to []uint32, from []uint32)
+// func splatAVX2(values []float32, quads []float32, kept []uint32, cells []uint32, coming []uint32, corners []uint32, format []uint32, norms []float32, size int, normSize int, slot int)
+// Requires: AVX, AVX2, BMI, MMX+
+TEXT ·splatAVX2(SB), NOSPLIT, $0-216
+	MOVQ   slot+208(FP), AX
+	IMUL3Q $-1, AX, AX
+	ADDQ   $+4, AX
+	MOVQ   $+0, CX
+	JMP    test2
+
+loop1:
+	MOVQ         values_base+0(FP), DX
+	MOVQ         quads_base+24(FP), BX
+	MOVQ         size+192(FP), SI
+	MOVQ         format_base+144(FP), DI
+	VBROADCASTSS (DI), Y0
+	MOVQ         format_base+144(FP), DI
+	MOVLQZX      4(DI), DI
+	MOVQ         kept_len+56(FP), R8
+	IMUL3Q       $+4, R8, R8
+	MOVQ         $+0, R9
+	JMP          test4
+
+loop3:
+	MOVQ       kept_base+48(FP), R10
+	MOVLQZX    (R10)(R9*1), R10
+	MOVQ       coming_base+96(FP), R11
+	MOVLQZX    (R11)(R10*1), R11
+	MOVQ       corners_base+120(FP), R12
+	MOVQ       R11, R13
+	IMULQ      SI, R13
+	LEAQ       (R12)(R13*1), R12
+	MOVQ       norms_base+168(FP), R13
+	MOVQ       normSize+200(FP), R14
+	IMULQ      R14, R11
+	LEAQ       (R13)(R11*1), R11
+	PREFETCHT0 (R11)
+	MOVQ       $+0, R11
+	JMP        test6
+
+loop5:
+	PREFETCHT0 (R12)(R11*1)
+	ADDQ       $+64, R11
+
+test6:
+	CMPQ      R11, SI
+	JLT       loop5
+	MOVQ      cells_base+72(FP), R11
+	MOVLQZX   (R11)(R10*1), R10
+	MOVQ      corners_base+120(FP), R11
+	MOVQ      R10, R12
+	IMULQ     SI, R12
+	LEAQ      (R11)(R12*1), R11
+	MOVQ      norms_base+168(FP), R12
+	MOVQ      normSize+200(FP), R13
+	IMULQ     R13, R10
+	LEAQ      (R12)(R10*1), R10
+	VMOVUPS   (R10), Y1
+	VMOVUPS   32(R10), Y2
+	VPERMILPS $0x00, Y1, Y3
+	VMOVUPS   (BX), Y4
+	VMULPS    Y4, Y3, Y3
+	VPERMILPS $0x00, Y2, Y4
+	VMOVUPS   128(BX), Y5
+	VMULPS    Y5, Y4, Y4
+	MOVQ      $+0, R10
+	JMP       test8
+
+loop7:
+	VMOVUPS      (R11)(R10*1), Y5
+	VPSRLVD      Y0, Y5, Y5
+	VCVTDQ2PS    Y5, Y5
+	VPERMILPS    $0x00, Y5, Y5
+	VMULPS       Y5, Y3, Y5
+	VMOVUPS      32(R11)(R10*1), Y6
+	VPSRLVD      Y0, Y6, Y6
+	VCVTDQ2PS    Y6, Y6
+	VPERMILPS    $0x00, Y6, Y6
+	VMULPS       Y6, Y4, Y6
+	ANDNL        (R11)(R10*1), DI, R12
+	ANDNL        16(R11)(R10*1), DI, R13
+	ANDNL        32(R11)(R10*1), DI, R14
+	ANDNL        48(R11)(R10*1), DI, R15
+	VMOVQ        (DX)(R12*4), X7
+	VADDPS       X7, X5, X7
+	VMOVQ        X7, (DX)(R12*4)
+	VEXTRACTF128 $0x01, Y5, X5
+	VMOVQ        (DX)(R13*4), X7
+	VADDPS       X7, X5, X5
+	VMOVQ        X5, (DX)(R13*4)
+	VMOVQ        (DX)(R14*4), X5
+	VADDPS       X5, X6, X5
+	VMOVQ        X5, (DX)(R14*4)
+	VEXTRACTF128 $0x01, Y6, X5
+	VMOVQ        (DX)(R15*4), X6
+	VADDPS       X6, X5, X5
+	VMOVQ        X5, (DX)(R15*4)
+	ADDQ         $+64, R10
+
+test8:
+	CMPQ      R10, SI
+	JLT       loop7
+	VPERMILPS $0x55, Y1, Y3
+	VMOVUPS   32(BX), Y4
+	VMULPS    Y4, Y3, Y3
+	VPERMILPS $0x55, Y2, Y4
+	VMOVUPS   160(BX), Y5
+	VMULPS    Y5, Y4, Y4
+	MOVQ      $+0, R10
+	JMP       test10
+
+loop9:
+	VMOVUPS      (R11)(R10*1), Y5
+	VPSRLVD      Y0, Y5, Y5
+	VCVTDQ2PS    Y5, Y5
+	VPERMILPS    $0x55, Y5, Y5
+	VMULPS       Y5, Y3, Y5
+	VMOVUPS      32(R11)(R10*1), Y6
+	VPSRLVD      Y0, Y6, Y6
+	VCVTDQ2PS    Y6, Y6
+	VPERMILPS    $0x55, Y6, Y6
+	VMULPS       Y6, Y4, Y6
+	ANDNL        4(R11)(R10*1), DI, R12
+	ANDNL        20(R11)(R10*1), DI, R13
+	ANDNL        36(R11)(R10*1), DI, R14
+	ANDNL        52(R11)(R10*1), DI, R15
+	VMOVQ        (DX)(R12*4), X7
+	VADDPS       X7, X5, X7
+	VMOVQ        X7, (DX)(R12*4)
+	VEXTRACTF128 $0x01, Y5, X5
+	VMOVQ        (DX)(R13*4), X7
+	VADDPS       X7, X5, X5
+	VMOVQ        X5, (DX)(R13*4)
+	VMOVQ        (DX)(R14*4), X5
+	VADDPS       X5, X6, X5
+	VMOVQ        X5, (DX)(R14*4)
+	VEXTRACTF128 $0x01, Y6, X5
+	VMOVQ        (DX)(R15*4), X6
+	VADDPS       X6, X5, X5
+	VMOVQ        X5, (DX)(R15*4)
+	ADDQ         $+64, R10
+
+test10:
+	CMPQ      R10, SI
+	JLT       loop9
+	VPERMILPS $0xaa, Y1, Y3
+	VMOVUPS   64(BX), Y4
+	VMULPS    Y4, Y3, Y3
+	VPERMILPS $0xaa, Y2, Y4
+	VMOVUPS   192(BX), Y5
+	VMULPS    Y5, Y4, Y4
+	MOVQ      $+0, R10
+	JMP       test12
+
+loop11:
+	VMOVUPS      (R11)(R10*1), Y5
+	VPSRLVD      Y0, Y5, Y5
+	VCVTDQ2PS    Y5, Y5
+	VPERMILPS    $0xaa, Y5, Y5
+	VMULPS       Y5, Y3, Y5
+	VMOVUPS      32(R11)(R10*1), Y6
+	VPSRLVD      Y0, Y6, Y6
+	VCVTDQ2PS    Y6, Y6
+	VPERMILPS    $0xaa, Y6, Y6
+	VMULPS       Y6, Y4, Y6
+	ANDNL        8(R11)(R10*1), DI, R12
+	ANDNL        24(R11)(R10*1), DI, R13
+	ANDNL        40(R11)(R10*1), DI, R14
+	ANDNL        56(R11)(R10*1), DI, R15
+	VMOVQ        (DX)(R12*4), X7
+	VADDPS       X7, X5, X7
+	VMOVQ        X7, (DX)(R12*4)
+	VEXTRACTF128 $0x01, Y5, X5
+	VMOVQ        (DX)(R13*4), X7
+	VADDPS       X7, X5, X5
+	VMOVQ        X5, (DX)(R13*4)
+	VMOVQ        (DX)(R14*4), X5
+	VADDPS       X5, X6, X5
+	VMOVQ        X5, (DX)(R14*4)
+	VEXTRACTF128 $0x01, Y6, X5
+	VMOVQ        (DX)(R15*4), X6
+	VADDPS       X6, X5, X5
+	VMOVQ        X5, (DX)(R15*4)
+	ADDQ         $+64, R10
+
+test12:
+	CMPQ      R10, SI
+	JLT       loop11
+	VPERMILPS $0xff, Y1, Y1
+	VMOVUPS   96(BX), Y3
+	VMULPS    Y3, Y1, Y1
+	VPERMILPS $0xff, Y2, Y2
+	VMOVUPS   224(BX), Y3
+	VMULPS    Y3, Y2, Y2
+	MOVQ      $+0, R10
+	JMP       test14
+
+loop13:
+	VMOVUPS      (R11)(R10*1), Y3
+	VPSRLVD      Y0, Y3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPERMILPS    $0xff, Y3, Y3
+	VMULPS       Y3, Y1, Y3
+	VMOVUPS      32(R11)(R10*1), Y4
+	VPSRLVD      Y0, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VPERMILPS    $0xff, Y4, Y4
+	VMULPS       Y4, Y2, Y4
+	ANDNL        12(R11)(R10*1), DI, R12
+	ANDNL        28(R11)(R10*1), DI, R13
+	ANDNL        44(R11)(R10*1), DI, R14
+	ANDNL        60(R11)(R10*1), DI, R15
+	VMOVQ        (DX)(R12*4), X5
+	VADDPS       X5, X3, X5
+	VMOVQ        X5, (DX)(R12*4)
+	VEXTRACTF128 $0x01, Y3, X3
+	VMOVQ        (DX)(R13*4), X5
+	VADDPS       X5, X3, X3
+	VMOVQ        X3, (DX)(R13*4)
+	VMOVQ        (DX)(R14*4), X3
+	VADDPS       X3, X4, X3
+	VMOVQ        X3, (DX)(R14*4)
+	VEXTRACTF128 $0x01, Y4, X3
+	VMOVQ        (DX)(R15*4), X4
+	VADDPS       X4, X3, X3
+	VMOVQ        X3, (DX)(R15*4)
+	ADDQ         $+64, R10
+
+test14:
+	CMPQ R10, SI
+	JLT  loop13
+	ADDQ $+256, BX
+	ADDQ $+4, R9
+
+test4:
+	CMPQ R9, R8
+	JLT  loop3
+	ADDQ $+2, CX
+
+test2:
+	CMPQ CX, AX
+	JLT  loop1
+	MOVQ slot+208(FP), AX
+	ADDQ $-2, AX
+	MOVQ $+0, CX
+	JMP  test16
+
+loop15:
+	MOVQ         values_base+0(FP), DX
+	MOVQ         quads_base+24(FP), BX
+	MOVQ         size+192(FP), SI
+	MOVQ         format_base+144(FP), DI
+	VBROADCASTSS (DI), Y0
+	MOVQ         format_base+144(FP), DI
+	MOVLQZX      4(DI), DI
+	MOVQ         kept_len+56(FP), R8
+	IMUL3Q       $+4, R8, R8
+	MOVQ         $+0, R9
+	JMP          test18
+
+loop17:
+	MOVQ       kept_base+48(FP), R10
+	MOVLQZX    (R10)(R9*1), R10
+	MOVQ       coming_base+96(FP), R11
+	MOVLQZX    (R11)(R10*1), R11
+	MOVQ       corners_base+120(FP), R12
+	MOVQ       R11, R13
+	IMULQ      SI, R13
+	LEAQ       (R12)(R13*1), R12
+	MOVQ       norms_base+168(FP), R13
+	MOVQ       normSize+200(FP), R14
+	IMULQ      R14, R11
+	LEAQ       (R13)(R11*1), R11
+	PREFETCHT0 (R11)
+	MOVQ       $+0, R11
+	JMP        test20
+
+loop19:
+	PREFETCHT0 (R12)(R11*1)
+	ADDQ       $+64, R11
+
+test20:
+	CMPQ      R11, SI
+	JLT       loop19
+	MOVQ      cells_base+72(FP), R11
+	MOVLQZX   (R11)(R10*1), R10
+	MOVQ      corners_base+120(FP), R11
+	MOVQ      R10, R12
+	IMULQ     SI, R12
+	LEAQ      (R11)(R12*1), R11
+	MOVQ      norms_base+168(FP), R12
+	MOVQ      normSize+200(FP), R13
+	IMULQ     R13, R10
+	LEAQ      (R12)(R10*1), R10
+	VMOVUPS   (R10), Y1
+	VMOVUPS   32(R10), Y2
+	VPERMILPS $0x00, Y1, Y3
+	VMOVUPS   (BX), Y4
+	VMULPS    Y4, Y3, Y3
+	VPERMILPS $0x00, Y2, Y4
+	VMOVUPS   128(BX), Y5
+	VMULPS    Y5, Y4, Y4
+	MOVQ      $+0, R10
+	JMP       test22
+
+loop21:
+	VMOVUPS      (R11)(R10*1), Y5
+	VPSRLVD      Y0, Y5, Y5
+	VCVTDQ2PS    Y5, Y5
+	VPERMILPS    $0x00, Y5, Y5
+	VMULPS       Y5, Y3, Y5
+	VMOVUPS      32(R11)(R10*1), Y6
+	VPSRLVD      Y0, Y6, Y6
+	VCVTDQ2PS    Y6, Y6
+	VPERMILPS    $0x00, Y6, Y6
+	VMULPS       Y6, Y4, Y6
+	ANDNL        (R11)(R10*1), DI, R12
+	ANDNL        16(R11)(R10*1), DI, R13
+	ANDNL        32(R11)(R10*1), DI, R14
+	ANDNL        48(R11)(R10*1), DI, R15
+	VADDPS       (DX)(R12*8), X5, X7
+	VMOVUPS      X7, (DX)(R12*8)
+	VEXTRACTF128 $0x01, Y5, X5
+	VADDPS       (DX)(R13*8), X5, X5
+	VMOVUPS      X5, (DX)(R13*8)
+	VADDPS       (DX)(R14*8), X6, X5
+	VMOVUPS      X5, (DX)(R14*8)
+	VEXTRACTF128 $0x01, Y6, X5
+	VADDPS       (DX)(R15*8), X5, X5
+	VMOVUPS      X5, (DX)(R15*8)
+	ADDQ         $+64, R10
+
+test22:
+	CMPQ      R10, SI
+	JLT       loop21
+	VPERMILPS $0x55, Y1, Y3
+	VMOVUPS   32(BX), Y4
+	VMULPS    Y4, Y3, Y3
+	VPERMILPS $0x55, Y2, Y4
+	VMOVUPS   160(BX), Y5
+	VMULPS    Y5, Y4, Y4
+	MOVQ      $+0, R10
+	JMP       test24
+
+loop23:
+	VMOVUPS      (R11)(R10*1), Y5
+	VPSRLVD      Y0, Y5, Y5
+	VCVTDQ2PS    Y5, Y5
+	VPERMILPS    $0x55, Y5, Y5
+	VMULPS       Y5, Y3, Y5
+	VMOVUPS      32(R11)(R10*1), Y6
+	VPSRLVD      Y0, Y6, Y6
+	VCVTDQ2PS    Y6, Y6
+	VPERMILPS    $0x55, Y6, Y6
+	VMULPS       Y6, Y4, Y6
+	ANDNL        4(R11)(R10*1), DI, R12
+	ANDNL        20(R11)(R10*1), DI, R13
+	ANDNL        36(R11)(R10*1), DI, R14
+	ANDNL        52(R11)(R10*1), DI, R15
+	VADDPS       (DX)(R12*8), X5, X7
+	VMOVUPS      X7, (DX)(R12*8)
+	VEXTRACTF128 $0x01, Y5, X5
+	VADDPS       (DX)(R13*8), X5, X5
+	VMOVUPS      X5, (DX)(R13*8)
+	VADDPS       (DX)(R14*8), X6, X5
+	VMOVUPS      X5, (DX)(R14*8)
+	VEXTRACTF128 $0x01, Y6, X5
+	VADDPS       (DX)(R15*8), X5, X5
+	VMOVUPS      X5, (DX)(R15*8)
+	ADDQ         $+64, R10
+
+test24:
+	CMPQ      R10, SI
+	JLT       loop23
+	VPERMILPS $0xaa, Y1, Y3
+	VMOVUPS   64(BX), Y4
+	VMULPS    Y4, Y3, Y3
+	VPERMILPS $0xaa, Y2, Y4
+	VMOVUPS   192(BX), Y5
+	VMULPS    Y5, Y4, Y4
+	MOVQ      $+0, R10
+	JMP       test26
+
+loop25:
+	VMOVUPS      (R11)(R10*1), Y5
+	VPSRLVD      Y0, Y5, Y5
+	VCVTDQ2PS    Y5, Y5
+	VPERMILPS    $0xaa, Y5, Y5
+	VMULPS       Y5, Y3, Y5
+	VMOVUPS      32(R11)(R10*1), Y6
+	VPSRLVD      Y0, Y6, Y6
+	VCVTDQ2PS    Y6, Y6
+	VPERMILPS    $0xaa, Y6, Y6
+	VMULPS       Y6, Y4, Y6
+	ANDNL        8(R11)(R10*1), DI, R12
+	ANDNL        24(R11)(R10*1), DI, R13
+	ANDNL        40(R11)(R10*1), DI, R14
+	ANDNL        56(R11)(R10*1), DI, R15
+	VADDPS       (DX)(R12*8), X5, X7
+	VMOVUPS      X7, (DX)(R12*8)
+	VEXTRACTF128 $0x01, Y5, X5
+	VADDPS       (DX)(R13*8), X5, X5
+	VMOVUPS      X5, (DX)(R13*8)
+	VADDPS       (DX)(R14*8), X6, X5
+	VMOVUPS      X5, (DX)(R14*8)
+	VEXTRACTF128 $0x01, Y6, X5
+	VADDPS       (DX)(R15*8), X5, X5
+	VMOVUPS      X5, (DX)(R15*8)
+	ADDQ         $+64, R10
+
+test26:
+	CMPQ      R10, SI
+	JLT       loop25
+	VPERMILPS $0xff, Y1, Y1
+	VMOVUPS   96(BX), Y3
+	VMULPS    Y3, Y1, Y1
+	VPERMILPS $0xff, Y2, Y2
+	VMOVUPS   224(BX), Y3
+	VMULPS    Y3, Y2, Y2
+	MOVQ      $+0, R10
+	JMP       test28
+
+loop27:
+	VMOVUPS      (R11)(R10*1), Y3
+	VPSRLVD      Y0, Y3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPERMILPS    $0xff, Y3, Y3
+	VMULPS       Y3, Y1, Y3
+	VMOVUPS      32(R11)(R10*1), Y4
+	VPSRLVD      Y0, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VPERMILPS    $0xff, Y4, Y4
+	VMULPS       Y4, Y2, Y4
+	ANDNL        12(R11)(R10*1), DI, R12
+	ANDNL        28(R11)(R10*1), DI, R13
+	ANDNL        44(R11)(R10*1), DI, R14
+	ANDNL        60(R11)(R10*1), DI, R15
+	VADDPS       (DX)(R12*8), X3, X5
+	VMOVUPS      X5, (DX)(R12*8)
+	VEXTRACTF128 $0x01, Y3, X3
+	VADDPS       (DX)(R13*8), X3, X3
+	VMOVUPS      X3, (DX)(R13*8)
+	VADDPS       (DX)(R14*8), X4, X3
+	VMOVUPS      X3, (DX)(R14*8)
+	VEXTRACTF128 $0x01, Y4, X3
+	VADDPS       (DX)(R15*8), X3, X3
+	VMOVUPS      X3, (DX)(R15*8)
+	ADDQ         $+64, R10
+
+test28:
+	CMPQ R10, SI
+	JLT  loop27
+	ADDQ $+256, BX
+	ADDQ $+4, R9
+
+test18:
+	CMPQ R9, R8
+	JLT  loop17
+	ADDQ $+2, CX
+
+test16:
+	CMPQ CX, AX
+	JLT  loop15
+	VZEROUPPER
+	RET
+
+// func splatAVX512(values []float32, quads []float32, kept []uint32, cells []uint32, coming []uint32, corners []uint32, format []uint32, norms []float32, size int, normSize int, slot int)
+// Requires: AVX, AVX512F, BMI, MMX+
+TEXT ·splatAVX512(SB), NOSPLIT, $0-216
+	MOVQ   slot+208(FP), AX
+	IMUL3Q $-1, AX, AX
+	ADDQ   $+4, AX
+	MOVQ   $+0, CX
+	JMP    test2
+
+loop1:
+	MOVQ         values_base+0(FP), DX
+	MOVQ         quads_base+24(FP), BX
+	MOVQ         size+192(FP), SI
+	MOVQ         format_base+144(FP), DI
+	VBROADCASTSS (DI), Z0
+	MOVQ         format_base+144(FP), DI
+	MOVLQZX      4(DI), DI
+	MOVQ         kept_len+56(FP), R8
+	IMUL3Q       $+4, R8, R8
+	MOVQ         $+0, R9
+	JMP          test4
+
+loop3:
+	MOVQ       kept_base+48(FP), R10
+	MOVLQZX    (R10)(R9*1), R10
+	MOVQ       coming_base+96(FP), R11
+	MOVLQZX    (R11)(R10*1), R11
+	MOVQ       corners_base+120(FP), R12
+	MOVQ       R11, R13
+	IMULQ      SI, R13
+	LEAQ       (R12)(R13*1), R12
+	MOVQ       norms_base+168(FP), R13
+	MOVQ       normSize+200(FP), R14
+	IMULQ      R14, R11
+	LEAQ       (R13)(R11*1), R11
+	PREFETCHT0 (R11)
+	MOVQ       $+0, R11
+	JMP        test6
+
+loop5:
+	PREFETCHT0 (R12)(R11*1)
+	ADDQ       $+64, R11
+
+test6:
+	CMPQ      R11, SI
+	JLT       loop5
+	MOVQ      cells_base+72(FP), R11
+	MOVLQZX   (R11)(R10*1), R10
+	MOVQ      corners_base+120(FP), R11
+	MOVQ      R10, R12
+	IMULQ     SI, R12
+	LEAQ      (R11)(R12*1), R11
+	MOVQ      norms_base+168(FP), R12
+	MOVQ      normSize+200(FP), R13
+	IMULQ     R13, R10
+	LEAQ      (R12)(R10*1), R10
+	VMOVUPS   (R10), Z1
+	VPERMILPS $0x00, Z1, Z2
+	VMOVUPS   (BX), Z3
+	VMULPS    Z3, Z2, Z2
+	MOVQ      $+0, R10
+	JMP       test8
+
+loop7:
+	VMOVUPS       (R11)(R10*1), Z3
+	VPSRLVD       Z0, Z3, Z3
+	VCVTDQ2PS     Z3, Z3
+	VPERMILPS     $0x00, Z3, Z3
+	VMULPS        Z3, Z2, Z3
+	ANDNL         (R11)(R10*1), DI, R12
+	ANDNL         16(R11)(R10*1), DI, R13
+	ANDNL         32(R11)(R10*1), DI, R14
+	ANDNL         48(R11)(R10*1), DI, R15
+	VMOVQ         (DX)(R12*4), X4
+	VADDPS        X4, X3, X4
+	VMOVQ         X4, (DX)(R12*4)
+	VEXTRACTF32X4 $0x01, Z3, X4
+	VMOVQ         (DX)(R13*4), X5
+	VADDPS        X5, X4, X4
+	VMOVQ         X4, (DX)(R13*4)
+	VEXTRACTF32X4 $0x02, Z3, X4
+	VMOVQ         (DX)(R14*4), X5
+	VADDPS        X5, X4, X4
+	VMOVQ         X4, (DX)(R14*4)
+	VEXTRACTF32X4 $0x03, Z3, X3
+	VMOVQ         (DX)(R15*4), X4
+	VADDPS        X4, X3, X3
+	VMOVQ         X3, (DX)(R15*4)
+	ADDQ          $+64, R10
+
+test8:
+	CMPQ      R10, SI
+	JLT       loop7
+	VPERMILPS $0x55, Z1, Z2
+	VMOVUPS   64(BX), Z3
+	VMULPS    Z3, Z2, Z2
+	MOVQ      $+0, R10
+	JMP       test10
+
+loop9:
+	VMOVUPS       (R11)(R10*1), Z3
+	VPSRLVD       Z0, Z3, Z3
+	VCVTDQ2PS     Z3, Z3
+	VPERMILPS     $0x55, Z3, Z3
+	VMULPS        Z3, Z2, Z3
+	ANDNL         4(R11)(R10*1), DI, R12
+	ANDNL         20(R11)(R10*1), DI, R13
+	ANDNL         36(R11)(R10*1), DI, R14
+	ANDNL         52(R11)(R10*1), DI, R15
+	VMOVQ         (DX)(R12*4), X4
+	VADDPS        X4, X3, X4
+	VMOVQ         X4, (DX)(R12*4)
+	VEXTRACTF32X4 $0x01, Z3, X4
+	VMOVQ         (DX)(R13*4), X5
+	VADDPS        X5, X4, X4
+	VMOVQ         X4, (DX)(R13*4)
+	VEXTRACTF32X4 $0x02, Z3, X4
+	VMOVQ         (DX)(R14*4), X5
+	VADDPS        X5, X4, X4
+	VMOVQ         X4, (DX)(R14*4)
+	VEXTRACTF32X4 $0x03, Z3, X3
+	VMOVQ         (DX)(R15*4), X4
+	VADDPS        X4, X3, X3
+	VMOVQ         X3, (DX)(R15*4)
+	ADDQ          $+64, R10
+
+test10:
+	CMPQ      R10, SI
+	JLT       loop9
+	VPERMILPS $0xaa, Z1, Z2
+	VMOVUPS   128(BX), Z3
+	VMULPS    Z3, Z2, Z2
+	MOVQ      $+0, R10
+	JMP       test12
+
+loop11:
+	VMOVUPS       (R11)(R10*1), Z3
+	VPSRLVD       Z0, Z3, Z3
+	VCVTDQ2PS     Z3, Z3
+	VPERMILPS     $0xaa, Z3, Z3
+	VMULPS        Z3, Z2, Z3
+	ANDNL         8(R11)(R10*1), DI, R12
+	ANDNL         24(R11)(R10*1), DI, R13
+	ANDNL         40(R11)(R10*1), DI, R14
+	ANDNL         56(R11)(R10*1), DI, R15
+	VMOVQ         (DX)(R12*4), X4
+	VADDPS        X4, X3, X4
+	VMOVQ         X4, (DX)(R12*4)
+	VEXTRACTF32X4 $0x01, Z3, X4
+	VMOVQ         (DX)(R13*4), X5
+	VADDPS        X5, X4, X4
+	VMOVQ         X4, (DX)(R13*4)
+	VEXTRACTF32X4 $0x02, Z3, X4
+	VMOVQ         (DX)(R14*4), X5
+	VADDPS        X5, X4, X4
+	VMOVQ         X4, (DX)(R14*4)
+	VEXTRACTF32X4 $0x03, Z3, X3
+	VMOVQ         (DX)(R15*4), X4
+	VADDPS        X4, X3, X3
+	VMOVQ         X3, (DX)(R15*4)
+	ADDQ          $+64, R10
+
+test12:
+	CMPQ      R10, SI
+	JLT       loop11
+	VPERMILPS $0xff, Z1, Z1
+	VMOVUPS   192(BX), Z2
+	VMULPS    Z2, Z1, Z1
+	MOVQ      $+0, R10
+	JMP       test14
+
+loop13:
+	VMOVUPS       (R11)(R10*1), Z2
+	VPSRLVD       Z0, Z2, Z2
+	VCVTDQ2PS     Z2, Z2
+	VPERMILPS     $0xff, Z2, Z2
+	VMULPS        Z2, Z1, Z2
+	ANDNL         12(R11)(R10*1), DI, R12
+	ANDNL         28(R11)(R10*1), DI, R13
+	ANDNL         44(R11)(R10*1), DI, R14
+	ANDNL         60(R11)(R10*1), DI, R15
+	VMOVQ         (DX)(R12*4), X3
+	VADDPS        X3, X2, X3
+	VMOVQ         X3, (DX)(R12*4)
+	VEXTRACTF32X4 $0x01, Z2, X3
+	VMOVQ         (DX)(R13*4), X4
+	VADDPS        X4, X3, X3
+	VMOVQ         X3, (DX)(R13*4)
+	VEXTRACTF32X4 $0x02, Z2, X3
+	VMOVQ         (DX)(R14*4), X4
+	VADDPS        X4, X3, X3
+	VMOVQ         X3, (DX)(R14*4)
+	VEXTRACTF32X4 $0x03, Z2, X2
+	VMOVQ         (DX)(R15*4), X3
+	VADDPS        X3, X2, X2
+	VMOVQ         X2, (DX)(R15*4)
+	ADDQ          $+64, R10
+
+test14:
+	CMPQ R10, SI
+	JLT  loop13
+	ADDQ $+256, BX
+	ADDQ $+4, R9
+
+test4:
+	CMPQ R9, R8
+	JLT  loop3
+	ADDQ $+2, CX
+
+test2:
+	CMPQ CX, AX
+	JLT  loop1
+	MOVQ slot+208(FP), AX
+	ADDQ $-2, AX
+	MOVQ $+0, CX
+	JMP  test16
+
+loop15:
+	MOVQ         values_base+0(FP), DX
+	MOVQ         quads_base+24(FP), BX
+	MOVQ         size+192(FP), SI
+	MOVQ         format_base+144(FP), DI
+	VBROADCASTSS (DI), Z0
+	MOVQ         format_base+144(FP), DI
+	MOVLQZX      4(DI), DI
+	MOVQ         kept_len+56(FP), R8
+	IMUL3Q       $+4, R8, R8
+	MOVQ         $+0, R9
+	JMP          test18
+
+loop17:
+	MOVQ       kept_base+48(FP), R10
+	MOVLQZX    (R10)(R9*1), R10
+	MOVQ       coming_base+96(FP), R11
+	MOVLQZX    (R11)(R10*1), R11
+	MOVQ       corners_base+120(FP), R12
+	MOVQ       R11, R13
+	IMULQ      SI, R13
+	LEAQ       (R12)(R13*1), R12
+	MOVQ       norms_base+168(FP), R13
+	MOVQ       normSize+200(FP), R14
+	IMULQ      R14, R11
+	LEAQ       (R13)(R11*1), R11
+	PREFETCHT0 (R11)
+	MOVQ       $+0, R11
+	JMP        test20
+
+loop19:
+	PREFETCHT0 (R12)(R11*1)
+	ADDQ       $+64, R11
+
+test20:
+	CMPQ      R11, SI
+	JLT       loop19
+	MOVQ      cells_base+72(FP), R11
+	MOVLQZX   (R11)(R10*1), R10
+	MOVQ      corners_base+120(FP), R11
+	MOVQ      R10, R12
+	IMULQ     SI, R12
+	LEAQ      (R11)(R12*1), R11
+	MOVQ      norms_base+168(FP), R12
+	MOVQ      normSize+200(FP), R13
+	IMULQ     R13, R10
+	LEAQ      (R12)(R10*1), R10
+	VMOVUPS   (R10), Z1
+	VPERMILPS $0x00, Z1, Z2
+	VMOVUPS   (BX), Z3
+	VMULPS    Z3, Z2, Z2
+	MOVQ      $+0, R10
+	JMP       test22
+
+loop21:
+	VMOVUPS       (R11)(R10*1), Z3
+	VPSRLVD       Z0, Z3, Z3
+	VCVTDQ2PS     Z3, Z3
+	VPERMILPS     $0x00, Z3, Z3
+	VMULPS        Z3, Z2, Z3
+	ANDNL         (R11)(R10*1), DI, R12
+	ANDNL         16(R11)(R10*1), DI, R13
+	ANDNL         32(R11)(R10*1), DI, R14
+	ANDNL         48(R11)(R10*1), DI, R15
+	VADDPS        (DX)(R12*8), X3, X4
+	VMOVUPS       X4, (DX)(R12*8)
+	VEXTRACTF32X4 $0x01, Z3, X4
+	VADDPS        (DX)(R13*8), X4, X4
+	VMOVUPS       X4, (DX)(R13*8)
+	VEXTRACTF32X4 $0x02, Z3, X4
+	VADDPS        (DX)(R14*8), X4, X4
+	VMOVUPS       X4, (DX)(R14*8)
+	VEXTRACTF32X4 $0x03, Z3, X3
+	VADDPS        (DX)(R15*8), X3, X3
+	VMOVUPS       X3, (DX)(R15*8)
+	ADDQ          $+64, R10
+
+test22:
+	CMPQ      R10, SI
+	JLT       loop21
+	VPERMILPS $0x55, Z1, Z2
+	VMOVUPS   64(BX), Z3
+	VMULPS    Z3, Z2, Z2
+	MOVQ      $+0, R10
+	JMP       test24
+
+loop23:
+	VMOVUPS       (R11)(R10*1), Z3
+	VPSRLVD       Z0, Z3, Z3
+	VCVTDQ2PS     Z3, Z3
+	VPERMILPS     $0x55, Z3, Z3
+	VMULPS        Z3, Z2, Z3
+	ANDNL         4(R11)(R10*1), DI, R12
+	ANDNL         20(R11)(R10*1), DI, R13
+	ANDNL         36(R11)(R10*1), DI, R14
+	ANDNL         52(R11)(R10*1), DI, R15
+	VADDPS        (DX)(R12*8), X3, X4
+	VMOVUPS       X4, (DX)(R12*8)
+	VEXTRACTF32X4 $0x01, Z3, X4
+	VADDPS        (DX)(R13*8), X4, X4
+	VMOVUPS       X4, (DX)(R13*8)
+	VEXTRACTF32X4 $0x02, Z3, X4
+	VADDPS        (DX)(R14*8), X4, X4
+	VMOVUPS       X4, (DX)(R14*8)
+	VEXTRACTF32X4 $0x03, Z3, X3
+	VADDPS        (DX)(R15*8), X3, X3
+	VMOVUPS       X3, (DX)(R15*8)
+	ADDQ          $+64, R10
+
+test24:
+	CMPQ      R10, SI
+	JLT       loop23
+	VPERMILPS $0xaa, Z1, Z2
+	VMOVUPS   128(BX), Z3
+	VMULPS    Z3, Z2, Z2
+	MOVQ      $+0, R10
+	JMP       test26
+
+loop25:
+	VMOVUPS       (R11)(R10*1), Z3
+	VPSRLVD       Z0, Z3, Z3
+	VCVTDQ2PS     Z3, Z3
+	VPERMILPS     $0xaa, Z3, Z3
+	VMULPS        Z3, Z2, Z3
+	ANDNL         8(R11)(R10*1), DI, R12
+	ANDNL         24(R11)(R10*1), DI, R13
+	ANDNL         40(R11)(R10*1), DI, R14
+	ANDNL         56(R11)(R10*1), DI, R15
+	VADDPS        (DX)(R12*8), X3, X4
+	VMOVUPS       X4, (DX)(R12*8)
+	VEXTRACTF32X4 $0x01, Z3, X4
+	VADDPS        (DX)(R13*8), X4, X4
+	VMOVUPS       X4, (DX)(R13*8)
+	VEXTRACTF32X4 $0x02, Z3, X4
+	VADDPS        (DX)(R14*8), X4, X4
+	VMOVUPS       X4, (DX)(R14*8)
+	VEXTRACTF32X4 $0x03, Z3, X3
+	VADDPS        (DX)(R15*8), X3, X3
+	VMOVUPS       X3, (DX)(R15*8)
+	ADDQ          $+64, R10
+
+test26:
+	CMPQ      R10, SI
+	JLT       loop25
+	VPERMILPS $0xff, Z1, Z1
+	VMOVUPS   192(BX), Z2
+	VMULPS    Z2, Z1, Z1
+	MOVQ      $+0, R10
+	JMP       test28
+
+loop27:
+	VMOVUPS       (R11)(R10*1), Z2
+	VPSRLVD       Z0, Z2, Z2
+	VCVTDQ2PS     Z2, Z2
+	VPERMILPS     $0xff, Z2, Z2
+	VMULPS        Z2, Z1, Z2
+	ANDNL         12(R11)(R10*1), DI, R12
+	ANDNL         28(R11)(R10*1), DI, R13
+	ANDNL         44(R11)(R10*1), DI, R14
+	ANDNL         60(R11)(R10*1), DI, R15
+	VADDPS        (DX)(R12*8), X2, X3
+	VMOVUPS       X3, (DX)(R12*8)
+	VEXTRACTF32X4 $0x01, Z2, X3
+	VADDPS        (DX)(R13*8), X3, X3
+	VMOVUPS       X3, (DX)(R13*8)
+	VEXTRACTF32X4 $0x02, Z2, X3
+	VADDPS        (DX)(R14*8), X3, X3
+	VMOVUPS       X3, (DX)(R14*8)
+	VEXTRACTF32X4 $0x03, Z2, X2
+	VADDPS        (DX)(R15*8), X2, X2
+	VMOVUPS       X2, (DX)(R15*8)
+	ADDQ          $+64, R10
+
+test28:
+	CMPQ R10, SI
+	JLT  loop27
+	ADDQ $+256, BX
+	ADDQ $+4, R9
+
+test18:
+	CMPQ R9, R8
+	JLT  loop17
+	ADDQ $+2, CX
+
+test16:
+	CMPQ CX, AX
+	JLT  loop15
+	VZEROUPPER
+	RET
+
+// func sliceAVX2(row0 []float32, row1 []float32, row2 []float32, row3 []float32, scales []float32, values []float32, cells []uint32, coming []uint32, corners []uint32, format []uint32, norms []float32, size int, normSize int, slot int)
+// Requires: AVX, AVX2, BMI, FMA3, MMX+
+TEXT ·sliceAVX2(SB), NOSPLIT, $0-288
+	MOVQ   slot+280(FP), AX
+	IMUL3Q $-1, AX, AX
+	ADDQ   $+4, AX
+	MOVQ   $+0, CX
+	JMP    test2
+
+loop1:
+	MOVQ         values_base+120(FP), DX
+	MOVQ         size+264(FP), BX
+	MOVQ         format_base+216(FP), SI
+	VBROADCASTSS (SI), Y0
+	MOVQ         format_base+216(FP), SI
+	MOVLQZX      4(SI), SI
+	MOVQ         cells_len+152(FP), DI
+	IMUL3Q       $+4, DI, DI
+	MOVQ         $+0, R8
+	JMP          test4
+
+loop3:
+	MOVQ         coming_base+168(FP), R9
+	MOVLQZX      (R9)(R8*1), R9
+	MOVQ         corners_base+192(FP), R10
+	MOVQ         R9, R11
+	IMULQ        BX, R11
+	LEAQ         (R10)(R11*1), R10
+	MOVQ         norms_base+240(FP), R11
+	MOVQ         normSize+272(FP), R12
+	IMULQ        R12, R9
+	LEAQ         (R11)(R9*1), R9
+	PREFETCHT0   (R9)
+	MOVQ         cells_base+144(FP), R9
+	MOVLQZX      (R9)(R8*1), R9
+	MOVQ         corners_base+192(FP), R11
+	MOVQ         R9, R12
+	IMULQ        BX, R12
+	LEAQ         (R11)(R12*1), R11
+	MOVQ         norms_base+240(FP), R12
+	MOVQ         normSize+272(FP), R13
+	IMULQ        R13, R9
+	LEAQ         (R12)(R9*1), R9
+	VBROADCASTSS bits00000000<>+0(SB), Y1
+	VBROADCASTSS bits00000000<>+0(SB), Y2
+	VBROADCASTSS bits00000000<>+0(SB), Y3
+	VBROADCASTSS bits00000000<>+0(SB), Y4
+	VBROADCASTSS bits00000000<>+0(SB), Y5
+	VBROADCASTSS bits00000000<>+0(SB), Y6
+	VBROADCASTSS bits00000000<>+0(SB), Y7
+	VBROADCASTSS bits00000000<>+0(SB), Y8
+	MOVQ         $+0, R12
+	JMP          test6
+
+loop5:
+	PREFETCHT0     (R10)(R12*1)
+	VMOVUPS        (R11)(R12*1), Y9
+	VPSRLVD        Y0, Y9, Y9
+	VCVTDQ2PS      Y9, Y9
+	ANDNL          (R11)(R12*1), SI, R13
+	VBROADCASTF128 (DX)(R13*4), Y10
+	ANDNL          16(R11)(R12*1), SI, R13
+	VINSERTF128    $0x01, (DX)(R13*4), Y10, Y10
+	VPERMILPS      $0x00, Y9, Y11
+	VFMADD231PS    Y11, Y10, Y1
+	ANDNL          4(R11)(R12*1), SI, R13
+	VBROADCASTF128 (DX)(R13*4), Y10
+	ANDNL          20(R11)(R12*1), SI, R13
+	VINSERTF128    $0x01, (DX)(R13*4), Y10, Y10
+	VPERMILPS      $0x55, Y9, Y11
+	VFMADD231PS    Y11, Y10, Y2
+	ANDNL          8(R11)(R12*1), SI, R13
+	VBROADCASTF128 (DX)(R13*4), Y10
+	ANDNL          24(R11)(R12*1), SI, R13
+	VINSERTF128    $0x01, (DX)(R13*4), Y10, Y10
+	VPERMILPS      $0xaa, Y9, Y11
+	VFMADD231PS    Y11, Y10, Y3
+	ANDNL          12(R11)(R12*1), SI, R13
+	VBROADCASTF128 (DX)(R13*4), Y10
+	ANDNL          28(R11)(R12*1), SI, R13
+	VINSERTF128    $0x01, (DX)(R13*4), Y10, Y10
+	VPERMILPS      $0xff, Y9, Y9
+	VFMADD231PS    Y9, Y10, Y4
+	VMOVUPS        32(R11)(R12*1), Y9
+	VPSRLVD        Y0, Y9, Y9
+	VCVTDQ2PS      Y9, Y9
+	ANDNL          32(R11)(R12*1), SI, R13
+	VBROADCASTF128 (DX)(R13*4), Y10
+	ANDNL          48(R11)(R12*1), SI, R13
+	VINSERTF128    $0x01, (DX)(R13*4), Y10, Y10
+	VPERMILPS      $0x00, Y9, Y11
+	VFMADD231PS    Y11, Y10, Y5
+	ANDNL          36(R11)(R12*1), SI, R13
+	VBROADCASTF128 (DX)(R13*4), Y10
+	ANDNL          52(R11)(R12*1), SI, R13
+	VINSERTF128    $0x01, (DX)(R13*4), Y10, Y10
+	VPERMILPS      $0x55, Y9, Y11
+	VFMADD231PS    Y11, Y10, Y6
+	ANDNL          40(R11)(R12*1), SI, R13
+	VBROADCASTF128 (DX)(R13*4), Y10
+	ANDNL          56(R11)(R12*1), SI, R13
+	VINSERTF128    $0x01, (DX)(R13*4), Y10, Y10
+	VPERMILPS      $0xaa, Y9, Y11
+	VFMADD231PS    Y11, Y10, Y7
+	ANDNL          44(R11)(R12*1), SI, R13
+	VBROADCASTF128 (DX)(R13*4), Y10
+	ANDNL          60(R11)(R12*1), SI, R13
+	VINSERTF128    $0x01, (DX)(R13*4), Y10, Y10
+	VPERMILPS      $0xff, Y9, Y9
+	VFMADD231PS    Y9, Y10, Y8
+	ADDQ           $+64, R12
+
+test6:
+	CMPQ         R12, BX
+	JLT          loop5
+	IMUL3Q       $+16, R8, R10
+	VMOVUPS      (R9), Y9
+	VUNPCKLPS    Y2, Y1, Y10
+	VUNPCKLPS    Y4, Y3, Y11
+	VUNPCKHPS    Y2, Y1, Y1
+	VUNPCKHPS    Y4, Y3, Y2
+	VUNPCKLPD    Y11, Y10, Y3
+	VUNPCKHPD    Y11, Y10, Y4
+	VUNPCKLPD    Y2, Y1, Y10
+	VUNPCKHPD    Y2, Y1, Y1
+	MOVQ         row0_base+0(FP), R11
+	MOVQ         scales_base+96(FP), R12
+	VBROADCASTSS (R12), Y1
+	VMULPS       Y3, Y9, Y2
+	VMOVUPS      (R11)(R10*1), Y3
+	VMOVAPS      Y3, Y3
+	VFMADD231PS  Y1, Y2, Y3
+	VMOVUPS      Y3, (R11)(R10*1)
+	MOVQ         row1_base+24(FP), R11
+	MOVQ         scales_base+96(FP), R12
+	VBROADCASTSS 4(R12), Y1
+	VMULPS       Y4, Y9, Y2
+	VMOVUPS      (R11)(R10*1), Y3
+	VMOVAPS      Y3, Y3
+	VFMADD231PS  Y1, Y2, Y3
+	VMOVUPS      Y3, (R11)(R10*1)
+	VMOVUPS      32(R9), Y1
+	VUNPCKLPS    Y6, Y5, Y2
+	VUNPCKLPS    Y8, Y7, Y3
+	VUNPCKHPS    Y6, Y5, Y4
+	VUNPCKHPS    Y8, Y7, Y5
+	VUNPCKLPD    Y3, Y2, Y6
+	VUNPCKHPD    Y3, Y2, Y2
+	VUNPCKLPD    Y5, Y4, Y3
+	VUNPCKHPD    Y5, Y4, Y3
+	MOVQ         row0_base+0(FP), R9
+	MOVQ         scales_base+96(FP), R11
+	VBROADCASTSS (R11), Y3
+	VMULPS       Y6, Y1, Y4
+	VMOVUPS      32(R9)(R10*1), Y5
+	VMOVAPS      Y5, Y5
+	VFMADD231PS  Y3, Y4, Y5
+	VMOVUPS      Y5, 32(R9)(R10*1)
+	MOVQ         row1_base+24(FP), R9
+	MOVQ         scales_base+96(FP), R11
+	VBROADCASTSS 4(R11), Y3
+	VMULPS       Y2, Y1, Y1
+	VMOVUPS      32(R9)(R10*1), Y2
+	VMOVAPS      Y2, Y2
+	VFMADD231PS  Y3, Y1, Y2
+	VMOVUPS      Y2, 32(R9)(R10*1)
+	ADDQ         $+4, R8
+
+test4:
+	CMPQ R8, DI
+	JLT  loop3
+	ADDQ $+2, CX
+
+test2:
+	CMPQ CX, AX
+	JLT  loop1
+	MOVQ slot+280(FP), AX
+	ADDQ $-2, AX
+	MOVQ $+0, CX
+	JMP  test8
+
+loop7:
+	MOVQ         values_base+120(FP), DX
+	MOVQ         size+264(FP), BX
+	MOVQ         format_base+216(FP), SI
+	VBROADCASTSS (SI), Y0
+	MOVQ         format_base+216(FP), SI
+	MOVLQZX      4(SI), SI
+	MOVQ         cells_len+152(FP), DI
+	IMUL3Q       $+4, DI, DI
+	MOVQ         $+0, R8
+	JMP          test10
+
+loop9:
+	MOVQ         coming_base+168(FP), R9
+	MOVLQZX      (R9)(R8*1), R9
+	MOVQ         corners_base+192(FP), R10
+	MOVQ         R9, R11
+	IMULQ        BX, R11
+	LEAQ         (R10)(R11*1), R10
+	MOVQ         norms_base+240(FP), R11
+	MOVQ         normSize+272(FP), R12
+	IMULQ        R12, R9
+	LEAQ         (R11)(R9*1), R9
+	PREFETCHT0   (R9)
+	MOVQ         cells_base+144(FP), R9
+	MOVLQZX      (R9)(R8*1), R9
+	MOVQ         corners_base+192(FP), R11
+	MOVQ         R9, R12
+	IMULQ        BX, R12
+	LEAQ         (R11)(R12*1), R11
+	MOVQ         norms_base+240(FP), R12
+	MOVQ         normSize+272(FP), R13
+	IMULQ        R13, R9
+	LEAQ         (R12)(R9*1), R9
+	VBROADCASTSS bits00000000<>+0(SB), Y1
+	VBROADCASTSS bits00000000<>+0(SB), Y2
+	VBROADCASTSS bits00000000<>+0(SB), Y3
+	VBROADCASTSS bits00000000<>+0(SB), Y4
+	VBROADCASTSS bits00000000<>+0(SB), Y5
+	VBROADCASTSS bits00000000<>+0(SB), Y6
+	VBROADCASTSS bits00000000<>+0(SB), Y7
+	VBROADCASTSS bits00000000<>+0(SB), Y8
+	MOVQ         $+0, R12
+	JMP          test12
+
+loop11:
+	PREFETCHT0     (R10)(R12*1)
+	VMOVUPS        (R11)(R12*1), Y9
+	VPSRLVD        Y0, Y9, Y9
+	VCVTDQ2PS      Y9, Y9
+	ANDNL          (R11)(R12*1), SI, R13
+	VBROADCASTF128 (DX)(R13*8), Y10
+	ANDNL          16(R11)(R12*1), SI, R13
+	VINSERTF128    $0x01, (DX)(R13*8), Y10, Y10
+	VPERMILPS      $0x00, Y9, Y11
+	VFMADD231PS    Y11, Y10, Y1
+	ANDNL          4(R11)(R12*1), SI, R13
+	VBROADCASTF128 (DX)(R13*8), Y10
+	ANDNL          20(R11)(R12*1), SI, R13
+	VINSERTF128    $0x01, (DX)(R13*8), Y10, Y10
+	VPERMILPS      $0x55, Y9, Y11
+	VFMADD231PS    Y11, Y10, Y2
+	ANDNL          8(R11)(R12*1), SI, R13
+	VBROADCASTF128 (DX)(R13*8), Y10
+	ANDNL          24(R11)(R12*1), SI, R13
+	VINSERTF128    $0x01, (DX)(R13*8), Y10, Y10
+	VPERMILPS      $0xaa, Y9, Y11
+	VFMADD231PS    Y11, Y10, Y3
+	ANDNL          12(R11)(R12*1), SI, R13
+	VBROADCASTF128 (DX)(R13*8), Y10
+	ANDNL          28(R11)(R12*1), SI, R13
+	VINSERTF128    $0x01, (DX)(R13*8), Y10, Y10
+	VPERMILPS      $0xff, Y9, Y9
+	VFMADD231PS    Y9, Y10, Y4
+	VMOVUPS        32(R11)(R12*1), Y9
+	VPSRLVD        Y0, Y9, Y9
+	VCVTDQ2PS      Y9, Y9
+	ANDNL          32(R11)(R12*1), SI, R13
+	VBROADCASTF128 (DX)(R13*8), Y10
+	ANDNL          48(R11)(R12*1), SI, R13
+	VINSERTF128    $0x01, (DX)(R13*8), Y10, Y10
+	VPERMILPS      $0x00, Y9, Y11
+	VFMADD231PS    Y11, Y10, Y5
+	ANDNL          36(R11)(R12*1), SI, R13
+	VBROADCASTF128 (DX)(R13*8), Y10
+	ANDNL          52(R11)(R12*1), SI, R13
+	VINSERTF128    $0x01, (DX)(R13*8), Y10, Y10
+	VPERMILPS      $0x55, Y9, Y11
+	VFMADD231PS    Y11, Y10, Y6
+	ANDNL          40(R11)(R12*1), SI, R13
+	VBROADCASTF128 (DX)(R13*8), Y10
+	ANDNL          56(R11)(R12*1), SI, R13
+	VINSERTF128    $0x01, (DX)(R13*8), Y10, Y10
+	VPERMILPS      $0xaa, Y9, Y11
+	VFMADD231PS    Y11, Y10, Y7
+	ANDNL          44(R11)(R12*1), SI, R13
+	VBROADCASTF128 (DX)(R13*8), Y10
+	ANDNL          60(R11)(R12*1), SI, R13
+	VINSERTF128    $0x01, (DX)(R13*8), Y10, Y10
+	VPERMILPS      $0xff, Y9, Y9
+	VFMADD231PS    Y9, Y10, Y8
+	ADDQ           $+64, R12
+
+test12:
+	CMPQ         R12, BX
+	JLT          loop11
+	IMUL3Q       $+16, R8, R10
+	VMOVUPS      (R9), Y9
+	VUNPCKLPS    Y2, Y1, Y10
+	VUNPCKLPS    Y4, Y3, Y11
+	VUNPCKHPS    Y2, Y1, Y1
+	VUNPCKHPS    Y4, Y3, Y2
+	VUNPCKLPD    Y11, Y10, Y3
+	VUNPCKHPD    Y11, Y10, Y4
+	VUNPCKLPD    Y2, Y1, Y10
+	VUNPCKHPD    Y2, Y1, Y1
+	MOVQ         row0_base+0(FP), R11
+	MOVQ         scales_base+96(FP), R12
+	VBROADCASTSS (R12), Y2
+	VMULPS       Y3, Y9, Y3
+	VMOVUPS      (R11)(R10*1), Y11
+	VMOVAPS      Y11, Y11
+	VFMADD231PS  Y2, Y3, Y11
+	VMOVUPS      Y11, (R11)(R10*1)
+	MOVQ         row1_base+24(FP), R11
+	MOVQ         scales_base+96(FP), R12
+	VBROADCASTSS 4(R12), Y2
+	VMULPS       Y4, Y9, Y3
+	VMOVUPS      (R11)(R10*1), Y4
+	VMOVAPS      Y4, Y4
+	VFMADD231PS  Y2, Y3, Y4
+	VMOVUPS      Y4, (R11)(R10*1)
+	MOVQ         row2_base+48(FP), R11
+	MOVQ         scales_base+96(FP), R12
+	VBROADCASTSS 8(R12), Y2
+	VMULPS       Y10, Y9, Y3
+	VMOVUPS      (R11)(R10*1), Y4
+	VMOVAPS      Y4, Y4
+	VFMADD231PS  Y2, Y3, Y4
+	VMOVUPS      Y4, (R11)(R10*1)
+	MOVQ         row3_base+72(FP), R11
+	MOVQ         scales_base+96(FP), R12
+	VBROADCASTSS 12(R12), Y2
+	VMULPS       Y1, Y9, Y1
+	VMOVUPS      (R11)(R10*1), Y3
+	VMOVAPS      Y3, Y3
+	VFMADD231PS  Y2, Y1, Y3
+	VMOVUPS      Y3, (R11)(R10*1)
+	VMOVUPS      32(R9), Y1
+	VUNPCKLPS    Y6, Y5, Y2
+	VUNPCKLPS    Y8, Y7, Y3
+	VUNPCKHPS    Y6, Y5, Y4
+	VUNPCKHPS    Y8, Y7, Y5
+	VUNPCKLPD    Y3, Y2, Y6
+	VUNPCKHPD    Y3, Y2, Y2
+	VUNPCKLPD    Y5, Y4, Y3
+	VUNPCKHPD    Y5, Y4, Y4
+	MOVQ         row0_base+0(FP), R9
+	MOVQ         scales_base+96(FP), R11
+	VBROADCASTSS (R11), Y5
+	VMULPS       Y6, Y1, Y6
+	VMOVUPS      32(R9)(R10*1), Y7
+	VMOVAPS      Y7, Y7
+	VFMADD231PS  Y5, Y6, Y7
+	VMOVUPS      Y7, 32(R9)(R10*1)
+	MOVQ         row1_base+24(FP), R9
+	MOVQ         scales_base+96(FP), R11
+	VBROADCASTSS 4(R11), Y5
+	VMULPS       Y2, Y1, Y2
+	VMOVUPS      32(R9)(R10*1), Y6
+	VMOVAPS      Y6, Y6
+	VFMADD231PS  Y5, Y2, Y6
+	VMOVUPS      Y6, 32(R9)(R10*1)
+	MOVQ         row2_base+48(FP), R9
+	MOVQ         scales_base+96(FP), R11
+	VBROADCASTSS 8(R11), Y2
+	VMULPS       Y3, Y1, Y3
+	VMOVUPS      32(R9)(R10*1), Y5
+	VMOVAPS      Y5, Y5
+	VFMADD231PS  Y2, Y3, Y5
+	VMOVUPS      Y5, 32(R9)(R10*1)
+	MOVQ         row3_base+72(FP), R9
+	MOVQ         scales_base+96(FP), R11
+	VBROADCASTSS 12(R11), Y2
+	VMULPS       Y4, Y1, Y1
+	VMOVUPS      32(R9)(R10*1), Y3
+	VMOVAPS      Y3, Y3
+	VFMADD231PS  Y2, Y1, Y3
+	VMOVUPS      Y3, 32(R9)(R10*1)
+	ADDQ         $+4, R8
+
+test10:
+	CMPQ R8, DI
+	JLT  loop9
+	ADDQ $+2, CX
+
+test8:
+	CMPQ CX, AX
+	JLT  loop7
+	VZEROUPPER
+	RET
+
+// func sliceAVX512(row0 []float32, row1 []float32, row2 []float32, row3 []float32, scales []float32, values []float32, cells []uint32, coming []uint32, corners []uint32, format []uint32, norms []float32, size int, normSize int, slot int)
+// Requires: AVX, AVX512F, BMI, MMX+
+TEXT ·sliceAVX512(SB), NOSPLIT, $0-288
+	MOVQ   slot+280(FP), AX
+	IMUL3Q $-1, AX, AX
+	ADDQ   $+4, AX
+	MOVQ   $+0, CX
+	JMP    test2
+
+loop1:
+	MOVQ         values_base+120(FP), DX
+	MOVQ         size+264(FP), BX
+	MOVQ         format_base+216(FP), SI
+	VBROADCASTSS (SI), Z0
+	MOVQ         format_base+216(FP), SI
+	MOVLQZX      4(SI), SI
+	MOVQ         cells_len+152(FP), DI
+	IMUL3Q       $+4, DI, DI
+	MOVQ         $+0, R8
+	JMP          test4
+
+loop3:
+	MOVQ         coming_base+168(FP), R9
+	MOVLQZX      (R9)(R8*1), R9
+	MOVQ         corners_base+192(FP), R10
+	MOVQ         R9, R11
+	IMULQ        BX, R11
+	LEAQ         (R10)(R11*1), R10
+	MOVQ         norms_base+240(FP), R11
+	MOVQ         normSize+272(FP), R12
+	IMULQ        R12, R9
+	LEAQ         (R11)(R9*1), R9
+	PREFETCHT0   (R9)
+	MOVQ         cells_base+144(FP), R9
+	MOVLQZX      (R9)(R8*1), R9
+	MOVQ         corners_base+192(FP), R11
+	MOVQ         R9, R12
+	IMULQ        BX, R12
+	LEAQ         (R11)(R12*1), R11
+	MOVQ         norms_base+240(FP), R12
+	MOVQ         normSize+272(FP), R13
+	IMULQ        R13, R9
+	LEAQ         (R12)(R9*1), R9
+	VBROADCASTSS bits00000000<>+0(SB), Z1
+	VBROADCASTSS bits00000000<>+0(SB), Z2
+	VBROADCASTSS bits00000000<>+0(SB), Z3
+	VBROADCASTSS bits00000000<>+0(SB), Z4
+	MOVQ         $+0, R12
+	JMP          test6
+
+loop5:
+	PREFETCHT0      (R10)(R12*1)
+	VMOVUPS         (R11)(R12*1), Z5
+	VPSRLVD         Z0, Z5, Z5
+	VCVTDQ2PS       Z5, Z5
+	ANDNL           (R11)(R12*1), SI, R13
+	VBROADCASTF32X4 (DX)(R13*4), Z6
+	ANDNL           16(R11)(R12*1), SI, R13
+	VINSERTF32X4    $0x01, (DX)(R13*4), Z6, Z6
+	ANDNL           32(R11)(R12*1), SI, R13
+	VINSERTF32X4    $0x02, (DX)(R13*4), Z6, Z6
+	ANDNL           48(R11)(R12*1), SI, R13
+	VINSERTF32X4    $0x03, (DX)(R13*4), Z6, Z6
+	VPERMILPS       $0x00, Z5, Z7
+	VFMADD231PS     Z7, Z6, Z1
+	ANDNL           4(R11)(R12*1), SI, R13
+	VBROADCASTF32X4 (DX)(R13*4), Z6
+	ANDNL           20(R11)(R12*1), SI, R13
+	VINSERTF32X4    $0x01, (DX)(R13*4), Z6, Z6
+	ANDNL           36(R11)(R12*1), SI, R13
+	VINSERTF32X4    $0x02, (DX)(R13*4), Z6, Z6
+	ANDNL           52(R11)(R12*1), SI, R13
+	VINSERTF32X4    $0x03, (DX)(R13*4), Z6, Z6
+	VPERMILPS       $0x55, Z5, Z7
+	VFMADD231PS     Z7, Z6, Z2
+	ANDNL           8(R11)(R12*1), SI, R13
+	VBROADCASTF32X4 (DX)(R13*4), Z6
+	ANDNL           24(R11)(R12*1), SI, R13
+	VINSERTF32X4    $0x01, (DX)(R13*4), Z6, Z6
+	ANDNL           40(R11)(R12*1), SI, R13
+	VINSERTF32X4    $0x02, (DX)(R13*4), Z6, Z6
+	ANDNL           56(R11)(R12*1), SI, R13
+	VINSERTF32X4    $0x03, (DX)(R13*4), Z6, Z6
+	VPERMILPS       $0xaa, Z5, Z7
+	VFMADD231PS     Z7, Z6, Z3
+	ANDNL           12(R11)(R12*1), SI, R13
+	VBROADCASTF32X4 (DX)(R13*4), Z6
+	ANDNL           28(R11)(R12*1), SI, R13
+	VINSERTF32X4    $0x01, (DX)(R13*4), Z6, Z6
+	ANDNL           44(R11)(R12*1), SI, R13
+	VINSERTF32X4    $0x02, (DX)(R13*4), Z6, Z6
+	ANDNL           60(R11)(R12*1), SI, R13
+	VINSERTF32X4    $0x03, (DX)(R13*4), Z6, Z6
+	VPERMILPS       $0xff, Z5, Z5
+	VFMADD231PS     Z5, Z6, Z4
+	ADDQ            $+64, R12
+
+test6:
+	CMPQ         R12, BX
+	JLT          loop5
+	IMUL3Q       $+16, R8, R10
+	VMOVUPS      (R9), Z5
+	VUNPCKLPS    Z2, Z1, Z6
+	VUNPCKLPS    Z4, Z3, Z7
+	VUNPCKHPS    Z2, Z1, Z1
+	VUNPCKHPS    Z4, Z3, Z2
+	VUNPCKLPD    Z7, Z6, Z3
+	VUNPCKHPD    Z7, Z6, Z4
+	VUNPCKLPD    Z2, Z1, Z6
+	VUNPCKHPD    Z2, Z1, Z1
+	MOVQ         row0_base+0(FP), R9
+	MOVQ         scales_base+96(FP), R11
+	VBROADCASTSS (R11), Z1
+	VMULPS       Z3, Z5, Z2
+	VMOVUPS      (R9)(R10*1), Z3
+	VMOVAPS      Z3, Z3
+	VFMADD231PS  Z1, Z2, Z3
+	VMOVUPS      Z3, (R9)(R10*1)
+	MOVQ         row1_base+24(FP), R9
+	MOVQ         scales_base+96(FP), R11
+	VBROADCASTSS 4(R11), Z1
+	VMULPS       Z4, Z5, Z2
+	VMOVUPS      (R9)(R10*1), Z3
+	VMOVAPS      Z3, Z3
+	VFMADD231PS  Z1, Z2, Z3
+	VMOVUPS      Z3, (R9)(R10*1)
+	ADDQ         $+4, R8
+
+test4:
+	CMPQ R8, DI
+	JLT  loop3
+	ADDQ $+2, CX
+
+test2:
+	CMPQ CX, AX
+	JLT  loop1
+	MOVQ slot+280(FP), AX
+	ADDQ $-2, AX
+	MOVQ $+0, CX
+	JMP  test8
+
+loop7:
+	MOVQ         values_base+120(FP), DX
+	MOVQ         size+264(FP), BX
+	MOVQ         format_base+216(FP), SI
+	VBROADCASTSS (SI), Z0
+	MOVQ         format_base+216(FP), SI
+	MOVLQZX      4(SI), SI
+	MOVQ         cells_len+152(FP), DI
+	IMUL3Q       $+4, DI, DI
+	MOVQ         $+0, R8
+	JMP          test10
+
+loop9:
+	MOVQ         coming_base+168(FP), R9
+	MOVLQZX      (R9)(R8*1), R9
+	MOVQ         corners_base+192(FP), R10
+	MOVQ         R9, R11
+	IMULQ        BX, R11
+	LEAQ         (R10)(R11*1), R10
+	MOVQ         norms_base+240(FP), R11
+	MOVQ         normSize+272(FP), R12
+	IMULQ        R12, R9
+	LEAQ         (R11)(R9*1), R9
+	PREFETCHT0   (R9)
+	MOVQ         cells_base+144(FP), R9
+	MOVLQZX      (R9)(R8*1), R9
+	MOVQ         corners_base+192(FP), R11
+	MOVQ         R9, R12
+	IMULQ        BX, R12
+	LEAQ         (R11)(R12*1), R11
+	MOVQ         norms_base+240(FP), R12
+	MOVQ         normSize+272(FP), R13
+	IMULQ        R13, R9
+	LEAQ         (R12)(R9*1), R9
+	VBROADCASTSS bits00000000<>+0(SB), Z1
+	VBROADCASTSS bits00000000<>+0(SB), Z2
+	VBROADCASTSS bits00000000<>+0(SB), Z3
+	VBROADCASTSS bits00000000<>+0(SB), Z4
+	MOVQ         $+0, R12
+	JMP          test12
+
+loop11:
+	PREFETCHT0      (R10)(R12*1)
+	VMOVUPS         (R11)(R12*1), Z5
+	VPSRLVD         Z0, Z5, Z5
+	VCVTDQ2PS       Z5, Z5
+	ANDNL           (R11)(R12*1), SI, R13
+	VBROADCASTF32X4 (DX)(R13*8), Z6
+	ANDNL           16(R11)(R12*1), SI, R13
+	VINSERTF32X4    $0x01, (DX)(R13*8), Z6, Z6
+	ANDNL           32(R11)(R12*1), SI, R13
+	VINSERTF32X4    $0x02, (DX)(R13*8), Z6, Z6
+	ANDNL           48(R11)(R12*1), SI, R13
+	VINSERTF32X4    $0x03, (DX)(R13*8), Z6, Z6
+	VPERMILPS       $0x00, Z5, Z7
+	VFMADD231PS     Z7, Z6, Z1
+	ANDNL           4(R11)(R12*1), SI, R13
+	VBROADCASTF32X4 (DX)(R13*8), Z6
+	ANDNL           20(R11)(R12*1), SI, R13
+	VINSERTF32X4    $0x01, (DX)(R13*8), Z6, Z6
+	ANDNL           36(R11)(R12*1), SI, R13
+	VINSERTF32X4    $0x02, (DX)(R13*8), Z6, Z6
+	ANDNL           52(R11)(R12*1), SI, R13
+	VINSERTF32X4    $0x03, (DX)(R13*8), Z6, Z6
+	VPERMILPS       $0x55, Z5, Z7
+	VFMADD231PS     Z7, Z6, Z2
+	ANDNL           8(R11)(R12*1), SI, R13
+	VBROADCASTF32X4 (DX)(R13*8), Z6
+	ANDNL           24(R11)(R12*1), SI, R13
+	VINSERTF32X4    $0x01, (DX)(R13*8), Z6, Z6
+	ANDNL           40(R11)(R12*1), SI, R13
+	VINSERTF32X4    $0x02, (DX)(R13*8), Z6, Z6
+	ANDNL           56(R11)(R12*1), SI, R13
+	VINSERTF32X4    $0x03, (DX)(R13*8), Z6, Z6
+	VPERMILPS       $0xaa, Z5, Z7
+	VFMADD231PS     Z7, Z6, Z3
+	ANDNL           12(R11)(R12*1), SI, R13
+	VBROADCASTF32X4 (DX)(R13*8), Z6
+	ANDNL           28(R11)(R12*1), SI, R13
+	VINSERTF32X4    $0x01, (DX)(R13*8), Z6, Z6
+	ANDNL           44(R11)(R12*1), SI, R13
+	VINSERTF32X4    $0x02, (DX)(R13*8), Z6, Z6
+	ANDNL           60(R11)(R12*1), SI, R13
+	VINSERTF32X4    $0x03, (DX)(R13*8), Z6, Z6
+	VPERMILPS       $0xff, Z5, Z5
+	VFMADD231PS     Z5, Z6, Z4
+	ADDQ            $+64, R12
+
+test12:
+	CMPQ         R12, BX
+	JLT          loop11
+	IMUL3Q       $+16, R8, R10
+	VMOVUPS      (R9), Z5
+	VUNPCKLPS    Z2, Z1, Z6
+	VUNPCKLPS    Z4, Z3, Z7
+	VUNPCKHPS    Z2, Z1, Z1
+	VUNPCKHPS    Z4, Z3, Z2
+	VUNPCKLPD    Z7, Z6, Z3
+	VUNPCKHPD    Z7, Z6, Z4
+	VUNPCKLPD    Z2, Z1, Z6
+	VUNPCKHPD    Z2, Z1, Z1
+	MOVQ         row0_base+0(FP), R9
+	MOVQ         scales_base+96(FP), R11
+	VBROADCASTSS (R11), Z2
+	VMULPS       Z3, Z5, Z3
+	VMOVUPS      (R9)(R10*1), Z7
+	VMOVAPS      Z7, Z7
+	VFMADD231PS  Z2, Z3, Z7
+	VMOVUPS      Z7, (R9)(R10*1)
+	MOVQ         row1_base+24(FP), R9
+	MOVQ         scales_base+96(FP), R11
+	VBROADCASTSS 4(R11), Z2
+	VMULPS       Z4, Z5, Z3
+	VMOVUPS      (R9)(R10*1), Z4
+	VMOVAPS      Z4, Z4
+	VFMADD231PS  Z2, Z3, Z4
+	VMOVUPS      Z4, (R9)(R10*1)
+	MOVQ         row2_base+48(FP), R9
+	MOVQ         scales_base+96(FP), R11
+	VBROADCASTSS 8(R11), Z2
+	VMULPS       Z6, Z5, Z3
+	VMOVUPS      (R9)(R10*1), Z4
+	VMOVAPS      Z4, Z4
+	VFMADD231PS  Z2, Z3, Z4
+	VMOVUPS      Z4, (R9)(R10*1)
+	MOVQ         row3_base+72(FP), R9
+	MOVQ         scales_base+96(FP), R11
+	VBROADCASTSS 12(R11), Z2
+	VMULPS       Z1, Z5, Z1
+	VMOVUPS      (R9)(R10*1), Z3
+	VMOVAPS      Z3, Z3
+	VFMADD231PS  Z2, Z1, Z3
+	VMOVUPS      Z3, (R9)(R10*1)
+	ADDQ         $+4, R8
+
+test10:
+	CMPQ R8, DI
+	JLT  loop9
+	ADDQ $+2, CX
+
+test8:
+	CMPQ CX, AX
+	JLT  loop7
+	VZEROUPPER
+	RET
+
+// func blurAVX2(dst []float32, own []float32, values []float32, before []uint32, after []uint32, slot int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·blurAVX2(SB), NOSPLIT, $0-128
+	MOVQ   slot+120(FP), AX
+	IMUL3Q $-1, AX, AX
+	ADDQ   $+4, AX
+	MOVQ   $+0, CX
+	JMP    test2
+
+loop1:
+	MOVQ         dst_base+0(FP), DX
+	MOVQ         own_base+24(FP), BX
+	MOVQ         values_base+48(FP), SI
+	MOVQ         before_base+72(FP), DI
+	MOVQ         after_base+96(FP), R8
+	VBROADCASTSS bits3f000000<>+0(SB), Y0
+	MOVQ         before_len+80(FP), R9
+	IMUL3Q       $+4, R9, R9
+	MOVQ         $+0, R10
+	JMP          test4
+
+loop3:
+	PREFETCHT0     1024(DI)(R10*1)
+	PREFETCHT0     1024(R8)(R10*1)
+	PREFETCHT0     4096(BX)
+	PREFETCHT0     2048(DX)
+	MOVL           (DI)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*4), Y1
+	MOVL           8(DI)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*4), Y1, Y1
+	MOVL           4(DI)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*4), Y2
+	MOVL           12(DI)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*4), Y2, Y2
+	VUNPCKLPD      Y2, Y1, Y1
+	MOVL           (R8)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*4), Y2
+	MOVL           8(R8)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*4), Y2, Y2
+	MOVL           4(R8)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*4), Y3
+	MOVL           12(R8)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*4), Y3, Y3
+	VUNPCKLPD      Y3, Y2, Y2
+	VADDPS         Y2, Y1, Y1
+	VMOVUPS        (BX), Y2
+	VMOVAPS        Y2, Y2
+	VFMADD231PS    Y0, Y1, Y2
+	VMOVUPS        Y2, (DX)
+	MOVL           16(DI)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*4), Y1
+	MOVL           24(DI)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*4), Y1, Y1
+	MOVL           20(DI)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*4), Y2
+	MOVL           28(DI)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*4), Y2, Y2
+	VUNPCKLPD      Y2, Y1, Y1
+	MOVL           16(R8)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*4), Y2
+	MOVL           24(R8)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*4), Y2, Y2
+	MOVL           20(R8)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*4), Y3
+	MOVL           28(R8)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*4), Y3, Y3
+	VUNPCKLPD      Y3, Y2, Y2
+	VADDPS         Y2, Y1, Y1
+	VMOVUPS        32(BX), Y2
+	VMOVAPS        Y2, Y2
+	VFMADD231PS    Y0, Y1, Y2
+	VMOVUPS        Y2, 32(DX)
+	PREFETCHT0     4160(BX)
+	PREFETCHT0     2112(DX)
+	MOVL           32(DI)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*4), Y1
+	MOVL           40(DI)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*4), Y1, Y1
+	MOVL           36(DI)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*4), Y2
+	MOVL           44(DI)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*4), Y2, Y2
+	VUNPCKLPD      Y2, Y1, Y1
+	MOVL           32(R8)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*4), Y2
+	MOVL           40(R8)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*4), Y2, Y2
+	MOVL           36(R8)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*4), Y3
+	MOVL           44(R8)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*4), Y3, Y3
+	VUNPCKLPD      Y3, Y2, Y2
+	VADDPS         Y2, Y1, Y1
+	VMOVUPS        64(BX), Y2
+	VMOVAPS        Y2, Y2
+	VFMADD231PS    Y0, Y1, Y2
+	VMOVUPS        Y2, 64(DX)
+	MOVL           48(DI)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*4), Y1
+	MOVL           56(DI)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*4), Y1, Y1
+	MOVL           52(DI)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*4), Y2
+	MOVL           60(DI)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*4), Y2, Y2
+	VUNPCKLPD      Y2, Y1, Y1
+	MOVL           48(R8)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*4), Y2
+	MOVL           56(R8)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*4), Y2, Y2
+	MOVL           52(R8)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*4), Y3
+	MOVL           60(R8)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*4), Y3, Y3
+	VUNPCKLPD      Y3, Y2, Y2
+	VADDPS         Y2, Y1, Y1
+	VMOVUPS        96(BX), Y2
+	VMOVAPS        Y2, Y2
+	VFMADD231PS    Y0, Y1, Y2
+	VMOVUPS        Y2, 96(DX)
+	ADDQ           $+128, DX
+	ADDQ           $+128, BX
+	ADDQ           $+64, R10
+
+test4:
+	CMPQ R10, R9
+	JLT  loop3
+	ADDQ $+2, CX
+
+test2:
+	CMPQ CX, AX
+	JLT  loop1
+	MOVQ slot+120(FP), AX
+	ADDQ $-2, AX
+	MOVQ $+0, CX
+	JMP  test6
+
+loop5:
+	MOVQ         dst_base+0(FP), DX
+	MOVQ         own_base+24(FP), BX
+	MOVQ         values_base+48(FP), SI
+	MOVQ         before_base+72(FP), DI
+	MOVQ         after_base+96(FP), R8
+	VBROADCASTSS bits3f000000<>+0(SB), Y0
+	MOVQ         before_len+80(FP), R9
+	IMUL3Q       $+4, R9, R9
+	MOVQ         $+0, R10
+	JMP          test8
+
+loop7:
+	PREFETCHT0     1024(DI)(R10*1)
+	PREFETCHT0     1024(R8)(R10*1)
+	PREFETCHT0     4096(BX)
+	PREFETCHT0     2048(DX)
+	MOVL           (DI)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*8), Y1
+	MOVL           4(DI)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*8), Y1, Y1
+	MOVL           (R8)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*8), Y2
+	MOVL           4(R8)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*8), Y2, Y2
+	VADDPS         Y2, Y1, Y1
+	VMOVUPS        (BX), Y2
+	VMOVAPS        Y2, Y2
+	VFMADD231PS    Y0, Y1, Y2
+	VMOVUPS        Y2, (DX)
+	MOVL           8(DI)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*8), Y1
+	MOVL           12(DI)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*8), Y1, Y1
+	MOVL           8(R8)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*8), Y2
+	MOVL           12(R8)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*8), Y2, Y2
+	VADDPS         Y2, Y1, Y1
+	VMOVUPS        32(BX), Y2
+	VMOVAPS        Y2, Y2
+	VFMADD231PS    Y0, Y1, Y2
+	VMOVUPS        Y2, 32(DX)
+	PREFETCHT0     4160(BX)
+	PREFETCHT0     2112(DX)
+	MOVL           16(DI)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*8), Y1
+	MOVL           20(DI)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*8), Y1, Y1
+	MOVL           16(R8)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*8), Y2
+	MOVL           20(R8)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*8), Y2, Y2
+	VADDPS         Y2, Y1, Y1
+	VMOVUPS        64(BX), Y2
+	VMOVAPS        Y2, Y2
+	VFMADD231PS    Y0, Y1, Y2
+	VMOVUPS        Y2, 64(DX)
+	MOVL           24(DI)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*8), Y1
+	MOVL           28(DI)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*8), Y1, Y1
+	MOVL           24(R8)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*8), Y2
+	MOVL           28(R8)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*8), Y2, Y2
+	VADDPS         Y2, Y1, Y1
+	VMOVUPS        96(BX), Y2
+	VMOVAPS        Y2, Y2
+	VFMADD231PS    Y0, Y1, Y2
+	VMOVUPS        Y2, 96(DX)
+	PREFETCHT0     4224(BX)
+	PREFETCHT0     2176(DX)
+	MOVL           32(DI)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*8), Y1
+	MOVL           36(DI)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*8), Y1, Y1
+	MOVL           32(R8)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*8), Y2
+	MOVL           36(R8)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*8), Y2, Y2
+	VADDPS         Y2, Y1, Y1
+	VMOVUPS        128(BX), Y2
+	VMOVAPS        Y2, Y2
+	VFMADD231PS    Y0, Y1, Y2
+	VMOVUPS        Y2, 128(DX)
+	MOVL           40(DI)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*8), Y1
+	MOVL           44(DI)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*8), Y1, Y1
+	MOVL           40(R8)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*8), Y2
+	MOVL           44(R8)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*8), Y2, Y2
+	VADDPS         Y2, Y1, Y1
+	VMOVUPS        160(BX), Y2
+	VMOVAPS        Y2, Y2
+	VFMADD231PS    Y0, Y1, Y2
+	VMOVUPS        Y2, 160(DX)
+	PREFETCHT0     4288(BX)
+	PREFETCHT0     2240(DX)
+	MOVL           48(DI)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*8), Y1
+	MOVL           52(DI)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*8), Y1, Y1
+	MOVL           48(R8)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*8), Y2
+	MOVL           52(R8)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*8), Y2, Y2
+	VADDPS         Y2, Y1, Y1
+	VMOVUPS        192(BX), Y2
+	VMOVAPS        Y2, Y2
+	VFMADD231PS    Y0, Y1, Y2
+	VMOVUPS        Y2, 192(DX)
+	MOVL           56(DI)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*8), Y1
+	MOVL           60(DI)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*8), Y1, Y1
+	MOVL           56(R8)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*8), Y2
+	MOVL           60(R8)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*8), Y2, Y2
+	VADDPS         Y2, Y1, Y1
+	VMOVUPS        224(BX), Y2
+	VMOVAPS        Y2, Y2
+	VFMADD231PS    Y0, Y1, Y2
+	VMOVUPS        Y2, 224(DX)
+	ADDQ           $+256, DX
+	ADDQ           $+256, BX
+	ADDQ           $+64, R10
+
+test8:
+	CMPQ R10, R9
+	JLT  loop7
+	ADDQ $+2, CX
+
+test6:
+	CMPQ CX, AX
+	JLT  loop5
+	VZEROUPPER
+	RET
+
+// func blurAVX512(dst []float32, own []float32, values []float32, before []uint32, after []uint32, slot int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·blurAVX512(SB), NOSPLIT, $0-128
+	MOVQ   slot+120(FP), AX
+	IMUL3Q $-1, AX, AX
+	ADDQ   $+4, AX
+	MOVQ   $+0, CX
+	JMP    test2
+
+loop1:
+	MOVQ         dst_base+0(FP), DX
+	MOVQ         own_base+24(FP), BX
+	MOVQ         values_base+48(FP), SI
+	MOVQ         before_base+72(FP), DI
+	MOVQ         after_base+96(FP), R8
+	VBROADCASTSS bits3f000000<>+0(SB), Z0
+	MOVQ         before_len+80(FP), R9
+	IMUL3Q       $+4, R9, R9
+	MOVQ         $+0, R10
+	JMP          test4
+
+loop3:
+	PREFETCHT0      1024(DI)(R10*1)
+	PREFETCHT0      1024(R8)(R10*1)
+	PREFETCHT0      4096(BX)
+	PREFETCHT0      2048(DX)
+	MOVL            (DI)(R10*1), R11
+	VBROADCASTF32X4 (SI)(R11*4), Z1
+	MOVL            8(DI)(R10*1), R11
+	VINSERTF32X4    $0x01, (SI)(R11*4), Z1, Z1
+	MOVL            16(DI)(R10*1), R11
+	VINSERTF32X4    $0x02, (SI)(R11*4), Z1, Z1
+	MOVL            24(DI)(R10*1), R11
+	VINSERTF32X4    $0x03, (SI)(R11*4), Z1, Z1
+	MOVL            4(DI)(R10*1), R11
+	VBROADCASTF32X4 (SI)(R11*4), Z2
+	MOVL            12(DI)(R10*1), R11
+	VINSERTF32X4    $0x01, (SI)(R11*4), Z2, Z2
+	MOVL            20(DI)(R10*1), R11
+	VINSERTF32X4    $0x02, (SI)(R11*4), Z2, Z2
+	MOVL            28(DI)(R10*1), R11
+	VINSERTF32X4    $0x03, (SI)(R11*4), Z2, Z2
+	VUNPCKLPD       Z2, Z1, Z1
+	MOVL            (R8)(R10*1), R11
+	VBROADCASTF32X4 (SI)(R11*4), Z2
+	MOVL            8(R8)(R10*1), R11
+	VINSERTF32X4    $0x01, (SI)(R11*4), Z2, Z2
+	MOVL            16(R8)(R10*1), R11
+	VINSERTF32X4    $0x02, (SI)(R11*4), Z2, Z2
+	MOVL            24(R8)(R10*1), R11
+	VINSERTF32X4    $0x03, (SI)(R11*4), Z2, Z2
+	MOVL            4(R8)(R10*1), R11
+	VBROADCASTF32X4 (SI)(R11*4), Z3
+	MOVL            12(R8)(R10*1), R11
+	VINSERTF32X4    $0x01, (SI)(R11*4), Z3, Z3
+	MOVL            20(R8)(R10*1), R11
+	VINSERTF32X4    $0x02, (SI)(R11*4), Z3, Z3
+	MOVL            28(R8)(R10*1), R11
+	VINSERTF32X4    $0x03, (SI)(R11*4), Z3, Z3
+	VUNPCKLPD       Z3, Z2, Z2
+	VADDPS          Z2, Z1, Z1
+	VMOVUPS         (BX), Z2
+	VMOVAPS         Z2, Z2
+	VFMADD231PS     Z0, Z1, Z2
+	VMOVUPS         Z2, (DX)
+	PREFETCHT0      4160(BX)
+	PREFETCHT0      2112(DX)
+	MOVL            32(DI)(R10*1), R11
+	VBROADCASTF32X4 (SI)(R11*4), Z1
+	MOVL            40(DI)(R10*1), R11
+	VINSERTF32X4    $0x01, (SI)(R11*4), Z1, Z1
+	MOVL            48(DI)(R10*1), R11
+	VINSERTF32X4    $0x02, (SI)(R11*4), Z1, Z1
+	MOVL            56(DI)(R10*1), R11
+	VINSERTF32X4    $0x03, (SI)(R11*4), Z1, Z1
+	MOVL            36(DI)(R10*1), R11
+	VBROADCASTF32X4 (SI)(R11*4), Z2
+	MOVL            44(DI)(R10*1), R11
+	VINSERTF32X4    $0x01, (SI)(R11*4), Z2, Z2
+	MOVL            52(DI)(R10*1), R11
+	VINSERTF32X4    $0x02, (SI)(R11*4), Z2, Z2
+	MOVL            60(DI)(R10*1), R11
+	VINSERTF32X4    $0x03, (SI)(R11*4), Z2, Z2
+	VUNPCKLPD       Z2, Z1, Z1
+	MOVL            32(R8)(R10*1), R11
+	VBROADCASTF32X4 (SI)(R11*4), Z2
+	MOVL            40(R8)(R10*1), R11
+	VINSERTF32X4    $0x01, (SI)(R11*4), Z2, Z2
+	MOVL            48(R8)(R10*1), R11
+	VINSERTF32X4    $0x02, (SI)(R11*4), Z2, Z2
+	MOVL            56(R8)(R10*1), R11
+	VINSERTF32X4    $0x03, (SI)(R11*4), Z2, Z2
+	MOVL            36(R8)(R10*1), R11
+	VBROADCASTF32X4 (SI)(R11*4), Z3
+	MOVL            44(R8)(R10*1), R11
+	VINSERTF32X4    $0x01, (SI)(R11*4), Z3, Z3
+	MOVL            52(R8)(R10*1), R11
+	VINSERTF32X4    $0x02, (SI)(R11*4), Z3, Z3
+	MOVL            60(R8)(R10*1), R11
+	VINSERTF32X4    $0x03, (SI)(R11*4), Z3, Z3
+	VUNPCKLPD       Z3, Z2, Z2
+	VADDPS          Z2, Z1, Z1
+	VMOVUPS         64(BX), Z2
+	VMOVAPS         Z2, Z2
+	VFMADD231PS     Z0, Z1, Z2
+	VMOVUPS         Z2, 64(DX)
+	ADDQ            $+128, DX
+	ADDQ            $+128, BX
+	ADDQ            $+64, R10
+
+test4:
+	CMPQ R10, R9
+	JLT  loop3
+	ADDQ $+2, CX
+
+test2:
+	CMPQ CX, AX
+	JLT  loop1
+	MOVQ slot+120(FP), AX
+	ADDQ $-2, AX
+	MOVQ $+0, CX
+	JMP  test6
+
+loop5:
+	MOVQ         dst_base+0(FP), DX
+	MOVQ         own_base+24(FP), BX
+	MOVQ         values_base+48(FP), SI
+	MOVQ         before_base+72(FP), DI
+	MOVQ         after_base+96(FP), R8
+	VBROADCASTSS bits3f000000<>+0(SB), Z0
+	MOVQ         before_len+80(FP), R9
+	IMUL3Q       $+4, R9, R9
+	MOVQ         $+0, R10
+	JMP          test8
+
+loop7:
+	PREFETCHT0      1024(DI)(R10*1)
+	PREFETCHT0      1024(R8)(R10*1)
+	PREFETCHT0      4096(BX)
+	PREFETCHT0      2048(DX)
+	MOVL            (DI)(R10*1), R11
+	VBROADCASTF32X4 (SI)(R11*8), Z1
+	MOVL            4(DI)(R10*1), R11
+	VINSERTF32X4    $0x01, (SI)(R11*8), Z1, Z1
+	MOVL            8(DI)(R10*1), R11
+	VINSERTF32X4    $0x02, (SI)(R11*8), Z1, Z1
+	MOVL            12(DI)(R10*1), R11
+	VINSERTF32X4    $0x03, (SI)(R11*8), Z1, Z1
+	MOVL            (R8)(R10*1), R11
+	VBROADCASTF32X4 (SI)(R11*8), Z2
+	MOVL            4(R8)(R10*1), R11
+	VINSERTF32X4    $0x01, (SI)(R11*8), Z2, Z2
+	MOVL            8(R8)(R10*1), R11
+	VINSERTF32X4    $0x02, (SI)(R11*8), Z2, Z2
+	MOVL            12(R8)(R10*1), R11
+	VINSERTF32X4    $0x03, (SI)(R11*8), Z2, Z2
+	VADDPS          Z2, Z1, Z1
+	VMOVUPS         (BX), Z2
+	VMOVAPS         Z2, Z2
+	VFMADD231PS     Z0, Z1, Z2
+	VMOVUPS         Z2, (DX)
+	PREFETCHT0      4160(BX)
+	PREFETCHT0      2112(DX)
+	MOVL            16(DI)(R10*1), R11
+	VBROADCASTF32X4 (SI)(R11*8), Z1
+	MOVL            20(DI)(R10*1), R11
+	VINSERTF32X4    $0x01, (SI)(R11*8), Z1, Z1
+	MOVL            24(DI)(R10*1), R11
+	VINSERTF32X4    $0x02, (SI)(R11*8), Z1, Z1
+	MOVL            28(DI)(R10*1), R11
+	VINSERTF32X4    $0x03, (SI)(R11*8), Z1, Z1
+	MOVL            16(R8)(R10*1), R11
+	VBROADCASTF32X4 (SI)(R11*8), Z2
+	MOVL            20(R8)(R10*1), R11
+	VINSERTF32X4    $0x01, (SI)(R11*8), Z2, Z2
+	MOVL            24(R8)(R10*1), R11
+	VINSERTF32X4    $0x02, (SI)(R11*8), Z2, Z2
+	MOVL            28(R8)(R10*1), R11
+	VINSERTF32X4    $0x03, (SI)(R11*8), Z2, Z2
+	VADDPS          Z2, Z1, Z1
+	VMOVUPS         64(BX), Z2
+	VMOVAPS         Z2, Z2
+	VFMADD231PS     Z0, Z1, Z2
+	VMOVUPS         Z2, 64(DX)
+	PREFETCHT0      4224(BX)
+	PREFETCHT0      2176(DX)
+	MOVL            32(DI)(R10*1), R11
+	VBROADCASTF32X4 (SI)(R11*8), Z1
+	MOVL            36(DI)(R10*1), R11
+	VINSERTF32X4    $0x01, (SI)(R11*8), Z1, Z1
+	MOVL            40(DI)(R10*1), R11
+	VINSERTF32X4    $0x02, (SI)(R11*8), Z1, Z1
+	MOVL            44(DI)(R10*1), R11
+	VINSERTF32X4    $0x03, (SI)(R11*8), Z1, Z1
+	MOVL            32(R8)(R10*1), R11
+	VBROADCASTF32X4 (SI)(R11*8), Z2
+	MOVL            36(R8)(R10*1), R11
+	VINSERTF32X4    $0x01, (SI)(R11*8), Z2, Z2
+	MOVL            40(R8)(R10*1), R11
+	VINSERTF32X4    $0x02, (SI)(R11*8), Z2, Z2
+	MOVL            44(R8)(R10*1), R11
+	VINSERTF32X4    $0x03, (SI)(R11*8), Z2, Z2
+	VADDPS          Z2, Z1, Z1
+	VMOVUPS         128(BX), Z2
+	VMOVAPS         Z2, Z2
+	VFMADD231PS     Z0, Z1, Z2
+	VMOVUPS         Z2, 128(DX)
+	PREFETCHT0      4288(BX)
+	PREFETCHT0      2240(DX)
+	MOVL            48(DI)(R10*1), R11
+	VBROADCASTF32X4 (SI)(R11*8), Z1
+	MOVL            52(DI)(R10*1), R11
+	VINSERTF32X4    $0x01, (SI)(R11*8), Z1, Z1
+	MOVL            56(DI)(R10*1), R11
+	VINSERTF32X4    $0x02, (SI)(R11*8), Z1, Z1
+	MOVL            60(DI)(R10*1), R11
+	VINSERTF32X4    $0x03, (SI)(R11*8), Z1, Z1
+	MOVL            48(R8)(R10*1), R11
+	VBROADCASTF32X4 (SI)(R11*8), Z2
+	MOVL            52(R8)(R10*1), R11
+	VINSERTF32X4    $0x01, (SI)(R11*8), Z2, Z2
+	MOVL            56(R8)(R10*1), R11
+	VINSERTF32X4    $0x02, (SI)(R11*8), Z2, Z2
+	MOVL            60(R8)(R10*1), R11
+	VINSERTF32X4    $0x03, (SI)(R11*8), Z2, Z2
+	VADDPS          Z2, Z1, Z1
+	VMOVUPS         192(BX), Z2
+	VMOVAPS         Z2, Z2
+	VFMADD231PS     Z0, Z1, Z2
+	VMOVUPS         Z2, 192(DX)
+	ADDQ            $+256, DX
+	ADDQ            $+256, BX
+	ADDQ            $+64, R10
+
+test8:
+	CMPQ R10, R9
+	JLT  loop7
+	ADDQ $+2, CX
+
+test6:
+	CMPQ CX, AX
+	JLT  loop5
+	VZEROUPPER
+	RET
+
+// func addLinksAVX2(values []float32, to []uint32, from []uint32, slot int)
 // Requires: AVX
-TEXT ·addLinksAVX2(SB), NOSPLIT, $0-72
-	MOVQ   values_base+0(FP), AX
-	MOVQ   to_base+24(FP), CX
-	MOVQ   from_base+48(FP), DX
-	MOVQ   to_len+32(FP), BX
-	IMUL3Q $+4, BX, BX
-	MOVQ   $+0, SI
+TEXT ·addLinksAVX2(SB), NOSPLIT, $0-80
+	MOVQ   slot+72(FP), AX
+	IMUL3Q $-1, AX, AX
+	ADDQ   $+4, AX
+	MOVQ   $+0, CX
 	JMP    test2
 
 loop1:
-	MOVL         (DX)(SI*1), DI
-	VMOVUPS      (AX)(DI*8), X0
-	MOVL         4(DX)(SI*1), DI
-	VINSERTF128  $0x01, (AX)(DI*8), Y0, Y0
-	MOVL         (CX)(SI*1), DI
-	VADDPS       (AX)(DI*8), X0, X1
-	VMOVUPS      X1, (AX)(DI*8)
-	MOVL         4(CX)(SI*1), DI
-	VEXTRACTF128 $0x01, Y0, X0
-	VADDPS       (AX)(DI*8), X0, X0
-	VMOVUPS      X0, (AX)(DI*8)
-	ADDQ         $+8, SI
+	MOVQ   values_base+0(FP), DX
+	MOVQ   to_base+24(FP), BX
+	MOVQ   from_base+48(FP), SI
+	MOVQ   to_len+32(FP), DI
+	IMUL3Q $+4, DI, DI
+	MOVQ   $+0, R8
+	JMP    test4
+
+loop3:
+	MOVL           (SI)(R8*1), R9
+	VBROADCASTF128 (DX)(R9*4), Y0
+	MOVL           4(SI)(R8*1), R9
+	VINSERTF128    $0x01, (DX)(R9*4), Y0, Y0
+	MOVL           (BX)(R8*1), R9
+	MOVL           4(BX)(R8*1), R10
+	VMOVQ          (DX)(R9*4), X1
+	VADDPS         X1, X0, X1
+	VMOVQ          X1, (DX)(R9*4)
+	VEXTRACTF128   $0x01, Y0, X0
+	VMOVQ          (DX)(R10*4), X1
+	VADDPS         X1, X0, X0
+	VMOVQ          X0, (DX)(R10*4)
+	ADDQ           $+8, R8
+
+test4:
+	CMPQ R8, DI
+	JLT  loop3
+	ADDQ $+2, CX
 
 test2:
-	CMPQ SI, BX
+	CMPQ CX, AX
 	JLT  loop1
+	MOVQ slot+72(FP), AX
+	ADDQ $-2, AX
+	MOVQ $+0, CX
+	JMP  test6
+
+loop5:
+	MOVQ   values_base+0(FP), DX
+	MOVQ   to_base+24(FP), BX
+	MOVQ   from_base+48(FP), SI
+	MOVQ   to_len+32(FP), DI
+	IMUL3Q $+4, DI, DI
+	MOVQ   $+0, R8
+	JMP    test8
+
+loop7:
+	MOVL           (SI)(R8*1), R9
+	VBROADCASTF128 (DX)(R9*8), Y0
+	MOVL           4(SI)(R8*1), R9
+	VINSERTF128    $0x01, (DX)(R9*8), Y0, Y0
+	MOVL           (BX)(R8*1), R9
+	MOVL           4(BX)(R8*1), R10
+	VADDPS         (DX)(R9*8), X0, X1
+	VMOVUPS        X1, (DX)(R9*8)
+	VEXTRACTF128   $0x01, Y0, X0
+	VADDPS         (DX)(R10*8), X0, X0
+	VMOVUPS        X0, (DX)(R10*8)
+	ADDQ           $+8, R8
+
+test8:
+	CMPQ R8, DI
+	JLT  loop7
+	ADDQ $+2, CX
+
+test6:
+	CMPQ CX, AX
+	JLT  loop5
 	VZEROUPPER
 	RET
 
-// func addLinksAVX512(values []float32, to []uint32, from []uint32)
+// func addLinksAVX512(values []float32, to []uint32, from []uint32, slot int)
 // Requires: AVX, AVX512F
-TEXT ·addLinksAVX512(SB), NOSPLIT, $0-72
-	MOVQ   values_base+0(FP), AX
-	MOVQ   to_base+24(FP), CX
-	MOVQ   from_base+48(FP), DX
-	MOVQ   to_len+32(FP), BX
-	IMUL3Q $+4, BX, BX
-	MOVQ   $+0, SI
+TEXT ·addLinksAVX512(SB), NOSPLIT, $0-80
+	MOVQ   slot+72(FP), AX
+	IMUL3Q $-1, AX, AX
+	ADDQ   $+4, AX
+	MOVQ   $+0, CX
 	JMP    test2
 
 loop1:
-	MOVL          (DX)(SI*1), DI
-	VMOVUPS       (AX)(DI*8), X0
-	MOVL          4(DX)(SI*1), DI
-	VINSERTF32X4  $0x01, (AX)(DI*8), Z0, Z0
-	MOVL          8(DX)(SI*1), DI
-	VINSERTF32X4  $0x02, (AX)(DI*8), Z0, Z0
-	MOVL          12(DX)(SI*1), DI
-	VINSERTF32X4  $0x03, (AX)(DI*8), Z0, Z0
-	MOVL          (CX)(SI*1), DI
-	VADDPS        (AX)(DI*8), X0, X1
-	VMOVUPS       X1, (AX)(DI*8)
-	MOVL          4(CX)(SI*1), DI
-	VEXTRACTF32X4 $0x01, Z0, X1
-	VADDPS        (AX)(DI*8), X1, X1
-	VMOVUPS       X1, (AX)(DI*8)
-	MOVL          8(CX)(SI*1), DI
-	VEXTRACTF32X4 $0x02, Z0, X1
-	VADDPS        (AX)(DI*8), X1, X1
-	VMOVUPS       X1, (AX)(DI*8)
-	MOVL          12(CX)(SI*1), DI
-	VEXTRACTF32X4 $0x03, Z0, X0
-	VADDPS        (AX)(DI*8), X0, X0
-	VMOVUPS       X0, (AX)(DI*8)
-	ADDQ          $+16, SI
+	MOVQ   values_base+0(FP), DX
+	MOVQ   to_base+24(FP), BX
+	MOVQ   from_base+48(FP), SI
+	MOVQ   to_len+32(FP), DI
+	IMUL3Q $+4, DI, DI
+	MOVQ   $+0, R8
+	JMP    test4
+
+loop3:
+	MOVL            (SI)(R8*1), R9
+	VBROADCASTF32X4 (DX)(R9*4), Z0
+	MOVL            4(SI)(R8*1), R9
+	VINSERTF32X4    $0x01, (DX)(R9*4), Z0, Z0
+	MOVL            8(SI)(R8*1), R9
+	VINSERTF32X4    $0x02, (DX)(R9*4), Z0, Z0
+	MOVL            12(SI)(R8*1), R9
+	VINSERTF32X4    $0x03, (DX)(R9*4), Z0, Z0
+	MOVL            (BX)(R8*1), R9
+	MOVL            4(BX)(R8*1), R10
+	MOVL            8(BX)(R8*1), R11
+	MOVL            12(BX)(R8*1), R12
+	VMOVQ           (DX)(R9*4), X1
+	VADDPS          X1, X0, X1
+	VMOVQ           X1, (DX)(R9*4)
+	VEXTRACTF32X4   $0x01, Z0, X1
+	VMOVQ           (DX)(R10*4), X2
+	VADDPS          X2, X1, X1
+	VMOVQ           X1, (DX)(R10*4)
+	VEXTRACTF32X4   $0x02, Z0, X1
+	VMOVQ           (DX)(R11*4), X2
+	VADDPS          X2, X1, X1
+	VMOVQ           X1, (DX)(R11*4)
+	VEXTRACTF32X4   $0x03, Z0, X0
+	VMOVQ           (DX)(R12*4), X1
+	VADDPS          X1, X0, X0
+	VMOVQ           X0, (DX)(R12*4)
+	ADDQ            $+16, R8
+
+test4:
+	CMPQ R8, DI
+	JLT  loop3
+	ADDQ $+2, CX
 
 test2:
-	CMPQ SI, BX
+	CMPQ CX, AX
 	JLT  loop1
+	MOVQ slot+72(FP), AX
+	ADDQ $-2, AX
+	MOVQ $+0, CX
+	JMP  test6
+
+loop5:
+	MOVQ   values_base+0(FP), DX
+	MOVQ   to_base+24(FP), BX
+	MOVQ   from_base+48(FP), SI
+	MOVQ   to_len+32(FP), DI
+	IMUL3Q $+4, DI, DI
+	MOVQ   $+0, R8
+	JMP    test8
+
+loop7:
+	MOVL            (SI)(R8*1), R9
+	VBROADCASTF32X4 (DX)(R9*8), Z0
+	MOVL            4(SI)(R8*1), R9
+	VINSERTF32X4    $0x01, (DX)(R9*8), Z0, Z0
+	MOVL            8(SI)(R8*1), R9
+	VINSERTF32X4    $0x02, (DX)(R9*8), Z0, Z0
+	MOVL            12(SI)(R8*1), R9
+	VINSERTF32X4    $0x03, (DX)(R9*8), Z0, Z0
+	MOVL            (BX)(R8*1), R9
+	MOVL            4(BX)(R8*1), R10
+	MOVL            8(BX)(R8*1), R11
+	MOVL            12(BX)(R8*1), R12
+	VADDPS          (DX)(R9*8), X0, X1
+	VMOVUPS         X1, (DX)(R9*8)
+	VEXTRACTF32X4   $0x01, Z0, X1
+	VADDPS          (DX)(R10*8), X1, X1
+	VMOVUPS         X1, (DX)(R10*8)
+	VEXTRACTF32X4   $0x02, Z0, X1
+	VADDPS          (DX)(R11*8), X1, X1
+	VMOVUPS         X1, (DX)(R11*8)
+	VEXTRACTF32X4   $0x03, Z0, X0
+	VADDPS          (DX)(R12*8), X0, X0
+	VMOVUPS         X0, (DX)(R12*8)
+	ADDQ            $+16, R8
+
+test8:
+	CMPQ R8, DI
+	JLT  loop7
+	ADDQ $+2, CX
+
+test6:
+	CMPQ CX, AX
+	JLT  loop5
 	VZEROUPPER
 	RET
 
-// func gatherAVX2(dst []float32, values []float32, from []uint32)
+// func gatherAVX2(dst []float32, values []float32, from []uint32, slot int)
 // Requires: AVX
-TEXT ·gatherAVX2(SB), NOSPLIT, $0-72
-	MOVQ   dst_base+0(FP), AX
-	MOVQ   values_base+24(FP), CX
-	MOVQ   from_base+48(FP), DX
-	MOVQ   from_len+56(FP), BX
-	IMUL3Q $+4, BX, BX
-	MOVQ   $+0, SI
+TEXT ·gatherAVX2(SB), NOSPLIT, $0-80
+	MOVQ   slot+72(FP), AX
+	IMUL3Q $-1, AX, AX
+	ADDQ   $+4, AX
+	MOVQ   $+0, CX
 	JMP    test2
 
 loop1:
-	MOVL        (DX)(SI*1), DI
-	VMOVUPS     (CX)(DI*8), X0
-	MOVL        4(DX)(SI*1), DI
-	VINSERTF128 $0x01, (CX)(DI*8), Y0, Y0
-	VMOVUPS     Y0, (AX)
-	ADDQ        $+32, AX
-	ADDQ        $+8, SI
+	MOVQ   dst_base+0(FP), DX
+	MOVQ   values_base+24(FP), BX
+	MOVQ   from_base+48(FP), SI
+	MOVQ   from_len+56(FP), DI
+	IMUL3Q $+4, DI, DI
+	MOVQ   $+0, R8
+	JMP    test4
+
+loop3:
+	MOVL           (SI)(R8*1), R9
+	VBROADCASTF128 (BX)(R9*4), Y0
+	MOVL           8(SI)(R8*1), R9
+	VINSERTF128    $0x01, (BX)(R9*4), Y0, Y0
+	MOVL           4(SI)(R8*1), R9
+	VBROADCASTF128 (BX)(R9*4), Y1
+	MOVL           12(SI)(R8*1), R9
+	VINSERTF128    $0x01, (BX)(R9*4), Y1, Y1
+	VUNPCKLPD      Y1, Y0, Y0
+	VMOVUPS        Y0, (DX)
+	ADDQ           $+32, DX
+	ADDQ           $+16, R8
+
+test4:
+	CMPQ R8, DI
+	JLT  loop3
+	ADDQ $+2, CX
 
 test2:
-	CMPQ SI, BX
+	CMPQ CX, AX
 	JLT  loop1
+	MOVQ slot+72(FP), AX
+	ADDQ $-2, AX
+	MOVQ $+0, CX
+	JMP  test6
+
+loop5:
+	MOVQ   dst_base+0(FP), DX
+	MOVQ   values_base+24(FP), BX
+	MOVQ   from_base+48(FP), SI
+	MOVQ   from_len+56(FP), DI
+	IMUL3Q $+4, DI, DI
+	MOVQ   $+0, R8
+	JMP    test8
+
+loop7:
+	MOVL           (SI)(R8*1), R9
+	VBROADCASTF128 (BX)(R9*8), Y0
+	MOVL           4(SI)(R8*1), R9
+	VINSERTF128    $0x01, (BX)(R9*8), Y0, Y0
+	VMOVUPS        Y0, (DX)
+	ADDQ           $+32, DX
+	ADDQ           $+8, R8
+
+test8:
+	CMPQ R8, DI
+	JLT  loop7
+	ADDQ $+2, CX
+
+test6:
+	CMPQ CX, AX
+	JLT  loop5
 	VZEROUPPER
 	RET
 
-// func gatherAVX512(dst []float32, values []float32, from []uint32)
+// func gatherAVX512(dst []float32, values []float32, from []uint32, slot int)
 // Requires: AVX, AVX512F
-TEXT ·gatherAVX512(SB), NOSPLIT, $0-72
-	MOVQ   dst_base+0(FP), AX
-	MOVQ   values_base+24(FP), CX
-	MOVQ   from_base+48(FP), DX
-	MOVQ   from_len+56(FP), BX
-	IMUL3Q $+4, BX, BX
-	MOVQ   $+0, SI
+TEXT ·gatherAVX512(SB), NOSPLIT, $0-80
+	MOVQ   slot+72(FP), AX
+	IMUL3Q $-1, AX, AX
+	ADDQ   $+4, AX
+	MOVQ   $+0, CX
 	JMP    test2
 
 loop1:
-	MOVL         (DX)(SI*1), DI
-	VMOVUPS      (CX)(DI*8), X0
-	MOVL         4(DX)(SI*1), DI
-	VINSERTF32X4 $0x01, (CX)(DI*8), Z0, Z0
-	MOVL         8(DX)(SI*1), DI
-	VINSERTF32X4 $0x02, (CX)(DI*8), Z0, Z0
-	MOVL         12(DX)(SI*1), DI
-	VINSERTF32X4 $0x03, (CX)(DI*8), Z0, Z0
-	VMOVUPS      Z0, (AX)
-	ADDQ         $+64, AX
-	ADDQ         $+16, SI
+	MOVQ   dst_base+0(FP), DX
+	MOVQ   values_base+24(FP), BX
+	MOVQ   from_base+48(FP), SI
+	MOVQ   from_len+56(FP), DI
+	IMUL3Q $+4, DI, DI
+	MOVQ   $+0, R8
+	JMP    test4
+
+loop3:
+	MOVL            (SI)(R8*1), R9
+	VBROADCASTF32X4 (BX)(R9*4), Z0
+	MOVL            8(SI)(R8*1), R9
+	VINSERTF32X4    $0x01, (BX)(R9*4), Z0, Z0
+	MOVL            16(SI)(R8*1), R9
+	VINSERTF32X4    $0x02, (BX)(R9*4), Z0, Z0
+	MOVL            24(SI)(R8*1), R9
+	VINSERTF32X4    $0x03, (BX)(R9*4), Z0, Z0
+	MOVL            4(SI)(R8*1), R9
+	VBROADCASTF32X4 (BX)(R9*4), Z1
+	MOVL            12(SI)(R8*1), R9
+	VINSERTF32X4    $0x01, (BX)(R9*4), Z1, Z1
+	MOVL            20(SI)(R8*1), R9
+	VINSERTF32X4    $0x02, (BX)(R9*4), Z1, Z1
+	MOVL            28(SI)(R8*1), R9
+	VINSERTF32X4    $0x03, (BX)(R9*4), Z1, Z1
+	VUNPCKLPD       Z1, Z0, Z0
+	VMOVUPS         Z0, (DX)
+	ADDQ            $+64, DX
+	ADDQ            $+32, R8
+
+test4:
+	CMPQ R8, DI
+	JLT  loop3
+	ADDQ $+2, CX
 
 test2:
-	CMPQ SI, BX
+	CMPQ CX, AX
 	JLT  loop1
+	MOVQ slot+72(FP), AX
+	ADDQ $-2, AX
+	MOVQ $+0, CX
+	JMP  test6
+
+loop5:
+	MOVQ   dst_base+0(FP), DX
+	MOVQ   values_base+24(FP), BX
+	MOVQ   from_base+48(FP), SI
+	MOVQ   from_len+56(FP), DI
+	IMUL3Q $+4, DI, DI
+	MOVQ   $+0, R8
+	JMP    test8
+
+loop7:
+	MOVL            (SI)(R8*1), R9
+	VBROADCASTF32X4 (BX)(R9*8), Z0
+	MOVL            4(SI)(R8*1), R9
+	VINSERTF32X4    $0x01, (BX)(R9*8), Z0, Z0
+	MOVL            8(SI)(R8*1), R9
+	VINSERTF32X4    $0x02, (BX)(R9*8), Z0, Z0
+	MOVL            12(SI)(R8*1), R9
+	VINSERTF32X4    $0x03, (BX)(R9*8), Z0, Z0
+	VMOVUPS         Z0, (DX)
+	ADDQ            $+64, DX
+	ADDQ            $+16, R8
+
+test8:
+	CMPQ R8, DI
+	JLT  loop7
+	ADDQ $+2, CX
+
+test6:
+	CMPQ CX, AX
+	JLT  loop5
 	VZEROUPPER
 	RET
 
@@ -2860,12 +4723,12 @@ test4:
 	VADDPS       Y0, Y4, Y0
 	VADDPS       Y0, Y1, Y0
 	MOVL         (BX), R8
+	MOVL         (BX), R9
 	VADDPS       (AX)(R8*8), X0, X1
 	VMOVUPS      X1, (AX)(R8*8)
-	MOVL         (BX), R8
 	VEXTRACTF128 $0x01, Y0, X0
-	VADDPS       (AX)(R8*8), X0, X0
-	VMOVUPS      X0, (AX)(R8*8)
+	VADDPS       (AX)(R9*8), X0, X0
+	VMOVUPS      X0, (AX)(R9*8)
 	ADDQ         $+16, AX
 	ADDQ         $+3072, DI
 
@@ -2932,20 +4795,20 @@ test4:
 	VADDPS        Z0, Z4, Z0
 	VADDPS        Z0, Z1, Z0
 	MOVL          (BX), R8
+	MOVL          (BX), R9
+	MOVL          (BX), R10
+	MOVL          (BX), R11
 	VADDPS        (AX)(R8*8), X0, X1
 	VMOVUPS       X1, (AX)(R8*8)
-	MOVL          (BX), R8
 	VEXTRACTF32X4 $0x01, Z0, X1
-	VADDPS        (AX)(R8*8), X1, X1
-	VMOVUPS       X1, (AX)(R8*8)
-	MOVL          (BX), R8
+	VADDPS        (AX)(R9*8), X1, X1
+	VMOVUPS       X1, (AX)(R9*8)
 	VEXTRACTF32X4 $0x02, Z0, X1
-	VADDPS        (AX)(R8*8), X1, X1
-	VMOVUPS       X1, (AX)(R8*8)
-	MOVL          (BX), R8
+	VADDPS        (AX)(R10*8), X1, X1
+	VMOVUPS       X1, (AX)(R10*8)
 	VEXTRACTF32X4 $0x03, Z0, X0
-	VADDPS        (AX)(R8*8), X0, X0
-	VMOVUPS       X0, (AX)(R8*8)
+	VADDPS        (AX)(R11*8), X0, X0
+	VMOVUPS       X0, (AX)(R11*8)
 	ADDQ          $+16, AX
 	ADDQ          $+3072, DI
 
@@ -5008,6 +6871,116 @@ loop1:
 
 test2:
 	CMPQ BX, DX
+	JLT  loop1
+	VZEROUPPER
+	RET
+
+// func expBelowAVX2(dst []float32, x []float32, top []float32, factors []float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·expBelowAVX2(SB), NOSPLIT, $0-96
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         x_base+24(FP), CX
+	MOVQ         top_base+48(FP), DX
+	MOVQ         factors_base+72(FP), BX
+	VBROADCASTSS bits4b400000<>+0(SB), Y0
+	VBROADCASTSS bitsc2c80000<>+0(SB), Y1
+	VBROADCASTSS bits3aaddd0a<>+0(SB), Y2
+	VBROADCASTSS bits3c1e7544<>+0(SB), Y3
+	VBROADCASTSS bits3d635ba9<>+0(SB), Y4
+	VBROADCASTSS bits3e75fcde<>+0(SB), Y5
+	VBROADCASTSS bits3f317215<>+0(SB), Y6
+	VBROADCASTSS bits3f800000<>+0(SB), Y7
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Y8
+	VBROADCASTSS bits00000000<>+0(SB), Y9
+	MOVQ         dst_len+8(FP), SI
+	IMUL3Q       $+4, SI, SI
+	MOVQ         $+0, DI
+	JMP          test2
+
+loop1:
+	VMOVUPS     (DX)(DI*1), Y10
+	VMOVUPS     (CX)(DI*1), Y11
+	VSUBPS      Y11, Y10, Y10
+	VMULPS      Y10, Y8, Y10
+	VMINPS      Y9, Y10, Y10
+	VMAXPS      Y1, Y10, Y10
+	VADDPS      Y0, Y10, Y11
+	VSUBPS      Y0, Y11, Y12
+	VSUBPS      Y12, Y10, Y10
+	VMOVAPS     Y3, Y12
+	VFMADD231PS Y2, Y10, Y12
+	VMOVAPS     Y4, Y13
+	VFMADD231PS Y12, Y10, Y13
+	VMOVAPS     Y5, Y12
+	VFMADD231PS Y13, Y10, Y12
+	VMOVAPS     Y6, Y13
+	VFMADD231PS Y12, Y10, Y13
+	VMOVAPS     Y7, Y12
+	VFMADD231PS Y13, Y10, Y12
+	VPSLLD      $0x17, Y11, Y10
+	VPADDD      Y10, Y12, Y10
+	VMOVUPS     (BX)(DI*1), Y11
+	VMULPS      Y11, Y10, Y10
+	VMOVUPS     Y10, (AX)(DI*1)
+	ADDQ        $+32, DI
+
+test2:
+	CMPQ DI, SI
+	JLT  loop1
+	VZEROUPPER
+	RET
+
+// func expBelowAVX512(dst []float32, x []float32, top []float32, factors []float32)
+// Requires: AVX, AVX512F
+TEXT ·expBelowAVX512(SB), NOSPLIT, $0-96
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         x_base+24(FP), CX
+	MOVQ         top_base+48(FP), DX
+	MOVQ         factors_base+72(FP), BX
+	VBROADCASTSS bits4b400000<>+0(SB), Z0
+	VBROADCASTSS bitsc2c80000<>+0(SB), Z1
+	VBROADCASTSS bits3aaddd0a<>+0(SB), Z2
+	VBROADCASTSS bits3c1e7544<>+0(SB), Z3
+	VBROADCASTSS bits3d635ba9<>+0(SB), Z4
+	VBROADCASTSS bits3e75fcde<>+0(SB), Z5
+	VBROADCASTSS bits3f317215<>+0(SB), Z6
+	VBROADCASTSS bits3f800000<>+0(SB), Z7
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z8
+	VBROADCASTSS bits00000000<>+0(SB), Z9
+	MOVQ         dst_len+8(FP), SI
+	IMUL3Q       $+4, SI, SI
+	MOVQ         $+0, DI
+	JMP          test2
+
+loop1:
+	VMOVUPS     (DX)(DI*1), Z10
+	VMOVUPS     (CX)(DI*1), Z11
+	VSUBPS      Z11, Z10, Z10
+	VMULPS      Z10, Z8, Z10
+	VMINPS      Z9, Z10, Z10
+	VMAXPS      Z1, Z10, Z10
+	VADDPS      Z0, Z10, Z11
+	VSUBPS      Z0, Z11, Z12
+	VSUBPS      Z12, Z10, Z10
+	VMOVAPS     Z3, Z12
+	VFMADD231PS Z2, Z10, Z12
+	VMOVAPS     Z4, Z13
+	VFMADD231PS Z12, Z10, Z13
+	VMOVAPS     Z5, Z12
+	VFMADD231PS Z13, Z10, Z12
+	VMOVAPS     Z6, Z13
+	VFMADD231PS Z12, Z10, Z13
+	VMOVAPS     Z7, Z12
+	VFMADD231PS Z13, Z10, Z12
+	VPSLLD      $0x17, Z11, Z10
+	VPADDD      Z10, Z12, Z10
+	VMOVUPS     (BX)(DI*1), Z11
+	VMULPS      Z11, Z10, Z10
+	VMOVUPS     Z10, (AX)(DI*1)
+	ADDQ        $+64, DI
+
+test2:
+	CMPQ DI, SI
 	JLT  loop1
 	VZEROUPPER
 	RET

@@ -76,6 +76,30 @@ func leastGaps(gaps, x []float32) float32 {
 //go:noescape
 func leastGapsNEON(gaps, x []float32) float32
 
+func leads(dst, x []float32) {
+	switch active {
+	case setNEON:
+		leadsNEON(dst, x)
+	default:
+		leadsGo(dst, x)
+	}
+}
+
+//go:noescape
+func leadsNEON(dst, x []float32)
+
+func addCells(dst, x []float32, cells []uint32, origin, size int) {
+	switch active {
+	case setNEON:
+		addCellsNEON(dst, x, cells, origin, size)
+	default:
+		addCellsGo(dst, x, cells, origin, size)
+	}
+}
+
+//go:noescape
+func addCellsNEON(dst, x []float32, cells []uint32, origin, size int)
+
 func sumRows(dst, x []float32) {
 	switch active {
 	case setNEON:
@@ -136,65 +160,29 @@ func embed(weights []float32, low, high []uint32, features []float32, axes []uin
 //go:noescape
 func embedNEON(weights []float32, low, high []uint32, features []float32, axes []uint32, keep []uint32)
 
-func pack(quads []float32, groups []uint32, peaks, row0, row1, row2, row3 []float32, floor float32) int {
+func pack(quads []float32, kept []uint32, peaks, row0, row1, row2, row3 []float32, floor float32) int {
 	switch active {
 	case setNEON:
-		return packNEON(quads, groups, peaks, row0, row1, row2, row3, floor)
+		return packNEON(quads, kept, peaks, row0, row1, row2, row3, floor)
 	default:
-		return packGo(quads, groups, peaks, row0, row1, row2, row3, floor)
+		return packGo(quads, kept, peaks, row0, row1, row2, row3, floor)
 	}
 }
 
 //go:noescape
-func packNEON(quads []float32, groups []uint32, peaks, row0, row1, row2, row3 []float32, floor float32) int
+func packNEON(quads []float32, kept []uint32, peaks, row0, row1, row2, row3 []float32, floor float32) int
 
-func encode(corners []uint32, weights []float32, format []uint32, most float32) {
+func encode(corners, places []uint32, weights []float32, format []uint32, most float32) {
 	switch active {
 	case setNEON:
-		encodeNEON(corners, weights, format, most)
+		encodeNEON(corners, places, weights, format, most)
 	default:
-		encodeGo(corners, weights, format, most)
+		encodeGo(corners, places, weights, format, most)
 	}
 }
 
 //go:noescape
-func encodeNEON(corners []uint32, weights []float32, format []uint32, most float32)
-
-func splat(values, quads []float32, groups, corners, format []uint32, norms []float32) {
-	switch active {
-	case setNEON:
-		splatNEON(values, quads, groups, corners, format, norms)
-	default:
-		splatGo(values, quads, groups, corners, format, norms)
-	}
-}
-
-//go:noescape
-func splatNEON(values, quads []float32, groups, corners, format []uint32, norms []float32)
-
-func slice(row0, row1, row2, row3, scales, values []float32, corners, format []uint32, norms []float32) {
-	switch active {
-	case setNEON:
-		sliceNEON(row0, row1, row2, row3, scales, values, corners, format, norms)
-	default:
-		sliceGo(row0, row1, row2, row3, scales, values, corners, format, norms)
-	}
-}
-
-//go:noescape
-func sliceNEON(row0, row1, row2, row3, scales, values []float32, corners, format []uint32, norms []float32)
-
-func blur(dst, own, values []float32, before, after []uint32) {
-	switch active {
-	case setNEON:
-		blurNEON(dst, own, values, before, after)
-	default:
-		blurGo(dst, own, values, before, after)
-	}
-}
-
-//go:noescape
-func blurNEON(dst, own, values []float32, before, after []uint32)
+func encodeNEON(corners, places []uint32, weights []float32, format []uint32, most float32)
 
 func blurRow(dst, own, before, after []float32) {
 	switch active {
@@ -208,29 +196,65 @@ func blurRow(dst, own, before, after []float32) {
 //go:noescape
 func blurRowNEON(dst, own, before, after []float32)
 
-func addLinks(values []float32, to, from []uint32) {
+func splat(values, quads []float32, kept, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int) {
 	switch active {
 	case setNEON:
-		addLinksNEON(values, to, from)
+		splatNEON(values, quads, kept, cells, coming, corners, format, norms, size, normSize, slot)
 	default:
-		addLinksGo(values, to, from)
+		splatGo(values, quads, kept, cells, coming, corners, format, norms, size, normSize, slot)
 	}
 }
 
 //go:noescape
-func addLinksNEON(values []float32, to, from []uint32)
+func splatNEON(values, quads []float32, kept, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int)
 
-func gather(dst, values []float32, from []uint32) {
+func slice(row0, row1, row2, row3, scales, values []float32, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int) {
 	switch active {
 	case setNEON:
-		gatherNEON(dst, values, from)
+		sliceNEON(row0, row1, row2, row3, scales, values, cells, coming, corners, format, norms, size, normSize, slot)
 	default:
-		gatherGo(dst, values, from)
+		sliceGo(row0, row1, row2, row3, scales, values, cells, coming, corners, format, norms, size, normSize, slot)
 	}
 }
 
 //go:noescape
-func gatherNEON(dst, values []float32, from []uint32)
+func sliceNEON(row0, row1, row2, row3, scales, values []float32, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int)
+
+func blur(dst, own, values []float32, before, after []uint32, slot int) {
+	switch active {
+	case setNEON:
+		blurNEON(dst, own, values, before, after, slot)
+	default:
+		blurGo(dst, own, values, before, after, slot)
+	}
+}
+
+//go:noescape
+func blurNEON(dst, own, values []float32, before, after []uint32, slot int)
+
+func addLinks(values []float32, to, from []uint32, slot int) {
+	switch active {
+	case setNEON:
+		addLinksNEON(values, to, from, slot)
+	default:
+		addLinksGo(values, to, from, slot)
+	}
+}
+
+//go:noescape
+func addLinksNEON(values []float32, to, from []uint32, slot int)
+
+func gather(dst, values []float32, from []uint32, slot int) {
+	switch active {
+	case setNEON:
+		gatherNEON(dst, values, from, slot)
+	default:
+		gatherGo(dst, values, from, slot)
+	}
+}
+
+//go:noescape
+func gatherNEON(dst, values []float32, from []uint32, slot int)
 
 func dotRows(sums, x, y []float32, first []uint32) {
 	switch active {
@@ -387,6 +411,18 @@ func exp(dst, x []float32) {
 
 //go:noescape
 func expNEON(dst, x []float32)
+
+func expBelow(dst, x, top, factors []float32) {
+	switch active {
+	case setNEON:
+		expBelowNEON(dst, x, top, factors)
+	default:
+		expBelowGo(dst, x, top, factors)
+	}
+}
+
+//go:noescape
+func expBelowNEON(dst, x, top, factors []float32)
 
 func log(dst, x []float32) {
 	switch active {

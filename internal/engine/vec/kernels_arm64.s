@@ -609,6 +609,154 @@ test2:
 	FMOVS F1, ret+48(FP)
 	RET
 
+// func leadsNEON(dst, x []float32)
+TEXT ·leadsNEON(SB), NOSPLIT, $0-48
+	MOVD $constants<>(SB), R0
+	MOVD dst_base+0(FP), R1
+	MOVD x_len+32(FP), R2
+	MOVD $4, R3
+	MUL R3, R2, R3
+	FMOVQ 112(R0), F0 // 0x3f800000
+	MOVD $768, R2
+	MOVD $0, R4
+	B test2
+
+loop1:
+	MOVD x_base+24(FP), R5
+	ADD R4, R5, R5
+	VMOVI $0, V1.B16
+	VMOV V1.B16, V2.B16
+	FMOVQ 400(R0), F3 // 0x7f7fffff
+	VMOV V3.B16, V4.B16
+	FMOVQ 400(R0), F5 // 0x7f7fffff
+	VMOV V5.B16, V6.B16
+	VMOVI $0, V7.B16
+	VMOV V7.B16, V8.B16
+	FMOVQ 400(R0), F9 // 0x7f7fffff
+	VMOV V9.B16, V10.B16
+	FMOVQ 400(R0), F11 // 0x7f7fffff
+	VMOV V11.B16, V12.B16
+	VMOVI $0, V13.B16
+	VMOV V13.B16, V14.B16
+	MOVD $0, R6
+	B test4
+
+loop3:
+	ADD R6, R5, R7
+	FLDPQ 0(R7), (F15, F16)
+	WORD $0x6eafe471 // fcmgt v17.4s, v3.4s, v15.4s
+	WORD $0x6eb0e492 // fcmgt v18.4s, v4.4s, v16.4s
+	VBIT V17.B16, V1.B16, V7.B16
+	VBIT V18.B16, V2.B16, V8.B16
+	WORD $0x4e2ff471 // fmax v17.4s, v3.4s, v15.4s
+	WORD $0x4e30f492 // fmax v18.4s, v4.4s, v16.4s
+	WORD $0x4eb1f4a5 // fmin v5.4s, v5.4s, v17.4s
+	WORD $0x4eb2f4c6 // fmin v6.4s, v6.4s, v18.4s
+	WORD $0x4eaff463 // fmin v3.4s, v3.4s, v15.4s
+	WORD $0x4eb0f484 // fmin v4.4s, v4.4s, v16.4s
+	FLDPQ 32(R7), (F15, F16)
+	WORD $0x6eafe531 // fcmgt v17.4s, v9.4s, v15.4s
+	WORD $0x6eb0e552 // fcmgt v18.4s, v10.4s, v16.4s
+	VBIT V17.B16, V1.B16, V13.B16
+	VBIT V18.B16, V2.B16, V14.B16
+	WORD $0x4e2ff531 // fmax v17.4s, v9.4s, v15.4s
+	WORD $0x4e30f552 // fmax v18.4s, v10.4s, v16.4s
+	WORD $0x4eb1f56b // fmin v11.4s, v11.4s, v17.4s
+	WORD $0x4eb2f58c // fmin v12.4s, v12.4s, v18.4s
+	WORD $0x4eaff529 // fmin v9.4s, v9.4s, v15.4s
+	WORD $0x4eb0f54a // fmin v10.4s, v10.4s, v16.4s
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
+	ADD $768, R6
+
+test4:
+	CMP R3, R6
+	BLT loop3
+	WORD $0x4ea3d4a3 // fsub v3.4s, v5.4s, v3.4s
+	WORD $0x4ea4d4c4 // fsub v4.4s, v6.4s, v4.4s
+	WORD $0x4ea9d569 // fsub v9.4s, v11.4s, v9.4s
+	WORD $0x4eaad58a // fsub v10.4s, v12.4s, v10.4s
+	WORD $0x4ea9f469 // fmin v9.4s, v3.4s, v9.4s
+	WORD $0x4eaaf48a // fmin v10.4s, v4.4s, v10.4s
+	WORD $0x4eadf4e1 // fmin v1.4s, v7.4s, v13.4s
+	WORD $0x4eaef502 // fmin v2.4s, v8.4s, v14.4s
+	WORD $0x4e2df4ed // fmax v13.4s, v7.4s, v13.4s
+	WORD $0x4e2ef50e // fmax v14.4s, v8.4s, v14.4s
+	WORD $0x4eaaf52a // fmin v10.4s, v9.4s, v10.4s
+	VEXT $8, V10.B16, V10.B16, V3.B16
+	WORD $0x4ea3f543 // fmin v3.4s, v10.4s, v3.4s
+	VDUP V3.S[1], V4.S4
+	WORD $0x4ea4f464 // fmin v4.4s, v3.4s, v4.4s
+	FMOVS F4, 0(R1)
+	WORD $0x4ea2f422 // fmin v2.4s, v1.4s, v2.4s
+	VEXT $8, V2.B16, V2.B16, V1.B16
+	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
+	VDUP V1.S[1], V2.S4
+	WORD $0x4ea2f422 // fmin v2.4s, v1.4s, v2.4s
+	FMOVS F2, 4(R1)
+	WORD $0x4e2ef5ae // fmax v14.4s, v13.4s, v14.4s
+	VEXT $8, V14.B16, V14.B16, V1.B16
+	WORD $0x4e21f5c1 // fmax v1.4s, v14.4s, v1.4s
+	VDUP V1.S[1], V2.S4
+	WORD $0x4e22f422 // fmax v2.4s, v1.4s, v2.4s
+	FMOVS F2, 8(R1)
+	ADD $12, R1
+	ADD $64, R4
+
+test2:
+	CMP R2, R4
+	BLT loop1
+	RET
+
+// func addCellsNEON(dst, x []float32, cells []uint32, origin, size int)
+TEXT ·addCellsNEON(SB), NOSPLIT, $0-88
+	MOVD dst_base+0(FP), R0
+	MOVD size+80(FP), R1
+	MOVD x_base+24(FP), R2
+	MOVD origin+72(FP), R3
+	ADD R3, R2, R3
+	MOVD cells_len+56(FP), R2
+	MOVD $4, R4
+	MUL R4, R2, R4
+	MOVD $0, R2
+	B test2
+
+loop1:
+	MOVD cells_base+48(FP), R5
+	ADD R2, R5, R5
+	MOVWU 0(R5), R5
+	MOVD $64, R6
+	MUL R6, R5, R6
+	ADD R6, R3, R6
+	MOVD $0, R5
+	B test4
+
+loop3:
+	ADD R5, R0, R7
+	FLDPQ 0(R7), (F0, F1)
+	ADD R5, R6, R8
+	FLDPQ 0(R8), (F2, F3)
+	WORD $0x4e22d402 // fadd v2.4s, v0.4s, v2.4s
+	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
+	FSTPQ (F2, F3), 0(R7)
+	FLDPQ 32(R7), (F0, F1)
+	FLDPQ 32(R8), (F2, F3)
+	WORD $0x4e22d402 // fadd v2.4s, v0.4s, v2.4s
+	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
+	FSTPQ (F2, F3), 32(R7)
+	ADD $768, R5
+
+test4:
+	CMP R1, R5
+	BLT loop3
+	ADD $64, R0
+	ADD $4, R2
+
+test2:
+	CMP R4, R2
+	BLT loop1
+	RET
+
 // func sumRowsNEON(dst, x []float32)
 TEXT ·sumRowsNEON(SB), NOSPLIT, $0-48
 	MOVD dst_base+0(FP), R0
@@ -925,7 +1073,7 @@ test2:
 	BLT loop1
 	RET
 
-// func packNEON(quads []float32, groups []uint32, peaks, row0, row1, row2, row3 []float32, floor float32) int
+// func packNEON(quads []float32, kept []uint32, peaks, row0, row1, row2, row3 []float32, floor float32) int
 TEXT ·packNEON(SB), NOSPLIT, $0-184
 	MOVD $constants<>(SB), R0
 	MOVD row0_base+72(FP), R1
@@ -936,7 +1084,7 @@ TEXT ·packNEON(SB), NOSPLIT, $0-184
 	VDUP V0.S[0], V0.S4
 	FMOVQ 192(R0), F1 // 0x7fffffff
 	MOVD quads_base+0(FP), R0
-	MOVD groups_base+24(FP), R5
+	MOVD kept_base+24(FP), R5
 	MOVD $0, R6
 	MOVD peaks_base+48(FP), R7
 	FLDPQ 0(R7), (F2, F3)
@@ -946,66 +1094,68 @@ TEXT ·packNEON(SB), NOSPLIT, $0-184
 	FLDPQ 128(R7), (F6, F7)
 	MOVD peaks_base+48(FP), R7
 	FLDPQ 192(R7), (F8, F9)
-	MOVD $768, R7
+	MOVD $48, R7
 	MOVD $0, R8
 	B test2
 
 loop1:
+	MOVD $16, R9
+	MUL R9, R8, R9
 	VMOVI $0, V10.B16
-	ADD R8, R1, R9
-	FLDPQ 0(R9), (F11, F12)
+	ADD R9, R1, R10
+	FLDPQ 0(R10), (F11, F12)
 	VAND V1.B16, V11.B16, V11.B16
 	VAND V1.B16, V12.B16, V12.B16
 	WORD $0x4e2bf442 // fmax v2.4s, v2.4s, v11.4s
 	WORD $0x4e2cf463 // fmax v3.4s, v3.4s, v12.4s
 	WORD $0x4e2bf54b // fmax v11.4s, v10.4s, v11.4s
 	WORD $0x4e2cf54c // fmax v12.4s, v10.4s, v12.4s
-	FLDPQ 32(R9), (F10, F13)
+	FLDPQ 32(R10), (F10, F13)
 	VAND V1.B16, V10.B16, V10.B16
 	VAND V1.B16, V13.B16, V13.B16
 	WORD $0x4e2af442 // fmax v2.4s, v2.4s, v10.4s
 	WORD $0x4e2df463 // fmax v3.4s, v3.4s, v13.4s
 	WORD $0x4e2af56a // fmax v10.4s, v11.4s, v10.4s
 	WORD $0x4e2df58d // fmax v13.4s, v12.4s, v13.4s
-	ADD R8, R2, R10
-	FLDPQ 0(R10), (F11, F12)
+	ADD R9, R2, R11
+	FLDPQ 0(R11), (F11, F12)
 	VAND V1.B16, V11.B16, V11.B16
 	VAND V1.B16, V12.B16, V12.B16
 	WORD $0x4e2bf484 // fmax v4.4s, v4.4s, v11.4s
 	WORD $0x4e2cf4a5 // fmax v5.4s, v5.4s, v12.4s
 	WORD $0x4e2bf54b // fmax v11.4s, v10.4s, v11.4s
 	WORD $0x4e2cf5ac // fmax v12.4s, v13.4s, v12.4s
-	FLDPQ 32(R10), (F10, F13)
+	FLDPQ 32(R11), (F10, F13)
 	VAND V1.B16, V10.B16, V10.B16
 	VAND V1.B16, V13.B16, V13.B16
 	WORD $0x4e2af484 // fmax v4.4s, v4.4s, v10.4s
 	WORD $0x4e2df4a5 // fmax v5.4s, v5.4s, v13.4s
 	WORD $0x4e2af56a // fmax v10.4s, v11.4s, v10.4s
 	WORD $0x4e2df58d // fmax v13.4s, v12.4s, v13.4s
-	ADD R8, R3, R11
-	FLDPQ 0(R11), (F11, F12)
+	ADD R9, R3, R12
+	FLDPQ 0(R12), (F11, F12)
 	VAND V1.B16, V11.B16, V11.B16
 	VAND V1.B16, V12.B16, V12.B16
 	WORD $0x4e2bf4c6 // fmax v6.4s, v6.4s, v11.4s
 	WORD $0x4e2cf4e7 // fmax v7.4s, v7.4s, v12.4s
 	WORD $0x4e2bf54b // fmax v11.4s, v10.4s, v11.4s
 	WORD $0x4e2cf5ac // fmax v12.4s, v13.4s, v12.4s
-	FLDPQ 32(R11), (F10, F13)
+	FLDPQ 32(R12), (F10, F13)
 	VAND V1.B16, V10.B16, V10.B16
 	VAND V1.B16, V13.B16, V13.B16
 	WORD $0x4e2af4c6 // fmax v6.4s, v6.4s, v10.4s
 	WORD $0x4e2df4e7 // fmax v7.4s, v7.4s, v13.4s
 	WORD $0x4e2af56a // fmax v10.4s, v11.4s, v10.4s
 	WORD $0x4e2df58d // fmax v13.4s, v12.4s, v13.4s
-	ADD R8, R4, R12
-	FLDPQ 0(R12), (F11, F12)
+	ADD R9, R4, R9
+	FLDPQ 0(R9), (F11, F12)
 	VAND V1.B16, V11.B16, V11.B16
 	VAND V1.B16, V12.B16, V12.B16
 	WORD $0x4e2bf508 // fmax v8.4s, v8.4s, v11.4s
 	WORD $0x4e2cf529 // fmax v9.4s, v9.4s, v12.4s
 	WORD $0x4e2bf54b // fmax v11.4s, v10.4s, v11.4s
 	WORD $0x4e2cf5ac // fmax v12.4s, v13.4s, v12.4s
-	FLDPQ 32(R12), (F10, F13)
+	FLDPQ 32(R9), (F10, F13)
 	VAND V1.B16, V10.B16, V10.B16
 	VAND V1.B16, V13.B16, V13.B16
 	WORD $0x4e2af508 // fmax v8.4s, v8.4s, v10.4s
@@ -1018,10 +1168,10 @@ loop1:
 	VADDP V13.S4, V13.S4, V13.S4
 	FMOVD F13, R13
 	CBZ R13, skip3
-	FLDPQ 0(R9), (F10, F11)
-	FLDPQ 0(R10), (F12, F13)
-	FLDPQ 0(R11), (F14, F15)
-	FLDPQ 0(R12), (F16, F17)
+	FLDPQ 0(R10), (F10, F11)
+	FLDPQ 0(R11), (F12, F13)
+	FLDPQ 0(R12), (F14, F15)
+	FLDPQ 0(R9), (F16, F17)
 	VZIP1 V12.S4, V10.S4, V18.S4
 	VZIP1 V13.S4, V11.S4, V19.S4
 	VZIP2 V12.S4, V10.S4, V12.S4
@@ -1042,10 +1192,10 @@ loop1:
 	FSTPQ (F10, F11), 32(R0)
 	FSTPQ (F18, F19), 64(R0)
 	FSTPQ (F16, F17), 96(R0)
-	FLDPQ 32(R9), (F10, F11)
-	FLDPQ 32(R10), (F12, F13)
-	FLDPQ 32(R11), (F14, F15)
-	FLDPQ 32(R12), (F16, F17)
+	FLDPQ 32(R10), (F10, F11)
+	FLDPQ 32(R11), (F12, F13)
+	FLDPQ 32(R12), (F14, F15)
+	FLDPQ 32(R9), (F16, F17)
 	VZIP1 V12.S4, V10.S4, V18.S4
 	VZIP1 V13.S4, V11.S4, V19.S4
 	VZIP2 V12.S4, V10.S4, V12.S4
@@ -1071,7 +1221,7 @@ loop1:
 	ADD $1, R6
 
 skip3:
-	ADD $64, R8
+	ADD $4, R8
 
 test2:
 	CMP R7, R8
@@ -1087,504 +1237,64 @@ test2:
 	MOVD R6, ret+176(FP)
 	RET
 
-// func encodeNEON(corners []uint32, weights []float32, format []uint32, most float32)
-TEXT ·encodeNEON(SB), NOSPLIT, $0-76
+// func encodeNEON(corners, places []uint32, weights []float32, format []uint32, most float32)
+TEXT ·encodeNEON(SB), NOSPLIT, $0-100
 	MOVD corners_base+0(FP), R0
-	MOVD weights_base+24(FP), R1
-	FMOVS most+72(FP), F0
+	MOVD places_len+32(FP), R1
+	MOVD $4, R2
+	MUL R2, R1, R2
+	FMOVS most+96(FP), F0
 	VDUP V0.S[0], V0.S4
-	MOVD format_base+48(FP), R2
-	FMOVS 0(R2), F1
+	MOVD format_base+72(FP), R1
+	FMOVS 0(R1), F1
 	VDUP V1.S[0], V1.S4
-	MOVD corners_len+8(FP), R2
-	MOVD $4, R3
-	MUL R3, R2, R3
-	MOVD $0, R2
+	MOVD $768, R1
+	MOVD $0, R3
 	B test2
 
 loop1:
-	ADD R2, R1, R4
-	FLDPQ 0(R4), (F2, F3)
+	MOVD places_base+24(FP), R4
+	ADD R3, R4, R4
+	MOVD weights_base+48(FP), R5
+	ADD R3, R5, R5
+	MOVD $0, R6
+	B test4
+
+loop3:
+	ADD R6, R5, R7
+	FLDPQ 0(R7), (F2, F3)
 	WORD $0x6e22dc02 // fmul v2.4s, v0.4s, v2.4s
 	WORD $0x6e23dc03 // fmul v3.4s, v0.4s, v3.4s
 	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
 	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
 	WORD $0x6ea14442 // ushl v2.4s, v2.4s, v1.4s
 	WORD $0x6ea14463 // ushl v3.4s, v3.4s, v1.4s
-	ADD R2, R0, R4
-	FLDPQ 0(R4), (F4, F5)
+	ADD R6, R4, R8
+	FLDPQ 0(R8), (F4, F5)
 	VORR V4.B16, V2.B16, V4.B16
 	VORR V5.B16, V3.B16, V5.B16
-	FSTPQ (F4, F5), 0(R4)
-	ADD $32, R2
-
-test2:
-	CMP R3, R2
-	BLT loop1
-	RET
-
-// func splatNEON(values, quads []float32, groups, corners, format []uint32, norms []float32)
-TEXT ·splatNEON(SB), NOSPLIT, $0-144
-	MOVD values_base+0(FP), R0
-	MOVD quads_base+24(FP), R1
-	MOVD groups_base+48(FP), R2
-	MOVD corners_len+80(FP), R3
-	MOVD $4, R4
-	MUL R4, R3, R4
-	MOVD format_base+96(FP), R3
-	FMOVS 0(R3), F0
-	VDUP V0.S[0], V0.S4
-	WORD $0x6ea0b800 // neg v0.4s, v0.4s
-	MOVD format_base+96(FP), R3
-	MOVWU 4(R3), R3
-	MOVD groups_len+56(FP), R5
-	MOVD $4, R6
-	MUL R6, R5, R6
-	MOVD $0, R5
-	B test2
-
-loop1:
-	ADD R5, R2, R7
-	MOVWU 0(R7), R7
-	MOVD corners_base+72(FP), R8
-	ADD R7, R8, R8
-	MOVD norms_base+120(FP), R9
-	ADD R7, R9, R7
-	ADD R4, R8, R9
-	FLDPQ 0(R7), (F1, F2)
-	FLDPQ 0(R1), (F3, F4)
-	WORD $0x4f819061 // fmul v1.4s, v3.4s, v1.s[0]
-	WORD $0x4f829082 // fmul v2.4s, v4.4s, v2.s[0]
-	FLDPQ 32(R7), (F3, F4)
-	FLDPQ 128(R1), (F5, F6)
-	WORD $0x4f8390a3 // fmul v3.4s, v5.4s, v3.s[0]
-	WORD $0x4f8490c4 // fmul v4.4s, v6.4s, v4.s[0]
-	MOVD $0, R10
-	B test4
-
-loop3:
-	ADD R10, R9, R11
-	PRFM 0(R11), PLDL1KEEP
-	ADD R10, R8, R11
-	FLDPQ 0(R11), (F5, F6)
-	WORD $0x6ea044a5 // ushl v5.4s, v5.4s, v0.4s
-	WORD $0x6ea044c6 // ushl v6.4s, v6.4s, v0.4s
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	WORD $0x4f859025 // fmul v5.4s, v1.4s, v5.s[0]
-	WORD $0x4f869046 // fmul v6.4s, v2.4s, v6.s[0]
-	MOVWU 0(R11), R12
-	BICW R3, R12, R12
-	ADD R12<<3, R0, R12
-	FMOVQ 0(R12), F7
-	WORD $0x4e27d4a7 // fadd v7.4s, v5.4s, v7.4s
-	FMOVQ F7, 0(R12)
-	MOVWU 16(R11), R12
-	BICW R3, R12, R12
-	ADD R12<<3, R0, R12
-	FMOVQ 0(R12), F5
-	WORD $0x4e25d4c5 // fadd v5.4s, v6.4s, v5.4s
-	FMOVQ F5, 0(R12)
-	FLDPQ 32(R11), (F5, F6)
-	WORD $0x6ea044a5 // ushl v5.4s, v5.4s, v0.4s
-	WORD $0x6ea044c6 // ushl v6.4s, v6.4s, v0.4s
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	WORD $0x4f859065 // fmul v5.4s, v3.4s, v5.s[0]
-	WORD $0x4f869086 // fmul v6.4s, v4.4s, v6.s[0]
-	MOVWU 32(R11), R12
-	BICW R3, R12, R12
-	ADD R12<<3, R0, R12
-	FMOVQ 0(R12), F7
-	WORD $0x4e27d4a7 // fadd v7.4s, v5.4s, v7.4s
-	FMOVQ F7, 0(R12)
-	MOVWU 48(R11), R11
-	BICW R3, R11, R11
-	ADD R11<<3, R0, R11
-	FMOVQ 0(R11), F5
-	WORD $0x4e25d4c5 // fadd v5.4s, v6.4s, v5.4s
-	FMOVQ F5, 0(R11)
-	ADD $768, R10
+	FSTPQ (F4, F5), 0(R0)
+	FLDPQ 32(R7), (F2, F3)
+	WORD $0x6e22dc02 // fmul v2.4s, v0.4s, v2.4s
+	WORD $0x6e23dc03 // fmul v3.4s, v0.4s, v3.4s
+	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
+	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
+	WORD $0x6ea14442 // ushl v2.4s, v2.4s, v1.4s
+	WORD $0x6ea14463 // ushl v3.4s, v3.4s, v1.4s
+	FLDPQ 32(R8), (F4, F5)
+	VORR V4.B16, V2.B16, V4.B16
+	VORR V5.B16, V3.B16, V5.B16
+	FSTPQ (F4, F5), 32(R0)
+	ADD $64, R0
+	ADD $768, R6
 
 test4:
-	CMP R4, R10
+	CMP R2, R6
 	BLT loop3
-	FLDPQ 0(R7), (F1, F2)
-	FLDPQ 32(R1), (F3, F4)
-	WORD $0x4fa19061 // fmul v1.4s, v3.4s, v1.s[1]
-	WORD $0x4fa29082 // fmul v2.4s, v4.4s, v2.s[1]
-	FLDPQ 32(R7), (F3, F4)
-	FLDPQ 160(R1), (F5, F6)
-	WORD $0x4fa390a3 // fmul v3.4s, v5.4s, v3.s[1]
-	WORD $0x4fa490c4 // fmul v4.4s, v6.4s, v4.s[1]
-	MOVD $0, R9
-	B test6
-
-loop5:
-	ADD R9, R8, R10
-	FLDPQ 0(R10), (F5, F6)
-	WORD $0x6ea044a5 // ushl v5.4s, v5.4s, v0.4s
-	WORD $0x6ea044c6 // ushl v6.4s, v6.4s, v0.4s
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	WORD $0x4fa59025 // fmul v5.4s, v1.4s, v5.s[1]
-	WORD $0x4fa69046 // fmul v6.4s, v2.4s, v6.s[1]
-	MOVWU 4(R10), R11
-	BICW R3, R11, R11
-	ADD R11<<3, R0, R11
-	FMOVQ 0(R11), F7
-	WORD $0x4e27d4a7 // fadd v7.4s, v5.4s, v7.4s
-	FMOVQ F7, 0(R11)
-	MOVWU 20(R10), R11
-	BICW R3, R11, R11
-	ADD R11<<3, R0, R11
-	FMOVQ 0(R11), F5
-	WORD $0x4e25d4c5 // fadd v5.4s, v6.4s, v5.4s
-	FMOVQ F5, 0(R11)
-	FLDPQ 32(R10), (F5, F6)
-	WORD $0x6ea044a5 // ushl v5.4s, v5.4s, v0.4s
-	WORD $0x6ea044c6 // ushl v6.4s, v6.4s, v0.4s
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	WORD $0x4fa59065 // fmul v5.4s, v3.4s, v5.s[1]
-	WORD $0x4fa69086 // fmul v6.4s, v4.4s, v6.s[1]
-	MOVWU 36(R10), R11
-	BICW R3, R11, R11
-	ADD R11<<3, R0, R11
-	FMOVQ 0(R11), F7
-	WORD $0x4e27d4a7 // fadd v7.4s, v5.4s, v7.4s
-	FMOVQ F7, 0(R11)
-	MOVWU 52(R10), R10
-	BICW R3, R10, R10
-	ADD R10<<3, R0, R10
-	FMOVQ 0(R10), F5
-	WORD $0x4e25d4c5 // fadd v5.4s, v6.4s, v5.4s
-	FMOVQ F5, 0(R10)
-	ADD $768, R9
-
-test6:
-	CMP R4, R9
-	BLT loop5
-	FLDPQ 0(R7), (F1, F2)
-	FLDPQ 64(R1), (F3, F4)
-	WORD $0x4f819861 // fmul v1.4s, v3.4s, v1.s[2]
-	WORD $0x4f829882 // fmul v2.4s, v4.4s, v2.s[2]
-	FLDPQ 32(R7), (F3, F4)
-	FLDPQ 192(R1), (F5, F6)
-	WORD $0x4f8398a3 // fmul v3.4s, v5.4s, v3.s[2]
-	WORD $0x4f8498c4 // fmul v4.4s, v6.4s, v4.s[2]
-	MOVD $0, R9
-	B test8
-
-loop7:
-	ADD R9, R8, R10
-	FLDPQ 0(R10), (F5, F6)
-	WORD $0x6ea044a5 // ushl v5.4s, v5.4s, v0.4s
-	WORD $0x6ea044c6 // ushl v6.4s, v6.4s, v0.4s
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	WORD $0x4f859825 // fmul v5.4s, v1.4s, v5.s[2]
-	WORD $0x4f869846 // fmul v6.4s, v2.4s, v6.s[2]
-	MOVWU 8(R10), R11
-	BICW R3, R11, R11
-	ADD R11<<3, R0, R11
-	FMOVQ 0(R11), F7
-	WORD $0x4e27d4a7 // fadd v7.4s, v5.4s, v7.4s
-	FMOVQ F7, 0(R11)
-	MOVWU 24(R10), R11
-	BICW R3, R11, R11
-	ADD R11<<3, R0, R11
-	FMOVQ 0(R11), F5
-	WORD $0x4e25d4c5 // fadd v5.4s, v6.4s, v5.4s
-	FMOVQ F5, 0(R11)
-	FLDPQ 32(R10), (F5, F6)
-	WORD $0x6ea044a5 // ushl v5.4s, v5.4s, v0.4s
-	WORD $0x6ea044c6 // ushl v6.4s, v6.4s, v0.4s
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	WORD $0x4f859865 // fmul v5.4s, v3.4s, v5.s[2]
-	WORD $0x4f869886 // fmul v6.4s, v4.4s, v6.s[2]
-	MOVWU 40(R10), R11
-	BICW R3, R11, R11
-	ADD R11<<3, R0, R11
-	FMOVQ 0(R11), F7
-	WORD $0x4e27d4a7 // fadd v7.4s, v5.4s, v7.4s
-	FMOVQ F7, 0(R11)
-	MOVWU 56(R10), R10
-	BICW R3, R10, R10
-	ADD R10<<3, R0, R10
-	FMOVQ 0(R10), F5
-	WORD $0x4e25d4c5 // fadd v5.4s, v6.4s, v5.4s
-	FMOVQ F5, 0(R10)
-	ADD $768, R9
-
-test8:
-	CMP R4, R9
-	BLT loop7
-	FLDPQ 0(R7), (F1, F2)
-	FLDPQ 96(R1), (F3, F4)
-	WORD $0x4fa19861 // fmul v1.4s, v3.4s, v1.s[3]
-	WORD $0x4fa29882 // fmul v2.4s, v4.4s, v2.s[3]
-	FLDPQ 32(R7), (F3, F4)
-	FLDPQ 224(R1), (F5, F6)
-	WORD $0x4fa398a3 // fmul v3.4s, v5.4s, v3.s[3]
-	WORD $0x4fa498c4 // fmul v4.4s, v6.4s, v4.s[3]
-	MOVD $0, R7
-	B test10
-
-loop9:
-	ADD R7, R8, R9
-	FLDPQ 0(R9), (F5, F6)
-	WORD $0x6ea044a5 // ushl v5.4s, v5.4s, v0.4s
-	WORD $0x6ea044c6 // ushl v6.4s, v6.4s, v0.4s
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	WORD $0x4fa59825 // fmul v5.4s, v1.4s, v5.s[3]
-	WORD $0x4fa69846 // fmul v6.4s, v2.4s, v6.s[3]
-	MOVWU 12(R9), R10
-	BICW R3, R10, R10
-	ADD R10<<3, R0, R10
-	FMOVQ 0(R10), F7
-	WORD $0x4e27d4a7 // fadd v7.4s, v5.4s, v7.4s
-	FMOVQ F7, 0(R10)
-	MOVWU 28(R9), R10
-	BICW R3, R10, R10
-	ADD R10<<3, R0, R10
-	FMOVQ 0(R10), F5
-	WORD $0x4e25d4c5 // fadd v5.4s, v6.4s, v5.4s
-	FMOVQ F5, 0(R10)
-	FLDPQ 32(R9), (F5, F6)
-	WORD $0x6ea044a5 // ushl v5.4s, v5.4s, v0.4s
-	WORD $0x6ea044c6 // ushl v6.4s, v6.4s, v0.4s
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	WORD $0x4fa59865 // fmul v5.4s, v3.4s, v5.s[3]
-	WORD $0x4fa69886 // fmul v6.4s, v4.4s, v6.s[3]
-	MOVWU 44(R9), R10
-	BICW R3, R10, R10
-	ADD R10<<3, R0, R10
-	FMOVQ 0(R10), F7
-	WORD $0x4e27d4a7 // fadd v7.4s, v5.4s, v7.4s
-	FMOVQ F7, 0(R10)
-	MOVWU 60(R9), R9
-	BICW R3, R9, R9
-	ADD R9<<3, R0, R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e25d4c5 // fadd v5.4s, v6.4s, v5.4s
-	FMOVQ F5, 0(R9)
-	ADD $768, R7
-
-test10:
-	CMP R4, R7
-	BLT loop9
-	ADD $256, R1
-	ADD $4, R5
+	ADD $64, R3
 
 test2:
-	CMP R6, R5
-	BLT loop1
-	RET
-
-// func sliceNEON(row0, row1, row2, row3, scales, values []float32, corners, format []uint32, norms []float32)
-TEXT ·sliceNEON(SB), NOSPLIT, $0-216
-	MOVD values_base+120(FP), R0
-	MOVD corners_len+152(FP), R1
-	MOVD $4, R2
-	MUL R2, R1, R2
-	MOVD format_base+168(FP), R1
-	FMOVS 0(R1), F0
-	VDUP V0.S[0], V0.S4
-	WORD $0x6ea0b800 // neg v0.4s, v0.4s
-	MOVD format_base+168(FP), R1
-	MOVWU 4(R1), R1
-	MOVD scales_base+96(FP), R3
-	FMOVS 0(R3), F1
-	VDUP V1.S[0], V1.S4
-	MOVD scales_base+96(FP), R3
-	FMOVS 4(R3), F2
-	VDUP V2.S[0], V2.S4
-	MOVD scales_base+96(FP), R3
-	FMOVS 8(R3), F3
-	VDUP V3.S[0], V3.S4
-	MOVD scales_base+96(FP), R3
-	FMOVS 12(R3), F4
-	VDUP V4.S[0], V4.S4
-	MOVD $768, R3
-	MOVD $0, R4
-	B test2
-
-loop1:
-	MOVD corners_base+144(FP), R5
-	ADD R4, R5, R5
-	ADD R2, R5, R6
-	VMOVI $0, V5.B16
-	VMOV V5.B16, V6.B16
-	VMOVI $0, V7.B16
-	VMOV V7.B16, V8.B16
-	VMOVI $0, V9.B16
-	VMOV V9.B16, V10.B16
-	VMOVI $0, V11.B16
-	VMOV V11.B16, V12.B16
-	MOVD $0, R7
-	B test4
-
-loop3:
-	ADD R7, R6, R8
-	PRFM 0(R8), PLDL1KEEP
-	ADD R7, R5, R8
-	FLDPQ 0(R8), (F13, F14)
-	WORD $0x6ea045ad // ushl v13.4s, v13.4s, v0.4s
-	WORD $0x6ea045ce // ushl v14.4s, v14.4s, v0.4s
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	MOVWU 0(R8), R9
-	BICW R1, R9, R9
-	ADD R9<<3, R0, R9
-	FMOVQ 0(R9), F15
-	MOVWU 16(R8), R9
-	BICW R1, R9, R9
-	ADD R9<<3, R0, R9
-	FMOVQ 0(R9), F16
-	WORD $0x4f8d11e5 // fmla v5.4s, v15.4s, v13.s[0]
-	WORD $0x4f8e1206 // fmla v6.4s, v16.4s, v14.s[0]
-	MOVWU 4(R8), R9
-	BICW R1, R9, R9
-	ADD R9<<3, R0, R9
-	FMOVQ 0(R9), F15
-	MOVWU 20(R8), R9
-	BICW R1, R9, R9
-	ADD R9<<3, R0, R9
-	FMOVQ 0(R9), F16
-	WORD $0x4fad11e7 // fmla v7.4s, v15.4s, v13.s[1]
-	WORD $0x4fae1208 // fmla v8.4s, v16.4s, v14.s[1]
-	MOVWU 8(R8), R9
-	BICW R1, R9, R9
-	ADD R9<<3, R0, R9
-	FMOVQ 0(R9), F15
-	MOVWU 24(R8), R9
-	BICW R1, R9, R9
-	ADD R9<<3, R0, R9
-	FMOVQ 0(R9), F16
-	WORD $0x4f8d19e9 // fmla v9.4s, v15.4s, v13.s[2]
-	WORD $0x4f8e1a0a // fmla v10.4s, v16.4s, v14.s[2]
-	MOVWU 12(R8), R9
-	BICW R1, R9, R9
-	ADD R9<<3, R0, R9
-	FMOVQ 0(R9), F15
-	MOVWU 28(R8), R8
-	BICW R1, R8, R8
-	ADD R8<<3, R0, R8
-	FMOVQ 0(R8), F16
-	WORD $0x4fad19eb // fmla v11.4s, v15.4s, v13.s[3]
-	WORD $0x4fae1a0c // fmla v12.4s, v16.4s, v14.s[3]
-	ADD $768, R7
-
-test4:
-	CMP R2, R7
-	BLT loop3
-	MOVD norms_base+192(FP), R5
-	ADD R4, R5, R5
-	PRFM 768(R5), PLDL1KEEP
-	FLDPQ 0(R5), (F13, F14)
-	MOVD row0_base+0(FP), R5
-	MOVD row1_base+24(FP), R6
-	MOVD row2_base+48(FP), R7
-	MOVD row3_base+72(FP), R8
-	VZIP1 V7.S4, V5.S4, V15.S4
-	VZIP1 V8.S4, V6.S4, V16.S4
-	VZIP2 V7.S4, V5.S4, V7.S4
-	VZIP2 V8.S4, V6.S4, V8.S4
-	VZIP1 V11.S4, V9.S4, V5.S4
-	VZIP1 V12.S4, V10.S4, V6.S4
-	VZIP2 V11.S4, V9.S4, V11.S4
-	VZIP2 V12.S4, V10.S4, V12.S4
-	VZIP1 V5.D2, V15.D2, V9.D2
-	VZIP1 V6.D2, V16.D2, V10.D2
-	VZIP2 V5.D2, V15.D2, V5.D2
-	VZIP2 V6.D2, V16.D2, V6.D2
-	VZIP1 V11.D2, V7.D2, V15.D2
-	VZIP1 V12.D2, V8.D2, V16.D2
-	VZIP2 V11.D2, V7.D2, V11.D2
-	VZIP2 V12.D2, V8.D2, V12.D2
-	WORD $0x6e29dda9 // fmul v9.4s, v13.4s, v9.4s
-	WORD $0x6e2addca // fmul v10.4s, v14.4s, v10.4s
-	ADD R4, R5, R5
-	FLDPQ 0(R5), (F7, F8)
-	VFMLA V9.S4, V1.S4, V7.S4
-	VFMLA V10.S4, V1.S4, V8.S4
-	FSTPQ (F7, F8), 0(R5)
-	WORD $0x6e25dda5 // fmul v5.4s, v13.4s, v5.4s
-	WORD $0x6e26ddc6 // fmul v6.4s, v14.4s, v6.4s
-	ADD R4, R6, R6
-	FLDPQ 0(R6), (F7, F8)
-	VFMLA V5.S4, V2.S4, V7.S4
-	VFMLA V6.S4, V2.S4, V8.S4
-	FSTPQ (F7, F8), 0(R6)
-	WORD $0x6e2fddaf // fmul v15.4s, v13.4s, v15.4s
-	WORD $0x6e30ddd0 // fmul v16.4s, v14.4s, v16.4s
-	ADD R4, R7, R7
-	FLDPQ 0(R7), (F5, F6)
-	VFMLA V15.S4, V3.S4, V5.S4
-	VFMLA V16.S4, V3.S4, V6.S4
-	FSTPQ (F5, F6), 0(R7)
-	WORD $0x6e2bddab // fmul v11.4s, v13.4s, v11.4s
-	WORD $0x6e2cddcc // fmul v12.4s, v14.4s, v12.4s
-	ADD R4, R8, R8
-	FLDPQ 0(R8), (F5, F6)
-	VFMLA V11.S4, V4.S4, V5.S4
-	VFMLA V12.S4, V4.S4, V6.S4
-	FSTPQ (F5, F6), 0(R8)
-	ADD $32, R4
-
-test2:
-	CMP R3, R4
-	BLT loop1
-	RET
-
-// func blurNEON(dst, own, values []float32, before, after []uint32)
-TEXT ·blurNEON(SB), NOSPLIT, $0-120
-	MOVD $constants<>(SB), R0
-	MOVD dst_base+0(FP), R1
-	MOVD own_base+24(FP), R2
-	MOVD values_base+48(FP), R3
-	MOVD before_base+72(FP), R4
-	MOVD after_base+96(FP), R5
-	FMOVQ 432(R0), F0 // 0x3f000000
-	MOVD before_len+80(FP), R0
-	MOVD $4, R6
-	MUL R6, R0, R6
-	MOVD $0, R0
-	B test2
-
-loop1:
-	ADD R0, R4, R7
-	PRFM 2048(R7), PLDL1KEEP
-	ADD R0, R5, R8
-	PRFM 2048(R8), PLDL1KEEP
-	PRFM 8192(R2), PLDL1KEEP
-	PRFM 4096(R1), PLDL1KEEP
-	MOVWU 0(R7), R9
-	ADD R9<<3, R3, R9
-	FMOVQ 0(R9), F1
-	MOVWU 4(R7), R7
-	ADD R7<<3, R3, R7
-	FMOVQ 0(R7), F2
-	MOVWU 0(R8), R7
-	ADD R7<<3, R3, R7
-	FMOVQ 0(R7), F3
-	MOVWU 4(R8), R8
-	ADD R8<<3, R3, R8
-	FMOVQ 0(R8), F4
-	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
-	WORD $0x4e24d444 // fadd v4.4s, v2.4s, v4.4s
-	FLDPQ.P 32(R2), (F1, F2)
-	VFMLA V3.S4, V0.S4, V1.S4
-	VFMLA V4.S4, V0.S4, V2.S4
-	FSTPQ.P (F1, F2), 32(R1)
-	ADD $8, R0
-
-test2:
-	CMP R6, R0
+	CMP R1, R3
 	BLT loop1
 	RET
 
@@ -1624,68 +1334,1649 @@ test2:
 	BLT loop1
 	RET
 
-// func addLinksNEON(values []float32, to, from []uint32)
-TEXT ·addLinksNEON(SB), NOSPLIT, $0-72
-	MOVD values_base+0(FP), R0
-	MOVD to_base+24(FP), R1
-	MOVD from_base+48(FP), R2
-	MOVD to_len+32(FP), R3
-	MOVD $4, R4
-	MUL R4, R3, R4
-	MOVD $0, R3
+// func splatNEON(values, quads []float32, kept, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int)
+TEXT ·splatNEON(SB), NOSPLIT, $0-216
+	MOVD slot+208(FP), R0
+	MOVD $-1, R1
+	MUL R1, R0, R1
+	ADD $4, R1
+	MOVD $0, R0
 	B test2
 
 loop1:
-	ADD R3, R2, R5
-	MOVWU 0(R5), R6
-	ADD R6<<3, R0, R6
-	FMOVQ 0(R6), F0
+	MOVD values_base+0(FP), R2
+	MOVD quads_base+24(FP), R3
+	MOVD size+192(FP), R4
+	MOVD format_base+144(FP), R5
+	FMOVS 0(R5), F0
+	VDUP V0.S[0], V0.S4
+	WORD $0x6ea0b800 // neg v0.4s, v0.4s
+	MOVD format_base+144(FP), R5
 	MOVWU 4(R5), R5
-	ADD R5<<3, R0, R5
-	FMOVQ 0(R5), F1
-	ADD R3, R1, R5
-	MOVWU 0(R5), R6
-	ADD R6<<3, R0, R6
-	FMOVQ 0(R6), F2
-	WORD $0x4e22d402 // fadd v2.4s, v0.4s, v2.4s
-	FMOVQ F2, 0(R6)
-	MOVWU 4(R5), R5
-	ADD R5<<3, R0, R5
-	FMOVQ 0(R5), F0
-	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
-	FMOVQ F0, 0(R5)
-	ADD $8, R3
+	MOVD kept_len+56(FP), R6
+	MOVD $4, R7
+	MUL R7, R6, R7
+	MOVD $0, R6
+	B test4
+
+loop3:
+	MOVD kept_base+48(FP), R8
+	ADD R6, R8, R8
+	MOVWU 0(R8), R8
+	MOVD coming_base+96(FP), R9
+	ADD R8, R9, R9
+	MOVWU 0(R9), R9
+	MOVD corners_base+120(FP), R10
+	MUL R4, R9, R11
+	ADD R11, R10, R11
+	MOVD norms_base+168(FP), R10
+	MOVD normSize+200(FP), R12
+	MUL R12, R9, R12
+	ADD R12, R10, R12
+	PRFM 0(R12), PLDL1KEEP
+	MOVD $0, R9
+	B test6
+
+loop5:
+	ADD R9, R11, R10
+	PRFM 0(R10), PLDL1KEEP
+	ADD $64, R9
+
+test6:
+	CMP R4, R9
+	BLT loop5
+	MOVD cells_base+72(FP), R9
+	ADD R8, R9, R8
+	MOVWU 0(R8), R8
+	MOVD corners_base+120(FP), R9
+	MUL R4, R8, R10
+	ADD R10, R9, R10
+	MOVD norms_base+168(FP), R9
+	MOVD normSize+200(FP), R11
+	MUL R11, R8, R11
+	ADD R11, R9, R11
+	FLDPQ 0(R11), (F1, F2)
+	FLDPQ 32(R11), (F3, F4)
+	FLDPQ 0(R3), (F5, F6)
+	WORD $0x4f8190a5 // fmul v5.4s, v5.4s, v1.s[0]
+	WORD $0x4f8290c6 // fmul v6.4s, v6.4s, v2.s[0]
+	FLDPQ 128(R3), (F7, F8)
+	WORD $0x4f8390e7 // fmul v7.4s, v7.4s, v3.s[0]
+	WORD $0x4f849108 // fmul v8.4s, v8.4s, v4.s[0]
+	MOVD $0, R8
+	B test8
+
+loop7:
+	ADD R8, R10, R9
+	FLDPQ 0(R9), (F9, F10)
+	WORD $0x6ea04529 // ushl v9.4s, v9.4s, v0.4s
+	WORD $0x6ea0454a // ushl v10.4s, v10.4s, v0.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4f8990a9 // fmul v9.4s, v5.4s, v9.s[0]
+	WORD $0x4f8a90ca // fmul v10.4s, v6.4s, v10.s[0]
+	FLDPQ 32(R9), (F11, F12)
+	WORD $0x6ea0456b // ushl v11.4s, v11.4s, v0.4s
+	WORD $0x6ea0458c // ushl v12.4s, v12.4s, v0.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4f8b90eb // fmul v11.4s, v7.4s, v11.s[0]
+	WORD $0x4f8c910c // fmul v12.4s, v8.4s, v12.s[0]
+	MOVWU 0(R9), R11
+	BICW R5, R11, R11
+	ADD R11<<2, R2, R11
+	MOVWU 16(R9), R12
+	BICW R5, R12, R12
+	ADD R12<<2, R2, R12
+	MOVWU 32(R9), R13
+	BICW R5, R13, R13
+	ADD R13<<2, R2, R13
+	MOVWU 48(R9), R9
+	BICW R5, R9, R9
+	ADD R9<<2, R2, R9
+	FMOVD 0(R11), F13
+	WORD $0x4e2dd52d // fadd v13.4s, v9.4s, v13.4s
+	FMOVD F13, 0(R11)
+	FMOVD 0(R12), F9
+	WORD $0x4e29d549 // fadd v9.4s, v10.4s, v9.4s
+	FMOVD F9, 0(R12)
+	FMOVD 0(R13), F9
+	WORD $0x4e29d569 // fadd v9.4s, v11.4s, v9.4s
+	FMOVD F9, 0(R13)
+	FMOVD 0(R9), F9
+	WORD $0x4e29d589 // fadd v9.4s, v12.4s, v9.4s
+	FMOVD F9, 0(R9)
+	ADD $64, R8
+
+test8:
+	CMP R4, R8
+	BLT loop7
+	FLDPQ 32(R3), (F5, F6)
+	WORD $0x4fa190a5 // fmul v5.4s, v5.4s, v1.s[1]
+	WORD $0x4fa290c6 // fmul v6.4s, v6.4s, v2.s[1]
+	FLDPQ 160(R3), (F7, F8)
+	WORD $0x4fa390e7 // fmul v7.4s, v7.4s, v3.s[1]
+	WORD $0x4fa49108 // fmul v8.4s, v8.4s, v4.s[1]
+	MOVD $0, R8
+	B test10
+
+loop9:
+	ADD R8, R10, R9
+	FLDPQ 0(R9), (F9, F10)
+	WORD $0x6ea04529 // ushl v9.4s, v9.4s, v0.4s
+	WORD $0x6ea0454a // ushl v10.4s, v10.4s, v0.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4fa990a9 // fmul v9.4s, v5.4s, v9.s[1]
+	WORD $0x4faa90ca // fmul v10.4s, v6.4s, v10.s[1]
+	FLDPQ 32(R9), (F11, F12)
+	WORD $0x6ea0456b // ushl v11.4s, v11.4s, v0.4s
+	WORD $0x6ea0458c // ushl v12.4s, v12.4s, v0.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4fab90eb // fmul v11.4s, v7.4s, v11.s[1]
+	WORD $0x4fac910c // fmul v12.4s, v8.4s, v12.s[1]
+	MOVWU 4(R9), R11
+	BICW R5, R11, R11
+	ADD R11<<2, R2, R11
+	MOVWU 20(R9), R12
+	BICW R5, R12, R12
+	ADD R12<<2, R2, R12
+	MOVWU 36(R9), R13
+	BICW R5, R13, R13
+	ADD R13<<2, R2, R13
+	MOVWU 52(R9), R9
+	BICW R5, R9, R9
+	ADD R9<<2, R2, R9
+	FMOVD 0(R11), F13
+	WORD $0x4e2dd52d // fadd v13.4s, v9.4s, v13.4s
+	FMOVD F13, 0(R11)
+	FMOVD 0(R12), F9
+	WORD $0x4e29d549 // fadd v9.4s, v10.4s, v9.4s
+	FMOVD F9, 0(R12)
+	FMOVD 0(R13), F9
+	WORD $0x4e29d569 // fadd v9.4s, v11.4s, v9.4s
+	FMOVD F9, 0(R13)
+	FMOVD 0(R9), F9
+	WORD $0x4e29d589 // fadd v9.4s, v12.4s, v9.4s
+	FMOVD F9, 0(R9)
+	ADD $64, R8
+
+test10:
+	CMP R4, R8
+	BLT loop9
+	FLDPQ 64(R3), (F5, F6)
+	WORD $0x4f8198a5 // fmul v5.4s, v5.4s, v1.s[2]
+	WORD $0x4f8298c6 // fmul v6.4s, v6.4s, v2.s[2]
+	FLDPQ 192(R3), (F7, F8)
+	WORD $0x4f8398e7 // fmul v7.4s, v7.4s, v3.s[2]
+	WORD $0x4f849908 // fmul v8.4s, v8.4s, v4.s[2]
+	MOVD $0, R8
+	B test12
+
+loop11:
+	ADD R8, R10, R9
+	FLDPQ 0(R9), (F9, F10)
+	WORD $0x6ea04529 // ushl v9.4s, v9.4s, v0.4s
+	WORD $0x6ea0454a // ushl v10.4s, v10.4s, v0.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4f8998a9 // fmul v9.4s, v5.4s, v9.s[2]
+	WORD $0x4f8a98ca // fmul v10.4s, v6.4s, v10.s[2]
+	FLDPQ 32(R9), (F11, F12)
+	WORD $0x6ea0456b // ushl v11.4s, v11.4s, v0.4s
+	WORD $0x6ea0458c // ushl v12.4s, v12.4s, v0.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4f8b98eb // fmul v11.4s, v7.4s, v11.s[2]
+	WORD $0x4f8c990c // fmul v12.4s, v8.4s, v12.s[2]
+	MOVWU 8(R9), R11
+	BICW R5, R11, R11
+	ADD R11<<2, R2, R11
+	MOVWU 24(R9), R12
+	BICW R5, R12, R12
+	ADD R12<<2, R2, R12
+	MOVWU 40(R9), R13
+	BICW R5, R13, R13
+	ADD R13<<2, R2, R13
+	MOVWU 56(R9), R9
+	BICW R5, R9, R9
+	ADD R9<<2, R2, R9
+	FMOVD 0(R11), F13
+	WORD $0x4e2dd52d // fadd v13.4s, v9.4s, v13.4s
+	FMOVD F13, 0(R11)
+	FMOVD 0(R12), F9
+	WORD $0x4e29d549 // fadd v9.4s, v10.4s, v9.4s
+	FMOVD F9, 0(R12)
+	FMOVD 0(R13), F9
+	WORD $0x4e29d569 // fadd v9.4s, v11.4s, v9.4s
+	FMOVD F9, 0(R13)
+	FMOVD 0(R9), F9
+	WORD $0x4e29d589 // fadd v9.4s, v12.4s, v9.4s
+	FMOVD F9, 0(R9)
+	ADD $64, R8
+
+test12:
+	CMP R4, R8
+	BLT loop11
+	FLDPQ 96(R3), (F5, F6)
+	WORD $0x4fa198a1 // fmul v1.4s, v5.4s, v1.s[3]
+	WORD $0x4fa298c2 // fmul v2.4s, v6.4s, v2.s[3]
+	FLDPQ 224(R3), (F5, F6)
+	WORD $0x4fa398a3 // fmul v3.4s, v5.4s, v3.s[3]
+	WORD $0x4fa498c4 // fmul v4.4s, v6.4s, v4.s[3]
+	MOVD $0, R8
+	B test14
+
+loop13:
+	ADD R8, R10, R9
+	FLDPQ 0(R9), (F5, F6)
+	WORD $0x6ea044a5 // ushl v5.4s, v5.4s, v0.4s
+	WORD $0x6ea044c6 // ushl v6.4s, v6.4s, v0.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4fa59825 // fmul v5.4s, v1.4s, v5.s[3]
+	WORD $0x4fa69846 // fmul v6.4s, v2.4s, v6.s[3]
+	FLDPQ 32(R9), (F7, F8)
+	WORD $0x6ea044e7 // ushl v7.4s, v7.4s, v0.4s
+	WORD $0x6ea04508 // ushl v8.4s, v8.4s, v0.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4fa79867 // fmul v7.4s, v3.4s, v7.s[3]
+	WORD $0x4fa89888 // fmul v8.4s, v4.4s, v8.s[3]
+	MOVWU 12(R9), R11
+	BICW R5, R11, R11
+	ADD R11<<2, R2, R11
+	MOVWU 28(R9), R12
+	BICW R5, R12, R12
+	ADD R12<<2, R2, R12
+	MOVWU 44(R9), R13
+	BICW R5, R13, R13
+	ADD R13<<2, R2, R13
+	MOVWU 60(R9), R9
+	BICW R5, R9, R9
+	ADD R9<<2, R2, R9
+	FMOVD 0(R11), F9
+	WORD $0x4e29d4a9 // fadd v9.4s, v5.4s, v9.4s
+	FMOVD F9, 0(R11)
+	FMOVD 0(R12), F5
+	WORD $0x4e25d4c5 // fadd v5.4s, v6.4s, v5.4s
+	FMOVD F5, 0(R12)
+	FMOVD 0(R13), F5
+	WORD $0x4e25d4e5 // fadd v5.4s, v7.4s, v5.4s
+	FMOVD F5, 0(R13)
+	FMOVD 0(R9), F5
+	WORD $0x4e25d505 // fadd v5.4s, v8.4s, v5.4s
+	FMOVD F5, 0(R9)
+	ADD $64, R8
+
+test14:
+	CMP R4, R8
+	BLT loop13
+	ADD $256, R3
+	ADD $4, R6
+
+test4:
+	CMP R7, R6
+	BLT loop3
+	ADD $2, R0
 
 test2:
-	CMP R4, R3
+	CMP R1, R0
 	BLT loop1
+	MOVD slot+208(FP), R0
+	ADD $-2, R0
+	MOVD $0, R1
+	B test16
+
+loop15:
+	MOVD values_base+0(FP), R2
+	MOVD quads_base+24(FP), R3
+	MOVD size+192(FP), R4
+	MOVD format_base+144(FP), R5
+	FMOVS 0(R5), F0
+	VDUP V0.S[0], V0.S4
+	WORD $0x6ea0b800 // neg v0.4s, v0.4s
+	MOVD format_base+144(FP), R5
+	MOVWU 4(R5), R5
+	MOVD kept_len+56(FP), R6
+	MOVD $4, R7
+	MUL R7, R6, R7
+	MOVD $0, R6
+	B test18
+
+loop17:
+	MOVD kept_base+48(FP), R8
+	ADD R6, R8, R8
+	MOVWU 0(R8), R8
+	MOVD coming_base+96(FP), R9
+	ADD R8, R9, R9
+	MOVWU 0(R9), R9
+	MOVD corners_base+120(FP), R10
+	MUL R4, R9, R11
+	ADD R11, R10, R11
+	MOVD norms_base+168(FP), R10
+	MOVD normSize+200(FP), R12
+	MUL R12, R9, R12
+	ADD R12, R10, R12
+	PRFM 0(R12), PLDL1KEEP
+	MOVD $0, R9
+	B test20
+
+loop19:
+	ADD R9, R11, R10
+	PRFM 0(R10), PLDL1KEEP
+	ADD $64, R9
+
+test20:
+	CMP R4, R9
+	BLT loop19
+	MOVD cells_base+72(FP), R9
+	ADD R8, R9, R8
+	MOVWU 0(R8), R8
+	MOVD corners_base+120(FP), R9
+	MUL R4, R8, R10
+	ADD R10, R9, R10
+	MOVD norms_base+168(FP), R9
+	MOVD normSize+200(FP), R11
+	MUL R11, R8, R11
+	ADD R11, R9, R11
+	FLDPQ 0(R11), (F1, F2)
+	FLDPQ 32(R11), (F3, F4)
+	FLDPQ 0(R3), (F5, F6)
+	WORD $0x4f8190a5 // fmul v5.4s, v5.4s, v1.s[0]
+	WORD $0x4f8290c6 // fmul v6.4s, v6.4s, v2.s[0]
+	FLDPQ 128(R3), (F7, F8)
+	WORD $0x4f8390e7 // fmul v7.4s, v7.4s, v3.s[0]
+	WORD $0x4f849108 // fmul v8.4s, v8.4s, v4.s[0]
+	MOVD $0, R8
+	B test22
+
+loop21:
+	ADD R8, R10, R9
+	FLDPQ 0(R9), (F9, F10)
+	WORD $0x6ea04529 // ushl v9.4s, v9.4s, v0.4s
+	WORD $0x6ea0454a // ushl v10.4s, v10.4s, v0.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4f8990a9 // fmul v9.4s, v5.4s, v9.s[0]
+	WORD $0x4f8a90ca // fmul v10.4s, v6.4s, v10.s[0]
+	FLDPQ 32(R9), (F11, F12)
+	WORD $0x6ea0456b // ushl v11.4s, v11.4s, v0.4s
+	WORD $0x6ea0458c // ushl v12.4s, v12.4s, v0.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4f8b90eb // fmul v11.4s, v7.4s, v11.s[0]
+	WORD $0x4f8c910c // fmul v12.4s, v8.4s, v12.s[0]
+	MOVWU 0(R9), R11
+	BICW R5, R11, R11
+	ADD R11<<3, R2, R11
+	MOVWU 16(R9), R12
+	BICW R5, R12, R12
+	ADD R12<<3, R2, R12
+	MOVWU 32(R9), R13
+	BICW R5, R13, R13
+	ADD R13<<3, R2, R13
+	MOVWU 48(R9), R9
+	BICW R5, R9, R9
+	ADD R9<<3, R2, R9
+	FMOVQ 0(R11), F13
+	WORD $0x4e2dd52d // fadd v13.4s, v9.4s, v13.4s
+	FMOVQ F13, 0(R11)
+	FMOVQ 0(R12), F9
+	WORD $0x4e29d549 // fadd v9.4s, v10.4s, v9.4s
+	FMOVQ F9, 0(R12)
+	FMOVQ 0(R13), F9
+	WORD $0x4e29d569 // fadd v9.4s, v11.4s, v9.4s
+	FMOVQ F9, 0(R13)
+	FMOVQ 0(R9), F9
+	WORD $0x4e29d589 // fadd v9.4s, v12.4s, v9.4s
+	FMOVQ F9, 0(R9)
+	ADD $64, R8
+
+test22:
+	CMP R4, R8
+	BLT loop21
+	FLDPQ 32(R3), (F5, F6)
+	WORD $0x4fa190a5 // fmul v5.4s, v5.4s, v1.s[1]
+	WORD $0x4fa290c6 // fmul v6.4s, v6.4s, v2.s[1]
+	FLDPQ 160(R3), (F7, F8)
+	WORD $0x4fa390e7 // fmul v7.4s, v7.4s, v3.s[1]
+	WORD $0x4fa49108 // fmul v8.4s, v8.4s, v4.s[1]
+	MOVD $0, R8
+	B test24
+
+loop23:
+	ADD R8, R10, R9
+	FLDPQ 0(R9), (F9, F10)
+	WORD $0x6ea04529 // ushl v9.4s, v9.4s, v0.4s
+	WORD $0x6ea0454a // ushl v10.4s, v10.4s, v0.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4fa990a9 // fmul v9.4s, v5.4s, v9.s[1]
+	WORD $0x4faa90ca // fmul v10.4s, v6.4s, v10.s[1]
+	FLDPQ 32(R9), (F11, F12)
+	WORD $0x6ea0456b // ushl v11.4s, v11.4s, v0.4s
+	WORD $0x6ea0458c // ushl v12.4s, v12.4s, v0.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4fab90eb // fmul v11.4s, v7.4s, v11.s[1]
+	WORD $0x4fac910c // fmul v12.4s, v8.4s, v12.s[1]
+	MOVWU 4(R9), R11
+	BICW R5, R11, R11
+	ADD R11<<3, R2, R11
+	MOVWU 20(R9), R12
+	BICW R5, R12, R12
+	ADD R12<<3, R2, R12
+	MOVWU 36(R9), R13
+	BICW R5, R13, R13
+	ADD R13<<3, R2, R13
+	MOVWU 52(R9), R9
+	BICW R5, R9, R9
+	ADD R9<<3, R2, R9
+	FMOVQ 0(R11), F13
+	WORD $0x4e2dd52d // fadd v13.4s, v9.4s, v13.4s
+	FMOVQ F13, 0(R11)
+	FMOVQ 0(R12), F9
+	WORD $0x4e29d549 // fadd v9.4s, v10.4s, v9.4s
+	FMOVQ F9, 0(R12)
+	FMOVQ 0(R13), F9
+	WORD $0x4e29d569 // fadd v9.4s, v11.4s, v9.4s
+	FMOVQ F9, 0(R13)
+	FMOVQ 0(R9), F9
+	WORD $0x4e29d589 // fadd v9.4s, v12.4s, v9.4s
+	FMOVQ F9, 0(R9)
+	ADD $64, R8
+
+test24:
+	CMP R4, R8
+	BLT loop23
+	FLDPQ 64(R3), (F5, F6)
+	WORD $0x4f8198a5 // fmul v5.4s, v5.4s, v1.s[2]
+	WORD $0x4f8298c6 // fmul v6.4s, v6.4s, v2.s[2]
+	FLDPQ 192(R3), (F7, F8)
+	WORD $0x4f8398e7 // fmul v7.4s, v7.4s, v3.s[2]
+	WORD $0x4f849908 // fmul v8.4s, v8.4s, v4.s[2]
+	MOVD $0, R8
+	B test26
+
+loop25:
+	ADD R8, R10, R9
+	FLDPQ 0(R9), (F9, F10)
+	WORD $0x6ea04529 // ushl v9.4s, v9.4s, v0.4s
+	WORD $0x6ea0454a // ushl v10.4s, v10.4s, v0.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4f8998a9 // fmul v9.4s, v5.4s, v9.s[2]
+	WORD $0x4f8a98ca // fmul v10.4s, v6.4s, v10.s[2]
+	FLDPQ 32(R9), (F11, F12)
+	WORD $0x6ea0456b // ushl v11.4s, v11.4s, v0.4s
+	WORD $0x6ea0458c // ushl v12.4s, v12.4s, v0.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4f8b98eb // fmul v11.4s, v7.4s, v11.s[2]
+	WORD $0x4f8c990c // fmul v12.4s, v8.4s, v12.s[2]
+	MOVWU 8(R9), R11
+	BICW R5, R11, R11
+	ADD R11<<3, R2, R11
+	MOVWU 24(R9), R12
+	BICW R5, R12, R12
+	ADD R12<<3, R2, R12
+	MOVWU 40(R9), R13
+	BICW R5, R13, R13
+	ADD R13<<3, R2, R13
+	MOVWU 56(R9), R9
+	BICW R5, R9, R9
+	ADD R9<<3, R2, R9
+	FMOVQ 0(R11), F13
+	WORD $0x4e2dd52d // fadd v13.4s, v9.4s, v13.4s
+	FMOVQ F13, 0(R11)
+	FMOVQ 0(R12), F9
+	WORD $0x4e29d549 // fadd v9.4s, v10.4s, v9.4s
+	FMOVQ F9, 0(R12)
+	FMOVQ 0(R13), F9
+	WORD $0x4e29d569 // fadd v9.4s, v11.4s, v9.4s
+	FMOVQ F9, 0(R13)
+	FMOVQ 0(R9), F9
+	WORD $0x4e29d589 // fadd v9.4s, v12.4s, v9.4s
+	FMOVQ F9, 0(R9)
+	ADD $64, R8
+
+test26:
+	CMP R4, R8
+	BLT loop25
+	FLDPQ 96(R3), (F5, F6)
+	WORD $0x4fa198a1 // fmul v1.4s, v5.4s, v1.s[3]
+	WORD $0x4fa298c2 // fmul v2.4s, v6.4s, v2.s[3]
+	FLDPQ 224(R3), (F5, F6)
+	WORD $0x4fa398a3 // fmul v3.4s, v5.4s, v3.s[3]
+	WORD $0x4fa498c4 // fmul v4.4s, v6.4s, v4.s[3]
+	MOVD $0, R8
+	B test28
+
+loop27:
+	ADD R8, R10, R9
+	FLDPQ 0(R9), (F5, F6)
+	WORD $0x6ea044a5 // ushl v5.4s, v5.4s, v0.4s
+	WORD $0x6ea044c6 // ushl v6.4s, v6.4s, v0.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4fa59825 // fmul v5.4s, v1.4s, v5.s[3]
+	WORD $0x4fa69846 // fmul v6.4s, v2.4s, v6.s[3]
+	FLDPQ 32(R9), (F7, F8)
+	WORD $0x6ea044e7 // ushl v7.4s, v7.4s, v0.4s
+	WORD $0x6ea04508 // ushl v8.4s, v8.4s, v0.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4fa79867 // fmul v7.4s, v3.4s, v7.s[3]
+	WORD $0x4fa89888 // fmul v8.4s, v4.4s, v8.s[3]
+	MOVWU 12(R9), R11
+	BICW R5, R11, R11
+	ADD R11<<3, R2, R11
+	MOVWU 28(R9), R12
+	BICW R5, R12, R12
+	ADD R12<<3, R2, R12
+	MOVWU 44(R9), R13
+	BICW R5, R13, R13
+	ADD R13<<3, R2, R13
+	MOVWU 60(R9), R9
+	BICW R5, R9, R9
+	ADD R9<<3, R2, R9
+	FMOVQ 0(R11), F9
+	WORD $0x4e29d4a9 // fadd v9.4s, v5.4s, v9.4s
+	FMOVQ F9, 0(R11)
+	FMOVQ 0(R12), F5
+	WORD $0x4e25d4c5 // fadd v5.4s, v6.4s, v5.4s
+	FMOVQ F5, 0(R12)
+	FMOVQ 0(R13), F5
+	WORD $0x4e25d4e5 // fadd v5.4s, v7.4s, v5.4s
+	FMOVQ F5, 0(R13)
+	FMOVQ 0(R9), F5
+	WORD $0x4e25d505 // fadd v5.4s, v8.4s, v5.4s
+	FMOVQ F5, 0(R9)
+	ADD $64, R8
+
+test28:
+	CMP R4, R8
+	BLT loop27
+	ADD $256, R3
+	ADD $4, R6
+
+test18:
+	CMP R7, R6
+	BLT loop17
+	ADD $2, R1
+
+test16:
+	CMP R0, R1
+	BLT loop15
 	RET
 
-// func gatherNEON(dst, values []float32, from []uint32)
-TEXT ·gatherNEON(SB), NOSPLIT, $0-72
-	MOVD dst_base+0(FP), R0
-	MOVD values_base+24(FP), R1
-	MOVD from_base+48(FP), R2
-	MOVD from_len+56(FP), R3
-	MOVD $4, R4
-	MUL R4, R3, R4
-	MOVD $0, R3
+// func sliceNEON(row0, row1, row2, row3, scales, values []float32, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int)
+TEXT ·sliceNEON(SB), NOSPLIT, $0-288
+	MOVD slot+280(FP), R0
+	MOVD $-1, R1
+	MUL R1, R0, R1
+	ADD $4, R1
+	MOVD $0, R0
 	B test2
 
 loop1:
-	ADD R3, R2, R5
-	MOVWU 0(R5), R6
-	ADD R6<<3, R1, R6
-	FMOVQ 0(R6), F0
-	MOVWU 4(R5), R5
-	ADD R5<<3, R1, R5
-	FMOVQ 0(R5), F1
-	FSTPQ.P (F0, F1), 32(R0)
-	ADD $8, R3
+	MOVD values_base+120(FP), R2
+	MOVD size+264(FP), R3
+	MOVD format_base+216(FP), R4
+	FMOVS 0(R4), F0
+	VDUP V0.S[0], V0.S4
+	WORD $0x6ea0b800 // neg v0.4s, v0.4s
+	MOVD format_base+216(FP), R4
+	MOVWU 4(R4), R4
+	MOVD cells_len+152(FP), R5
+	MOVD $4, R6
+	MUL R6, R5, R6
+	MOVD $0, R5
+	B test4
+
+loop3:
+	MOVD coming_base+168(FP), R7
+	ADD R5, R7, R7
+	MOVWU 0(R7), R7
+	MOVD corners_base+192(FP), R8
+	MUL R3, R7, R9
+	ADD R9, R8, R9
+	MOVD norms_base+240(FP), R8
+	MOVD normSize+272(FP), R10
+	MUL R10, R7, R10
+	ADD R10, R8, R10
+	PRFM 0(R10), PLDL1KEEP
+	MOVD cells_base+144(FP), R7
+	ADD R5, R7, R7
+	MOVWU 0(R7), R7
+	MOVD corners_base+192(FP), R8
+	MUL R3, R7, R10
+	ADD R10, R8, R10
+	MOVD norms_base+240(FP), R8
+	MOVD normSize+272(FP), R11
+	MUL R11, R7, R11
+	ADD R11, R8, R11
+	VMOVI $0, V1.B16
+	VMOV V1.B16, V2.B16
+	VMOVI $0, V3.B16
+	VMOV V3.B16, V4.B16
+	VMOVI $0, V5.B16
+	VMOV V5.B16, V6.B16
+	VMOVI $0, V7.B16
+	VMOV V7.B16, V8.B16
+	VMOVI $0, V9.B16
+	VMOV V9.B16, V10.B16
+	VMOVI $0, V11.B16
+	VMOV V11.B16, V12.B16
+	VMOVI $0, V13.B16
+	VMOV V13.B16, V14.B16
+	VMOVI $0, V15.B16
+	VMOV V15.B16, V16.B16
+	MOVD $0, R7
+	B test6
+
+loop5:
+	ADD R7, R9, R8
+	PRFM 0(R8), PLDL1KEEP
+	ADD R7, R10, R8
+	FLDPQ 0(R8), (F17, F18)
+	WORD $0x6ea04631 // ushl v17.4s, v17.4s, v0.4s
+	WORD $0x6ea04652 // ushl v18.4s, v18.4s, v0.4s
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	MOVWU 0(R8), R12
+	BICW R4, R12, R12
+	ADD R12<<2, R2, R12
+	FMOVQ 0(R12), F19
+	MOVWU 16(R8), R12
+	BICW R4, R12, R12
+	ADD R12<<2, R2, R12
+	FMOVQ 0(R12), F20
+	WORD $0x4f911261 // fmla v1.4s, v19.4s, v17.s[0]
+	WORD $0x4f921282 // fmla v2.4s, v20.4s, v18.s[0]
+	MOVWU 4(R8), R12
+	BICW R4, R12, R12
+	ADD R12<<2, R2, R12
+	FMOVQ 0(R12), F19
+	MOVWU 20(R8), R12
+	BICW R4, R12, R12
+	ADD R12<<2, R2, R12
+	FMOVQ 0(R12), F20
+	WORD $0x4fb11263 // fmla v3.4s, v19.4s, v17.s[1]
+	WORD $0x4fb21284 // fmla v4.4s, v20.4s, v18.s[1]
+	MOVWU 8(R8), R12
+	BICW R4, R12, R12
+	ADD R12<<2, R2, R12
+	FMOVQ 0(R12), F19
+	MOVWU 24(R8), R12
+	BICW R4, R12, R12
+	ADD R12<<2, R2, R12
+	FMOVQ 0(R12), F20
+	WORD $0x4f911a65 // fmla v5.4s, v19.4s, v17.s[2]
+	WORD $0x4f921a86 // fmla v6.4s, v20.4s, v18.s[2]
+	MOVWU 12(R8), R12
+	BICW R4, R12, R12
+	ADD R12<<2, R2, R12
+	FMOVQ 0(R12), F19
+	MOVWU 28(R8), R12
+	BICW R4, R12, R12
+	ADD R12<<2, R2, R12
+	FMOVQ 0(R12), F20
+	WORD $0x4fb11a67 // fmla v7.4s, v19.4s, v17.s[3]
+	WORD $0x4fb21a88 // fmla v8.4s, v20.4s, v18.s[3]
+	FLDPQ 32(R8), (F17, F18)
+	WORD $0x6ea04631 // ushl v17.4s, v17.4s, v0.4s
+	WORD $0x6ea04652 // ushl v18.4s, v18.4s, v0.4s
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	MOVWU 32(R8), R12
+	BICW R4, R12, R12
+	ADD R12<<2, R2, R12
+	FMOVQ 0(R12), F19
+	MOVWU 48(R8), R12
+	BICW R4, R12, R12
+	ADD R12<<2, R2, R12
+	FMOVQ 0(R12), F20
+	WORD $0x4f911269 // fmla v9.4s, v19.4s, v17.s[0]
+	WORD $0x4f92128a // fmla v10.4s, v20.4s, v18.s[0]
+	MOVWU 36(R8), R12
+	BICW R4, R12, R12
+	ADD R12<<2, R2, R12
+	FMOVQ 0(R12), F19
+	MOVWU 52(R8), R12
+	BICW R4, R12, R12
+	ADD R12<<2, R2, R12
+	FMOVQ 0(R12), F20
+	WORD $0x4fb1126b // fmla v11.4s, v19.4s, v17.s[1]
+	WORD $0x4fb2128c // fmla v12.4s, v20.4s, v18.s[1]
+	MOVWU 40(R8), R12
+	BICW R4, R12, R12
+	ADD R12<<2, R2, R12
+	FMOVQ 0(R12), F19
+	MOVWU 56(R8), R12
+	BICW R4, R12, R12
+	ADD R12<<2, R2, R12
+	FMOVQ 0(R12), F20
+	WORD $0x4f911a6d // fmla v13.4s, v19.4s, v17.s[2]
+	WORD $0x4f921a8e // fmla v14.4s, v20.4s, v18.s[2]
+	MOVWU 44(R8), R12
+	BICW R4, R12, R12
+	ADD R12<<2, R2, R12
+	FMOVQ 0(R12), F19
+	MOVWU 60(R8), R8
+	BICW R4, R8, R8
+	ADD R8<<2, R2, R8
+	FMOVQ 0(R8), F20
+	WORD $0x4fb11a6f // fmla v15.4s, v19.4s, v17.s[3]
+	WORD $0x4fb21a90 // fmla v16.4s, v20.4s, v18.s[3]
+	ADD $64, R7
+
+test6:
+	CMP R3, R7
+	BLT loop5
+	MOVD $16, R7
+	MUL R7, R5, R7
+	FLDPQ 0(R11), (F17, F18)
+	VZIP1 V3.S4, V1.S4, V3.S4
+	VZIP1 V4.S4, V2.S4, V4.S4
+	VZIP1 V7.S4, V5.S4, V7.S4
+	VZIP1 V8.S4, V6.S4, V8.S4
+	VZIP1 V7.D2, V3.D2, V1.D2
+	VZIP1 V8.D2, V4.D2, V2.D2
+	VZIP2 V7.D2, V3.D2, V7.D2
+	VZIP2 V8.D2, V4.D2, V8.D2
+	MOVD row0_base+0(FP), R8
+	MOVD scales_base+96(FP), R9
+	FMOVS 0(R9), F3
+	WORD $0x6e21de21 // fmul v1.4s, v17.4s, v1.4s
+	WORD $0x6e22de42 // fmul v2.4s, v18.4s, v2.4s
+	ADD R7, R8, R8
+	FLDPQ 0(R8), (F4, F5)
+	WORD $0x4f831024 // fmla v4.4s, v1.4s, v3.s[0]
+	WORD $0x4f831045 // fmla v5.4s, v2.4s, v3.s[0]
+	FSTPQ (F4, F5), 0(R8)
+	MOVD row1_base+24(FP), R8
+	MOVD scales_base+96(FP), R9
+	FMOVS 4(R9), F1
+	WORD $0x6e27de27 // fmul v7.4s, v17.4s, v7.4s
+	WORD $0x6e28de48 // fmul v8.4s, v18.4s, v8.4s
+	ADD R7, R8, R8
+	FLDPQ 0(R8), (F2, F3)
+	WORD $0x4f8110e2 // fmla v2.4s, v7.4s, v1.s[0]
+	WORD $0x4f811103 // fmla v3.4s, v8.4s, v1.s[0]
+	FSTPQ (F2, F3), 0(R8)
+	FLDPQ 32(R11), (F1, F2)
+	VZIP1 V11.S4, V9.S4, V11.S4
+	VZIP1 V12.S4, V10.S4, V12.S4
+	VZIP1 V15.S4, V13.S4, V15.S4
+	VZIP1 V16.S4, V14.S4, V16.S4
+	VZIP1 V15.D2, V11.D2, V3.D2
+	VZIP1 V16.D2, V12.D2, V4.D2
+	VZIP2 V15.D2, V11.D2, V15.D2
+	VZIP2 V16.D2, V12.D2, V16.D2
+	MOVD row0_base+0(FP), R8
+	MOVD scales_base+96(FP), R9
+	FMOVS 0(R9), F5
+	WORD $0x6e23dc23 // fmul v3.4s, v1.4s, v3.4s
+	WORD $0x6e24dc44 // fmul v4.4s, v2.4s, v4.4s
+	ADD R7, R8, R8
+	FLDPQ 32(R8), (F6, F7)
+	WORD $0x4f851066 // fmla v6.4s, v3.4s, v5.s[0]
+	WORD $0x4f851087 // fmla v7.4s, v4.4s, v5.s[0]
+	FSTPQ (F6, F7), 32(R8)
+	MOVD row1_base+24(FP), R8
+	MOVD scales_base+96(FP), R9
+	FMOVS 4(R9), F3
+	WORD $0x6e2fdc2f // fmul v15.4s, v1.4s, v15.4s
+	WORD $0x6e30dc50 // fmul v16.4s, v2.4s, v16.4s
+	ADD R7, R8, R7
+	FLDPQ 32(R7), (F1, F2)
+	WORD $0x4f8311e1 // fmla v1.4s, v15.4s, v3.s[0]
+	WORD $0x4f831202 // fmla v2.4s, v16.4s, v3.s[0]
+	FSTPQ (F1, F2), 32(R7)
+	ADD $4, R5
+
+test4:
+	CMP R6, R5
+	BLT loop3
+	ADD $2, R0
 
 test2:
-	CMP R4, R3
+	CMP R1, R0
 	BLT loop1
+	MOVD slot+280(FP), R0
+	ADD $-2, R0
+	MOVD $0, R1
+	B test8
+
+loop7:
+	MOVD values_base+120(FP), R2
+	MOVD size+264(FP), R3
+	MOVD format_base+216(FP), R4
+	FMOVS 0(R4), F0
+	VDUP V0.S[0], V0.S4
+	WORD $0x6ea0b800 // neg v0.4s, v0.4s
+	MOVD format_base+216(FP), R4
+	MOVWU 4(R4), R4
+	MOVD cells_len+152(FP), R5
+	MOVD $4, R6
+	MUL R6, R5, R6
+	MOVD $0, R5
+	B test10
+
+loop9:
+	MOVD coming_base+168(FP), R7
+	ADD R5, R7, R7
+	MOVWU 0(R7), R7
+	MOVD corners_base+192(FP), R8
+	MUL R3, R7, R9
+	ADD R9, R8, R9
+	MOVD norms_base+240(FP), R8
+	MOVD normSize+272(FP), R10
+	MUL R10, R7, R10
+	ADD R10, R8, R10
+	PRFM 0(R10), PLDL1KEEP
+	MOVD cells_base+144(FP), R7
+	ADD R5, R7, R7
+	MOVWU 0(R7), R7
+	MOVD corners_base+192(FP), R8
+	MUL R3, R7, R10
+	ADD R10, R8, R10
+	MOVD norms_base+240(FP), R8
+	MOVD normSize+272(FP), R11
+	MUL R11, R7, R11
+	ADD R11, R8, R11
+	VMOVI $0, V1.B16
+	VMOV V1.B16, V2.B16
+	VMOVI $0, V3.B16
+	VMOV V3.B16, V4.B16
+	VMOVI $0, V5.B16
+	VMOV V5.B16, V6.B16
+	VMOVI $0, V7.B16
+	VMOV V7.B16, V8.B16
+	VMOVI $0, V9.B16
+	VMOV V9.B16, V10.B16
+	VMOVI $0, V11.B16
+	VMOV V11.B16, V12.B16
+	VMOVI $0, V13.B16
+	VMOV V13.B16, V14.B16
+	VMOVI $0, V15.B16
+	VMOV V15.B16, V16.B16
+	MOVD $0, R7
+	B test12
+
+loop11:
+	ADD R7, R9, R8
+	PRFM 0(R8), PLDL1KEEP
+	ADD R7, R10, R8
+	FLDPQ 0(R8), (F17, F18)
+	WORD $0x6ea04631 // ushl v17.4s, v17.4s, v0.4s
+	WORD $0x6ea04652 // ushl v18.4s, v18.4s, v0.4s
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	MOVWU 0(R8), R12
+	BICW R4, R12, R12
+	ADD R12<<3, R2, R12
+	FMOVQ 0(R12), F19
+	MOVWU 16(R8), R12
+	BICW R4, R12, R12
+	ADD R12<<3, R2, R12
+	FMOVQ 0(R12), F20
+	WORD $0x4f911261 // fmla v1.4s, v19.4s, v17.s[0]
+	WORD $0x4f921282 // fmla v2.4s, v20.4s, v18.s[0]
+	MOVWU 4(R8), R12
+	BICW R4, R12, R12
+	ADD R12<<3, R2, R12
+	FMOVQ 0(R12), F19
+	MOVWU 20(R8), R12
+	BICW R4, R12, R12
+	ADD R12<<3, R2, R12
+	FMOVQ 0(R12), F20
+	WORD $0x4fb11263 // fmla v3.4s, v19.4s, v17.s[1]
+	WORD $0x4fb21284 // fmla v4.4s, v20.4s, v18.s[1]
+	MOVWU 8(R8), R12
+	BICW R4, R12, R12
+	ADD R12<<3, R2, R12
+	FMOVQ 0(R12), F19
+	MOVWU 24(R8), R12
+	BICW R4, R12, R12
+	ADD R12<<3, R2, R12
+	FMOVQ 0(R12), F20
+	WORD $0x4f911a65 // fmla v5.4s, v19.4s, v17.s[2]
+	WORD $0x4f921a86 // fmla v6.4s, v20.4s, v18.s[2]
+	MOVWU 12(R8), R12
+	BICW R4, R12, R12
+	ADD R12<<3, R2, R12
+	FMOVQ 0(R12), F19
+	MOVWU 28(R8), R12
+	BICW R4, R12, R12
+	ADD R12<<3, R2, R12
+	FMOVQ 0(R12), F20
+	WORD $0x4fb11a67 // fmla v7.4s, v19.4s, v17.s[3]
+	WORD $0x4fb21a88 // fmla v8.4s, v20.4s, v18.s[3]
+	FLDPQ 32(R8), (F17, F18)
+	WORD $0x6ea04631 // ushl v17.4s, v17.4s, v0.4s
+	WORD $0x6ea04652 // ushl v18.4s, v18.4s, v0.4s
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	MOVWU 32(R8), R12
+	BICW R4, R12, R12
+	ADD R12<<3, R2, R12
+	FMOVQ 0(R12), F19
+	MOVWU 48(R8), R12
+	BICW R4, R12, R12
+	ADD R12<<3, R2, R12
+	FMOVQ 0(R12), F20
+	WORD $0x4f911269 // fmla v9.4s, v19.4s, v17.s[0]
+	WORD $0x4f92128a // fmla v10.4s, v20.4s, v18.s[0]
+	MOVWU 36(R8), R12
+	BICW R4, R12, R12
+	ADD R12<<3, R2, R12
+	FMOVQ 0(R12), F19
+	MOVWU 52(R8), R12
+	BICW R4, R12, R12
+	ADD R12<<3, R2, R12
+	FMOVQ 0(R12), F20
+	WORD $0x4fb1126b // fmla v11.4s, v19.4s, v17.s[1]
+	WORD $0x4fb2128c // fmla v12.4s, v20.4s, v18.s[1]
+	MOVWU 40(R8), R12
+	BICW R4, R12, R12
+	ADD R12<<3, R2, R12
+	FMOVQ 0(R12), F19
+	MOVWU 56(R8), R12
+	BICW R4, R12, R12
+	ADD R12<<3, R2, R12
+	FMOVQ 0(R12), F20
+	WORD $0x4f911a6d // fmla v13.4s, v19.4s, v17.s[2]
+	WORD $0x4f921a8e // fmla v14.4s, v20.4s, v18.s[2]
+	MOVWU 44(R8), R12
+	BICW R4, R12, R12
+	ADD R12<<3, R2, R12
+	FMOVQ 0(R12), F19
+	MOVWU 60(R8), R8
+	BICW R4, R8, R8
+	ADD R8<<3, R2, R8
+	FMOVQ 0(R8), F20
+	WORD $0x4fb11a6f // fmla v15.4s, v19.4s, v17.s[3]
+	WORD $0x4fb21a90 // fmla v16.4s, v20.4s, v18.s[3]
+	ADD $64, R7
+
+test12:
+	CMP R3, R7
+	BLT loop11
+	MOVD $16, R7
+	MUL R7, R5, R7
+	FLDPQ 0(R11), (F17, F18)
+	VZIP1 V3.S4, V1.S4, V19.S4
+	VZIP1 V4.S4, V2.S4, V20.S4
+	VZIP2 V3.S4, V1.S4, V3.S4
+	VZIP2 V4.S4, V2.S4, V4.S4
+	VZIP1 V7.S4, V5.S4, V1.S4
+	VZIP1 V8.S4, V6.S4, V2.S4
+	VZIP2 V7.S4, V5.S4, V7.S4
+	VZIP2 V8.S4, V6.S4, V8.S4
+	VZIP1 V1.D2, V19.D2, V5.D2
+	VZIP1 V2.D2, V20.D2, V6.D2
+	VZIP2 V1.D2, V19.D2, V1.D2
+	VZIP2 V2.D2, V20.D2, V2.D2
+	VZIP1 V7.D2, V3.D2, V19.D2
+	VZIP1 V8.D2, V4.D2, V20.D2
+	VZIP2 V7.D2, V3.D2, V7.D2
+	VZIP2 V8.D2, V4.D2, V8.D2
+	MOVD row0_base+0(FP), R8
+	MOVD scales_base+96(FP), R9
+	FMOVS 0(R9), F3
+	WORD $0x6e25de25 // fmul v5.4s, v17.4s, v5.4s
+	WORD $0x6e26de46 // fmul v6.4s, v18.4s, v6.4s
+	ADD R7, R8, R8
+	FLDPQ 0(R8), (F4, F21)
+	WORD $0x4f8310a4 // fmla v4.4s, v5.4s, v3.s[0]
+	WORD $0x4f8310d5 // fmla v21.4s, v6.4s, v3.s[0]
+	FSTPQ (F4, F21), 0(R8)
+	MOVD row1_base+24(FP), R8
+	MOVD scales_base+96(FP), R9
+	FMOVS 4(R9), F3
+	WORD $0x6e21de21 // fmul v1.4s, v17.4s, v1.4s
+	WORD $0x6e22de42 // fmul v2.4s, v18.4s, v2.4s
+	ADD R7, R8, R8
+	FLDPQ 0(R8), (F4, F5)
+	WORD $0x4f831024 // fmla v4.4s, v1.4s, v3.s[0]
+	WORD $0x4f831045 // fmla v5.4s, v2.4s, v3.s[0]
+	FSTPQ (F4, F5), 0(R8)
+	MOVD row2_base+48(FP), R8
+	MOVD scales_base+96(FP), R9
+	FMOVS 8(R9), F1
+	WORD $0x6e33de33 // fmul v19.4s, v17.4s, v19.4s
+	WORD $0x6e34de54 // fmul v20.4s, v18.4s, v20.4s
+	ADD R7, R8, R8
+	FLDPQ 0(R8), (F2, F3)
+	WORD $0x4f811262 // fmla v2.4s, v19.4s, v1.s[0]
+	WORD $0x4f811283 // fmla v3.4s, v20.4s, v1.s[0]
+	FSTPQ (F2, F3), 0(R8)
+	MOVD row3_base+72(FP), R8
+	MOVD scales_base+96(FP), R9
+	FMOVS 12(R9), F1
+	WORD $0x6e27de27 // fmul v7.4s, v17.4s, v7.4s
+	WORD $0x6e28de48 // fmul v8.4s, v18.4s, v8.4s
+	ADD R7, R8, R8
+	FLDPQ 0(R8), (F2, F3)
+	WORD $0x4f8110e2 // fmla v2.4s, v7.4s, v1.s[0]
+	WORD $0x4f811103 // fmla v3.4s, v8.4s, v1.s[0]
+	FSTPQ (F2, F3), 0(R8)
+	FLDPQ 32(R11), (F1, F2)
+	VZIP1 V11.S4, V9.S4, V3.S4
+	VZIP1 V12.S4, V10.S4, V4.S4
+	VZIP2 V11.S4, V9.S4, V11.S4
+	VZIP2 V12.S4, V10.S4, V12.S4
+	VZIP1 V15.S4, V13.S4, V5.S4
+	VZIP1 V16.S4, V14.S4, V6.S4
+	VZIP2 V15.S4, V13.S4, V15.S4
+	VZIP2 V16.S4, V14.S4, V16.S4
+	VZIP1 V5.D2, V3.D2, V7.D2
+	VZIP1 V6.D2, V4.D2, V8.D2
+	VZIP2 V5.D2, V3.D2, V5.D2
+	VZIP2 V6.D2, V4.D2, V6.D2
+	VZIP1 V15.D2, V11.D2, V3.D2
+	VZIP1 V16.D2, V12.D2, V4.D2
+	VZIP2 V15.D2, V11.D2, V15.D2
+	VZIP2 V16.D2, V12.D2, V16.D2
+	MOVD row0_base+0(FP), R8
+	MOVD scales_base+96(FP), R9
+	FMOVS 0(R9), F9
+	WORD $0x6e27dc27 // fmul v7.4s, v1.4s, v7.4s
+	WORD $0x6e28dc48 // fmul v8.4s, v2.4s, v8.4s
+	ADD R7, R8, R8
+	FLDPQ 32(R8), (F10, F11)
+	WORD $0x4f8910ea // fmla v10.4s, v7.4s, v9.s[0]
+	WORD $0x4f89110b // fmla v11.4s, v8.4s, v9.s[0]
+	FSTPQ (F10, F11), 32(R8)
+	MOVD row1_base+24(FP), R8
+	MOVD scales_base+96(FP), R9
+	FMOVS 4(R9), F7
+	WORD $0x6e25dc25 // fmul v5.4s, v1.4s, v5.4s
+	WORD $0x6e26dc46 // fmul v6.4s, v2.4s, v6.4s
+	ADD R7, R8, R8
+	FLDPQ 32(R8), (F8, F9)
+	WORD $0x4f8710a8 // fmla v8.4s, v5.4s, v7.s[0]
+	WORD $0x4f8710c9 // fmla v9.4s, v6.4s, v7.s[0]
+	FSTPQ (F8, F9), 32(R8)
+	MOVD row2_base+48(FP), R8
+	MOVD scales_base+96(FP), R9
+	FMOVS 8(R9), F5
+	WORD $0x6e23dc23 // fmul v3.4s, v1.4s, v3.4s
+	WORD $0x6e24dc44 // fmul v4.4s, v2.4s, v4.4s
+	ADD R7, R8, R8
+	FLDPQ 32(R8), (F6, F7)
+	WORD $0x4f851066 // fmla v6.4s, v3.4s, v5.s[0]
+	WORD $0x4f851087 // fmla v7.4s, v4.4s, v5.s[0]
+	FSTPQ (F6, F7), 32(R8)
+	MOVD row3_base+72(FP), R8
+	MOVD scales_base+96(FP), R9
+	FMOVS 12(R9), F3
+	WORD $0x6e2fdc2f // fmul v15.4s, v1.4s, v15.4s
+	WORD $0x6e30dc50 // fmul v16.4s, v2.4s, v16.4s
+	ADD R7, R8, R7
+	FLDPQ 32(R7), (F1, F2)
+	WORD $0x4f8311e1 // fmla v1.4s, v15.4s, v3.s[0]
+	WORD $0x4f831202 // fmla v2.4s, v16.4s, v3.s[0]
+	FSTPQ (F1, F2), 32(R7)
+	ADD $4, R5
+
+test10:
+	CMP R6, R5
+	BLT loop9
+	ADD $2, R1
+
+test8:
+	CMP R0, R1
+	BLT loop7
+	RET
+
+// func blurNEON(dst, own, values []float32, before, after []uint32, slot int)
+TEXT ·blurNEON(SB), NOSPLIT, $0-128
+	MOVD $constants<>(SB), R0
+	MOVD slot+120(FP), R1
+	MOVD $-1, R2
+	MUL R2, R1, R2
+	ADD $4, R2
+	MOVD $0, R1
+	B test2
+
+loop1:
+	MOVD dst_base+0(FP), R3
+	MOVD own_base+24(FP), R4
+	MOVD values_base+48(FP), R5
+	MOVD before_base+72(FP), R6
+	MOVD after_base+96(FP), R7
+	FMOVQ 432(R0), F0 // 0x3f000000
+	MOVD before_len+80(FP), R8
+	MOVD $4, R9
+	MUL R9, R8, R9
+	MOVD $0, R8
+	B test4
+
+loop3:
+	ADD R8, R6, R10
+	PRFM 1024(R10), PLDL1KEEP
+	ADD R8, R7, R11
+	PRFM 1024(R11), PLDL1KEEP
+	PRFM 4096(R4), PLDL1KEEP
+	PRFM 2048(R3), PLDL1KEEP
+	MOVWU 0(R10), R12
+	ADD R12<<2, R5, R12
+	FMOVQ 0(R12), F1
+	MOVWU 8(R10), R12
+	ADD R12<<2, R5, R12
+	FMOVQ 0(R12), F2
+	MOVWU 4(R10), R12
+	ADD R12<<2, R5, R12
+	FMOVQ 0(R12), F3
+	MOVWU 12(R10), R12
+	ADD R12<<2, R5, R12
+	FMOVQ 0(R12), F4
+	VZIP1 V3.D2, V1.D2, V3.D2
+	VZIP1 V4.D2, V2.D2, V4.D2
+	MOVWU 0(R11), R12
+	ADD R12<<2, R5, R12
+	FMOVQ 0(R12), F1
+	MOVWU 8(R11), R12
+	ADD R12<<2, R5, R12
+	FMOVQ 0(R12), F2
+	MOVWU 4(R11), R12
+	ADD R12<<2, R5, R12
+	FMOVQ 0(R12), F5
+	MOVWU 12(R11), R12
+	ADD R12<<2, R5, R12
+	FMOVQ 0(R12), F6
+	VZIP1 V5.D2, V1.D2, V5.D2
+	VZIP1 V6.D2, V2.D2, V6.D2
+	WORD $0x4e25d465 // fadd v5.4s, v3.4s, v5.4s
+	WORD $0x4e26d486 // fadd v6.4s, v4.4s, v6.4s
+	FLDPQ 0(R4), (F1, F2)
+	VFMLA V5.S4, V0.S4, V1.S4
+	VFMLA V6.S4, V0.S4, V2.S4
+	FSTPQ (F1, F2), 0(R3)
+	MOVWU 16(R10), R12
+	ADD R12<<2, R5, R12
+	FMOVQ 0(R12), F1
+	MOVWU 24(R10), R12
+	ADD R12<<2, R5, R12
+	FMOVQ 0(R12), F2
+	MOVWU 20(R10), R12
+	ADD R12<<2, R5, R12
+	FMOVQ 0(R12), F3
+	MOVWU 28(R10), R12
+	ADD R12<<2, R5, R12
+	FMOVQ 0(R12), F4
+	VZIP1 V3.D2, V1.D2, V3.D2
+	VZIP1 V4.D2, V2.D2, V4.D2
+	MOVWU 16(R11), R12
+	ADD R12<<2, R5, R12
+	FMOVQ 0(R12), F1
+	MOVWU 24(R11), R12
+	ADD R12<<2, R5, R12
+	FMOVQ 0(R12), F2
+	MOVWU 20(R11), R12
+	ADD R12<<2, R5, R12
+	FMOVQ 0(R12), F5
+	MOVWU 28(R11), R12
+	ADD R12<<2, R5, R12
+	FMOVQ 0(R12), F6
+	VZIP1 V5.D2, V1.D2, V5.D2
+	VZIP1 V6.D2, V2.D2, V6.D2
+	WORD $0x4e25d465 // fadd v5.4s, v3.4s, v5.4s
+	WORD $0x4e26d486 // fadd v6.4s, v4.4s, v6.4s
+	FLDPQ 32(R4), (F1, F2)
+	VFMLA V5.S4, V0.S4, V1.S4
+	VFMLA V6.S4, V0.S4, V2.S4
+	FSTPQ (F1, F2), 32(R3)
+	PRFM 4160(R4), PLDL1KEEP
+	PRFM 2112(R3), PLDL1KEEP
+	MOVWU 32(R10), R12
+	ADD R12<<2, R5, R12
+	FMOVQ 0(R12), F1
+	MOVWU 40(R10), R12
+	ADD R12<<2, R5, R12
+	FMOVQ 0(R12), F2
+	MOVWU 36(R10), R12
+	ADD R12<<2, R5, R12
+	FMOVQ 0(R12), F3
+	MOVWU 44(R10), R12
+	ADD R12<<2, R5, R12
+	FMOVQ 0(R12), F4
+	VZIP1 V3.D2, V1.D2, V3.D2
+	VZIP1 V4.D2, V2.D2, V4.D2
+	MOVWU 32(R11), R12
+	ADD R12<<2, R5, R12
+	FMOVQ 0(R12), F1
+	MOVWU 40(R11), R12
+	ADD R12<<2, R5, R12
+	FMOVQ 0(R12), F2
+	MOVWU 36(R11), R12
+	ADD R12<<2, R5, R12
+	FMOVQ 0(R12), F5
+	MOVWU 44(R11), R12
+	ADD R12<<2, R5, R12
+	FMOVQ 0(R12), F6
+	VZIP1 V5.D2, V1.D2, V5.D2
+	VZIP1 V6.D2, V2.D2, V6.D2
+	WORD $0x4e25d465 // fadd v5.4s, v3.4s, v5.4s
+	WORD $0x4e26d486 // fadd v6.4s, v4.4s, v6.4s
+	FLDPQ 64(R4), (F1, F2)
+	VFMLA V5.S4, V0.S4, V1.S4
+	VFMLA V6.S4, V0.S4, V2.S4
+	FSTPQ (F1, F2), 64(R3)
+	MOVWU 48(R10), R12
+	ADD R12<<2, R5, R12
+	FMOVQ 0(R12), F1
+	MOVWU 56(R10), R12
+	ADD R12<<2, R5, R12
+	FMOVQ 0(R12), F2
+	MOVWU 52(R10), R12
+	ADD R12<<2, R5, R12
+	FMOVQ 0(R12), F3
+	MOVWU 60(R10), R10
+	ADD R10<<2, R5, R10
+	FMOVQ 0(R10), F4
+	VZIP1 V3.D2, V1.D2, V3.D2
+	VZIP1 V4.D2, V2.D2, V4.D2
+	MOVWU 48(R11), R10
+	ADD R10<<2, R5, R10
+	FMOVQ 0(R10), F1
+	MOVWU 56(R11), R10
+	ADD R10<<2, R5, R10
+	FMOVQ 0(R10), F2
+	MOVWU 52(R11), R10
+	ADD R10<<2, R5, R10
+	FMOVQ 0(R10), F5
+	MOVWU 60(R11), R11
+	ADD R11<<2, R5, R11
+	FMOVQ 0(R11), F6
+	VZIP1 V5.D2, V1.D2, V5.D2
+	VZIP1 V6.D2, V2.D2, V6.D2
+	WORD $0x4e25d465 // fadd v5.4s, v3.4s, v5.4s
+	WORD $0x4e26d486 // fadd v6.4s, v4.4s, v6.4s
+	FLDPQ 96(R4), (F1, F2)
+	VFMLA V5.S4, V0.S4, V1.S4
+	VFMLA V6.S4, V0.S4, V2.S4
+	FSTPQ (F1, F2), 96(R3)
+	ADD $128, R3
+	ADD $128, R4
+	ADD $64, R8
+
+test4:
+	CMP R9, R8
+	BLT loop3
+	ADD $2, R1
+
+test2:
+	CMP R2, R1
+	BLT loop1
+	MOVD slot+120(FP), R1
+	ADD $-2, R1
+	MOVD $0, R2
+	B test6
+
+loop5:
+	MOVD dst_base+0(FP), R3
+	MOVD own_base+24(FP), R4
+	MOVD values_base+48(FP), R5
+	MOVD before_base+72(FP), R6
+	MOVD after_base+96(FP), R7
+	FMOVQ 432(R0), F0 // 0x3f000000
+	MOVD before_len+80(FP), R8
+	MOVD $4, R9
+	MUL R9, R8, R9
+	MOVD $0, R8
+	B test8
+
+loop7:
+	ADD R8, R6, R10
+	PRFM 1024(R10), PLDL1KEEP
+	ADD R8, R7, R11
+	PRFM 1024(R11), PLDL1KEEP
+	PRFM 4096(R4), PLDL1KEEP
+	PRFM 2048(R3), PLDL1KEEP
+	MOVWU 0(R10), R12
+	ADD R12<<3, R5, R12
+	FMOVQ 0(R12), F1
+	MOVWU 4(R10), R12
+	ADD R12<<3, R5, R12
+	FMOVQ 0(R12), F2
+	MOVWU 0(R11), R12
+	ADD R12<<3, R5, R12
+	FMOVQ 0(R12), F3
+	MOVWU 4(R11), R12
+	ADD R12<<3, R5, R12
+	FMOVQ 0(R12), F4
+	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
+	WORD $0x4e24d444 // fadd v4.4s, v2.4s, v4.4s
+	FLDPQ 0(R4), (F1, F2)
+	VFMLA V3.S4, V0.S4, V1.S4
+	VFMLA V4.S4, V0.S4, V2.S4
+	FSTPQ (F1, F2), 0(R3)
+	MOVWU 8(R10), R12
+	ADD R12<<3, R5, R12
+	FMOVQ 0(R12), F1
+	MOVWU 12(R10), R12
+	ADD R12<<3, R5, R12
+	FMOVQ 0(R12), F2
+	MOVWU 8(R11), R12
+	ADD R12<<3, R5, R12
+	FMOVQ 0(R12), F3
+	MOVWU 12(R11), R12
+	ADD R12<<3, R5, R12
+	FMOVQ 0(R12), F4
+	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
+	WORD $0x4e24d444 // fadd v4.4s, v2.4s, v4.4s
+	FLDPQ 32(R4), (F1, F2)
+	VFMLA V3.S4, V0.S4, V1.S4
+	VFMLA V4.S4, V0.S4, V2.S4
+	FSTPQ (F1, F2), 32(R3)
+	PRFM 4160(R4), PLDL1KEEP
+	PRFM 2112(R3), PLDL1KEEP
+	MOVWU 16(R10), R12
+	ADD R12<<3, R5, R12
+	FMOVQ 0(R12), F1
+	MOVWU 20(R10), R12
+	ADD R12<<3, R5, R12
+	FMOVQ 0(R12), F2
+	MOVWU 16(R11), R12
+	ADD R12<<3, R5, R12
+	FMOVQ 0(R12), F3
+	MOVWU 20(R11), R12
+	ADD R12<<3, R5, R12
+	FMOVQ 0(R12), F4
+	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
+	WORD $0x4e24d444 // fadd v4.4s, v2.4s, v4.4s
+	FLDPQ 64(R4), (F1, F2)
+	VFMLA V3.S4, V0.S4, V1.S4
+	VFMLA V4.S4, V0.S4, V2.S4
+	FSTPQ (F1, F2), 64(R3)
+	MOVWU 24(R10), R12
+	ADD R12<<3, R5, R12
+	FMOVQ 0(R12), F1
+	MOVWU 28(R10), R12
+	ADD R12<<3, R5, R12
+	FMOVQ 0(R12), F2
+	MOVWU 24(R11), R12
+	ADD R12<<3, R5, R12
+	FMOVQ 0(R12), F3
+	MOVWU 28(R11), R12
+	ADD R12<<3, R5, R12
+	FMOVQ 0(R12), F4
+	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
+	WORD $0x4e24d444 // fadd v4.4s, v2.4s, v4.4s
+	FLDPQ 96(R4), (F1, F2)
+	VFMLA V3.S4, V0.S4, V1.S4
+	VFMLA V4.S4, V0.S4, V2.S4
+	FSTPQ (F1, F2), 96(R3)
+	PRFM 4224(R4), PLDL1KEEP
+	PRFM 2176(R3), PLDL1KEEP
+	MOVWU 32(R10), R12
+	ADD R12<<3, R5, R12
+	FMOVQ 0(R12), F1
+	MOVWU 36(R10), R12
+	ADD R12<<3, R5, R12
+	FMOVQ 0(R12), F2
+	MOVWU 32(R11), R12
+	ADD R12<<3, R5, R12
+	FMOVQ 0(R12), F3
+	MOVWU 36(R11), R12
+	ADD R12<<3, R5, R12
+	FMOVQ 0(R12), F4
+	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
+	WORD $0x4e24d444 // fadd v4.4s, v2.4s, v4.4s
+	FLDPQ 128(R4), (F1, F2)
+	VFMLA V3.S4, V0.S4, V1.S4
+	VFMLA V4.S4, V0.S4, V2.S4
+	FSTPQ (F1, F2), 128(R3)
+	MOVWU 40(R10), R12
+	ADD R12<<3, R5, R12
+	FMOVQ 0(R12), F1
+	MOVWU 44(R10), R12
+	ADD R12<<3, R5, R12
+	FMOVQ 0(R12), F2
+	MOVWU 40(R11), R12
+	ADD R12<<3, R5, R12
+	FMOVQ 0(R12), F3
+	MOVWU 44(R11), R12
+	ADD R12<<3, R5, R12
+	FMOVQ 0(R12), F4
+	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
+	WORD $0x4e24d444 // fadd v4.4s, v2.4s, v4.4s
+	FLDPQ 160(R4), (F1, F2)
+	VFMLA V3.S4, V0.S4, V1.S4
+	VFMLA V4.S4, V0.S4, V2.S4
+	FSTPQ (F1, F2), 160(R3)
+	PRFM 4288(R4), PLDL1KEEP
+	PRFM 2240(R3), PLDL1KEEP
+	MOVWU 48(R10), R12
+	ADD R12<<3, R5, R12
+	FMOVQ 0(R12), F1
+	MOVWU 52(R10), R12
+	ADD R12<<3, R5, R12
+	FMOVQ 0(R12), F2
+	MOVWU 48(R11), R12
+	ADD R12<<3, R5, R12
+	FMOVQ 0(R12), F3
+	MOVWU 52(R11), R12
+	ADD R12<<3, R5, R12
+	FMOVQ 0(R12), F4
+	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
+	WORD $0x4e24d444 // fadd v4.4s, v2.4s, v4.4s
+	FLDPQ 192(R4), (F1, F2)
+	VFMLA V3.S4, V0.S4, V1.S4
+	VFMLA V4.S4, V0.S4, V2.S4
+	FSTPQ (F1, F2), 192(R3)
+	MOVWU 56(R10), R12
+	ADD R12<<3, R5, R12
+	FMOVQ 0(R12), F1
+	MOVWU 60(R10), R10
+	ADD R10<<3, R5, R10
+	FMOVQ 0(R10), F2
+	MOVWU 56(R11), R10
+	ADD R10<<3, R5, R10
+	FMOVQ 0(R10), F3
+	MOVWU 60(R11), R11
+	ADD R11<<3, R5, R11
+	FMOVQ 0(R11), F4
+	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
+	WORD $0x4e24d444 // fadd v4.4s, v2.4s, v4.4s
+	FLDPQ 224(R4), (F1, F2)
+	VFMLA V3.S4, V0.S4, V1.S4
+	VFMLA V4.S4, V0.S4, V2.S4
+	FSTPQ (F1, F2), 224(R3)
+	ADD $256, R3
+	ADD $256, R4
+	ADD $64, R8
+
+test8:
+	CMP R9, R8
+	BLT loop7
+	ADD $2, R2
+
+test6:
+	CMP R1, R2
+	BLT loop5
+	RET
+
+// func addLinksNEON(values []float32, to, from []uint32, slot int)
+TEXT ·addLinksNEON(SB), NOSPLIT, $0-80
+	MOVD slot+72(FP), R0
+	MOVD $-1, R1
+	MUL R1, R0, R1
+	ADD $4, R1
+	MOVD $0, R0
+	B test2
+
+loop1:
+	MOVD values_base+0(FP), R2
+	MOVD to_base+24(FP), R3
+	MOVD from_base+48(FP), R4
+	MOVD to_len+32(FP), R5
+	MOVD $4, R6
+	MUL R6, R5, R6
+	MOVD $0, R5
+	B test4
+
+loop3:
+	ADD R5, R4, R7
+	MOVWU 0(R7), R8
+	ADD R8<<2, R2, R8
+	FMOVQ 0(R8), F0
+	MOVWU 4(R7), R7
+	ADD R7<<2, R2, R7
+	FMOVQ 0(R7), F1
+	ADD R5, R3, R7
+	MOVWU 0(R7), R8
+	ADD R8<<2, R2, R8
+	MOVWU 4(R7), R7
+	ADD R7<<2, R2, R7
+	FMOVD 0(R8), F2
+	WORD $0x4e22d402 // fadd v2.4s, v0.4s, v2.4s
+	FMOVD F2, 0(R8)
+	FMOVD 0(R7), F0
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	FMOVD F0, 0(R7)
+	ADD $8, R5
+
+test4:
+	CMP R6, R5
+	BLT loop3
+	ADD $2, R0
+
+test2:
+	CMP R1, R0
+	BLT loop1
+	MOVD slot+72(FP), R0
+	ADD $-2, R0
+	MOVD $0, R1
+	B test6
+
+loop5:
+	MOVD values_base+0(FP), R2
+	MOVD to_base+24(FP), R3
+	MOVD from_base+48(FP), R4
+	MOVD to_len+32(FP), R5
+	MOVD $4, R6
+	MUL R6, R5, R6
+	MOVD $0, R5
+	B test8
+
+loop7:
+	ADD R5, R4, R7
+	MOVWU 0(R7), R8
+	ADD R8<<3, R2, R8
+	FMOVQ 0(R8), F0
+	MOVWU 4(R7), R7
+	ADD R7<<3, R2, R7
+	FMOVQ 0(R7), F1
+	ADD R5, R3, R7
+	MOVWU 0(R7), R8
+	ADD R8<<3, R2, R8
+	MOVWU 4(R7), R7
+	ADD R7<<3, R2, R7
+	FMOVQ 0(R8), F2
+	WORD $0x4e22d402 // fadd v2.4s, v0.4s, v2.4s
+	FMOVQ F2, 0(R8)
+	FMOVQ 0(R7), F0
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	FMOVQ F0, 0(R7)
+	ADD $8, R5
+
+test8:
+	CMP R6, R5
+	BLT loop7
+	ADD $2, R1
+
+test6:
+	CMP R0, R1
+	BLT loop5
+	RET
+
+// func gatherNEON(dst, values []float32, from []uint32, slot int)
+TEXT ·gatherNEON(SB), NOSPLIT, $0-80
+	MOVD slot+72(FP), R0
+	MOVD $-1, R1
+	MUL R1, R0, R1
+	ADD $4, R1
+	MOVD $0, R0
+	B test2
+
+loop1:
+	MOVD dst_base+0(FP), R2
+	MOVD values_base+24(FP), R3
+	MOVD from_base+48(FP), R4
+	MOVD from_len+56(FP), R5
+	MOVD $4, R6
+	MUL R6, R5, R6
+	MOVD $0, R5
+	B test4
+
+loop3:
+	ADD R5, R4, R7
+	MOVWU 0(R7), R8
+	ADD R8<<2, R3, R8
+	FMOVQ 0(R8), F0
+	MOVWU 8(R7), R8
+	ADD R8<<2, R3, R8
+	FMOVQ 0(R8), F1
+	MOVWU 4(R7), R8
+	ADD R8<<2, R3, R8
+	FMOVQ 0(R8), F2
+	MOVWU 12(R7), R7
+	ADD R7<<2, R3, R7
+	FMOVQ 0(R7), F3
+	VZIP1 V2.D2, V0.D2, V2.D2
+	VZIP1 V3.D2, V1.D2, V3.D2
+	FSTPQ.P (F2, F3), 32(R2)
+	ADD $16, R5
+
+test4:
+	CMP R6, R5
+	BLT loop3
+	ADD $2, R0
+
+test2:
+	CMP R1, R0
+	BLT loop1
+	MOVD slot+72(FP), R0
+	ADD $-2, R0
+	MOVD $0, R1
+	B test6
+
+loop5:
+	MOVD dst_base+0(FP), R2
+	MOVD values_base+24(FP), R3
+	MOVD from_base+48(FP), R4
+	MOVD from_len+56(FP), R5
+	MOVD $4, R6
+	MUL R6, R5, R6
+	MOVD $0, R5
+	B test8
+
+loop7:
+	ADD R5, R4, R7
+	MOVWU 0(R7), R8
+	ADD R8<<3, R3, R8
+	FMOVQ 0(R8), F0
+	MOVWU 4(R7), R7
+	ADD R7<<3, R3, R7
+	FMOVQ 0(R7), F1
+	FSTPQ.P (F0, F1), 32(R2)
+	ADD $8, R5
+
+test8:
+	CMP R6, R5
+	BLT loop7
+	ADD $2, R1
+
+test6:
+	CMP R0, R1
+	BLT loop5
 	RET
 
 // func dotRowsNEON(sums, x, y []float32, first []uint32)
@@ -1759,14 +3050,14 @@ test4:
 	WORD $0x4e27d427 // fadd v7.4s, v1.4s, v7.4s
 	MOVWU 0(R3), R6
 	ADD R6<<3, R0, R6
+	MOVWU 0(R3), R7
+	ADD R7<<3, R0, R7
 	FMOVQ 0(R6), F0
 	WORD $0x4e20d4c0 // fadd v0.4s, v6.4s, v0.4s
 	FMOVQ F0, 0(R6)
-	MOVWU 0(R3), R6
-	ADD R6<<3, R0, R6
-	FMOVQ 0(R6), F0
+	FMOVQ 0(R7), F0
 	WORD $0x4e20d4e0 // fadd v0.4s, v7.4s, v0.4s
-	FMOVQ F0, 0(R6)
+	FMOVQ F0, 0(R7)
 	ADD $16, R0
 	ADD $3072, R4
 
@@ -3111,6 +4402,85 @@ loop1:
 
 test2:
 	CMP R3, R0
+	BLT loop1
+	RET
+
+// func expBelowNEON(dst, x, top, factors []float32)
+TEXT ·expBelowNEON(SB), NOSPLIT, $0-96
+	MOVD $constants<>(SB), R0
+	MOVD dst_base+0(FP), R1
+	MOVD x_base+24(FP), R2
+	MOVD top_base+48(FP), R3
+	MOVD factors_base+72(FP), R4
+	FMOVQ 0(R0), F0 // 0x4b400000
+	FMOVQ 16(R0), F1 // 0xc2c80000
+	FMOVQ 32(R0), F2 // 0x3aaddd0a
+	FMOVQ 48(R0), F3 // 0x3c1e7544
+	FMOVQ 64(R0), F4 // 0x3d635ba9
+	FMOVQ 80(R0), F5 // 0x3e75fcde
+	FMOVQ 96(R0), F6 // 0x3f317215
+	FMOVQ 112(R0), F7 // 0x3f800000
+	FMOVQ 128(R0), F8 // 0x3fb8aa3b
+	VMOVI $0, V9.B16
+	MOVD dst_len+8(FP), R0
+	MOVD $4, R5
+	MUL R5, R0, R5
+	MOVD $0, R0
+	B test2
+
+loop1:
+	ADD R0, R3, R6
+	FLDPQ 0(R6), (F10, F11)
+	ADD R0, R2, R6
+	FLDPQ 0(R6), (F12, F13)
+	WORD $0x4eacd54c // fsub v12.4s, v10.4s, v12.4s
+	WORD $0x4eadd56d // fsub v13.4s, v11.4s, v13.4s
+	WORD $0x6e2cdd0c // fmul v12.4s, v8.4s, v12.4s
+	WORD $0x6e2ddd0d // fmul v13.4s, v8.4s, v13.4s
+	WORD $0x4ea9f58c // fmin v12.4s, v12.4s, v9.4s
+	WORD $0x4ea9f5ad // fmin v13.4s, v13.4s, v9.4s
+	WORD $0x4e21f58c // fmax v12.4s, v12.4s, v1.4s
+	WORD $0x4e21f5ad // fmax v13.4s, v13.4s, v1.4s
+	WORD $0x4e20d58a // fadd v10.4s, v12.4s, v0.4s
+	WORD $0x4e20d5ab // fadd v11.4s, v13.4s, v0.4s
+	WORD $0x4ea0d54e // fsub v14.4s, v10.4s, v0.4s
+	WORD $0x4ea0d56f // fsub v15.4s, v11.4s, v0.4s
+	WORD $0x4eaed58e // fsub v14.4s, v12.4s, v14.4s
+	WORD $0x4eafd5af // fsub v15.4s, v13.4s, v15.4s
+	VMOV V3.B16, V12.B16
+	VFMLA V14.S4, V2.S4, V12.S4
+	VMOV V3.B16, V13.B16
+	VFMLA V15.S4, V2.S4, V13.S4
+	VMOV V4.B16, V16.B16
+	VFMLA V14.S4, V12.S4, V16.S4
+	VMOV V4.B16, V12.B16
+	VFMLA V15.S4, V13.S4, V12.S4
+	VMOV V5.B16, V13.B16
+	VFMLA V14.S4, V16.S4, V13.S4
+	VMOV V5.B16, V16.B16
+	VFMLA V15.S4, V12.S4, V16.S4
+	VMOV V6.B16, V12.B16
+	VFMLA V14.S4, V13.S4, V12.S4
+	VMOV V6.B16, V13.B16
+	VFMLA V15.S4, V16.S4, V13.S4
+	VMOV V7.B16, V16.B16
+	VFMLA V14.S4, V12.S4, V16.S4
+	VMOV V7.B16, V12.B16
+	VFMLA V15.S4, V13.S4, V12.S4
+	VSHL $23, V10.S4, V10.S4
+	VSHL $23, V11.S4, V11.S4
+	VADD V10.S4, V16.S4, V10.S4
+	VADD V11.S4, V12.S4, V11.S4
+	ADD R0, R4, R6
+	FLDPQ 0(R6), (F12, F13)
+	WORD $0x6e2cdd4c // fmul v12.4s, v10.4s, v12.4s
+	WORD $0x6e2ddd6d // fmul v13.4s, v11.4s, v13.4s
+	ADD R0, R1, R6
+	FSTPQ (F12, F13), 0(R6)
+	ADD $32, R0
+
+test2:
+	CMP R5, R0
 	BLT loop1
 	RET
 

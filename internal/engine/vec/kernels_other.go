@@ -46,6 +46,20 @@ func leastGaps(gaps, x []float32) float32 {
 	}
 }
 
+func leads(dst, x []float32) {
+	switch active {
+	default:
+		leadsGo(dst, x)
+	}
+}
+
+func addCells(dst, x []float32, cells []uint32, origin, size int) {
+	switch active {
+	default:
+		addCellsGo(dst, x, cells, origin, size)
+	}
+}
+
 func sumRows(dst, x []float32) {
 	switch active {
 	default:
@@ -81,38 +95,17 @@ func embed(weights []float32, low, high []uint32, features []float32, axes []uin
 	}
 }
 
-func pack(quads []float32, groups []uint32, peaks, row0, row1, row2, row3 []float32, floor float32) int {
+func pack(quads []float32, kept []uint32, peaks, row0, row1, row2, row3 []float32, floor float32) int {
 	switch active {
 	default:
-		return packGo(quads, groups, peaks, row0, row1, row2, row3, floor)
+		return packGo(quads, kept, peaks, row0, row1, row2, row3, floor)
 	}
 }
 
-func encode(corners []uint32, weights []float32, format []uint32, most float32) {
+func encode(corners, places []uint32, weights []float32, format []uint32, most float32) {
 	switch active {
 	default:
-		encodeGo(corners, weights, format, most)
-	}
-}
-
-func splat(values, quads []float32, groups, corners, format []uint32, norms []float32) {
-	switch active {
-	default:
-		splatGo(values, quads, groups, corners, format, norms)
-	}
-}
-
-func slice(row0, row1, row2, row3, scales, values []float32, corners, format []uint32, norms []float32) {
-	switch active {
-	default:
-		sliceGo(row0, row1, row2, row3, scales, values, corners, format, norms)
-	}
-}
-
-func blur(dst, own, values []float32, before, after []uint32) {
-	switch active {
-	default:
-		blurGo(dst, own, values, before, after)
+		encodeGo(corners, places, weights, format, most)
 	}
 }
 
@@ -123,17 +116,38 @@ func blurRow(dst, own, before, after []float32) {
 	}
 }
 
-func addLinks(values []float32, to, from []uint32) {
+func splat(values, quads []float32, kept, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int) {
 	switch active {
 	default:
-		addLinksGo(values, to, from)
+		splatGo(values, quads, kept, cells, coming, corners, format, norms, size, normSize, slot)
 	}
 }
 
-func gather(dst, values []float32, from []uint32) {
+func slice(row0, row1, row2, row3, scales, values []float32, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int) {
 	switch active {
 	default:
-		gatherGo(dst, values, from)
+		sliceGo(row0, row1, row2, row3, scales, values, cells, coming, corners, format, norms, size, normSize, slot)
+	}
+}
+
+func blur(dst, own, values []float32, before, after []uint32, slot int) {
+	switch active {
+	default:
+		blurGo(dst, own, values, before, after, slot)
+	}
+}
+
+func addLinks(values []float32, to, from []uint32, slot int) {
+	switch active {
+	default:
+		addLinksGo(values, to, from, slot)
+	}
+}
+
+func gather(dst, values []float32, from []uint32, slot int) {
+	switch active {
+	default:
+		gatherGo(dst, values, from, slot)
 	}
 }
 
@@ -225,6 +239,13 @@ func exp(dst, x []float32) {
 	switch active {
 	default:
 		expGo(dst, x)
+	}
+}
+
+func expBelow(dst, x, top, factors []float32) {
+	switch active {
+	default:
+		expBelowGo(dst, x, top, factors)
 	}
 }
 

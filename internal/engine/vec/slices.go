@@ -42,6 +42,13 @@ func Maximum(dst, x, y []float32) { zip(maximum, maximumGo, dst, x, y) }
 // Exp sets dst = eˣ, held between 2⁻¹⁰⁰ and 2¹²⁶.
 func Exp(dst, x []float32) { apply(exp, expGo, dst, x) }
 
+// ExpBelow sets dst = factors·exp(top − x), with the exponential held between 2⁻¹⁰⁰ and 1.
+func ExpBelow(dst, x, top, factors []float32) {
+	n := whole(len(dst))
+	expBelow(dst[:n], x[:n], top[:n], factors[:n])
+	expBelowGo(dst[n:], x[n:], top[n:], factors[n:])
+}
+
 // Log sets dst = log x, or −87.3 where x is below 2⁻¹²⁶.
 func Log(dst, x []float32) { apply(log, logGo, dst, x) }
 
@@ -173,6 +180,12 @@ func ln(x float32) float32   { return float32(math.Log(float64(max(x, 0x1p-126))
 func expGo(dst, x []float32) {
 	for i := range dst {
 		dst[i] = exp2(x[i] * math.Log2E)
+	}
+}
+
+func expBelowGo(dst, x, top, factors []float32) {
+	for i := range dst {
+		dst[i] = factors[i] * exp2(min(0, (top[i]-x[i])*math.Log2E))
 	}
 }
 

@@ -69,14 +69,15 @@ func floatsOf[T uint16 | uint32](x []T) (out []float32) {
 func TestSliceKernelsEqualPortable(t *testing.T) {
 	for name, kernel := range map[string]func(dst, x, y []float32){
 		"Add": Add, "Sub": Sub, "Mul": Mul, "Div": Div, "Maximum": Maximum,
-		"Axpby":   func(dst, x, y []float32) { Axpby(dst, 0.3, x, -2, y) },
-		"BlurRow": func(dst, x, y []float32) { BlurRow(dst, x, y, x) },
-		"Affine":  func(dst, x, _ []float32) { Affine(dst, 0.3, x, 7) },
-		"Clamp":   func(dst, x, _ []float32) { Clamp(dst, x, -1, 2) },
-		"Exp":     func(dst, x, _ []float32) { Scale(dst, 30, x); Exp(dst, dst) },
-		"Log":     func(dst, x, _ []float32) { Log(dst, x) },
-		"Sqrt":    func(dst, _, y []float32) { Sqrt(dst, y) },
-		"totals":  func(dst, x, y []float32) { copy(dst, []float32{Sum(y), Dot(y, y), XLogX(x), Min(x), Max(x)}) },
+		"Axpby":    func(dst, x, y []float32) { Axpby(dst, 0.3, x, -2, y) },
+		"BlurRow":  func(dst, x, y []float32) { BlurRow(dst, x, y, x) },
+		"Affine":   func(dst, x, _ []float32) { Affine(dst, 0.3, x, 7) },
+		"Clamp":    func(dst, x, _ []float32) { Clamp(dst, x, -1, 2) },
+		"Exp":      func(dst, x, _ []float32) { Scale(dst, 30, x); Exp(dst, dst) },
+		"ExpBelow": func(dst, x, y []float32) { ExpBelow(dst, x, y, y) },
+		"Log":      func(dst, x, _ []float32) { Log(dst, x) },
+		"Sqrt":     func(dst, _, y []float32) { Sqrt(dst, y) },
+		"totals":   func(dst, x, y []float32) { copy(dst, []float32{Sum(y), Dot(y, y), XLogX(x), Min(x), Max(x)}) },
 	} {
 		checkSets(t, name, 2e-6, func(g *guarded) []float32 {
 			n := g.IntN(200)
@@ -100,6 +101,13 @@ func TestBlockKernelsEqualPortable(t *testing.T) {
 			Scale(x[:Lanes], 0.01, x)
 			x[0], x[1] = gaps.Add(x)/1000, gaps.Of(0)
 		},
+		"Leads": func(x []float32) {
+			Affine(x[:Lanes/2], 1, x, -12) // the first row leads in some cells only
+			var leads Leads
+			leads.Measure(x)
+			copy(x, leads[:])
+		},
+		"AddCells":    func(x []float32) { AddCells(x[Cell:], slices.Clone(x), len(x)/Lanes, []uint32{24, 27, 35}, 24) },
 		"MinRows":     func(x []float32) { MinRows(x, x) },
 		"MaxRows":     func(x []float32) { MaxRows(x, x) },
 		"CombineRows": func(x []float32) { CombineRows(x, x[Lanes:], slices.Repeat([]float32{0.1}, len(x)/Lanes-1)) },
@@ -127,18 +135,24 @@ func TestLatticeKernelsEqualPortable(t *testing.T) {
 		return out
 	}
 	corners := func(g *guarded) *Corners {
-		format, weights := NewFormat(vertices), g.block(0, 1)
-		c := &Corners{Rows: offsets(g, len(weights)), Format: &format, Norms: g.floats(Lanes, 0, 1/format.One())}
-		format.Encode(c.Rows, weights)
+		const blocks = 3
+		c := &Corners{Count: 1 + g.IntN(12), Format: NewFormat(vertices)}
+		for size := c.Count * Lanes; len(c.Words) < blocks*size; {
+			c.Words = append(c.Words, make([]uint32, size)...)
+			c.Format.Encode(c.Words[len(c.Words)-size:], offsets(g, size), g.floats(size, 0, 1/float32(c.Count)))
+		}
+		if g.IntN(3) > 0 {
+			c.Norms = g.floats(blocks*Lanes, 0, 1)
+		}
 		return c
 	}
-	checkSets(t, "Encode", 0, func(g *guarded) []float32 { return floatsOf(corners(g).Rows) })
-	checkSets(t, "AddLinks and Gather", 0, func(g *guarded) []float32 {
-		n, values := g.IntN(vertices), g.floats(Quad*2*vertices, -1, 1)
-		Gather(values[Quad*vertices:], values, offsets(g, n))
-		AddLinks(values, offsets(g, n), slices.Repeat([]Place{PlacesPerSlot * vertices}, n))
-		return values
-	})
+	cells := func(g *guarded) (list []uint32) {
+		for cell := g.Uint32N(3 * CellsPerRow); cell < 3*CellsPerRow; cell += 1 + g.Uint32N(2) {
+			list = append(list, cell)
+		}
+		return list
+	}
+	checkSets(t, "Encode", 0, func(g *guarded) []float32 { return floatsOf(corners(g).Words) })
 	checkSets(t, "Embed", 0, func(g *guarded) []float32 {
 		points := g.block(-3, 300)
 		copy(points[len(points)-Lanes:], points[:20]) // ties
@@ -148,30 +162,40 @@ func TestLatticeKernelsEqualPortable(t *testing.T) {
 		NewEmbedding(offsets(g, d), offsets(g, d)).Embed(weights, low, high, points)
 		return slices.Concat(weights, floatsOf(low), floatsOf(high))
 	})
-	checkSets(t, "Pack and Splat", 1e-5, func(g *guarded) []float32 {
-		var panel Panel
-		for c := range panel {
-			panel[c] = g.floats(Lanes, -1, 1)
-		}
-		var packed Packed
-		var peaks Peaks
-		packed.Pack(&panel, 0.99, &peaks)
-		values := g.floats(Quad*vertices, 0, 1)
-		packed.Splat(values, corners(g))
-		return append(values, peaks.Of(0), peaks.Of(3))
-	})
-	checkSets(t, "Slice", 1e-5, func(g *guarded) []float32 {
-		x := g.floats(Quad*Lanes, 0, 1)
-		panel := Panel{Row(x, 2), Row(x, 0), Row(x, 3), Row(x, 1)}
-		Slice(&panel, &[Quad]float32{1, -2, 3, 0}, g.floats(Quad*vertices, -1, 1), corners(g))
-		return x
-	})
-	checkSets(t, "Blur", 1e-6, func(g *guarded) []float32 {
-		n := g.IntN(vertices)
-		dst, values := g.floats(Quad*n, 0, 0), g.floats(Quad*vertices, -1, 1)
-		Blur(dst, values[Quad:], values, offsets(g, n), offsets(g, n))
-		return dst
-	})
+	for name, slot := range map[string]Slot{"pairs": Pair, "quads": Quad} {
+		size := int(slot)
+		checkSets(t, "AddLinks and Gather of "+name, 0, func(g *guarded) []float32 {
+			n, values := g.IntN(vertices), g.floats(size*2*vertices, -1, 1)
+			slot.Gather(values[size*vertices:], values, offsets(g, n))
+			slot.AddLinks(values, offsets(g, n), slices.Repeat([]Place{PlacesPerSlot * vertices}, n))
+			return values
+		})
+		checkSets(t, "Pack and Splat of "+name, 1e-5, func(g *guarded) []float32 {
+			var panel Panel
+			for c := range panel {
+				panel[c] = g.floats(Lanes, -1, 1)
+			}
+			var packed Packed
+			var peaks Peaks
+			packed.Pack(&panel, 0.99, &peaks)
+			values, c := g.floats(size*vertices, 0, 0), corners(g)
+			slot.Splat(values, &packed, c, cells(g))
+			Scale(values, 1/c.Format.One(), values)
+			return append(values, peaks.Of(0), peaks.Of(3))
+		})
+		checkSets(t, "Slice of "+name, 1e-5, func(g *guarded) []float32 {
+			x, c := g.floats(Quad*Lanes, 0, 1), corners(g)
+			panel, unit := Panel{Row(x, 2), Row(x, 0), Row(x, 3), Row(x, 1)}, 1/c.Format.One()
+			slot.Slice(&panel, &[Quad]float32{unit, -2 * unit, 3 * unit, 0}, g.floats(size*(vertices+1), -1, 1), c, cells(g))
+			return x
+		})
+		checkSets(t, "Blur of "+name, 1e-6, func(g *guarded) []float32 {
+			n := g.IntN(vertices)
+			dst, values := g.floats(size*n, 0, 0), g.floats(size*(vertices+1), -1, 1)
+			slot.Blur(dst, values[size:], values, offsets(g, n), offsets(g, n))
+			return dst
+		})
+	}
 }
 
 func TestProjectionIsNearestPointOfSimplex(t *testing.T) {

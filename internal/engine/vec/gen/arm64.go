@@ -89,9 +89,11 @@ func (a *arm64) Sum(x, y Int) Int {
 	return a.integer("ADD R%[3]d, R%[2]d, R%[1]d", scalar(x), scalar(y))
 }
 
-func (a *arm64) Scaled(x Int, factor int) Int {
-	return a.integer("MUL R%[3]d, R%[2]d, R%[1]d", scalar(x), scalar(a.Integer(factor)))
+func (a *arm64) Product(x, y Int) Int {
+	return a.integer("MUL R%[3]d, R%[2]d, R%[1]d", scalar(x), scalar(y))
 }
+
+func (a *arm64) Scaled(x Int, factor int) Int { return a.Product(x, a.Integer(factor)) }
 
 func (a *arm64) Advance(x Int, by int) {
 	clear(a.sums)
@@ -217,16 +219,21 @@ func (a *arm64) quadAddress(at Indexed, q int) Mem {
 	if at.Ignore != nil {
 		index = a.integer("BICW R%[3]d, R%[2]d, R%[1]d", index, scalar(at.Ignore))
 	}
-	return Mem{Base: a.integer("ADD R%[3]d<<3, R%[2]d, R%[1]d", scalar(at.Base), index)}
+	return Mem{Base: a.integer(fmt.Sprintf("ADD R%%[3]d<<%d, R%%[2]d, R%%[1]d", 1+at.Channels/2), scalar(at.Base), index)}
 }
 
 func (a *arm64) GatherQuads(at Indexed) Vector {
 	return both(func(q int) *register { return a.loadVector("FMOVQ", a.quadAddress(at, q)) })
 }
 
-func (a *arm64) AddToQuads(at Indexed, v Vector) {
-	for q, quad := range v.(halves) {
-		to := a.quadAddress(at, q)
-		a.access("FMOVQ", "F%[1]d, MEM", to, nil, a.binary(opAdd, quad, a.loadVector("FMOVQ", to)))
+func (a *arm64) AddToSlots(at Indexed, vectors ...Vector) {
+	move := map[int]string{2: "FMOVD", 4: "FMOVQ"}[at.Channels]
+	var slots []Mem
+	for i := range 2 * len(vectors) {
+		slots = append(slots, a.quadAddress(at, i))
+	}
+	for i, to := range slots {
+		quad := vectors[i/2].(halves)[i%2]
+		a.access(move, "F%[1]d, MEM", to, nil, a.binary(opAdd, quad, a.loadVector(move, to)))
 	}
 }

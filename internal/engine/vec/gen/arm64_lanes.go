@@ -125,6 +125,8 @@ func (a *arm64) MulAdd(x, y, z Vector) Vector {
 	})
 }
 
+func (a *arm64) AddProduct(sum, x, y Vector) { a.Set(sum, a.MulAdd(x, y, sum)) }
+
 func (a *arm64) shift(mnemonic string, x Vector, bits int) Vector {
 	format := fmt.Sprintf("%s $%d, V%%[2]d.S4, V%%[1]d.S4", mnemonic, bits)
 	return both(func(h int) *register { return a.vector(format, x.(halves)[h]) })
@@ -160,11 +162,15 @@ func selection(numbers ...any) string {
 	return fmt.Sprintf(moveFormat+"\n\t"+overMask, numbers...)
 }
 
+func (a *arm64) zip(mnemonic, lanes string, x, y Vector) Vector {
+	format := fmt.Sprintf("%s V%%[3]d.%s, V%%[2]d.%[2]s, V%%[1]d.%[2]s", mnemonic, lanes)
+	return both(func(h int) *register { return a.vector(format, x.(halves)[h], y.(halves)[h]) })
+}
+
+func (a *arm64) JoinPairs(x, y Vector) Vector { return a.zip("VZIP1", "D2", x, y) }
+
 func (a *arm64) Transpose(v [4]Vector) [4]Vector {
-	zip := func(mnemonic, lanes string, x, y Vector) Vector {
-		format := fmt.Sprintf("%s V%%[3]d.%s, V%%[2]d.%[2]s, V%%[1]d.%[2]s", mnemonic, lanes)
-		return both(func(h int) *register { return a.vector(format, x.(halves)[h], y.(halves)[h]) })
-	}
+	zip := a.zip
 	low01, high01 := zip("VZIP1", "S4", v[0], v[1]), zip("VZIP2", "S4", v[0], v[1])
 	low23, high23 := zip("VZIP1", "S4", v[2], v[3]), zip("VZIP2", "S4", v[2], v[3])
 	return [4]Vector{
@@ -174,8 +180,15 @@ func (a *arm64) Transpose(v [4]Vector) [4]Vector {
 }
 
 func (a *arm64) ReturnFolded(op Op, v Vector) {
+	a.add("FMOVS F%[1]d, "+a.result(), nil, a.fold(op, v))
+}
+
+func (a *arm64) StoreFolded(to Mem, op Op, v Vector) {
+	a.access("FMOVS", "F%[1]d, MEM", to, nil, a.fold(op, v))
+}
+
+func (a *arm64) fold(op Op, v Vector) *register {
 	total := a.binary(op, v.(halves)[0], v.(halves)[1])
 	total = a.binary(op, total, a.vector("VEXT $8, V%[2]d.B16, V%[2]d.B16, V%[1]d.B16", total))
-	total = a.binary(op, total, a.spread(total, 1))
-	a.add("FMOVS F%[1]d, "+a.result(), nil, total)
+	return a.binary(op, total, a.spread(total, 1))
 }

@@ -26,6 +26,19 @@ func init() {
 	})
 	define("softMinRows", "(dst, x []float32)", softMinRows)
 	define("leastGaps", "(gaps, x []float32) float32", leastGaps)
+	define("leads", "(dst, x []float32)", leads)
+	define("addCells", "(dst, x []float32, cells []uint32, origin, size int)", func(e emitter) {
+		dst, size, x := e.Data("dst"), e.Number("size"), e.Sum(e.Data("x"), e.Number("origin"))
+		e.Walk(e.Bytes("cells"), 4, func(i Int) {
+			from := e.Sum(x, e.Scaled(e.LoadInt(at(e.Data("cells"), i)), cellBytes))
+			e.Rows(size, func(row Int) {
+				for _, part := range parts(e) {
+					e.Store(Mem{dst, row, part}, e.Add(e.Load(Mem{dst, row, part}), e.Load(Mem{from, row, part})))
+				}
+			})
+			e.Advance(dst, cellBytes)
+		})
+	})
 	foldRows("sumRows", opAdd)
 	foldRows("minRows", opMin)
 	foldRows("maxRows", opMax)
@@ -157,8 +170,37 @@ func leastGaps(e emitter) {
 		e.Set(total, e.Add(total, sum))
 		e.Rows(size, func(row Int) {
 			e.Store(Mem{Base: gap}, e.Min(e.Load(Mem{Base: gap}), e.Sub(e.Load(at(from, row)), least)))
-			e.Advance(gap, 4*group)
+			e.Advance(gap, cellBytes)
 		})
 	})
 	e.ReturnFolded(opAdd, total)
+}
+
+func leads(e emitter) {
+	dst, size, one := e.Data("dst"), e.Bytes("x"), e.Const(1)
+	e.Walk(e.Integer(rowBytes), cellBytes, func(column Int) {
+		x, here := e.Sum(e.Data("x"), column), e.Const(0)
+		var best, second, where []Vector
+		for range parts(e) {
+			best, second = append(best, e.Const(math.MaxFloat32)), append(second, e.Const(math.MaxFloat32))
+			where = append(where, e.Const(0))
+		}
+		e.Rows(size, func(row Int) {
+			for p, part := range parts(e) {
+				value := e.Load(Mem{x, row, part})
+				e.Set(where[p], e.Select(e.Less(value, best[p]), here, where[p]))
+				e.Set(second[p], e.Min(second[p], e.Max(best[p], value)))
+				e.Set(best[p], e.Min(best[p], value))
+			}
+			e.Set(here, e.Add(here, one))
+		})
+		lead, first, last := e.Sub(second[0], best[0]), where[0], where[0]
+		for p := 1; p < len(best); p++ {
+			lead, first, last = e.Min(lead, e.Sub(second[p], best[p])), e.Min(first, where[p]), e.Max(last, where[p])
+		}
+		e.StoreFolded(Mem{Base: dst}, opMin, lead)
+		e.StoreFolded(Mem{Base: dst, Offset: 4}, opMin, first)
+		e.StoreFolded(Mem{Base: dst, Offset: 8}, opMax, last)
+		e.Advance(dst, 12)
+	})
 }

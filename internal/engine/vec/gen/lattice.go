@@ -1,24 +1,22 @@
 package main
 
-import "math"
+import (
+	"fmt"
+	"math"
+)
 
-// group is the number of pixels that splatting takes or skips together.
-const group = 16
+// cell is the number of pixels that are taken or skipped together, and cellBytes
+// their size in a row.
+const (
+	cell      = 16
+	cellBytes = 4 * cell
+)
 
 // Kernels of the permutohedral lattice. Package vec documents their layouts.
 func init() {
 	define("embed", "(weights []float32, low, high []uint32, features []float32, axes []uint32, keep []uint32)", embed)
-	define("pack", "(quads []float32, groups []uint32, peaks, row0, row1, row2, row3 []float32, floor float32) int", pack)
-	define("encode", "(corners []uint32, weights []float32, format []uint32, most float32)", func(e emitter) {
-		corners, weights, most, shift := e.Data("corners"), e.Data("weights"), e.Float("most"), slotBits(e)
-		e.Elements("corners", func(i Int) {
-			weight := e.Binary(opShiftLeftInt, e.Unary(opToInt, e.Mul(most, e.Load(at(weights, i)))), shift)
-			e.Store(at(corners, i), e.Binary(opOr, weight, e.Load(at(corners, i))))
-		})
-	})
-	define("splat", "(values, quads []float32, groups, corners, format []uint32, norms []float32)", splat)
-	define("slice", "(row0, row1, row2, row3, scales, values []float32, corners, format []uint32, norms []float32)", slice)
-	define("blur", "(dst, own, values []float32, before, after []uint32)", blur)
+	define("pack", "(quads []float32, kept []uint32, peaks, row0, row1, row2, row3 []float32, floor float32) int", pack)
+	define("encode", "(corners, places []uint32, weights []float32, format []uint32, most float32)", encode)
 	define("blurRow", "(dst, own, before, after []float32)", func(e emitter) {
 		dst, own, before, after, half := e.Data("dst"), e.Data("own"), e.Data("before"), e.Data("after"), e.Const(0.5)
 		e.Elements("dst", func(i Int) {
@@ -27,23 +25,49 @@ func init() {
 			e.Store(at(dst, i), e.MulAdd(half, e.Add(e.Load(at(before, i)), e.Load(at(after, i))), e.Load(at(own, i))))
 		})
 	})
-	define("addLinks", "(values []float32, to, from []uint32)", func(e emitter) {
+	const simplices = "cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int)"
+	define("splat", "(values, quads []float32, kept, "+simplices, eitherSlot(slots.splat))
+	define("slice", "(row0, row1, row2, row3, scales, values []float32, "+simplices, eitherSlot(slots.slice))
+	define("blur", "(dst, own, values []float32, before, after []uint32, slot int)", eitherSlot(slots.blur))
+	define("addLinks", "(values []float32, to, from []uint32, slot int)", eitherSlot(func(s slots, e emitter) {
 		values, to, from := e.Data("values"), e.Data("to"), e.Data("from")
 		e.Walk(e.Bytes("to"), e.Width(), func(i Int) {
-			e.AddToQuads(listed(values, to, i), e.GatherQuads(listed(values, from, i)))
+			e.AddToSlots(Indexed{values, nil, at(to, i), 4, int(s)}, e.GatherQuads(Indexed{values, nil, at(from, i), 4, int(s)}))
 		})
-	})
-	define("gather", "(dst, values []float32, from []uint32)", func(e emitter) {
+	}))
+	define("gather", "(dst, values []float32, from []uint32, slot int)", eitherSlot(func(s slots, e emitter) {
 		dst, values, from := e.Data("dst"), e.Data("values"), e.Data("from")
-		e.Walk(e.Bytes("from"), e.Width(), func(i Int) {
-			e.Store(Mem{Base: dst}, e.GatherQuads(listed(values, from, i)))
+		e.Walk(e.Bytes("from"), 4*e.Width()/int(s), func(i Int) {
+			e.Store(Mem{Base: dst}, s.gather(e, values, at(from, i)))
 			e.Advance(dst, 4*e.Width())
 		})
-	})
+	}))
 }
 
-func listed(values, list, offset Int) Indexed {
-	return Indexed{Base: values, Indices: at(list, offset), Step: 4}
+// slots describes the kernels for slots of so many channels.
+type slots int
+
+// eitherSlot emits a kernel for slots of 2 channels and of 4, each in a loop that
+// runs once if the parameter slot has its size, and otherwise not at all.
+func eitherSlot(kernel func(slots, emitter)) func(emitter) {
+	return func(e emitter) {
+		belowFour := e.Scaled(e.Number("slot"), -1)
+		e.Advance(belowFour, 4)
+		e.Walk(belowFour, 2, func(Int) { kernel(2, e) })
+		aboveTwo := e.Number("slot")
+		e.Advance(aboveTwo, -2)
+		e.Walk(aboveTwo, 2, func(Int) { kernel(4, e) })
+	}
+}
+
+// gather fills a vector with the slots that a list names.
+func (s slots) gather(e emitter, values Int, list Mem) Vector {
+	if s == 4 {
+		return e.GatherQuads(Indexed{values, nil, list, 4, 4})
+	}
+	even := e.GatherQuads(Indexed{values, nil, list, 8, 2})
+	list.Offset += 4
+	return e.JoinPairs(even, e.GatherQuads(Indexed{values, nil, list, 8, 2}))
 }
 
 // slotBits and weightMask read the two words of a format.
@@ -54,19 +78,46 @@ func weightsAt(e emitter, corners Mem, shift Vector) Vector {
 	return e.Unary(opToFloat, e.Binary(opShiftRightInt, e.Load(corners), shift))
 }
 
-func blur(e emitter) {
-	const ahead = 2048
+// parts returns the byte offsets of the vectors in a cell.
+func parts(e emitter) (offsets []int) {
+	for part := 0; part < cellBytes; part += 4 * e.Width() {
+		offsets = append(offsets, part)
+	}
+	return offsets
+}
+
+func encode(e emitter) {
+	corners, size, most, shift := e.Data("corners"), e.Bytes("places"), e.Float("most"), slotBits(e)
+	e.Walk(e.Integer(rowBytes), cellBytes, func(column Int) {
+		places, weights := e.Sum(e.Data("places"), column), e.Sum(e.Data("weights"), column)
+		e.Rows(size, func(row Int) {
+			for _, part := range parts(e) {
+				weight := e.Binary(opShiftLeftInt, e.Unary(opToInt, e.Mul(most, e.Load(Mem{weights, row, part}))), shift)
+				e.Store(Mem{Base: corners, Offset: part}, e.Binary(opOr, weight, e.Load(Mem{places, row, part})))
+			}
+			e.Advance(corners, cellBytes)
+		})
+	})
+}
+
+// blur takes a cache line of neighbours at a time, so that no line is asked for twice.
+func (s slots) blur(e emitter) {
+	const ahead, line = 1024, 64
 	dst, own, values, before, after := e.Data("dst"), e.Data("own"), e.Data("values"), e.Data("before"), e.Data("after")
 	half := e.Const(0.5)
-	e.Walk(e.Bytes("before"), e.Width(), func(i Int) {
+	e.Walk(e.Bytes("before"), line, func(i Int) {
 		e.Prefetch(Mem{before, i, ahead})
 		e.Prefetch(Mem{after, i, ahead})
-		e.Prefetch(Mem{Base: own, Offset: 4 * ahead})
-		e.Prefetch(Mem{Base: dst, Offset: 2 * ahead})
-		neighbours := e.Add(e.GatherQuads(listed(values, before, i)), e.GatherQuads(listed(values, after, i)))
-		e.Store(Mem{Base: dst}, e.MulAdd(half, neighbours, e.Load(Mem{Base: own})))
-		e.Advance(dst, 4*e.Width())
-		e.Advance(own, 4*e.Width())
+		for done := 0; done < line*int(s); done += 4 * e.Width() {
+			if done%line == 0 {
+				e.Prefetch(Mem{Base: own, Offset: 4*ahead + done})
+				e.Prefetch(Mem{Base: dst, Offset: 2*ahead + done})
+			}
+			neighbours := e.Add(s.gather(e, values, Mem{before, i, done / int(s)}), s.gather(e, values, Mem{after, i, done / int(s)}))
+			e.Store(Mem{Base: dst, Offset: done}, e.MulAdd(half, neighbours, e.Load(Mem{Base: own, Offset: done})))
+		}
+		e.Advance(dst, line*int(s))
+		e.Advance(own, line*int(s))
 	})
 }
 
@@ -120,22 +171,22 @@ func embed(e emitter) {
 // pack stores the pixels of each vector in the order that splat takes them.
 func pack(e emitter) {
 	rows, floor, magnitude := rowsOfPanel(e), e.Float("floor"), e.Bits(math.MaxInt32)
-	quads, groups, count := e.Data("quads"), e.Data("groups"), e.Integer(0)
+	quads, kept, count := e.Data("quads"), e.Data("kept"), e.Integer(0)
 	var peaks [4]Vector
 	for c := range peaks {
-		peaks[c] = e.Load(Mem{Base: e.Data("peaks"), Offset: 4 * group * c})
+		peaks[c] = e.Load(Mem{Base: e.Data("peaks"), Offset: cellBytes * c})
 	}
-	e.Walk(e.Integer(rowBytes), 4*group, func(column Int) {
-		largest := e.Const(0)
+	e.Walk(e.Integer(4*lanes/cell), 4, func(i Int) {
+		column, largest := e.Scaled(i, cell), e.Const(0)
 		for c, row := range rows {
-			for part := 0; part < 4*group; part += 4 * e.Width() {
+			for _, part := range parts(e) {
 				size := e.And(e.Load(Mem{row, column, part}), magnitude)
 				e.Set(peaks[c], e.Max(peaks[c], size))
 				largest = e.Max(largest, size)
 			}
 		}
 		e.IfAny(e.Less(floor, largest), func() {
-			for part := 0; part < 4*group; part += 4 * e.Width() {
+			for _, part := range parts(e) {
 				var channels [4]Vector
 				for c, row := range rows {
 					channels[c] = e.Load(Mem{row, column, part})
@@ -144,74 +195,87 @@ func pack(e emitter) {
 					e.Store(Mem{Base: quads, Offset: 4*part + 4*e.Width()*j}, pixels)
 				}
 			}
-			e.StoreInt(Mem{Base: groups}, column)
-			e.Advance(quads, 16*group)
-			e.Advance(groups, 4)
+			e.StoreInt(Mem{Base: kept}, i)
+			e.Advance(quads, 4*cellBytes)
+			e.Advance(kept, 4)
 			e.Advance(count, 1)
 		})
 	})
 	for c, peak := range peaks {
-		e.Store(Mem{Base: e.Data("peaks"), Offset: 4 * group * c}, peak)
+		e.Store(Mem{Base: e.Data("peaks"), Offset: cellBytes * c}, peak)
 	}
 	e.ReturnInt(count)
 }
 
+// cellAt returns the addresses of the corners and norms of a listed cell.
+func cellAt(e emitter, list string, i, size Int) (corners, norms Int) {
+	number := e.LoadInt(at(e.Data(list), i))
+	return e.Sum(e.Data("corners"), e.Product(number, size)), e.Sum(e.Data("norms"), e.Product(number, e.Number("normSize")))
+}
+
 // splat changes corner after every few pixels, since neighbours share vertices
 // and each addition to one waits for the last.
-func splat(e emitter) {
-	values, quads, groups, size := e.Data("values"), e.Data("quads"), e.Data("groups"), e.Bytes("corners")
+func (s slots) splat(e emitter) {
+	values, quads, size := e.Data("values"), e.Data("quads"), e.Number("size")
 	shift, mask := slotBits(e), weightMask(e)
-	e.Walk(e.Bytes("groups"), 4, func(i Int) {
-		column := e.LoadInt(at(groups, i))
-		corners, norms := e.Sum(e.Data("corners"), column), e.Sum(e.Data("norms"), column)
-		next := e.Sum(corners, size)
+	e.Walk(e.Bytes("kept"), 4, func(k Int) {
+		i := e.LoadInt(at(e.Data("kept"), k))
+		next, nextNorms := cellAt(e, "coming", i, size)
+		e.Prefetch(Mem{Base: nextNorms})
+		e.Walk(size, cellBytes, func(row Int) { e.Prefetch(at(next, row)) })
+		corners, norms := cellAt(e, "cells", i, size)
+		var factors []Vector
+		for _, part := range parts(e) {
+			factors = append(factors, e.Load(Mem{Base: norms, Offset: part}))
+		}
 		for j := range 4 {
 			var pixels []Vector
-			for part := 0; part < 4*group; part += 4 * e.Width() {
-				norm := e.SpreadLane(e.Load(Mem{Base: norms, Offset: part}), j)
+			for p, part := range parts(e) {
+				norm := e.SpreadLane(factors[p], j)
 				pixels = append(pixels, e.Mul(norm, e.Load(Mem{Base: quads, Offset: 4*part + 4*e.Width()*j})))
 			}
-			e.Rows(size, func(row Int) {
-				if j == 0 {
-					e.Prefetch(at(next, row))
+			e.Walk(size, cellBytes, func(row Int) {
+				var shares []Vector
+				for p, part := range parts(e) {
+					shares = append(shares, e.Mul(pixels[p], e.SpreadLane(weightsAt(e, Mem{corners, row, part}, shift), j)))
 				}
-				for p, v := range pixels {
-					part := 4 * e.Width() * p
-					weight := e.SpreadLane(weightsAt(e, Mem{corners, row, part}, shift), j)
-					e.AddToQuads(Indexed{values, mask, Mem{corners, row, part + 4*j}, 16}, e.Mul(weight, v))
-				}
+				e.AddToSlots(Indexed{values, mask, Mem{corners, row, 4 * j}, 16, int(s)}, shares...)
 			})
 		}
-		e.Advance(quads, 16*group)
+		e.Advance(quads, 4*cellBytes)
 	})
 }
 
-// slice fetches the next block's corners as it goes, since the processor does
-// not foresee a walk across rows.
-func slice(e emitter) {
-	values, size, shift, mask := e.Data("values"), e.Bytes("corners"), slotBits(e), weightMask(e)
-	var scales [4]Vector
-	for c := range scales {
-		scales[c] = e.Broadcast(Mem{Base: e.Data("scales"), Offset: 4 * c})
-	}
-	e.Columns(func(column Int) {
-		corners := e.Sum(e.Data("corners"), column)
-		next := e.Sum(corners, size)
-		sums := [4]Vector{e.Const(0), e.Const(0), e.Const(0), e.Const(0)}
-		e.Rows(size, func(row Int) {
+// slice fetches the coming cells' corners as it goes, since the processor cannot
+// foresee which those are.
+func (s slots) slice(e emitter) {
+	values, size, shift, mask := e.Data("values"), e.Number("size"), slotBits(e), weightMask(e)
+	e.Walk(e.Bytes("cells"), 4, func(i Int) {
+		next, nextNorms := cellAt(e, "coming", i, size)
+		e.Prefetch(Mem{Base: nextNorms})
+		corners, norms := cellAt(e, "cells", i, size)
+		sums := make([][4]Vector, len(parts(e)))
+		for p := range sums {
+			sums[p] = [4]Vector{e.Const(0), e.Const(0), e.Const(0), e.Const(0)}
+		}
+		e.Walk(size, cellBytes, func(row Int) {
 			e.Prefetch(at(next, row))
-			weight := weightsAt(e, at(corners, row), shift)
-			for j, sum := range sums {
-				quads := e.GatherQuads(Indexed{values, mask, Mem{corners, row, 4 * j}, 16})
-				e.Set(sum, e.MulAdd(e.SpreadLane(weight, j), quads, sum))
+			for p, part := range parts(e) {
+				weight := weightsAt(e, Mem{corners, row, part}, shift)
+				for j, sum := range sums[p] {
+					quads := e.GatherQuads(Indexed{values, mask, Mem{corners, row, part + 4*j}, 16, int(s)})
+					e.AddProduct(sum, e.SpreadLane(weight, j), quads)
+				}
 			}
 		})
-		norms := e.Data("norms")
-		e.Prefetch(Mem{norms, column, rowBytes})
-		norm, rows := e.Load(at(norms, column)), rowsOfPanel(e)
-		for c, channel := range e.Transpose(sums) {
-			to := at(rows[c], column)
-			e.Store(to, e.MulAdd(scales[c], e.Mul(norm, channel), e.Load(to)))
+		column := e.Scaled(i, cell)
+		for p, part := range parts(e) {
+			norm := e.Load(Mem{Base: norms, Offset: part})
+			channels := e.Transpose(sums[p])
+			for c, channel := range channels[:s] {
+				to, scale := Mem{e.Data(fmt.Sprint("row", c)), column, part}, e.Broadcast(Mem{Base: e.Data("scales"), Offset: 4 * c})
+				e.Store(to, e.MulAdd(scale, e.Mul(norm, channel), e.Load(to)))
+			}
 		}
 	})
 }

@@ -58,8 +58,9 @@ type isa interface {
 	ReturnFolded(op Op, v Vector)
 
 	Integer(value int) Int
-	// Sum and Scaled return new registers. Advance changes one.
+	// Sum, Product and Scaled return new registers. Advance changes one.
 	Sum(a, b Int) Int
+	Product(a, b Int) Int
 	Scaled(a Int, factor int) Int
 	Advance(a Int, by int)
 	// Walk runs body for offset = 0, step, … while offset < limit.
@@ -74,7 +75,9 @@ type isa interface {
 	Broadcast(from Mem) Vector
 	Prefetch(from Mem)
 	Store(to Mem, v Vector)
-	// StoreUint16 narrows integer lanes. StoreInt stores 32 bits.
+	// StoreUint16 narrows integer lanes. StoreInt stores 32 bits, and StoreFolded
+	// the lanes combined by op.
+	StoreFolded(to Mem, op Op, v Vector)
 	StoreUint16(to Mem, v Vector)
 	StoreInt(to Mem, value Int)
 	LoadInt(from Mem) Int
@@ -83,7 +86,8 @@ type isa interface {
 
 	Unary(op Op, a Vector) Vector
 	Binary(op Op, a, b Vector) Vector
-	// MulAdd is a·b + c.
+	// MulAdd is a·b + c. AddProduct changes sum.
+	AddProduct(sum, a, b Vector)
 	MulAdd(a, b, c Vector) Vector
 	ShiftLeft(a Vector, bits int) Vector
 	ShiftRight(a Vector, bits int) Vector
@@ -94,16 +98,20 @@ type isa interface {
 	SpreadLane(v Vector, j int) Vector
 	// Transpose transposes, in each quad, the 4 × 4 matrix whose rows are v.
 	Transpose(v [4]Vector) [4]Vector
-	// GatherQuads loads quad q from the place that the q-th index names.
-	// AddToQuads adds to those places, one after another.
+	// JoinPairs puts, in each quad, the first two lanes of a and then those of b.
+	JoinPairs(a, b Vector) Vector
+	// GatherQuads loads quad q from the slot that the q-th index names, and from the
+	// next if slots are pairs. AddToSlots adds the vectors' quads to those slots, one after
+	// another.
 	GatherQuads(at Indexed) Vector
-	AddToQuads(at Indexed, v Vector)
+	AddToSlots(at Indexed, vectors ...Vector)
 }
 
-// Indexed is a list of places, each Base plus 8 bytes times an index. The indices
-// are uint32s, Step bytes apart. If Ignore is not nil, its bits are cleared in them.
+// Indexed is a list of slots of so many Channels, 2 or 4. Each is at Base plus half
+// its size times an index. The indices are uint32s, Step bytes apart. If Ignore is
+// not nil, its bits are cleared in them.
 type Indexed struct {
-	Base, Ignore Int
-	Indices      Mem
-	Step         int
+	Base, Ignore   Int
+	Indices        Mem
+	Step, Channels int
 }

@@ -18,7 +18,7 @@ func init() {
 			})
 			// Each quad now gets a part of all four sums, and adds it to the same place.
 			parts := e.Transpose(dots)
-			e.AddToQuads(Indexed{Base: sums, Indices: Mem{Base: first}}, e.Add(e.Add(parts[0], parts[1]), e.Add(parts[2], parts[3])))
+			e.AddToSlots(Indexed{Base: sums, Indices: Mem{Base: first}, Channels: 4}, e.Add(e.Add(parts[0], parts[1]), e.Add(parts[2], parts[3])))
 			e.Advance(sums, 16)
 		})
 	})

@@ -29,6 +29,14 @@ func init() {
 		exp2, scale, most := e.Exp2(), e.Const(math.Log2E), e.Const(126)
 		return func(x Vector) Vector { return exp2(e.Min(e.Mul(x, scale), most)) }
 	})
+	define("expBelow", "(dst, x, top, factors []float32)", func(e emitter) {
+		dst, x, top, factors := e.Data("dst"), e.Data("x"), e.Data("top"), e.Data("factors")
+		exp2, scale, zero := e.Exp2(), e.Const(math.Log2E), e.Const(0)
+		e.Elements("dst", func(i Int) {
+			power := e.Min(e.Mul(scale, e.Sub(e.Load(at(top, i)), e.Load(at(x, i)))), zero)
+			e.Store(at(dst, i), e.Mul(exp2(power), e.Load(at(factors, i))))
+		})
+	})
 	apply("log", "", func(e emitter) func(Vector) Vector { return e.Log })
 	apply("sqrt", "", func(e emitter) func(Vector) Vector {
 		return func(x Vector) Vector { return e.Unary(opSqrt, x) }

@@ -55,6 +55,14 @@ func (x *x86) Float(param string) Vector {
 }
 
 func (x *x86) ReturnFolded(op Op, v Vector) {
+	result, err := avo.ReturnIndex(0).Resolve()
+	check(err)
+	avo.VMOVSS(x.fold(op, v), result.Addr)
+}
+
+func (x *x86) StoreFolded(to Mem, op Op, v Vector) { avo.VMOVSS(x.fold(op, v), address(to)) }
+
+func (x *x86) fold(op Op, v Vector) reg.Register {
 	fold, upper, sum := x86Binary[op], avo.YMM(), x.copy(v)
 	if x.width == 16 {
 		avo.VEXTRACTF32X8(imm(1), sum, upper)
@@ -66,9 +74,7 @@ func (x *x86) ReturnFolded(op Op, v Vector) {
 		avo.VPERMILPS(imm(swap), sum.AsX(), upper.AsX())
 		fold(upper.AsX(), sum.AsX(), sum.AsX())
 	}
-	result, err := avo.ReturnIndex(0).Resolve()
-	check(err)
-	avo.VMOVSS(sum.AsX(), result.Addr)
+	return sum.AsX()
 }
 
 func (x *x86) Integer(value int) Int {
@@ -80,6 +86,13 @@ func (x *x86) Integer(value int) Int {
 func (x *x86) Sum(a, b Int) Int {
 	r := avo.GP64()
 	avo.LEAQ(address(at(a, b)), r)
+	return r
+}
+
+func (x *x86) Product(a, b Int) Int {
+	r := avo.GP64()
+	avo.MOVQ(gp(a), r)
+	avo.IMULQ(gp(b), r)
 	return r
 }
 
@@ -209,6 +222,8 @@ func (x *x86) MulAdd(a, b, c Vector) Vector {
 	return sum
 }
 
+func (x *x86) AddProduct(sum, a, b Vector) { avo.VFMADD231PS(vec(a), vec(b), vec(sum)) }
+
 func (x *x86) ShiftLeft(a Vector, bits int) Vector  { return x.emit(avo.VPSLLD, imm(bits), vec(a)) }
 func (x *x86) ShiftRight(a Vector, bits int) Vector { return x.emit(avo.VPSRLD, imm(bits), vec(a)) }
 
@@ -245,6 +260,8 @@ func (x *x86) Transpose(v [4]Vector) [4]Vector {
 	}
 }
 
+func (x *x86) JoinPairs(a, b Vector) Vector { return x.emit(avo.VUNPCKLPD, vec(b), vec(a)) }
+
 func (x *x86) quadAddress(at Indexed, q int) operand.Mem {
 	at.Indices.Offset += q * at.Step
 	index := avo.GP64()
@@ -253,12 +270,17 @@ func (x *x86) quadAddress(at Indexed, q int) operand.Mem {
 	} else {
 		avo.ANDNL(address(at.Indices), gp(at.Ignore).As32(), index.As32())
 	}
-	return operand.Mem{Base: gp(at.Base)}.Idx(index, 8)
+	return operand.Mem{Base: gp(at.Base)}.Idx(index, uint8(2*at.Channels))
 }
 
 func (x *x86) GatherQuads(at Indexed) Vector {
 	v := x.vector()
-	avo.VMOVUPS(x.quadAddress(at, 0), v.AsX())
+	// A load of the first quad alone would leave avo thinking the rest still in use.
+	if from := x.quadAddress(at, 0); x.width == 16 {
+		avo.VBROADCASTF32X4(from, v)
+	} else {
+		avo.VBROADCASTF128(from, v)
+	}
 	for q := 1; q < x.width/4; q++ {
 		if from := x.quadAddress(at, q); x.width == 16 {
 			avo.VINSERTF32X4(imm(q), from, v, v)
@@ -269,9 +291,13 @@ func (x *x86) GatherQuads(at Indexed) Vector {
 	return v
 }
 
-func (x *x86) AddToQuads(at Indexed, v Vector) {
-	for q := range x.width / 4 {
-		to, sum := x.quadAddress(at, q), avo.XMM()
+func (x *x86) AddToSlots(at Indexed, vectors ...Vector) {
+	var slots []operand.Mem
+	for i := range len(vectors) * x.width / 4 {
+		slots = append(slots, x.quadAddress(at, i))
+	}
+	for i, to := range slots {
+		v, q, sum := vectors[4*i/x.width], i%(x.width/4), avo.XMM()
 		quad := reg.Register(sum)
 		switch {
 		case q == 0:
@@ -281,7 +307,14 @@ func (x *x86) AddToQuads(at Indexed, v Vector) {
 		default:
 			avo.VEXTRACTF128(imm(q), vec(v), sum)
 		}
-		avo.VADDPS(to, quad, sum)
-		avo.VMOVUPS(sum, to)
+		if at.Channels == 2 {
+			pair := avo.XMM()
+			avo.VMOVQ(to, pair)
+			avo.VADDPS(pair, quad, sum)
+			avo.VMOVQ(sum, to)
+		} else {
+			avo.VADDPS(to, quad, sum)
+			avo.VMOVUPS(sum, to)
+		}
 	}
 }
