@@ -34,12 +34,17 @@ func Workers(threads, tasks int) int {
 
 // For calls run for each task in [0, tasks), and waits for them. Calls that
 // overlap have different worker numbers, below Workers(threads, tasks). It
-// stops early if ctx ends or a call panics, and returns that as an error.
+// stops early if ctx ends or a call panics, and returns that as an error. No task
+// may wait for another, as it takes fewer workers when the cores are busy.
 func For(ctx context.Context, threads, tasks int, run func(worker, task int)) error {
+	return share(ctx, cores.allow(Workers(threads, tasks)), tasks, run)
+}
+
+func share(ctx context.Context, workers, tasks int, run func(worker, task int)) error {
 	if err := ctx.Err(); err != nil || tasks == 0 {
 		return err
 	}
-	l := &loop{ctx: ctx, run: run, claimed: make([]atomic.Bool, tasks), workers: Workers(threads, tasks), done: make(chan struct{})}
+	l := &loop{ctx: ctx, run: run, claimed: make([]atomic.Bool, tasks), workers: workers, done: make(chan struct{})}
 	l.unfinished.Store(int64(tasks))
 	for range l.workers - 1 {
 		invite(l)
@@ -68,6 +73,9 @@ type loop struct {
 // work takes the worker's own share of the tasks, which keeps the same data on
 // the same core from loop to loop, and then others' from the far end.
 func (l *loop) work(worker int) {
+	if l.workers > 1 && l.unfinished.Load() > 0 {
+		defer l.watch(startStopwatch())
+	}
 	tasks := len(l.claimed)
 	start, end := worker*tasks/l.workers, (worker+1)*tasks/l.workers
 	for task := start; task < end; task++ {
@@ -75,6 +83,12 @@ func (l *loop) work(worker int) {
 	}
 	for back := 1; back <= tasks-(end-start) && l.unfinished.Load() > 0; back++ {
 		l.try(worker, (start-back+tasks)%tasks)
+	}
+}
+
+func (l *loop) watch(s stopwatch) {
+	if lost := s.lost(); lost > 0 {
+		cores.stall(time.Now(), lost, l.workers)
 	}
 }
 

@@ -59,10 +59,13 @@ func TestEveryWorkerTurnsUp(t *testing.T) {
 	for pause := time.Duration(0); pause < 3*linger; pause += linger / 20 {
 		var arrived sync.WaitGroup
 		arrived.Add(workers)
-		checkLoop(t, workers, workers, func() {
+		err := share(t.Context(), workers, workers, func(_, _ int) {
 			arrived.Done()
 			arrived.Wait()
 		})
+		if err != nil {
+			t.Fatal(err)
+		}
 		time.Sleep(pause)
 	}
 }
