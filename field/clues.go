@@ -131,7 +131,7 @@ func sumsOf(sample *Field, dtype DType, missing float32) (s sums) {
 		}
 		scale := slices.IndexFunc(usualScales[:], func(total float32) bool {
 			lost := float32(0) // by rounding each channel down
-			if total > 1 {
+			if total > 1 && sum == float32(int32(sum)) {
 				lost = min(float32(channels)/2, total/8)
 			}
 			return low >= -2*ringing*total && sum <= total*(1+sumTolerance) && sum >= total*(1-sumTolerance)-lost

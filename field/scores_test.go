@@ -311,3 +311,10 @@ func TestLogitsThatAreAllNegativeAreRead(t *testing.T) {
 	probs, _ := probsOn(t, grid, logits.Array(), Options{Kind: Logits})
 	wantClose(t, probs.Data, softmaxOf(logits).Data, 1e-5)
 }
+
+func TestLogitsThatSumToNearlyAHundredAreLogits(t *testing.T) {
+	grid := Shape{40, 50}
+	if _, m := probsOn(t, grid, randomField(3, grid, 21, 2.5, 6.5).Array(), Options{}); m.Kind != Logits {
+		t.Errorf("they are read as %s", m.Kind)
+	}
+}
