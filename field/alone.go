@@ -21,6 +21,15 @@ func ReadScores(ctx context.Context, scores Array, o Options) (*Scores, error) {
 	return newScores(ctx, alone(scores, nil), m, o)
 }
 
+// MeaningOf says how scores that come without an image would be understood, without holding them.
+func MeaningOf(ctx context.Context, scores Array, o Options) (Meaning, error) {
+	scores, err := LabelsFirst(ctx, scores, o, false)
+	if err != nil {
+		return Meaning{}, err
+	}
+	return interpret(ctx, scores, nil, o)
+}
+
 // LabelsFirst returns a view of scores with the axes (channels, grid…). With no
 // image to compare shapes with, the labels are taken to come first, unless
 // o.LabelAxis says otherwise, the scores are one (H, W) map, or they sum to 1

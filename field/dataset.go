@@ -210,28 +210,41 @@ func (d *Dataset) judge(c *clues, o Options) (verdict, error) {
 	case !found:
 		return own, err
 	case err != nil:
-		if err := c.checkMarker(o); err != nil {
-			return v, err
-		}
-		if v.Masks && c.set() > max(c.levels[1], c.levels[voidID], c.deepWhites) {
-			return v, err
-		}
-		return v, nil
-	case own.Kind == Labels && v.Kind == Labels && own.Masks == v.Masks:
-		if sumOf(c.levels[1:voidID]) > 0 && (own.Void && v.TwoTone || !own.Void && c.high >= voidID-1 && c.set() > c.levels[voidID]+2*strayPixels) {
-			v.Void = own.Void // it has ids that the sample lacked
-		}
-		return v, nil
-	case own.Kind == v.Kind && (own.Certain == v.Certain || c.high < v.Certain*(1+ringing) && !c.Several) && own.Cutout == v.Cutout,
-		c.set() <= strayPixels*c.channels,
-		v.Kind == Probs && own.Kind == Labels && c.high <= v.Certain,
-		v.Kind == Logits && (own.Kind == Labels || own.Kind == Probs && !c.Several && !c.piled()):
-		return v, nil
+		return v, c.doubtThatRemains(err, v, o)
 	case own.Kind == Labels && v.Kind == Labels:
-		own.Void = own.Void || own.Masks
-		return own, nil
+		// Its own ids count where the sample lacked any like them.
+		ownIDs := own.Void && v.TwoTone && !own.TwoTone || !own.Void && !own.TwoTone && c.high >= voidID
+		if own.Masks != v.Masks || ownIDs {
+			return own, nil
+		}
+		return v, nil
+	case c.fits(own, v):
+		return v, nil
 	}
-	return v, badInput("these scores are %s, and others of the dataset are %s; refine them apart", own, v)
+	return v, badInput("these scores are %s, and others of the dataset are %s; refine them apart, or if they are alike, set kind (--kind) or score_scale (--score-scale)", own, v)
+}
+
+// doubtThatRemains returns err, the refusal of scores alone, unless their dataset's verdict answers it.
+func (c *clues) doubtThatRemains(err error, v verdict, o Options) error {
+	noMasks := v.Masks && c.set() > max(c.levels[1], c.levels[voidID], c.deepWhites)
+	mistaken := (o.Kind == Logits || o.Kind == Energies) && (c.Several || c.piled())
+	if noMasks || mistaken {
+		return err
+	}
+	return c.checkMarker(o)
+}
+
+// fits reports whether scores that alone would get one verdict may well be read with another.
+func (c *clues) fits(own, v verdict) bool {
+	switch {
+	case c.set() <= strayPixels*c.channels:
+		return true
+	case own.Kind == v.Kind:
+		return own.Cutout == v.Cutout && (own.Certain == v.Certain || !c.Several && c.high < v.Certain*(1+ringing) && (c.fractions == 0 || c.high < 0.5))
+	case v.Kind == Probs: // nearly black, or saturated
+		return own.Kind == Labels && c.high <= v.Certain
+	}
+	return v.Kind == Logits && !c.Several && !c.piled()
 }
 
 // judgeImage returns the dataset's verdict for an image, unless its values are plainly of another range.

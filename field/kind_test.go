@@ -311,7 +311,7 @@ func TestADatasetIsReadAlike(t *testing.T) {
 			odd, errOdd := readScene(t, c.odd.Image, c.odd.Scores, o)
 			usual, errUsual := readScene(t, c.usual.Image, c.usual.Scores, o)
 			if c.want == "" {
-				wantBadInput(t, cmp.Or(errOdd, errUsual), "others of the dataset")
+				wantBadInput(t, cmp.Or(errOdd, errUsual), "others of the dataset are")
 			} else if cmp.Or(errOdd, errUsual) != nil || !strings.Contains(odd.String(), c.want) || !strings.Contains(usual.String(), c.want) || !strings.Contains(o.Dataset.Account.String(), c.want) {
 				t.Errorf("%s at %d is read as %v and the others as %v, want %s: %v", name, place, odd.Reading, usual.Reading, c.want, cmp.Or(errOdd, errUsual))
 			}

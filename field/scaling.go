@@ -192,7 +192,10 @@ func (t *tones) hasAlpha(g *gauge, o Options) bool {
 		return o.Alpha == axisLast
 	}
 	opaque := slices.Max(t.opaque[:])
-	return !g.some(t.pixels-t.usual) && t.pixels > 0 || g.share(t.clear+opaque, t.pixels, 0.9) && g.share(opaque, t.pixels-t.clear, 0.25) || g.share(opaque, t.pixels, 0.5)
+	if 3*opaque > 2*t.pixels { // beyond doubt, however near another limit it is
+		return true
+	}
+	return g.share(t.clear+opaque, t.pixels, 0.9) && g.share(opaque, t.pixels-t.clear, 0.25) || g.share(opaque, t.pixels, 0.5) || !g.some(t.pixels-t.usual)
 }
 
 // judge returns how the image is to be read. The first range that fits holds:
@@ -204,7 +207,7 @@ func (t *tones) hasAlpha(g *gauge, o Options) bool {
 //   - each band's 0.1th to 99.9th percentile.
 func (t *tones) judge(o Options) (v imageVerdict, err error) {
 	g := newGauge(t.pixels, 1)
-	if v.Alpha = t.hasAlpha(g, o); g.torn && !t.hasAlpha(&gauge{tiny: true}, o) || g.torn && t.usual < t.pixels && t.clear+slices.Max(t.opaque[:]) < t.pixels {
+	if v.Alpha = t.hasAlpha(g, o); g.torn {
 		return v, badInput("a few pixels decide whether the last of the image's %d bands is alpha; set alpha (--alpha) to last or none", t.Bands)
 	}
 	s := t.spreads[oneIf(v.Alpha)]

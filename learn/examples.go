@@ -20,7 +20,8 @@ type Example struct {
 	// Name stands for the example in errors.
 	Name  string
 	Input crfine.Input
-	// Truth has a label for each pixel, or [metric.Void].
+	// Truth has a label for each pixel, or [metric.Void]. With multilabel it has
+	// a mask of 0 and 1 for each channel, one after another.
 	Truth []field.Label
 	// Adapt, if set, adds to settings what is known about reading this input.
 	Adapt func(crfine.Params) crfine.Params
@@ -129,6 +130,12 @@ func (b *bench) example(ctx context.Context, i int, p crfine.Params) (Example, e
 }
 
 func checkTruth(truth []field.Label, plan *crfine.Plan) error {
+	if m, n := plan.Meaning, plan.Layout.Grid.Pixels(); m.Multilabel {
+		if len(truth) != m.Labels*n {
+			return fmt.Errorf("the truth has %d masks; expected one for each of the %d channels", len(truth)/n, m.Labels)
+		}
+		return nil
+	}
 	if len(truth) != plan.Layout.Grid.Pixels() {
 		return fmt.Errorf("the truth has %d pixels; expected %d, for an image of %v", len(truth), plan.Layout.Grid.Pixels(), plan.Layout.Grid)
 	}
@@ -136,7 +143,10 @@ func checkTruth(truth []field.Label, plan *crfine.Plan) error {
 		return nil
 	}
 	for _, label := range truth {
-		if label != metric.Void && int(label) >= plan.Meaning.Labels {
+		if _, known := plan.Meaning.Number(label); label != metric.Void && !known {
+			if plan.Meaning.IDs != nil {
+				return fmt.Errorf("the truth holds label %d, but the scores have only the labels %v; if it marks void pixels, give it as ignore", label, plan.Meaning.IDs)
+			}
 			return fmt.Errorf("the truth holds label %d, but the scores have only labels 0 to %d; if it marks void pixels, give it as ignore", label, plan.Meaning.Labels-1)
 		}
 	}
@@ -180,11 +190,19 @@ func (b *bench) counts(ctx context.Context, p crfine.Params, images []int) ([]me
 	err = b.each(ctx, p, missing, 0, func(ctx context.Context, slot int, e Example, p crfine.Params) error {
 		labels := pool.Get[field.Label](len(e.Truth))
 		defer pool.Put(labels)
-		_, err := crfine.Refine(ctx, e.Input, p, crfine.Outputs{LabelBuffer: labels})
+		r, err := crfine.Refine(ctx, e.Input, p, crfine.Outputs{LabelBuffer: labels})
 		if err != nil {
 			return err
 		}
-		counts, err := metric.Count(labels, e.Truth, metric.Void)
+		count := func(labels, truth []field.Label) (metric.Counts, error) {
+			return metric.Count(labels, truth, metric.Void)
+		}
+		var counts metric.Counts
+		if p.Multilabel {
+			counts, err = metric.CountChannels(labels, e.Truth, r.Shape.Pixels(), count)
+		} else {
+			counts, err = count(labels, e.Truth)
+		}
 		fresh[slot] = occurring.In(counts)
 		return err
 	})

@@ -10,6 +10,7 @@ import (
 	"github.com/crfine/crfine"
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/engine/pool"
+	"github.com/crfine/crfine/metric"
 )
 
 // Fit says which numbers are learned by gradient.
@@ -119,7 +120,7 @@ func (f *fitter) gradient(ctx context.Context, p crfine.Params, batch []int) (Gr
 		}
 		defer pass.Release()
 		pass.FixedSteps = true
-		f.loss.differentiate(values, e.Truth)
+		f.loss.differentiate(values, channelsOf(e.Truth, problem.Scores.Meaning))
 		shares[slot], err = pass.Backward(ctx, values, nil, true)
 		return err
 	})
@@ -153,4 +154,19 @@ func (a *adam) step(gradient []float64, rate float64) {
 		a.momentum[i] += (1 - firstDecay) * (g - a.momentum[i])
 		a.values[i] -= rate * (a.momentum[i]/size + shrinkage*(a.values[i]-a.start[i]))
 	}
+}
+
+// channelsOf returns the channel of each true label, which differs from it if the channels have ids.
+func channelsOf(truth []field.Label, m field.Meaning) []field.Label {
+	if m.IDs == nil {
+		return truth
+	}
+	channels := make([]field.Label, len(truth))
+	for i, id := range truth {
+		k, known := m.Number(id)
+		if channels[i] = field.Label(k); !known {
+			channels[i] = metric.Void
+		}
+	}
+	return channels
 }

@@ -99,6 +99,9 @@ func (o TuneOptions) filled() (TuneOptions, error) {
 // Validate reports the first option that is out of range, or that does not suit the start.
 func (o TuneOptions) Validate(start crfine.Params) error {
 	o, err := o.filled()
+	if start.Multilabel && o.Fit != FitNothing && err == nil {
+		err = errors.New("fit learns how labels get on with one another, and with multilabel they never meet; leave it out")
+	}
 	if err = cmp.Or(err, start.Validate()); err == nil && o.Fit != FitNothing {
 		_, err = LayerOf(start)
 	}
@@ -158,7 +161,7 @@ func (t *tuner) begin(ctx context.Context, start crfine.Params) error {
 	if err != nil {
 		return err
 	}
-	if t.Fit != FitNothing && plan.Meaning.IDs != nil && start.Classes == 0 {
+	if t.Fit != FitNothing && plan.Meaning.IDs != nil && start.Classes == 0 && len(start.IDs) == 0 {
 		return errors.New("fitting class weights to hard labels needs the same classes in every image; set classes")
 	}
 	// How this one file is to be read must not become a setting.

@@ -34,6 +34,7 @@ then the images. Void pixels of the truth are left out.`,
 	flags.IntVar(&e.Threads, "threads", 0, "cores to use; 0 is all of them")
 	flags.TextVar(&resources.Memory, "memory", crfine.Bytes(0), "memory budget, a `size` such as 2GiB; 0 is half of what the machine or container has")
 	reading := addMaskFlags(cmd).withTruth(cmd)
+	multilabel := flags.Bool("multilabel", false, "the files have a mask for each channel, first; channel k is scored as label k+1")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if e.BoundaryWidth < 0 || e.Threads < 0 {
@@ -46,6 +47,7 @@ then the images. Void pixels of the truth are left out.`,
 		if e.Reading, err = reading.Reading(); err != nil {
 			return err
 		}
+		e.Reading.Multilabel = *multilabel
 		// So little stays alive that the collector would otherwise run every few masks.
 		defer debug.SetGCPercent(debug.SetGCPercent(800))
 		limitHeap(e.Budget)

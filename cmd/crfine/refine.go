@@ -1,6 +1,9 @@
 package main
 
 import (
+	"encoding/json"
+	"errors"
+
 	"github.com/spf13/cobra"
 
 	"github.com/crfine/crfine/cmd/crfine/internal/batch"
@@ -39,7 +42,8 @@ a folder: files are then paired by stem, and a second run does only what is out 
 	flags.StringVar(&r.Pins, "pins", "", "`path` of a mask of labels that must be kept; 255 or a negative id leaves a pixel free")
 	flags.StringVar(&r.Valid, "valid", "", "`path` of a mask that is 0 where pixels have no data, and neither vote nor change")
 	flags.StringArrayVar(&modalities, "modality", nil, "`path` of a further NIfTI volume on IMAGE's grid; may be repeated")
-	cobra.CheckErr(cmd.MarkFlagRequired("output"))
+	dataset := flags.String("dataset", "null", "how the dataset of a single file is read, as JSON from the Python package")
+	cobra.CheckErr(errors.Join(flags.MarkHidden("dataset"), cmd.MarkFlagRequired("output")))
 	batching, reading, params := addBatchFlags(cmd), addReadingFlags(cmd), addParamFlags(cmd)
 	under("More outputs", cmd, "names", "format", "probs-format", "trace", "bounds")
 	under("More inputs", cmd, "pins", "valid", "modality", "shard")
@@ -54,6 +58,9 @@ a folder: files are then paired by stem, and a second run does only what is out 
 		}
 		if r.Names, err = classnames.Read(*namesPath); err != nil {
 			return wrongCall("--names: %w", err)
+		}
+		if err := json.Unmarshal([]byte(*dataset), &r.Params.Dataset); err != nil {
+			return wrongCall("--dataset: %w", err)
 		}
 		job, err := r.Job(service.Version, cmd.ErrOrStderr())
 		if err != nil {

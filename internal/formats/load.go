@@ -25,6 +25,8 @@ type Reading struct {
 	Palette field.Palette
 	// SameGrid skips the comparison of NIfTI affines.
 	SameGrid bool
+	// Multilabel says that a file of masks has one for each channel.
+	Multilabel bool
 	// OwnSpacing leaves a header's voxel size unread, as the user has given one.
 	OwnSpacing bool
 	// Suffixes picks among the files of a folder, and TruthMap renumbers a ground truth.
@@ -217,6 +219,9 @@ func (l loader) understand(ctx context.Context, scores *file) error {
 // came as grey levels leave as grey levels, and other masks get a palette.
 func (c *Case) MaskStyle(m field.Meaning) Style {
 	style := c.Style
+	if m.Multilabel {
+		style.masks = m.Labels
+	}
 	if style.Palette == nil && (m.Kind != field.Labels || !c.Input.Scores.Grey && !slices.Contains(m.IDs, usualVoid)) {
 		style.Palette = PaletteFor(m.HighestID())
 	}

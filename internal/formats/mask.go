@@ -78,7 +78,7 @@ func maskFromIDs(ctx context.Context, a field.Array, volume bool) (*idMap, error
 		a.Shape, a.Strides = a.Shape[:len(a.Shape)-1], fileio.Strides(a)[:len(a.Shape)-1]
 	}
 	if len(a.Shape) < 2 || len(a.Shape) > 3 {
-		return nil, fmt.Errorf("its shape is %v, and a mask has one id for each pixel or voxel; take the argmax of scores first", stored)
+		return nil, fmt.Errorf("its shape is %v, and a mask has one id for each pixel or voxel; take the argmax of scores first, or for a mask of each channel set multilabel (--multilabel)", stored)
 	}
 	mask := &idMap{Shape: a.Shape, IDs: pool.Get[field.Label](field.Shape(a.Shape).Pixels())}
 	if strides := fileio.Strides(a); len(strides) == 2 && strides[1] == 1 && a.DType == field.Uint8 && !a.InFile() && a.Slope == 0 {

@@ -28,6 +28,8 @@ type Style struct {
 
 	// grid places a NIfTI file in space. It is nil unless an input was a volume.
 	grid *nifti.Grid
+	// masks counts the channels that each have a mask, or is 0 if there is one for all.
+	masks int
 	// reversed says that a NumPy file should have its axes in reverse order.
 	reversed bool
 }
@@ -69,8 +71,8 @@ func PaletteFor(highest int) field.Palette {
 // NewMaskWriter starts a mask whose ids go up to highest.
 func NewMaskWriter(to File, style Style, highest int) (*Writer, error) {
 	dtype := pick(highest > 255, field.Uint16, field.Uint8)
-	if len(style.Shape) != 2 {
-		return newWriter(to, style, "labels", dtype, 0)
+	if len(style.Shape) != 2 || style.masks > 0 {
+		return newWriter(to, style, "labels", dtype, style.masks)
 	}
 	o, height, width := flatWriter(to, style.Shape, dtype), style.Shape[0], style.Shape[1]
 	switch fileio.Extension(to.Name()) {
@@ -231,7 +233,7 @@ func WriteMask(path string, style Style, ids []field.Label, highest int) error {
 
 // EncodeMask is [WriteMask] to a file that is open.
 func EncodeMask(to File, style Style, ids []field.Label, highest int) error {
-	if len(ids) != style.Shape.Pixels() {
+	if len(ids) != style.Shape.Pixels()*max(1, style.masks) {
 		return fmt.Errorf("cannot write %s: found %d ids, and the shape is %v", to.Name(), len(ids), style.Shape)
 	}
 	o, err := NewMaskWriter(to, style, highest)

@@ -2,6 +2,7 @@ package formats
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -34,7 +35,7 @@ type Masks struct {
 
 // Survey finds how a dataset's masks are to be read; it seldom needs more than the
 // first. Unless ignore says otherwise, 255 is void, but it is label 1 if the masks
-// hold only 0 and 255, and an ordinary id if they hold higher ones. Unreadable
+// hold only 0 and 255, and an ordinary id where it is one in hard labels. Unreadable
 // files are left for [Masks.Read] to report.
 func (r Reading) Survey(ctx context.Context, paths []string, ignore *int, reserve func(bytes int64) error) Masks {
 	r.TruthMap = TruthMap{}
@@ -43,8 +44,9 @@ func (r Reading) Survey(ctx context.Context, paths []string, ignore *int, reserv
 		m.Ignore = field.Label(pick(*ignore >= 0 && *ignore < math.MaxUint16, *ignore, int(metric.Void)))
 	}
 	var white field.Label
-	twoTone := true
-	for _, path := range paths {
+	const mostWithout255 = 8
+	twoTone, met255 := true, ignore != nil
+	for i, path := range paths {
 		f, mask, err := m.open(ctx, path, nil)
 		if err != nil {
 			continue
@@ -55,7 +57,12 @@ func (r Reading) Survey(ctx context.Context, paths []string, ignore *int, reserv
 		if ignore == nil && slices.ContainsFunc(mask.IDs, func(id field.Label) bool { return id > usualVoid && id != metric.Void }) {
 			m.Ignore = metric.Void
 		}
-		if !twoTone && (ignore != nil || f.Array.DType.Size() == 1 || m.Ignore == metric.Void) {
+		if !twoTone && !met255 && slices.Contains(mask.IDs, usualVoid) && slices.ContainsFunc(mask.IDs, func(id field.Label) bool { return id != 0 && id != usualVoid }) {
+			if met255 = true; !marksVoid(pick(f.isRGB(), r.Palette, f.palette())) && mask.has255AsAClass(ctx) {
+				m.Ignore = metric.Void
+			}
+		}
+		if !twoTone && (ignore != nil || f.Array.DType.Size() == 1 && (met255 || i >= mostWithout255) || m.Ignore == metric.Void) {
 			break
 		}
 	}
@@ -82,6 +89,14 @@ func (m Masks) PredictedVoid() field.Label {
 	return m.Ignore
 }
 
+func (m *idMap) has255AsAClass(ctx context.Context) bool {
+	if slices.Contains(m.IDs, metric.Void) { // which would pass for a high id
+		return false
+	}
+	meaning, err := field.MeaningOf(ctx, m.Array(), field.Options{Kind: field.Labels, Cores: 1})
+	return err == nil && meaning.Unknown != usualVoid
+}
+
 // findWhite reports whether all ids are 0 or one white, which it returns.
 func findWhite(ids []field.Label, white field.Label, isPicture bool) (_ field.Label, twoTone bool) {
 	for _, id := range ids {
@@ -102,6 +117,10 @@ func (m Masks) open(ctx context.Context, path string, align func(*file) error) (
 		return nil, nil, err
 	}
 	defer f.Close()
+	if m.Multilabel {
+		mask, err := f.stackedMask(ctx, align, m.Reserve)
+		return f, mask, cmp.Or(err, f.unchanged())
+	}
 	if f.palette() != nil && m.Palette != nil && !f.palette().IsGrey() {
 		f.Array, f.Picture.Palette = f.colors(), nil
 	}

@@ -44,6 +44,7 @@ def evaluate(
     *,
     ignore: int | None = None,
     truth_map: TruthMap | None = None,
+    multilabel: bool = False,
     boundary_width: int = 0,
     timeout: float | None = None,
 ) -> Evaluation:
@@ -56,12 +57,14 @@ def evaluate(
             higher ids. Negative ids are always void.
         truth_map: From the truth's ids to labels: a shift such as -1, a dict, "cityscapes" or
             "same". Ids left over are void.
+        multilabel: Each has a mask for each channel, (K, H, W). Channel k is scored as label k + 1.
         boundary_width: That of the band for boundary IoU, in pixels; 0 is 2% of the diagonal.
         timeout: Seconds after which to raise TimeoutError.
     """
     in_files = isinstance(labels, str | os.PathLike)
     args: dict[str, Any] = {"ignore": ignore, "boundary_width": boundary_width}
     args["truth_map"] = spell_map(truth_map)
+    args["multilabel"] = bool(multilabel)
     with as_folders({"labels": _masks(labels), "truth": _masks(truth)}) as paths:
         try:
             result = call("evaluate", args={"paths": paths, **args}, timeout=timeout).result

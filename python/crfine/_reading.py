@@ -33,16 +33,21 @@ class Reading(dict[str, Any]):
         return self._line
 
 
+def offered(items: Sequence[Any]) -> list[Any]:
+    """Return as many items as the engine may look at, evenly spread."""
+    count = min(len(items), _MOST_OFFERED)
+    return [items[place * len(items) // count] for place in range(count)]
+
+
 def settle(items: Sequence[dict[str, Any]], choice: dict[str, Any]) -> Any:
     """Return the "dataset" of a choice, from items with an image, scores and perhaps `valid`."""
-    kind, count = choice["settings"]["kind"], min(len(items), _MOST_OFFERED)
+    kind, items = choice["settings"]["kind"], offered(items)
     arrays = {}
-    for place in range(count):
-        item = items[place * len(items) // count]
+    for place, item in enumerate(items):
         for name, key in ("image", "image"), ("scores", kind), ("valid", "valid"):
             try:
                 array = as_array(item[key], key)
             except (KeyError, TypeError, ValueError):
                 continue  # the item reports it in its turn
             arrays[f"{name} {place}"] = Lazy(array.shape, array.dtype, array.__getitem__, _PIECE)
-    return call("settle", arrays, {**choice, "items": count}).result
+    return call("settle", arrays, {**choice, "items": len(items)}).result

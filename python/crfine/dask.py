@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
+import json
 import os
 import subprocess
 import sys
@@ -26,6 +28,7 @@ from crfine import _helpers, _process
 from crfine._aligned import align, is_data_array
 from crfine._binary import binary
 from crfine._engine import Index, Lazy, as_array, call
+from crfine._reading import offered
 from crfine._settings import by_kind, choose_options, choose_scores, one_kind
 from crfine._tiles import Plan, slices
 
@@ -86,7 +89,8 @@ def refine(
         return refined
     dims = [image.dims[axis] for axis in grid_axes]
     coords = {name: c for name, c in image.coords.items() if set(c.dims) <= set(dims)}
-    return type(image)(refined, coords | masks, [*masks, *dims], name="labels")
+    about = {"reading": plan.reading["line"]}
+    return type(image)(refined, coords | masks, [*masks, *dims], "labels", about)
 
 
 def _chunked(array: Any, name: str) -> Any:
@@ -218,7 +222,8 @@ def refine_files(
 ) -> Any:
     """Return a lazy bag of `Outcome`s, which runs `crfine refine` for each triple of paths.
 
-    Workers must see the files under these paths. A file that fails does not stop the others.
+    Workers must see the files under these paths. They are read alike, as those of a folder are,
+    and one that fails does not stop the others.
     """
     paths = [[os.path.abspath(path) for path in column] for column in (images, scores, outputs)]
     if len(set(map(len, paths))) > 1:
@@ -229,18 +234,30 @@ def refine_files(
         if os.path.realpath(output) in taken:
             raise ValueError(f"{output} is also an input or another output; choose a new name")
         taken.add(os.path.realpath(output))
-    parameters = call("parameter-file", args=choose_options({**settings, "kind": kind})).result
+    choice = choose_options({**settings, "kind": kind})
+    parameters = call("parameter-file", args=choice).result
+    pairs = offered(list(zip(*paths[:2], strict=True)))
+    dataset = delayed(functools.partial(_settle_files, pairs, choice))()
     triples = db.from_sequence(zip(*paths, strict=True), partition_size=1 + len(paths[0]) // 4096)
-    return triples.starmap(_refine_file, parameters=parameters, threads=settings.get("threads"))
+    threads = settings.get("threads")
+    return triples.starmap(_refine_file, parameters=parameters, dataset=dataset, threads=threads)
+
+
+def _settle_files(pairs: list[tuple[str, str]], choice: dict[str, Any]) -> str:
+    try:
+        return json.dumps(call("settle", args={**choice, "files": pairs}).result)
+    except ValueError:
+        return "null"  # each file reports it
 
 
 def _refine_file(
-    image: str, scores: str, output: str, parameters: str, threads: int | None
+    image: str, scores: str, output: str, parameters: str, dataset: str, threads: int | None
 ) -> Outcome:
     with tempfile.TemporaryDirectory() as folder:
         config = Path(folder, "parameters.toml")
         config.write_text(parameters, encoding="utf-8")
         flags = ["--config", config, "--threads", str(threads or _helpers.default_threads())]
+        flags += ["--dataset", dataset]
         command = [binary(), "refine", image, scores, "-o", output, *map(str, flags)]
         done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
     if done.returncode not in (0, 1, 2):  # no fault of the file, so Dask may retry it

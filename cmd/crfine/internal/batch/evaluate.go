@@ -41,6 +41,8 @@ type Tally struct {
 	Images    []metric.Counts
 	labels    [][]int
 	confusion confusion
+	// channelPixels counts the pixels of all masks that were scored, if each channel has one.
+	channelPixels float64
 
 	mutex sync.Mutex
 }
@@ -57,7 +59,42 @@ func (t *Tally) add(image int, predicted, actual []field.Label, shape field.Shap
 		return err
 	}
 	boundaries, err := metric.CountBoundary(predicted, actual, shape, metric.Void, cmp.Or(width, metric.BoundaryWidth(shape)))
-	own, meetings := occurring.In(regions), confusionOf(predicted, actual)
+	t.merge(image, regions, boundaries, confusionOf(predicted, actual), 0)
+	return err
+}
+
+// addChannels is add for an image that has a mask for each channel.
+func (t *Tally) addChannels(image int, predicted, actual []field.Label, shape field.Shape, width int) error {
+	var pixels float64
+	regions, err := metric.CountChannels(predicted, actual, shape.Pixels(), func(predicted, actual []field.Label) (metric.Counts, error) {
+		counts, err := metric.Count(predicted, actual, metric.Void)
+		pixels += counts.Class(0).True + counts.Class(1).True
+		return counts, err
+	})
+	if err != nil {
+		return err
+	}
+	boundaries, err := metric.CountChannels(predicted, actual, shape.Pixels(), func(predicted, actual []field.Label) (metric.Counts, error) {
+		return metric.CountBoundary(predicted, actual, shape, metric.Void, cmp.Or(width, metric.BoundaryWidth(shape)))
+	})
+	t.merge(image, regions, boundaries, nil, pixels)
+	return err
+}
+
+// accuracy returns the share of pixels that are right, in all the masks of their channels if they have several.
+func (t *Tally) accuracy() float64 {
+	if t.channelPixels == 0 {
+		return t.Regions.Accuracy()
+	}
+	wrong := 0.0
+	for _, class := range t.Regions {
+		wrong += class.Predicted + class.True - 2*class.Correct
+	}
+	return 1 - wrong/t.channelPixels
+}
+
+func (t *Tally) merge(image int, regions, boundaries metric.Counts, meetings confusion, channelPixels float64) {
+	own := occurring.In(regions)
 	t.Images[image], t.labels[image] = own.Classes, own.Labels
 	// The counts are whole numbers, so their order does not change the sums.
 	t.mutex.Lock()
@@ -65,7 +102,7 @@ func (t *Tally) add(image int, predicted, actual []field.Label, shape field.Shap
 	t.Regions.Merge(regions)
 	t.Boundaries.Merge(boundaries)
 	t.confusion.merge(meetings)
-	return err
+	t.channelPixels += channelPixels
 }
 
 // Run counts all pairs. If any fails there is no tally, since a score of the
@@ -114,6 +151,9 @@ func (e Evaluation) Run(ctx context.Context, messages io.Writer) (*Tally, error)
 	if err := errors.Join(err, firstFew(failures)); err != nil {
 		return nil, err
 	}
+	if e.Reading.Multilabel {
+		return tally, nil
+	}
 	if err := tally.checkPalettes(palettes); err != nil {
 		return nil, err
 	}
@@ -135,6 +175,12 @@ func (e Evaluation) count(ctx context.Context, t *Tally, i int, predictions, tru
 		return palettes, err
 	}
 	defer pool.Put(actual)
+	if e.Reading.Multilabel {
+		if err = t.addChannels(i, predicted, actual, style.Shape, e.BoundaryWidth); err != nil {
+			err = fmt.Errorf("%s and %s: %w", paths[0], paths[1], err)
+		}
+		return palettes, err
+	}
 	return [2]field.Palette{style.Palette, truePalette}, t.add(i, predicted, actual, style.Shape, e.BoundaryWidth)
 }
 

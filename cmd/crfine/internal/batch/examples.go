@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 
 	"github.com/crfine/crfine"
@@ -53,6 +54,7 @@ func OpenDataset(ctx context.Context, r formats.Reading, operands []string, p cr
 
 func survey(ctx context.Context, r formats.Reading, pairing *paired, p crfine.Params, messages io.Writer) (d *Dataset, err error) {
 	p.Dataset, err = settle(ctx, pairing, fileSet.files, r, p, messages)
+	r.Multilabel = p.Multilabel
 	d = &Dataset{paired: pairing, reading: r, params: p}
 	if err == nil && len(pairing.Sets[0].Paths) > 2 {
 		limit := fileio.Limit(int64(p.Budget()))
@@ -60,6 +62,20 @@ func survey(ctx context.Context, r formats.Reading, pairing *paired, p crfine.Pa
 		d.scores = sync.OnceValue(func() formats.Masks { return r.Survey(ctx, pairing.column(1), p.Ignore, limit) })
 	}
 	return d, err
+}
+
+// highestLabel returns that of a case's masks, as far as its channels tell.
+func (d *Dataset) highestLabel(c *files.Case) int {
+	switch p, channels := d.params, c.Input.Scores.Shape[0]; {
+	case p.Multilabel, p.Dataset != nil && p.Dataset.Account.Form == "cut-out":
+		return 1
+	case len(p.IDs) > 0:
+		return slices.Max(p.IDs)
+	case p.Background != nil:
+		return channels
+	default:
+		return channels - 1
+	}
 }
 
 // example reads set i into memory. It is safe for concurrent use.
@@ -79,14 +95,14 @@ func (d *Dataset) read(ctx context.Context, set fileSet, reserve fileio.Reserve)
 	if len(set.Paths) < 3 {
 		return e, nil
 	}
-	if err := d.truth.Suits(c.Input.Scores.Shape[0] - 1); err != nil {
+	if err := d.truth.Suits(d.highestLabel(c)); err != nil {
 		return nil, fmt.Errorf("%s: %w", set.Paths[2], err)
 	}
 	if e.Truth, e.truthPalette, err = d.truth.ReadOn(ctx, set.Paths[2], c.Style, set.Paths[0]); err != nil {
 		return nil, err
 	}
 	// Results keep the ids of hard labels, so if those are black and white, the truth must be too.
-	if kind := c.Adapt(d.params).Kind; c.Input.Scores.Shape[0] == 1 && (kind == field.Auto || kind == field.Labels) && d.scores().Object != 0 {
+	if kind := c.Adapt(d.params).Kind; c.Input.Scores.Shape[0] == 1 && !d.params.Multilabel && d.params.Background == nil && (kind == field.Auto || kind == field.Labels) && d.scores().Object != 0 {
 		white := d.scores().Object
 		for i, label := range e.Truth {
 			e.Truth[i] = pick(label == 1, white, label)

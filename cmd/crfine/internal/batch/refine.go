@@ -41,13 +41,18 @@ type Refinement struct {
 
 // Job returns the batch that does the refinement.
 func (r Refinement) Job(version string, messages io.Writer) (*Job, error) {
+	if r.Params.Multilabel && r.Overlay != "" {
+		return nil, WrongCall("an overlay shows one label for each pixel, and multilabel gives several; leave out --overlay, or set background in place of multilabel")
+	}
 	settings, err := describeSettings(version, r.Params, r.Reading, len(r.Image), r.Pins != "", r.Valid != "", r.Format, r.ProbsFormat, r.Names.ByLabel)
 	if err != nil {
 		return nil, err
 	}
 	operands := slices.Concat([]string{r.Image[0], r.Scores}, r.Image[1:], []string{r.Pins, r.Valid})
 	arrays := []string{fileio.NumPy, fileio.NumPyZip, fileio.NIfTI, fileio.NIfTIGzip}
-	mask := destination{maskRole, r.Mask, append([]string{fileio.PNG, fileio.JSON}, arrays...), func(set fileSet) []string { return likelyExtensions(set, fileio.PNG) }}.formatted(r.Format)
+	mask := destination{maskRole, r.Mask, append([]string{fileio.PNG, fileio.JSON}, arrays...), func(set fileSet) []string {
+		return likelyExtensions(set, pick(r.Params.Multilabel, fileio.NumPy, fileio.PNG))
+	}}.formatted(r.Format)
 	return &Job{
 		Verb:     "refining",
 		Operands: slices.DeleteFunc(operands, func(path string) bool { return path == "" }),

@@ -69,6 +69,9 @@ func usualExtensions(set fileSet, style formats.Style) (mask, probs string) {
 func (w *writer) create(t *task) error {
 	meaning := w.plan.Meaning
 	maskExtension, probsExtension := usualExtensions(t.fileSet, w.Style)
+	if meaning.Multilabel { // a picture has no room for channels
+		maskExtension = probsExtension
+	}
 	return cmp.Or(
 		t.write(maskRole, t.extension(maskRole, maskExtension), func(file formats.File) (err error) {
 			w.mask, err = formats.NewMaskWriter(file, w.MaskStyle(meaning), meaning.HighestID())

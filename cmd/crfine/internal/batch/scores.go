@@ -54,7 +54,7 @@ func (t *Tally) Scores() Scores {
 		Images:      len(t.Sets),
 		DatasetMIoU: Percent(metric.DatasetMIoU([]metric.Counts{regions})), ImageMIoU: Percent(metric.ImageMIoU(t.Images)),
 		Dice: Percent(metric.DatasetDice([]metric.Counts{regions})), ImageDice: Percent(metric.ImageDice(t.Images)),
-		PixelAccuracy: Percent(regions.Accuracy()), BoundaryIoU: Percent(metric.DatasetMIoU([]metric.Counts{boundaries})),
+		PixelAccuracy: Percent(t.accuracy()), BoundaryIoU: Percent(metric.DatasetMIoU([]metric.Counts{boundaries})),
 		MIoUByImage: map[string]Percent{}, Unpaired: append([]string{}, t.Unpaired...),
 	}
 	for k, class := range regions {

@@ -17,10 +17,10 @@ import (
 func leaveAbove(p crfine.Params) int64 { return min(64<<20, int64(p.Budget())/32) }
 
 // settle finds how the sets of some folders are read, and tells messages. It looks at the
-// whole list, so that shards and resumed runs agree. The result is nil for single files.
+// whole list, so that shards and resumed runs agree. Single files keep that of the settings.
 func settle(ctx context.Context, pairing *paired, pathsOf func(fileSet) formats.Paths, r formats.Reading, p crfine.Params, messages io.Writer) (*field.Dataset, error) {
 	if !pairing.Folders {
-		return nil, nil
+		return p.Dataset, nil
 	}
 	var stored *field.Layout
 	dataset, err := crfine.Settle(ctx, len(pairing.Sets), func(i int, look func(crfine.Input, crfine.Params) error) error {
@@ -45,6 +45,15 @@ func settle(ctx context.Context, pairing *paired, pathsOf func(fileSet) formats.
 		printReading(messages, dataset.Account)
 	}
 	return dataset, nil
+}
+
+// SettleFiles finds how pairs of an image and its scores are read, for runs that each refine one.
+func SettleFiles(ctx context.Context, pairs [][2]string, p crfine.Params) (*field.Dataset, error) {
+	list := &paired{Folders: true}
+	for _, pair := range pairs {
+		list.Sets = append(list.Sets, fileSet{Paths: pair[:]})
+	}
+	return settle(ctx, list, fileSet.files, formats.Reading{}, p, io.Discard)
 }
 
 func printReading(w io.Writer, a field.Account) { fmt.Fprintf(w, "reading: %v\n", a) }

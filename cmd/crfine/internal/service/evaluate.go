@@ -19,6 +19,7 @@ func evaluate(ctx context.Context, call *Call) (any, error) {
 		Ignore        *int             `json:"ignore"`
 		BoundaryWidth int              `json:"boundary_width"`
 		TruthMap      formats.TruthMap `json:"truth_map"`
+		Multilabel    bool             `json:"multilabel"`
 	}
 	if err := call.Args(&args); err != nil {
 		return nil, err
@@ -29,7 +30,7 @@ func evaluate(ctx context.Context, call *Call) (any, error) {
 	var notes strings.Builder
 	tally, err := batch.Evaluation{
 		Predictions: args.Paths[0], Truth: args.Paths[1], Ignore: args.Ignore, BoundaryWidth: args.BoundaryWidth,
-		Reading: formats.Reading{TruthMap: args.TruthMap}, Budget: int64(crfine.ResourceParams{}.Budget()),
+		Reading: formats.Reading{TruthMap: args.TruthMap, Multilabel: args.Multilabel}, Budget: int64(crfine.ResourceParams{}.Budget()),
 	}.Run(ctx, &notes)
 	if err != nil {
 		return nil, err

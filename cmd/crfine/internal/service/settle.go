@@ -5,17 +5,19 @@ import (
 	"fmt"
 
 	"github.com/crfine/crfine"
+	"github.com/crfine/crfine/cmd/crfine/internal/batch"
 	"github.com/crfine/crfine/field"
 )
 
 func init() { Register("settle", settle) }
 
 // settle finds how a batch is read. Item i is the arrays "image i", "scores i" and perhaps
-// "valid i", which stay in Python. The result is for the Dataset of later calls' Choice.
+// "valid i", which stay in Python, or else a pair of files. The result is for the Dataset of later calls' Choice.
 func settle(ctx context.Context, call *Call) (any, error) {
 	var args struct {
 		Choice
 		Items int
+		Files [][2]string
 	}
 	if err := call.Args(&args); err != nil {
 		return nil, err
@@ -23,6 +25,9 @@ func settle(ctx context.Context, call *Call) (any, error) {
 	p, err := args.Params()
 	if err != nil {
 		return nil, err
+	}
+	if args.Files != nil {
+		return batch.SettleFiles(ctx, args.Files, p)
 	}
 	return crfine.Settle(ctx, args.Items, func(i int, look func(crfine.Input, crfine.Params) error) (err error) {
 		var in crfine.Input
