@@ -57,7 +57,7 @@ fuzz:
 	grep -rE '^func Fuzz' --include='*_test.go' . | sed -E 's|/[^/]*:func (Fuzz[A-Za-z0-9]*).*| \1|' | \
 	while read -r package target; do go test $$package -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) || exit 1; done
 
-# make bench DATA=folder ARGS="voc --limit 20"
+# make bench DATA=folder ARGS="sets --limit 2"
 bench: $(VENV)
 	$(BIN)/pip install --quiet -e '.[bench]'
 	$(BIN)/python -m bench $(DATA) $(ARGS)

@@ -39,6 +39,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--limit", type=int, metavar="N", help="at most N inputs for each row")
     parser.add_argument("--quick", dest="limit", action="store_const", const=3, help="--limit 3")
     parser.add_argument("--all", action="store_true", help="lift the rows' own limits on inputs")
+    parser.add_argument("--avx2", action="store_true", help="turn AVX-512 off in crfine")
     parser.add_argument("--json", action="store_true", help="print a JSON object for each row")
     arguments = parser.parse_args()
     if not arguments.data.is_dir():
@@ -54,12 +55,22 @@ def line(summary: dict[str, Any]) -> str:
     return f"| {' | '.join(cells)} |"
 
 
+def turn_avx512_off() -> None:
+    """Go reads this in every program started from here on."""
+    os.environ["GODEBUG"] = "cpu.avx512f=off"
+    processor = Path("/proc/cpuinfo")
+    if processor.exists() and "avx512f" not in processor.read_text():
+        print("this processor has no AVX-512, so --avx2 changes nothing", file=sys.stderr)
+
+
 def main() -> None:
     for module in pkgutil.iter_modules([str(ROOT / "bench")]):
         if not module.name.startswith("_"):
             importlib.import_module(f"bench.{module.name}")
     arguments = parse_arguments()
     os.environ["CRFINE_BINARY"] = str(go_build())
+    if arguments.avx2:
+        turn_avx512_off()
     if not arguments.json:
         print(f"| {' | '.join(title for title, _ in COLUMNS.values())} |")
         print("| --- " * len(COLUMNS) + "|")
@@ -73,7 +84,7 @@ def main() -> None:
                 print(f"skipped {name}: {missing}", file=sys.stderr)
                 continue
         for row in rows:
-            print((json.dumps if arguments.json else line)(row.summary()), flush=True)
+            print((json.dumps if arguments.json else line)(row), flush=True)
 
 
 if __name__ == "__main__":

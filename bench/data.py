@@ -37,14 +37,25 @@ class Photo:
 
     @functools.cached_property
     def logits(self) -> NDArray[np.float32]:
-        """(K, H, W), at the photo's size."""
-        return resize(np.load(self.logits_path), self.image.shape[:2])
+        """(K, H, W), at the photo's size. One channel becomes a background and an object."""
+        logits = resize(read_logits(self.logits_path), self.image.shape[:2])
+        return logits if len(logits) > 1 else np.concatenate([np.zeros_like(logits), logits])
 
     @functools.cached_property
     def probs(self) -> NDArray[np.float32]:
         """(K, H, W)."""
         exponentials = np.exp(self.logits - self.logits.max(0))
         return np.asarray(exponentials / exponentials.sum(0))
+
+
+def read_logits(path: Path) -> NDArray[np.float32]:
+    """Return (K, h, w) logits from an array of them, or from a grey map of probabilities."""
+    if path.suffix == ".png":
+        grey = (np.array(Image.open(path).convert("L")) + 0.5) / 256
+        return np.asarray(np.log(grey / (1 - grey))[None], np.float32)
+    stored: Any = np.load(path)
+    logits = np.asarray(stored[stored.files[0]] if path.suffix == ".npz" else stored, np.float32)
+    return logits.reshape(-1, *logits.shape[-2:])
 
 
 def resize(scores: NDArray[Any], shape: Sequence[int]) -> NDArray[np.float32]:
@@ -56,7 +67,7 @@ def resize(scores: NDArray[Any], shape: Sequence[int]) -> NDArray[np.float32]:
 
 @dataclass
 class Data:
-    """A folder with voc/images and voc/logits, and whatever else a benchmark names."""
+    """A folder with voc/{images,logits}, suite/NAME/{images,scores}, and what benchmarks name."""
 
     root: Path
     scratch: Path
@@ -71,11 +82,12 @@ class Data:
         count = min(len(items), most or len(items), self.limit or len(items))
         return [items[i * len(items) // count] for i in range(count)]
 
-    def photos(self, most: int | None = None) -> Iterator[Photo]:
-        """Yield the VOC photos."""
-        folder = self.root / "voc/images"
-        for path in self.some(sorted(p for p in folder.iterdir() if p.suffix == ".jpg"), most):
-            yield Photo(path, self.root / "voc/logits" / f"{path.stem}.npy")
+    def photos(self, most: int | None = None, name: str = "voc") -> Iterator[Photo]:
+        """Yield the photos of VOC, or of a set of the suite."""
+        folder = self.root / ("voc/logits" if name == "voc" else f"suite/{name}/scores")
+        images = {path.stem: path for path in (folder.parent / "images").iterdir()}
+        for path in self.some(sorted(p for p in folder.iterdir() if p.stem in images), most):
+            yield Photo(images[path.stem], path)
 
 
 @functools.cache

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import multiprocessing
+import subprocess
+import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
@@ -13,8 +15,9 @@ from PIL import Image
 
 import crfine
 from bench.data import Data, Photo, resize
-from bench.harness import Case, Run, Timed, Warm, benchmark
+from bench.harness import Case, Run, Timed, benchmark
 from bench.interfaces import in_go, refine_three_ways
+from crfine._engine import call
 from crfine.pydensecrf import densecrf as drop_in
 
 ITERATIONS = 10
@@ -52,32 +55,27 @@ def peer(case: Problem, preset: str) -> Run:
     return partial(infer, densecrf, case, preset)
 
 
-def refine(case: Problem, preset: str) -> Any:
-    options: dict[str, Any] = {"preset": preset, "iterations": ITERATIONS}
+def refine(case: Problem, preset: str, **settings: Any) -> Any:
+    options: dict[str, Any] = {"preset": preset, "iterations": ITERATIONS, **settings}
     return crfine.refine(case.image, energies=case.energies, **options).labels
 
 
-def infer_in_go(case: Problem, preset: str, solver: str, threads: int) -> Timed:
-    settings: dict[str, Any] = {"solver": solver, "iterations": ITERATIONS, "threads": threads}
-    run = in_go("infer", case.image, case.energies, preset=preset, kind="energies", **settings)
-    # Another solver has another answer, which pydensecrf cannot check.
-    return run if solver == "mf" else Timed(run.seconds)
+def infer_in_go(case: Problem, preset: str, threads: int) -> Timed:
+    settings: dict[str, Any] = {"iterations": ITERATIONS, "threads": threads}
+    return in_go("infer", case.image, case.energies, preset=preset, kind="energies", **settings)
 
 
 @benchmark("photos", peer="pydensecrf")
 def photos(data: Data) -> Iterator[Case]:
-    for photo in data.photos():
+    """VOC through each interface."""
+    for photo in data.photos(21):
         case = problem(photo.image, photo.logits)
         for preset in KERNELS:
-            go = partial(infer_in_go, case, preset)
             ways: dict[str, Run] = {
-                "Go, mf, 2 threads": partial(go, "mf", 2),
-                "Go, mf, 1 thread": partial(go, "mf", 1),
-                "Go, l2fw, 2 threads": partial(go, "l2fw", 2),
-                "Go, l2fw, 1 thread": partial(go, "l2fw", 1),
+                "Go, 2 threads": partial(infer_in_go, case, preset, 2),
+                "Go, 1 thread": partial(infer_in_go, case, preset, 1),
                 "crfine.refine": partial(refine, case, preset),
                 "drop-in": partial(infer, drop_in, case, preset),
-                "drop-in, size seen before": Warm(partial(infer, drop_in, case, preset)),
             }
             yield Case(ways, peer(case, preset), f"{preset} kernels")
 
@@ -103,6 +101,25 @@ def tiles(data: Data) -> Iterator[Case]:
         options = {"preset": "deeplab", "memory": "256MiB"}
         ways = refine_three_ways(data, case.image, case.energies, "energies", **options)
         yield Case(ways, peer(case, "deeplab"), "1536 × 1024 in 256 MiB", warm_up=False)
+
+
+@benchmark("busy", peer="crfine on one thread")
+def busy(data: Data) -> Iterator[Case]:
+    """The default threads while another process holds a core. A run of photos hides no stall."""
+    batch = [problem(photo.image, photo.logits) for photo in data.photos(12)]
+
+    def refine_all(preset: str, **settings: Any) -> Any:
+        call("drop_spares")
+        return np.concatenate([refine(case, preset, **settings).ravel() for case in batch])
+
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as other:
+        try:
+            for _ in data.some(range(7)):
+                for preset in KERNELS:
+                    ours, label = partial(refine_all, preset), f"{len(batch)} photos, {preset}"
+                    yield Case(ours, partial(ours, threads=1), label)
+        finally:
+            other.kill()
 
 
 @benchmark("pool", peer="crfine in a plain loop")
@@ -174,7 +191,6 @@ def untuned(name: str, *inputs: tuple[str, int, Callable[[Photo], Problem]]) -> 
 
 
 untuned("small", *((f"{side} × {side}", 21, partial(centre, side=side)) for side in (32, 128)))
-untuned("large", ("2048 × 1024, 19 labels", 1, lambda p: scaled(p, 2048, 1024, 19)))
 untuned("4k", ("3840 × 2160, 21 labels", 1, lambda p: scaled(p, 3840, 2160, 21)))
 untuned(
     "labels",

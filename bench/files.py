@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import multiprocessing
 import os
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -17,11 +18,10 @@ from PIL import Image
 
 import crfine
 from bench.data import Data, Photo
-from bench.dense import KERNELS
-from bench.harness import Case, benchmark
+from bench.dense import ITERATIONS, KERNELS
+from bench.harness import Case, Timed, benchmark
 from bench.interfaces import in_go, refine_three_ways, run_crfine, three_ways
 
-PRESETS = {"deeplab": (*KERNELS["deeplab"], 10), "pydensecrf": (*KERNELS["pydensecrf"], 5)}
 CORES = os.cpu_count() or 1
 
 
@@ -39,7 +39,7 @@ def refine_photo(preset: str, out: Path, photo: Photo) -> None:
     import pydensecrf.densecrf as dcrf
 
     cv2.setNumThreads(1)
-    sigma, weight, wide_sigma, colour_sigma, wide_weight, iterations = PRESETS[preset]
+    sigma, weight, wide_sigma, colour_sigma, wide_weight = KERNELS[preset]
     height, width = photo.image.shape[:2]
     coarse = -np.load(photo.logits_path).astype(np.float32)
     unary = np.stack([cv2.resize(plane, (width, height)).ravel() for plane in coarse])
@@ -47,7 +47,7 @@ def refine_photo(preset: str, out: Path, photo: Photo) -> None:
     model.setUnaryEnergy(unary)
     model.addPairwiseGaussian(sigma, compat=weight)
     model.addPairwiseBilateral(wide_sigma, colour_sigma, photo.image, compat=wide_weight)
-    labels = np.argmax(model.inference(iterations), 0).reshape(height, width)
+    labels = np.argmax(model.inference(ITERATIONS), 0).reshape(height, width)
     Image.fromarray(labels.astype(np.uint8)).save(out / f"{photo.image_path.stem}.png")
 
 
@@ -58,8 +58,9 @@ def refine_on_pool(preset: str, out: Path, photos: list[Photo]) -> Path:
     return out
 
 
-def refine_folder(preset: str, images: Path, logits: Path, out: Path) -> Path:
-    run_crfine("refine", images, logits, "-o", out, "--preset", preset, "--force")
+def refine_files(preset: str, images: Path, logits: Path, out: Path) -> Path:
+    settings = f"--preset={preset}", f"--iterations={ITERATIONS}"
+    run_crfine("refine", images, logits, "-o", out, *settings, "--force")
     return out
 
 
@@ -79,9 +80,9 @@ def folder(data: Data) -> Iterator[Case]:
     photos = list(data.photos(40))
     images = link_all(data.scratch / "images", [photo.image_path for photo in photos])
     logits = link_all(data.scratch / "logits", [photo.logits_path for photo in photos])
-    for preset in PRESETS:
+    for preset in KERNELS:
         yield Case(
-            ours=partial(refine_folder, preset, images, logits, data.scratch / "ours"),
+            ours=partial(refine_files, preset, images, logits, data.scratch / "ours"),
             peer=partial(refine_on_pool, preset, data.scratch / "peer", photos),
             label=f"{len(photos)} photos, {preset}",
             agreement=worst_mask,
@@ -188,26 +189,39 @@ def mirrored(path: Path) -> NDArray[Any]:
 def refine_volume(preset: str, image: NDArray[np.uint8], unary: NDArray[np.float32]) -> Any:
     import pydensecrf.densecrf as dcrf
 
-    sigma, weight, wide_sigma, colour_sigma, wide_weight, iterations = PRESETS[preset]
+    sigma, weight, wide_sigma, colour_sigma, wide_weight = KERNELS[preset]
     position = np.indices(image.shape, np.float32).reshape(3, -1)[::-1]
     colour = image.reshape(1, -1).astype(np.float32)
     model = dcrf.DenseCRF(image.size, len(unary))
     model.setUnaryEnergy(unary.reshape(len(unary), -1))
     model.addPairwiseEnergy(position / sigma, compat=weight)
     model.addPairwiseEnergy(np.vstack([position / wide_sigma, colour / colour_sigma]), wide_weight)
-    return np.argmax(model.inference(iterations), 0)
+    return np.argmax(model.inference(ITERATIONS), 0)
 
 
 @benchmark("volume", peer="pydensecrf")
 def volume(data: Data) -> Iterator[Case]:
-    """An MRI volume of 120 × 150 × 100 with two labels, in memory."""
+    """An MRI volume of 120 × 150 × 100 with two labels."""
+    import nibabel as nib
     import pydensecrf.densecrf  # noqa: F401
 
     scan = mirrored(data.root / "volume/atp_image.nii.gz")
     image = (255 * (scan / scan.max())).astype(np.uint8)
     inside = mirrored(data.root / "volume/atp_prob.nii.gz").clip(1e-5, 1 - 1e-5)
     unary = -np.log([1 - inside, inside]).astype(np.float32)
-    for preset in PRESETS:
-        ways = refine_three_ways(data, image, unary, "energies", preset=preset, spacing=(1, 1, 1))
+    paths = [data.scratch / f"{name}.nii.gz" for name in ("scan", "inside", "mask")]
+    nifti: Any = nib.Nifti1Image
+    for path, voxels in zip(paths, (image, inside.astype(np.float32)), strict=False):
+        nifti(voxels.T, np.eye(4)).to_filename(path)
+
+    def refine_nifti(preset: str) -> Timed:
+        start = time.perf_counter()
+        refine_files(preset, *paths)
+        return Timed(time.perf_counter() - start, np.asarray(nifti.load(paths[2]).dataobj).T)
+
+    for preset in KERNELS:
+        settings = {"preset": preset, "iterations": ITERATIONS, "spacing": (1, 1, 1)}
+        ways = refine_three_ways(data, image, unary, "energies", **settings)
+        ways["command, .nii.gz"] = partial(refine_nifti, preset)
         for _ in data.some(range(3)):
             yield Case(ways, partial(refine_volume, preset, image, unary), preset)

@@ -35,16 +35,6 @@ class Timed(NamedTuple):
     value: Any = None
 
 
-@dataclass
-class Warm:
-    """A run that may use the spatial kernel which the run before it left in Python's helper."""
-
-    run: Run
-
-    def __call__(self) -> Any:
-        return self.run()
-
-
 def same_labels(ours: Any, peer: Any) -> float | None:
     """Return the percentage of equal labels. Floats are (K, ...) scores, and give their argmax."""
     if ours is None or peer is None:
@@ -66,6 +56,8 @@ class Case:
     agreement: Callable[[Any, Any], float | None] | None = same_labels
     warm_up: bool = True
     """False for runs so long that a first, untimed one would change nothing."""
+    mean_of: str = ""
+    """Rows that share this name get one more, with their geometric mean."""
 
 
 @dataclass
@@ -74,6 +66,7 @@ class Row:
 
     name: str
     peer: str
+    mean_of: str = ""
     ours_seconds: list[float] = field(default_factory=list)
     peer_seconds: list[float] = field(default_factory=list)
     agreements: list[float] = field(default_factory=list)
@@ -91,6 +84,20 @@ class Row:
             "least_ratio": min(ratios, default=None),
             "least_agreement": min(self.agreements, default=None),
         }
+
+
+def geometric_mean(name: str, rows: list[Row]) -> dict[str, Any]:
+    """Summarize rows that have a peer. The least ratio is that of the worst row."""
+    parts = [row.summary() for row in rows]
+    means = ("crfine_ms", "peer_ms", "ratio")
+    return {
+        **parts[0],
+        **{key: statistics.geometric_mean(part[key] for part in parts) for key in means},
+        "row": name,
+        "cases": sum(part["cases"] for part in parts),
+        "least_ratio": min(part["ratio"] for part in parts),
+        "least_agreement": min((a for row in rows for a in row.agreements), default=None),
+    }
 
 
 class Benchmark(NamedTuple):
@@ -114,12 +121,12 @@ def benchmark(name: str, peer: str = "") -> Callable[[Callable[[Data], Iterable[
     return register
 
 
-def measure(bench: Benchmark, data: Data, only: str = "") -> list[Row]:
-    """Run the rows of a benchmark whose names contain `only`.
+def measure(bench: Benchmark, data: Data, only: str = "") -> list[dict[str, Any]]:
+    """Run the rows of a benchmark whose names contain `only`, and summarize them.
 
     Ours runs once untimed before a row's first case, which starts its helper process. So does
     a peer that takes under a tenth of a second. The helper drops the kernels that it has kept
-    before each timing, so no row gains from the one before it unless it is `Warm`.
+    before each timing, so no row gains from the one before it.
     """
     rows: dict[str, Row] = {}
     for case in bench.cases(data):
@@ -132,13 +139,16 @@ def measure(bench: Benchmark, data: Data, only: str = "") -> list[Row]:
             peer = _time(case.peer)
         for name, run in named.items():
             if name not in rows:
-                rows[name] = Row(name, bench.peer)
+                rows[name] = Row(name, bench.peer, case.mean_of)
                 if case.warm_up:
                     run()
-            if not isinstance(run, Warm):
-                call("drop_spares")
+            call("drop_spares")
             _record(rows[name], _time(run), peer, case)
-    return list(rows.values())
+    summaries = [row.summary() for row in rows.values()]
+    for group in dict.fromkeys(row.mean_of for row in rows.values() if row.mean_of):
+        members = [row for row in rows.values() if row.mean_of == group]
+        summaries.append(geometric_mean(f"{bench.name}, geometric mean, {group}", members))
+    return summaries
 
 
 def _time(run: Run) -> Timed:

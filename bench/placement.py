@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from bench.data import go_build, resize
+from bench.data import go_build, read_logits, resize
 
 PHOTOS_IN_A_FOLDER = 12
 SIDE = 128
@@ -50,12 +50,7 @@ def sets_in(data: Path) -> dict[str, list[Pair]]:
 
 def logits_of(path: Path) -> NDArray[np.float32]:
     """Return (K, h, w) logits of the labels that win somewhere, and of label 0."""
-    if path.suffix == ".png":
-        grey = (np.array(Image.open(path).convert("L")) + 0.5) / 256
-        return np.log(grey / (1 - grey))[None].astype(np.float32)
-    stored: Any = np.load(path)
-    logits = np.float32(stored[stored.files[0]] if path.suffix == ".npz" else stored)
-    logits = logits.reshape(-1, *logits.shape[-2:])
+    logits = read_logits(path)
     return np.asarray(logits[np.union1d([0, len(logits) - 1], logits.argmax(0))])
 
 
