@@ -25,7 +25,14 @@ NOT_RUN = re.compile(
     r"(pip|make|go (install|mod|test|run \./bench)|python (-m bench|examples/)|crfine explore)\b"
 )
 FILE_NAME = re.compile(r"\.(go|py|md|json|html|toml|np[yz]|png)$")
-OTHER_PROJECTS_NAMES = {"category_id", "align_corners", "state_dict", "no_grad", "pred_masks", "functional_call"}
+OTHER_PROJECTS_NAMES = {
+    "category_id",
+    "align_corners",
+    "state_dict",
+    "no_grad",
+    "pred_masks",
+    "functional_call",
+}
 LAUNCHERS = {
     "crfine": f'"{sys.executable}" -m crfine',
     "crfine-geo": f'"{sys.executable}" -m crfine._geo_command',
