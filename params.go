@@ -15,6 +15,7 @@ import (
 // A field's toml tag is its name in parameter files and in Python; its flag has
 // dashes for the underscores.
 type Params struct {
+	WeighingParams  `section:"Weighing the scores"`
 	KernelParams    `section:"Pairwise terms"`
 	SolverParams    `section:"Solver"`
 	DecisionParams  `section:"Decision"`
@@ -38,6 +39,7 @@ func (p Params) Validate() error {
 	p = p.Fixed()
 	_, err := p.SolverOptions()
 	err = cmp.Or(
+		p.WeighingParams.validate(),
 		p.KernelParams.validate(),
 		err,
 		p.DecisionParams.validate(),

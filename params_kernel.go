@@ -10,6 +10,49 @@ import (
 	"github.com/crfine/crfine/field"
 )
 
+// WeighingParams says what is done to the scores before the solver sees them.
+// All of it is off in the presets that reproduce published settings.
+type WeighingParams struct {
+	Strength float64 `toml:"strength" help:"how much the scores are changed, under any preset: 0 leaves them as they are, 1 is the preset, 2 is twice as bold"`
+
+	EvidenceWeight     float64   `toml:"evidence_weight" help:"weight of the colour evidence, which favours the label that has a pixel's colour nearby; 0 turns it off"`
+	EvidenceSigma      []float64 `toml:"evidence_sigma" help:"how far around a pixel each label's colours are learned; one value or one per axis"`
+	EvidenceColorSigma []float64 `toml:"evidence_color_sigma" help:"how far apart colours count as alike, on a scale of 0-255; one value or one per band"`
+	EvidenceRounds     int       `toml:"evidence_rounds" help:"how often the colours are learned, each time from the last result"`
+
+	DetailWidth int     `toml:"detail_width" help:"lines and objects up to this many pixels across keep the shape that the scores give them; 0 turns it off"`
+	Prune       float64 `toml:"prune" help:"a label whose highest probability is below about this share of the best label's is penalised; 0 turns it off"`
+	Sharpness   float64 `toml:"sharpness" help:"logits whose surer pixels lead by less than this are scaled up, by 2 at most; 0 turns it off"`
+}
+
+const maxRounds, maxDetailWidth = 20, 1000
+
+func (w WeighingParams) validate() error {
+	switch {
+	case !(w.Strength >= 0 && w.Strength <= 100):
+		return fmt.Errorf("strength is %g; expected 0 to 100, where 1 is the preset", w.Strength)
+	case w.EvidenceWeight != 0 && (w.EvidenceRounds < 1 || w.EvidenceRounds > maxRounds):
+		return fmt.Errorf("evidence_rounds is %d; expected 1 to %d (to turn the evidence off, set evidence_weight to 0)", w.EvidenceRounds, maxRounds)
+	case w.DetailWidth < 0 || w.DetailWidth > maxDetailWidth:
+		return fmt.Errorf("detail_width is %d; expected up to %d pixels, or 0 to turn it off", w.DetailWidth, maxDetailWidth)
+	case !(w.Prune >= 0 && w.Prune <= 1):
+		return fmt.Errorf("prune is %g; expected a share from 0 to 1", w.Prune)
+	case !(w.Sharpness == 0 || w.Sharpness >= 1 && w.Sharpness <= 100):
+		return fmt.Errorf("sharpness is %g; expected a lead of 1 to 100 logits, or 0 to turn it off", w.Sharpness)
+	}
+	return w.evidence().validate()
+}
+
+// evidence returns the settings of the evidence, which has the widths and the weight of a kernel.
+func (w WeighingParams) evidence() Kernel {
+	return Kernel{"evidence", &w.EvidenceSigma, &w.EvidenceColorSigma, &w.EvidenceWeight, new(Compatibility)}
+}
+
+// weighs reports whether anything is done to the scores.
+func (w WeighingParams) weighs() bool {
+	return w.Strength > 0 && (w.EvidenceWeight != 0 || w.DetailWidth > 0 || w.Prune > 0 || w.Sharpness > 0)
+}
+
 // KernelParams describes the pairwise terms. Each is a Gaussian kernel times a
 // weight times a compatibility between labels, and a weight of 0 turns it off.
 //
@@ -70,6 +113,14 @@ func (k *KernelParams) all() []Kernel {
 // Kernels returns the terms that are turned on, in the order of a [Problem]'s model.
 func (k *KernelParams) Kernels() []Kernel {
 	return slices.DeleteFunc(k.all(), func(t Kernel) bool { return *t.Weight == 0 })
+}
+
+// Kernels is [KernelParams.Kernels], and is empty at a strength of 0.
+func (p *Params) Kernels() []Kernel {
+	if p.Strength == 0 {
+		return nil
+	}
+	return p.KernelParams.Kernels()
 }
 
 // normalizations is in the order of the constants of package dense.
@@ -135,12 +186,13 @@ func (t Kernel) checkSigma(suffix string, sigmas []float64, most int) error {
 }
 
 // suit checks the settings whose length depends on the input.
-func (k KernelParams) suit(axes, bands, labels int) error {
-	if n := len(k.Spacing); n > 1 && n != axes {
+func (p Params) suit(axes, bands, labels int) error {
+	if n := len(p.Spacing); n > 1 && n != axes {
 		return badSetting("spacing has %d values; expected one for each of the image's %d axes", n, axes)
 	}
-	for _, t := range k.Kernels() {
+	for _, t := range append(p.Kernels(), p.evidence()) {
 		switch {
+		case *t.Weight == 0:
 		case len(*t.Sigma) != 1 && len(*t.Sigma) != axes:
 			return badSetting("%s_sigma has %d values; expected one, or one for each of the image's %d axes", t.Name, len(*t.Sigma), axes)
 		case t.ColorSigma != nil && len(*t.ColorSigma) != 1 && len(*t.ColorSigma) != bands:

@@ -118,8 +118,8 @@ func NewPlan(ctx context.Context, layout field.Layout, in Input, p Params) (plan
 }
 
 func (p Params) measure(ctx context.Context, v field.View) (adapt.Stats, error) {
-	if p.Balance > 0 || p.MinPeak > 0 || p.ThinWidth > 0 {
-		return adapt.Measure(ctx, v, p.ThinWidth, p.Threads)
+	if p.weighs() || p.Balance > 0 || p.MinPeak > 0 || p.ThinWidth > 0 {
+		return adapt.Measure(ctx, v, p.reading(), p.Sharpness, p.ThinWidth)
 	}
 	return adapt.Stats{}, nil
 }
@@ -151,6 +151,10 @@ func (plan *Plan) job(held Bytes, want Outputs) tiling.Job {
 		}
 		j.Kernels = append(j.Kernels, kernel)
 	}
+	if p.weighs() {
+		j.Reach = p.weighing(len(j.Grid)).Reach(len(j.Grid))
+		j.Extra += adapt.Footprint(labels, len(j.Grid))
+	}
 	if !p.byArgmax() {
 		j.Extra += 32 + 6*min(labels, 16) // the undecided pixels and their options
 	}
@@ -165,6 +169,15 @@ func (plan *Plan) job(held Bytes, want Outputs) tiling.Job {
 		j.Gathered += 4 * int64(labels) * int64(j.Grid.Pixels())
 	}
 	return j
+}
+
+// weighing returns the settings as package adapt takes them, for a grid of so many axes.
+func (p Params) weighing(axes int) adapt.Options {
+	o := adapt.Options{Strength: p.Strength, Prune: p.Prune, DetailWidth: p.DetailWidth}
+	if p.EvidenceWeight != 0 {
+		o.Evidence = adapt.Evidence{Weight: p.EvidenceWeight, Sigma: p.inPixels(p.EvidenceSigma, axes), ColorSigma: p.EvidenceColorSigma, Rounds: p.EvidenceRounds}
+	}
+	return o
 }
 
 // vectors returns how many arrays with a value for each pixel and label are held at once.

@@ -12,15 +12,20 @@ import (
 
 // PresetNames lists the presets.
 func PresetNames() []string {
-	return []string{"default", "deeplab", "pydensecrf", "frank-wolfe", "mask"}
+	return []string{"default", "fast", "deeplab", "pydensecrf", "frank-wolfe", "mask"}
 }
 
-// Preset returns named settings. All but "default" are the same for every input.
+// Preset returns named settings. All but "default" and "fast" are the same for every input.
 func Preset(name string) (Params, error) {
 	var p Params
 	switch name {
 	case "default", "":
 		return Default(), nil
+	case "fast":
+		p = Default()
+		chosen := p.Fixed().WeighingParams
+		p.SpatialWeight, p.BilateralWeight, p.Iterations = 0, 0, 1
+		p.EvidenceWeight, p.EvidenceRounds, p.DetailWidth, p.Prune, p.Sharpness = 2.5, 1, chosen.DetailWidth, chosen.Prune, chosen.Sharpness
 	case "deeplab":
 		p = twoKernels(1, 3, 67, 3, 4)
 	case "pydensecrf":
@@ -43,6 +48,14 @@ const Auto = -1 << 31
 
 // Default returns the default preset. The numbers that depend on the input are [Auto].
 func Default() Params {
+	p := twoKernels(Auto, 2, Auto, Auto, 2.6)
+	p.EvidenceSigma, p.EvidenceColorSigma, p.EvidenceRounds = []float64{Auto}, []float64{Auto}, 2
+	p.EvidenceWeight, p.DetailWidth, p.Prune, p.Sharpness, p.Iterations = Auto, Auto, Auto, Auto, 5
+	return p
+}
+
+// firstDefault returns what "default" means in parameter files of version 1.
+func firstDefault() Params {
 	p := twoKernels(Auto, Auto, Auto, Auto, Auto)
 	p.Iterations, p.Balance, p.MinPeak, p.ThinWidth = Auto, 0.26, 0.6, 4
 	return p
@@ -51,6 +64,7 @@ func Default() Params {
 // twoKernels returns ten iterations of mean field and an argmax, under a spatial and a bilateral kernel.
 func twoKernels(spatialSigma, spatialWeight, bilateralSigma, colorSigma, bilateralWeight float64) Params {
 	return Params{
+		WeighingParams: WeighingParams{Strength: 1, EvidenceSigma: []float64{110}, EvidenceColorSigma: []float64{5.5}, EvidenceRounds: 1},
 		KernelParams: KernelParams{
 			SpatialSigma: []float64{spatialSigma}, SpatialWeight: spatialWeight,
 			BilateralSigma: []float64{bilateralSigma}, BilateralColorSigma: []float64{colorSigma}, BilateralWeight: bilateralWeight,
@@ -69,6 +83,7 @@ func (p Params) Fixed() Params { return p.suited(adapt.Photo) }
 
 // suited returns p with the default's choice for an input in place of each [Auto].
 func (p Params) suited(input adapt.Traits) Params {
+	input.Bare = len(p.KernelParams.Kernels()) == 0
 	chosen := adapt.Settings(input)
 	maps.DeleteFunc(chosen, func(name string, _ any) bool { return !isAuto(table.Get(p, name)) })
 	_ = table.Set(&p, chosen) // the names and types are the default's own
@@ -77,7 +92,7 @@ func (p Params) suited(input adapt.Traits) Params {
 
 func isAuto(value any) bool {
 	if list, ok := value.([]float64); ok {
-		return list[0] == Auto
+		return len(list) > 0 && list[0] == Auto
 	}
 	return value == Auto || value == float64(Auto)
 }

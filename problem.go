@@ -7,9 +7,12 @@ import (
 	"hash/crc32"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/dense"
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/adapt"
 	"github.com/crfine/crfine/internal/fault"
 	"github.com/crfine/crfine/internal/pipeline"
 	"github.com/crfine/crfine/internal/tiling"
@@ -21,16 +24,20 @@ type Problem struct {
 	// may be changed between calls to Solve.
 	Params Params
 	Image  *field.Image
-	// Scores yields the unary energies.
+	// Scores yields the energies of the scores, and Unary those of the CRF: the
+	// same, weighed as [WeighingParams] says. Their slope by the former is Gain.
 	Scores *field.Scores
+	Unary  field.Source
+	Gain   float64
 	// Model has a term for each of Params.Kernels.
 	Model *dense.Model
-	// LabelWeights is what balance and min_peak multiply each label's compatibility by, or nil.
+	// LabelWeights is what strength, balance and min_peak multiply each label's compatibility by, or nil.
 	LabelWeights []float64
 
-	crf  pipeline.CRF
-	plan Plan
-	held Bytes
+	crf      pipeline.CRF
+	weighing *adapt.Weighing
+	plan     Plan
+	held     Bytes
 }
 
 // NewProblem builds the CRF for a whole input, or refuses if that does not fit
@@ -81,6 +88,13 @@ func (plan *Plan) problemOn(ctx context.Context, image *field.Image, v field.Vie
 	if plan.Meaning.Missing != nil {
 		lacking = crc32.ChecksumIEEE(field.FromSlice(image.Valid).Data)
 	}
+	if p.Strength != 1 {
+		if pr.LabelWeights == nil {
+			pr.LabelWeights = slices.Repeat([]float64{1}, pr.Scores.Labels)
+		}
+		floats.Scale(p.Strength, pr.LabelWeights)
+	}
+	variant := fmt.Sprint(table.Get(p, "nodata"), plan.Scaling, plan.Layout.ImageAxes, lacking)
 	var terms []pipeline.Term
 	for _, k := range p.Kernels() {
 		f := dense.Features{Shape: v.Window.Shape, AxisSigma: p.inPixels(*k.Sigma, len(job.Grid)), Origin: v.Window.Origin, Valid: pr.Image.Valid}
@@ -90,22 +104,39 @@ func (plan *Plan) problemOn(ctx context.Context, image *field.Image, v field.Vie
 		terms = append(terms, pipeline.Term{
 			Name: k.Name + " kernel", Features: f, Compatibility: k.weighted(pr.LabelWeights),
 			Normalization: dense.Normalization(slices.Index(normalizations, p.Normalization)),
-			Owner:         owner, Variant: fmt.Sprint(table.Get(p, "nodata"), plan.Scaling, plan.Layout.ImageAxes, lacking),
+			Owner:         owner, Variant: variant,
 		})
 	}
 	pr.crf = pipeline.CRF{Unary: pr.Scores, Scores: pr.Scores, Valid: pr.Image.Valid}
-	if err := pr.crf.Build(ctx, pipeline.Limits{Threads: p.Threads, Vertices: job.Room(v.Window.Shape.Pixels()), Keep: job.Budget / 4}, terms...); err != nil {
-		pr.crf.Close()
+	o := p.weighing(len(job.Grid))
+	o.Evidence.Owner, o.Evidence.Variant = owner, variant
+	o.Limits = pipeline.Limits{Threads: p.Threads, Vertices: job.Room(v.Window.Shape.Pixels()), Keep: job.Budget / 4}
+	if pr.weighing, err = adapt.Weigh(ctx, pr.Scores, image, v.Window.Origin, plan.Stats, o); err == nil {
+		err = pr.crf.Build(ctx, o.Limits, terms...)
+	}
+	if err != nil {
+		pr.release()
 		return nil, err
 	}
-	pr.Model = pr.crf.Model
+	if pr.Gain = 1; pr.weighing != nil {
+		pr.crf.Weigh(pr.weighing.Adjust)
+		pr.Gain = float64(pr.weighing.Gain())
+	}
+	pr.Model, pr.Unary = pr.crf.Model, pr.crf.Unary
 	return pr, nil
+}
+
+// release recycles all but the image.
+func (pr *Problem) release() {
+	if pr.crf.Close(); pr.weighing != nil {
+		pr.weighing.Release()
+	}
 }
 
 // Close recycles the problem's memory. It must not be used again.
 func (pr *Problem) Close() {
 	pr.Image.Release()
-	pr.crf.Close()
+	pr.release()
 }
 
 // Solve runs the solver and the decision. It ignores want.Sink and want.Progress.
@@ -115,7 +146,8 @@ func (pr *Problem) Solve(ctx context.Context, want Outputs) (result *Result, err
 		return nil, err
 	}
 	plan := pr.plan
-	plan.Params, plan.Params.KernelParams, want.Sink = pr.Params, pr.plan.Params.KernelParams, nil
+	plan.Params, want.Sink = pr.Params, nil
+	plan.Params.WeighingParams, plan.Params.KernelParams = pr.plan.Params.WeighingParams, pr.plan.Params.KernelParams
 	if job := plan.job(pr.held, want); job.Needs(pr.crf.Vertices()) > job.Budget {
 		return nil, tiling.Refusal("the solver "+pr.Params.Solver, job.Needs(pr.crf.Vertices()), job.Budget, "use a smaller image")
 	}

@@ -212,7 +212,7 @@ func (t tiler) solveChannels(ctx context.Context, core field.Window, owner *pipe
 			if err != nil {
 				return fmt.Errorf("channel %d: %w", k, err)
 			}
-			defer problem.crf.Close()
+			defer problem.release()
 			own, release := Outputs{Probs: want.wantsProbs(), Energy: want.Energy}.pooled(padded.Shape.Pixels(), alone.Meaning)
 			defer release()
 			if problem.crf.Join = join; k == 0 {

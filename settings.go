@@ -1,6 +1,7 @@
 package crfine
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -12,7 +13,7 @@ import (
 var table = settings.Of[Params]()
 
 // fileVersion is the version of parameter files that this release writes.
-const fileVersion = 1
+const fileVersion = 2
 
 // Get returns the value of a setting, or nil if it is unset or there is none of
 // that name. For one that is [Auto] it returns the number for a colour photo.
@@ -35,7 +36,7 @@ func (p *Params) UnmarshalJSON(object []byte) error {
 
 // ParseTOML reads and validates a parameter file. Its keys are the names of
 // settings, "version", and "preset", which supplies the settings left out. An
-// unknown key is an error.
+// unknown key is an error. In a file of version 1, the default preset is the one of that time.
 func ParseTOML(text []byte) (p Params, err error) {
 	values, err := settings.ParseTOML(text)
 	if err != nil {
@@ -44,12 +45,14 @@ func ParseTOML(text []byte) (p Params, err error) {
 	if len(values) == 0 || values["preset"] == "" {
 		return p, badSetting("the parameter file is empty, or its preset is; expected lines such as preset = 'deeplab'")
 	}
-	if version, ok := values["version"]; ok && fmt.Sprint(version) != strconv.Itoa(fileVersion) {
-		return p, badSetting("the parameter file has version %v; this crfine reads version %d, so upgrade it", version, fileVersion)
-	}
-	p = Default()
-	if name, ok := values["preset"]; ok {
-		if p, err = Preset(fmt.Sprint(name)); err != nil {
+	version, name := fmt.Sprint(cmp.Or(values["version"], any(fileVersion))), fmt.Sprint(cmp.Or(values["preset"], "default"))
+	switch {
+	case version != "1" && version != strconv.Itoa(fileVersion):
+		return p, badSetting("the parameter file has version %v; this crfine reads versions 1 to %d, so upgrade it", version, fileVersion)
+	case version == "1" && name == "default":
+		p = firstDefault()
+	default:
+		if p, err = Preset(name); err != nil {
 			return p, err
 		}
 	}

@@ -51,7 +51,7 @@ func Forward(ctx context.Context, problem *crfine.Problem, out *field.Field) (*P
 	if err != nil {
 		return nil, err
 	}
-	tape, err := layer.Record(ctx, problem.Model, problem.Scores, out)
+	tape, err := layer.Record(ctx, problem.Model, problem.Unary, out)
 	if err != nil {
 		return nil, err
 	}
@@ -78,8 +78,8 @@ func (g Gradient) Add(other Gradient) {
 // Backward takes the gradient by the log-probabilities to those by "lambda",
 // "steps" and "mix". With kernels, it adds each one's weight, and its
 // compatibility if that is set. It fills logits, unless that is nil, with the
-// gradient by the logits on the image's grid. The label weights that balance
-// and min_peak take from the scores count as constants.
+// gradient by the logits on the image's grid. What is measured from the
+// scores counts as constant: the label weights, and all that weighs the scores.
 func (p *Pass) Backward(ctx context.Context, upstream field.Source, logits *field.Field, kernels bool) (Gradient, error) {
 	params, pairwise := p.problem.Params, p.problem.Model.NewGradient()
 	to := solver.Targets{Logits: logits, FixedSteps: p.FixedSteps}
@@ -90,8 +90,8 @@ func (p *Pass) Backward(ctx context.Context, upstream field.Source, logits *fiel
 	if err != nil {
 		return nil, err
 	}
-	if logits != nil && params.Temperature != 1 {
-		vec.Scale(logits.Data, float32(1/params.Temperature), logits.Data)
+	if slope := p.problem.Gain / params.Temperature; logits != nil && slope != 1 {
+		vec.Scale(logits.Data, float32(slope), logits.Data)
 	}
 	g := Gradient{"lambda": {numbers.Lambda}, "steps": numbers.Steps, "mix": {numbers.Mix}}
 	for term, k := range params.Kernels() {

@@ -28,7 +28,7 @@ func (p photos) dense(ctx context.Context) error {
 			return learn.Problem{}, err
 		}
 		options, _ := problem.Params.SolverOptions() // NewProblem has validated them
-		crf := pipeline.CRF{Unary: problem.Scores, Scores: problem.Scores, Model: problem.Model}
+		crf := pipeline.CRF{Unary: problem.Unary, Scores: problem.Scores, Model: problem.Model}
 		model, err := crf.Plausible(ctx, options, nil)
 		if err != nil {
 			return learn.Problem{}, err

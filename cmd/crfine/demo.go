@@ -22,9 +22,6 @@ import (
 //go:embed sample
 var sample embed.FS
 
-// demoPreset has the published settings for the network that made the sample.
-const demoPreset = "deeplab"
-
 func init() { register(newDemo) }
 
 func newDemo() *cobra.Command {
@@ -57,8 +54,8 @@ the other commands on.`,
 		if err != nil {
 			return err
 		}
-		fmt.Fprintf(cmd.ErrOrStderr(), "Refined the sample in %d ms. This makes the same mask:\n  crfine refine %s %s -o %s --preset %s\nBefore and after:\n",
-			took.Milliseconds(), in(".jpg"), in(".npy"), in("-mask.png"), demoPreset)
+		fmt.Fprintf(cmd.ErrOrStderr(), "Refined the sample in %d ms. This makes the same mask:\n  crfine refine %s %s -o %s\nBefore and after:\n",
+			took.Milliseconds(), in(".jpg"), in(".npy"), in("-mask.png"))
 		_, err = fmt.Fprintln(cmd.OutOrStdout(), in("-before-after.png"))
 		return err
 	}
@@ -74,10 +71,7 @@ func copySample(name string) func(formats.File) error {
 
 // demonstrate returns how long the refinement itself took.
 func demonstrate(ctx context.Context, image, scores string, results *batch.Outputs) (time.Duration, error) {
-	params, err := crfine.Preset(demoPreset)
-	if err != nil {
-		return 0, err
-	}
+	params := crfine.Default()
 	c, err := files.Load(ctx, image, scores)
 	if err != nil {
 		return 0, err
@@ -90,7 +84,7 @@ func demonstrate(ctx context.Context, image, scores string, results *batch.Outpu
 	took := time.Since(started)
 
 	unrefined := c.Adapt(params)
-	unrefined.Iterations = 0
+	unrefined.Strength = 0
 	before, err := crfine.Refine(ctx, c.Input, unrefined, crfine.Outputs{})
 	if err != nil {
 		return 0, err
@@ -101,7 +95,7 @@ func demonstrate(ctx context.Context, image, scores string, results *batch.Outpu
 	}
 	sheet, err := report.SideBySide(after.Shape,
 		report.Panel{Caption: "before: the network's mask", Pixels: report.Overlay(photo, before.Labels, nil)},
-		report.Panel{Caption: "after: crfine refine --preset " + demoPreset, Pixels: report.Overlay(photo, after.Labels, nil)})
+		report.Panel{Caption: "after: crfine refine", Pixels: report.Overlay(photo, after.Labels, nil)})
 	if err != nil {
 		return 0, err
 	}

@@ -15,6 +15,8 @@ type Traits struct {
 	Labels, Axes, Bands int
 	// Spacing is nil if widths are in pixels.
 	Spacing []float64
+	// Bare says that every kernel has been turned off.
+	Bare bool
 }
 
 // Photo has the traits of the commonest input.
@@ -49,7 +51,14 @@ func Settings(input Traits) map[string]any {
 		}
 	}
 	width := func(pixels float64) float64 { return min(max(pixels*pixel, 1e-6), 1e9) }
+	// Whoever turns the kernels off wants the scores as they are.
+	on := 1.0
+	if input.Bare {
+		on = 0
+	}
 	return map[string]any{
+		"evidence_sigma": width(110), "evidence_color_sigma": math.Round(32*bands) / 10,
+		"evidence_weight": on * 2, "prune": on * 0.6, "sharpness": on * 8, "detail_width": int(on) * 10,
 		"spatial_sigma": width(narrow), "spatial_weight": spatial,
 		"bilateral_sigma": width(wide), "bilateral_color_sigma": color, "bilateral_weight": bilateral,
 		"iterations": iterations,

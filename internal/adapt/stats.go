@@ -23,61 +23,151 @@ const (
 	statsValues = 6 << 20
 )
 
+const (
+	// prunePenalty is in logits. It beats the lead of a label that is nowhere likely,
+	// and not that of a small sure object which a sample of the scores has missed.
+	prunePenalty float32 = 2
+	// A label that wins usualArea of the image needs a peak of prune. One with ten
+	// times as much, or more, needs areaSway less, and one with a tenth as much more.
+	usualArea, areaSway float32 = 0.01, 0.2
+	// leastContender is the peak, against the surest label's, from which a label gets evidence.
+	leastContender float32 = 0.4
+	// mostGain bounds sharpening, as scores that are unsure everywhere may be right to be.
+	mostGain float32 = 2
+	// hardLabelLead is what a hard label's lead is raised to: odds of about 20 to 1.
+	hardLabelLead float32 = 3
+)
+
+const (
+	// A sure pixel is one whose lead passes that of sureShare of leadPixels.
+	sureShare, leadPixels = 0.9, 1 << 12
+)
+
 // Stats holds, for each label, the sum and the peak of its probability
 // over a whole image. The zero value has seen no pixel.
 type Stats struct {
 	Mass, Peak []float64
+	// Area is the number of pixels that each label wins.
+	Area []float64
+	// Gain is the factor on the logits under which the rest was measured.
+	Gain float64
 	// Thickness, if measured, goes from 0 for a label drawn in thin lines to 1.
 	Thickness []float64
 }
 
 // Measure looks at the scores on their own grid, or at a regular sample of a
-// large one. Lines thinner than thinWidth pixels count as thin.
-func Measure(ctx context.Context, v field.View, thinWidth float64, threads int) (s Stats, err error) {
+// large one. Lines thinner than thinWidth pixels count as thin. Logits are
+// sharpened towards a lead of sharpness, as they are before o.Temperature.
+func Measure(ctx context.Context, v field.View, o field.Options, sharpness, thinWidth float64) (s Stats, err error) {
 	_, coarse := v.Extents()
+	threads := o.Cores
 	scores, err := v.Coarse(ctx, coarse.All(), field.SampleStep(coarse, statsValues/max(v.Meaning.Labels, v.Layout.Bands)))
 	if err != nil {
 		return s, err
 	}
 	defer scores.Release()
-	probs := scores.Probabilities()
+	energies := field.Source(scores)
 	valid, err := v.Valid(ctx, scores.Shape)
 	if err != nil {
 		return s, err
 	}
 	if valid != nil {
-		probs = blockwise.Select(probs, valid)
+		energies = blockwise.Select(energies, valid)
+	}
+	switch s.Gain = 1; {
+	case sharpness == 0 || v.Meaning.Labels < 2:
+	case v.Meaning.Kind == field.Labels:
+		s.Gain = min(sharpness, float64(hardLabelLead)) / hardLead(v.Meaning.Labels)
+	default:
+		s.Gain = min(max(sharpness/(o.Temperature*sureLead(energies)), 1), float64(mostGain))
 	}
 	// In a sample of the input, pixels have lost their neighbours.
-	if err := s.count(ctx, probs, threads); err != nil || s.Mass == nil || !coarse.Equal(v.Layout.Under(v.Window).Shape) {
+	if err := s.count(ctx, energies, threads); err != nil || s.Mass == nil || !coarse.Equal(v.Layout.Under(v.Window).Shape) {
 		return s, err
 	}
 	err = s.measureThickness(ctx, v, thinWidth, threads)
 	return s, err
 }
 
-func (s *Stats) count(ctx context.Context, probs field.Source, threads int) error {
-	pixels, labels := probs.Size()
+// sureLead returns by how much the likeliest label leads at the surer pixels.
+func sureLead(energies field.Source) float64 {
+	pixels, labels := energies.Size()
+	blocks, leads := field.Blocks(pixels), []float32{0}
+	scratch, count := make([]float32, labels*field.BlockSize), min(blocks, 64)
+	for i := range count {
+		var likeliest [field.BlockSize]field.Label
+		var lead [field.BlockSize]float32
+		block := (2*i + 1) * blocks / (2 * count)
+		start, end := field.BlockRange(block, pixels)
+		energies.ReadBlock(scratch, block)
+		findLeads(likeliest[:end-start], lead[:end-start], scratch)
+		for j := 0; j < end-start; j += 1 + count*field.BlockSize/leadPixels {
+			leads = append(leads, lead[j])
+		}
+	}
+	slices.Sort(leads)
+	return float64(leads[int(sureShare*float64(len(leads)))])
+}
+
+func (s *Stats) count(ctx context.Context, energies field.Source, threads int) error {
+	pixels, labels := energies.Size()
 	parts := make([]Stats, blockwise.Spans(pixels))
-	err := blockwise.Read(ctx, threads, probs, func(_, block int, p []float32) {
+	err := blockwise.Read(ctx, threads, energies, func(_, block int, p []float32) {
+		start, end := field.BlockRange(block, pixels)
+		part, buffer := &parts[block/blockwise.Span], [field.BlockSize]field.Label{}
+		vec.ArgMin(buffer[:], p)
+		vec.Softmax(p, p, -float32(s.Gain))
+		field.ClearPadding(p, end-start)
 		for k := range labels {
-			parts[block/blockwise.Span].add(k, float64(vec.Sum(vec.Row(p, k))), float64(vec.Max(vec.Row(p, k))))
+			part.add(k, float64(vec.Sum(vec.Row(p, k))), float64(vec.Max(vec.Row(p, k))), 0)
+		}
+		for likeliest := buffer[:end-start]; len(likeliest) > 0; {
+			run := vec.RunLength(likeliest)
+			part.Area[likeliest[0]] += float64(run)
+			likeliest = likeliest[run:]
 		}
 	})
 	for _, part := range parts {
 		for k := range part.Mass {
-			s.add(k, part.Mass[k], part.Peak[k])
+			s.add(k, part.Mass[k], part.Peak[k], part.Area[k])
 		}
 	}
 	return err
 }
 
-func (s *Stats) add(label int, mass, peak float64) {
+func (s *Stats) add(label int, mass, peak, area float64) {
 	if label == len(s.Mass) {
-		s.Mass, s.Peak = append(s.Mass, 0), append(s.Peak, 0)
+		s.Mass, s.Peak, s.Area = append(s.Mass, 0), append(s.Peak, 0), append(s.Area, 0)
 	}
 	s.Mass[label] += mass
+	s.Area[label] += area
 	s.Peak[label] = max(s.Peak[label], peak)
+}
+
+// penalties returns the energy that is added to each label that is nowhere likely.
+// A stray label is small as well as unsure, so a small one needs a higher peak.
+// The two largest are spared, so that an image keeps its only object.
+func (s Stats) penalties(prune, strength float64) []float32 {
+	penalties, surest, total := make([]float32, len(s.Peak)), slices.Max(s.Peak), floats.Sum(s.Area)
+	spared := slices.Sorted(slices.Values(s.Area))[len(s.Area)-2]
+	for k, area := range s.Area {
+		if prune > 0 && (area < spared || area == 0) {
+			needed := prune + float64(areaSway)*min(max(math.Log10(float64(usualArea)*total/area), -1), 1)
+			penalties[k] = prunePenalty * float32(strength*(1-ramp(s.Peak[k]/surest, needed-peakRamp/4, needed+peakRamp/4)))
+		}
+	}
+	return penalties
+}
+
+// contenders lists the labels that come near winning somewhere.
+func (s Stats) contenders() (labels []int) {
+	surest := slices.Max(s.Peak)
+	for k, peak := range s.Peak {
+		if peak >= float64(leastContender)*surest || s.Area[k] > 0 {
+			labels = append(labels, k)
+		}
+	}
+	return labels
 }
 
 // LabelWeights returns how strongly each label's pixels support one another, or
@@ -88,7 +178,7 @@ func (s *Stats) add(label int, mass, peak float64) {
 // network merely hesitated over, so those that are nowhere likely get no vote.
 // The thinnest label weakens all votes.
 func (s Stats) LabelWeights(balance, minPeak float64) []float64 {
-	if len(s.Mass) == 0 || slices.Max(s.Mass) == 0 {
+	if len(s.Mass) == 0 || balance == 0 && minPeak == 0 && s.Thickness == nil || slices.Max(s.Mass) == 0 {
 		return nil
 	}
 	commonest, surest := slices.Max(s.Mass), slices.Max(s.Peak)

@@ -52,7 +52,8 @@ func (d Decision) Choose(ctx context.Context, labels []field.Label, network, mar
 func (c *CRF) decide(ctx context.Context, d Decision, marginals *solver.Compact, labels []field.Label, probs *field.Field, threads int) error {
 	defer marginals.Release()
 	if probs != nil && d.Mix > 0 {
-		err := blockwise.Read(ctx, threads, d.beliefs(c.Scores.Probabilities(), probs), func(_, block int, scratch []float32) {
+		start := adjusted{c.Unary, func(energies []float32, _ int) { vec.Softmax(energies, energies, -1) }}
+		err := blockwise.Read(ctx, threads, d.beliefs(start, probs), func(_, block int, scratch []float32) {
 			probs.WriteBlock(scratch, block)
 		})
 		if err != nil {

@@ -14,6 +14,8 @@ type CRF struct {
 	Unary field.Source
 	// Scores is nil unless the energies were read from an array.
 	Scores *field.Scores
+	// adjust, if set, turns a block of the Scores' energies into one of Unary. See [CRF.Weigh].
+	adjust func(energies []float32, block int)
 	// Valid is false for pixels without data, or nil.
 	Valid []bool
 	// Model is set by Build.
@@ -23,6 +25,33 @@ type CRF struct {
 
 	kernels []*entry
 	keep    int64
+}
+
+// Weigh makes the unary energies those of the Scores, with a change to each block.
+func (c *CRF) Weigh(adjust func(energies []float32, block int)) {
+	c.adjust = adjust
+	c.Unary = c.weighed(c.Scores)
+}
+
+func (c *CRF) weighed(scores field.Source) field.Source {
+	if c.adjust == nil {
+		return scores
+	}
+	return adjusted{scores, c.adjust}
+}
+
+type adjusted struct {
+	field.Source
+	adjust func(values []float32, block int)
+}
+
+func (a adjusted) ReadBlock(dst []float32, block int) {
+	pixels, channels := a.Size()
+	dst = dst[:channels*field.BlockSize]
+	a.Source.ReadBlock(dst, block)
+	a.adjust(dst, block)
+	start, end := field.BlockRange(block, pixels)
+	field.ClearPadding(dst, end-start)
 }
 
 // Term describes a pairwise term.

@@ -34,6 +34,10 @@ type Outcome struct {
 
 // Solve minimises the energy, chooses the labels, and gives them their ids.
 func (c *CRF) Solve(ctx context.Context, r Request) (out Outcome, err error) {
+	if c.adjust != nil && r.Solver.Iterations == 0 { // which asks for the scores as they are
+		plain := *c
+		plain.Unary, plain.adjust, c = c.Scores, nil, &plain
+	}
 	labels, probs, threads := r.Solver.Labels, r.Solver.Probs, r.Solver.Threads
 	if c.Scores == nil || labels == nil {
 		out.Result, err = solver.Solve(ctx, c.Model, c.Unary, r.Solver)
@@ -48,7 +52,7 @@ func (c *CRF) Solve(ctx context.Context, r Request) (out Outcome, err error) {
 	if c.Join != nil {
 		model = c.Join(c.Model)
 	}
-	if out.Result, err = solver.Solve(ctx, model, input, r.Solver); err != nil {
+	if out.Result, err = solver.Solve(ctx, model, c.weighed(input), r.Solver); err != nil {
 		return out, err
 	}
 	if r.Decision.NeedsMarginals() {

@@ -24,6 +24,8 @@ type Job struct {
 	field.Layout
 	Labels  int
 	Kernels []Kernel
+	// Reach, if set, is the least margin along each axis, whatever the kernels.
+	Reach []float64
 	// Vectors counts the arrays with a value for each pixel and label that are held
 	// at once, and Extra is any further bytes for each pixel.
 	Vectors, Extra int

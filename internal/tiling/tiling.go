@@ -36,6 +36,9 @@ var cheapMargin = map[int]float64{2: 32, 3: 12}
 // margin returns how many pixels beyond its core a tile sees, along each axis.
 func (j Job) margin() []int {
 	margin := make([]int, len(j.Grid))
+	for axis, reach := range j.Reach {
+		margin[axis] = int(math.Ceil(min(reach, float64(j.Grid[axis]))))
+	}
 	for _, k := range j.Kernels {
 		for axis, sigma := range k.Sigma {
 			width := max(marginSigmas*sigma, min(narrowMarginSigmas*sigma, cheapMargin[len(margin)]))

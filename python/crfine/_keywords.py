@@ -17,6 +17,16 @@ class Settings(TypedDict, total=False):
     preset: str | None
     config: str | os.PathLike[str] | None
 
+    # Weighing the scores
+    strength: float | None
+    evidence_weight: float | None
+    evidence_sigma: Numbers | None
+    evidence_color_sigma: Numbers | None
+    evidence_rounds: int | None
+    detail_width: int | None
+    prune: float | None
+    sharpness: float | None
+
     # Pairwise terms
     spatial_sigma: Numbers | None
     spatial_weight: float | None

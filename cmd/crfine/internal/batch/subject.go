@@ -81,6 +81,7 @@ func (s *Subject) findBefore(ctx context.Context) error {
 	alone, _ := crfine.Preset("deeplab") // which has its two kernels and nothing else
 	alone.SpatialWeight, alone.BilateralWeight, alone.Iterations = 0, 0, 0
 	plan := *s.Plan
+	plan.Params.WeighingParams = alone.WeighingParams
 	plan.Params.KernelParams, plan.Params.SolverParams = alone.KernelParams, alone.SolverParams
 	plan.Params.DecisionParams, plan.Params.CandidateParams = alone.DecisionParams, alone.CandidateParams
 	var err error

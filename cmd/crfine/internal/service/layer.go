@@ -137,7 +137,7 @@ func forward(ctx context.Context, call *Call, args layerArgs, allocate func(shap
 			return fmt.Errorf("image %d of the batch: %w", i, err)
 		}
 		if args.Key == nil {
-			err = layer.Forward(ctx, problem.Model, problem.Scores, itemOf(output, shape, i))
+			err = layer.Forward(ctx, problem.Model, problem.Unary, itemOf(output, shape, i))
 		} else {
 			batch[i].problem = problem
 			batch[i].pass, err = learn.Forward(ctx, problem, itemOf(output, shape, i))

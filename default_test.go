@@ -30,6 +30,16 @@ func objectIoU(t *testing.T, side int, p crfine.Params, draw func(y, x float64) 
 	return counts.Class(1).IoU()
 }
 
+// firstDefault is the default of parameter files of version 1.
+func firstDefault(t *testing.T) crfine.Params {
+	t.Helper()
+	p, err := crfine.ParseTOML([]byte("version = 1"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return p
+}
+
 func lead(inside bool, by float64) (bool, float64) {
 	if inside {
 		return true, by
@@ -37,8 +47,8 @@ func lead(inside bool, by float64) (bool, float64) {
 	return false, -by
 }
 
-func TestDefaultSparesThinLines(t *testing.T) {
-	unguarded := crfine.Default()
+func TestThinWidthSparesThinLines(t *testing.T) {
+	unguarded := firstDefault(t)
 	unguarded.ThinWidth = 0
 	for name, onLine := range map[string]func(y, x float64) bool{
 		"upright":  func(_, x float64) bool { return int(x)%20 == 9 },
@@ -46,14 +56,14 @@ func TestDefaultSparesThinLines(t *testing.T) {
 		"wavy":     func(y, x float64) bool { return math.Mod(y+20+9*math.Sin(x/9), 32) < 2 },
 	} {
 		draw := func(y, x float64) (bool, float64) { return lead(onLine(y, x), 1.5) }
-		if got, without := objectIoU(t, 128, crfine.Default(), draw), objectIoU(t, 128, unguarded, draw); got < 0.99 || without > 0.5 {
+		if got, without := objectIoU(t, 128, firstDefault(t), draw), objectIoU(t, 128, unguarded, draw); got < 0.99 || without > 0.5 {
 			t.Errorf("%s lines keep an IoU of %.2f, and %.2f without thin_width", name, got, without)
 		}
 	}
 }
 
 func TestNoiseIsNotTakenForThinLines(t *testing.T) {
-	unguarded := crfine.Default()
+	unguarded := firstDefault(t)
 	unguarded.ThinWidth = 0
 	for name, noise := range map[string]func(y, x float64) float64{
 		"white":  func(y, x float64) float64 { return 2 * rand.New(rand.NewPCG(uint64(y), uint64(x))).NormFloat64() },
@@ -63,7 +73,7 @@ func TestNoiseIsNotTakenForThinLines(t *testing.T) {
 			inside, logit := lead(math.Hypot(y-64, x-64) < 40, 2)
 			return inside, logit + noise(y, x)
 		}
-		if got, without := objectIoU(t, 128, crfine.Default(), draw), objectIoU(t, 128, unguarded, draw); got < without {
+		if got, without := objectIoU(t, 128, firstDefault(t), draw), objectIoU(t, 128, unguarded, draw); got < without {
 			t.Errorf("%s noise leaves an IoU of %.2f, and %.2f without thin_width", name, got, without)
 		}
 	}
@@ -76,9 +86,9 @@ func TestBalanceKeepsSmallObjectsAndMinPeakDropsDoubtfulOnes(t *testing.T) {
 			return distance < 8, max(-8, min(peak, 3*(8-distance)))
 		}
 	}
-	plain, trusting := crfine.Default(), crfine.Default()
+	plain, trusting := firstDefault(t), firstDefault(t)
 	plain.Balance, trusting.MinPeak, trusting.BilateralWeight = 0, 0, 0
-	if got, without := objectIoU(t, 64, crfine.Default(), disc(3)), objectIoU(t, 64, plain, disc(3)); got < without+0.1 {
+	if got, without := objectIoU(t, 64, firstDefault(t), disc(3)), objectIoU(t, 64, plain, disc(3)); got < without+0.1 {
 		t.Errorf("a small object keeps an IoU of %.2f, and %.2f without balance", got, without)
 	}
 	wary := trusting

@@ -1,0 +1,270 @@
+package adapt
+
+import (
+	"context"
+	"iter"
+	"math"
+	"slices"
+
+	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/engine/pool"
+	"github.com/crfine/crfine/internal/engine/vec"
+)
+
+// Vessels, cracks, poles and small objects lose every vote to their surroundings,
+// and a border that moves by one pixel takes much of them. So where the scores
+// draw something narrow, its pixels and those beside it are held to their labels.
+// The hold is as firm as the scores' contrast there, which is slight at the tip of
+// a blurred blob. Specks and noise are narrow too, and get none.
+const (
+	// leastMass is what the pixels of a narrow region must add up to. Each counts
+	// by its lead, from 1 to mostMass, so a faint line passes, and so does a sure dot.
+	leastMass, mostMass float32 = 12, 4
+	// noisyShare is the share of lone pixels at which a patch is nothing but noise.
+	noisyShare float32 = 0.05
+	hold       float32 = 1
+)
+
+const (
+	// patchWidth is the side of the squares in which lone pixels are counted.
+	patchWidth = 32
+	// noData is the label of pixels without data.
+	noData = math.MaxUint16
+)
+
+// leaders holds each pixel's likeliest label, and that one's lead over the next.
+type leaders struct {
+	shape  field.Shape
+	valid  []bool
+	labels []field.Label
+	leads  []float32
+}
+
+func newLeaders(shape field.Shape, valid []bool) *leaders {
+	return &leaders{shape, valid, pool.Get[field.Label](shape.Pixels()), pool.Get[float32](shape.Pixels())}
+}
+
+func (m *leaders) release() {
+	pool.Put(m.labels)
+	pool.Put(m.leads)
+}
+
+// take overwrites the block of energies.
+func (m *leaders) take(energies []float32, block int) {
+	start, end := field.BlockRange(block, len(m.labels))
+	findLeads(m.labels[start:end], m.leads[start:end], energies)
+	for i := start; i < end && m.valid != nil; i++ {
+		if !m.valid[i] {
+			m.labels[i], m.leads[i] = noData, 0
+		}
+	}
+}
+
+// mostLead keeps ruled-out labels and pins from counting as endless contrast.
+const mostLead = 100
+
+// findLeads overwrites the block of energies.
+func findLeads(labels []field.Label, leads, energies []float32) {
+	var least, next [field.BlockSize]float32
+	vec.ArgMin(labels, energies)
+	for j, label := range labels {
+		own := &energies[int(label)*field.BlockSize+j]
+		least[j], *own = *own, math.MaxFloat32
+	}
+	vec.MinRows(next[:], energies)
+	vec.Sub(leads, next[:len(leads)], least[:len(leads)])
+	vec.Clamp(leads, leads, 0, mostLead)
+}
+
+// borders yields each pixel whose label is not that of the one a stride before it.
+func (m *leaders) borders(stride int) iter.Seq[int] {
+	const chunk = 32 // most have no border, and are compared at once
+	return func(yield func(int) bool) {
+		for start := stride; start < len(m.labels); start += chunk {
+			end := min(start+chunk, len(m.labels))
+			if end-start == chunk && [chunk]field.Label(m.labels[start:]) == [chunk]field.Label(m.labels[start-stride:]) {
+				continue
+			}
+			for i := start; i < end; i++ {
+				if m.labels[i] != m.labels[i-stride] && !yield(i) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// quietness returns a function that goes from 1, at a pixel with no lone ones around it, to 0 in noise.
+func (m *leaders) quietness(origin []int) func(pixel int) float32 {
+	last := len(m.shape) - 1
+	height, width, top, left := m.shape[last-1], m.shape[last], origin[last-1]%patchWidth, origin[last]%patchWidth
+	rows, columns := (top+height-1)/patchWidth+1, (left+width-1)/patchWidth+1
+	patch := func(pixel int) int {
+		line := pixel / width
+		return (line/height*rows+(top+line%height)/patchWidth)*columns + (left+pixel%width)/patchWidth
+	}
+	lone := make([]float32, len(m.labels)/(height*width)*rows*columns)
+	for i := range m.borders(1) {
+		same := func(offset int) bool {
+			return uint(i+offset) < uint(len(m.labels)) && m.labels[i+offset] == m.labels[i]
+		}
+		if !same(1) && !same(width) && !same(-width) && !(same(width+1) && same(-width-1)) && !(same(width-1) && same(1-width)) && m.labels[i] != noData {
+			lone[patch(i)]++
+		}
+	}
+	for p, count := range lone {
+		inside := func(index, offset, extent int) int {
+			return min((index+1)*patchWidth, offset+extent) - max(index*patchWidth, offset)
+		}
+		area := max(inside(p/columns%rows, top, height)*inside(p%columns, left, width), patchWidth)
+		quiet := max(0, 1-count/float32(area)/noisyShare)
+		lone[p] = quiet * quiet
+	}
+	return func(pixel int) float32 { return lone[patch(pixel)] }
+}
+
+// run is a short row of pixels of one label, between two of other labels.
+type run struct{ first, stride, length int32 }
+
+// follow goes from a pixel for as long as its label lasts, but for no more than so many
+// pixels. It returns how many there were, and their greatest lead.
+func (m *leaders) follow(pixel, stride, most int) (length int, lead float32) {
+	for label := m.labels[pixel]; length < most && m.labels[pixel] == label; length, pixel = length+1, pixel+stride {
+		lead = max(lead, m.leads[pixel])
+	}
+	return length, lead
+}
+
+// room returns how many pixels lie before and after one, along the axis with a stride.
+func (m *leaders) room(pixel, stride int) (before, after int) {
+	axis := len(m.shape) - 1
+	for step := 1; step*m.shape[axis] <= stride; axis-- {
+		step *= m.shape[axis]
+	}
+	before = pixel / stride % m.shape[axis]
+	return before, m.shape[axis] - 1 - before
+}
+
+// detail lists, for each block, what is taken off the energies that are protected.
+type detail struct{ blocks [][]bonus }
+
+type bonus struct {
+	at     int32 // in the block
+	amount float32
+}
+
+func (d *detail) protect(energies []float32, block int) {
+	for _, b := range d.blocks[block] {
+		energies[b.at] -= b.amount
+	}
+}
+
+// findDetail protects the runs of at most so many pixels that form more than a speck.
+func (m *leaders) findDetail(ctx context.Context, origin []int, width int, strength float32) (*detail, error) {
+	quietness, narrow := m.quietness(origin), pool.Zeros[uint8](len(m.labels))
+	defer pool.Put(narrow)
+	var runs []run
+	for axis, extent := range m.shape {
+		stride := m.shape[axis+1:].Pixels()
+		for i := range m.borders(stride) {
+			at := i / stride % extent
+			most := min(width+1, extent-at)
+			if length, _ := m.follow(i, stride, most); at > 0 && length < most && m.labels[i] != noData && quietness(i) > 0 {
+				runs = append(runs, run{int32(i), int32(stride), int32(length)})
+				for j := range length {
+					narrow[i+j*stride] = unsorted
+				}
+			}
+		}
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+	}
+	holds := pool.Zeros[float32](len(m.labels))
+	defer pool.Put(holds)
+	d, neighbours := &detail{make([][]bonus, field.Blocks(len(m.labels)))}, neighbourOffsets(m.shape)
+	var region []int
+	for _, r := range runs {
+		if narrow[r.first] == unsorted {
+			region = m.sortRegion(append(region[:0], int(r.first)), narrow, neighbours, quietness)
+		}
+		if narrow[r.first] == structure {
+			m.hold(r, holds, d)
+		}
+	}
+	for block, bonuses := range d.blocks {
+		for i, b := range bonuses {
+			pixel := block*field.BlockSize + int(b.at)
+			bonuses[i] = bonus{int32(m.labels[pixel])*field.BlockSize + b.at, hold * strength * holds[pixel]}
+		}
+	}
+	return d, ctx.Err()
+}
+
+// What is known of a narrow pixel.
+const (
+	unsorted = 1 + iota
+	speck
+	structure
+)
+
+// sortRegion grows a region of narrow pixels from its first, and marks it as a speck or a structure.
+func (m *leaders) sortRegion(region []int, narrow []uint8, neighbours []int, quietness func(int) float32) []int {
+	var mass float32
+	narrow[region[0]] = speck
+	for next := 0; next < len(region); next++ {
+		pixel := region[next]
+		if mass < leastMass {
+			mass += quietness(pixel) * min(max(m.leads[pixel], 1), mostMass)
+		}
+		for _, offset := range neighbours {
+			if i := pixel + offset; uint(i) < uint(len(narrow)) && narrow[i] == unsorted && m.labels[i] == m.labels[pixel] {
+				narrow[i], region = speck, append(region, i)
+			}
+		}
+	}
+	for i := 0; i < len(region) && mass >= leastMass; i++ {
+		narrow[region[i]] = structure
+	}
+	return region
+}
+
+// neighbourOffsets lists the steps to all pixels that touch one, by a corner too.
+func neighbourOffsets(shape field.Shape) []int {
+	offsets := []int{0}
+	for axis := range shape {
+		for _, offset := range slices.Clone(offsets) {
+			stride := shape[axis+1:].Pixels()
+			offsets = append(offsets, offset-stride, offset+stride)
+		}
+	}
+	return offsets[1:]
+}
+
+// hold raises the holds on a run to its contrast: its own lead, and the lesser of those on its
+// two sides. A side that is longer than the run is held too, so that the run does not swell.
+func (m *leaders) hold(r run, holds []float32, d *detail) {
+	first, stride, length := int(r.first), int(r.stride), int(r.length)
+	last := first + (length-1)*stride
+	before, _ := m.room(first, stride)
+	_, after := m.room(last, stride)
+	_, lead := m.follow(first, stride, length)
+	lengthBefore, leadBefore := m.follow(first-stride, -stride, min(before, length+1))
+	lengthAfter, leadAfter := m.follow(last+stride, stride, min(after, length+1))
+	if lengthBefore > length {
+		first -= stride
+	}
+	if lengthAfter > length {
+		last += stride
+	}
+	contrast := lead + min(leadBefore, leadAfter)
+	for i := first; i <= last && contrast > 0; i += stride {
+		if m.labels[i] == noData {
+			continue
+		}
+		if block := i / field.BlockSize; holds[i] == 0 {
+			d.blocks[block] = append(d.blocks[block], bonus{at: int32(i % field.BlockSize)})
+		}
+		holds[i] = max(holds[i], contrast)
+	}
+}

@@ -1,0 +1,127 @@
+package adapt
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/engine/blockwise"
+	"github.com/crfine/crfine/internal/engine/pool"
+	"github.com/crfine/crfine/internal/engine/vec"
+	"github.com/crfine/crfine/internal/pipeline"
+)
+
+// Options says how scores are weighed before the solver sees them.
+type Options struct {
+	// Strength scales all of it.
+	Strength float64
+	// Prune is the peak, against the surest label's, under which a label is penalised.
+	Prune float64
+	// DetailWidth is the most pixels across a structure that is protected.
+	DetailWidth int
+	Evidence    Evidence
+	Limits      pipeline.Limits
+}
+
+// Reach returns about how many pixels away, along each of so many axes, scores bear on a pixel.
+func (o Options) Reach(axes int) []float64 {
+	reach := slices.Repeat([]float64{2 * float64(o.DetailWidth)}, axes)
+	for axis, sigma := range o.Evidence.Sigma {
+		reach[axis] = max(reach[axis], sigma)
+	}
+	return reach
+}
+
+// Footprint returns the bytes for each pixel that a [Weighing] holds while the solver runs.
+// What it takes while it is made is less than the solver's, and is free again by then.
+func Footprint(labels, axes int) int {
+	return 2 + 4*labels*cellWidth/int(math.Pow(cellWidth, float64(axes)))
+}
+
+// Weighing turns the energies of scores into a CRF's unary energies. It scales
+// them, penalises doubtful labels, adds colour evidence and protects fine detail.
+type Weighing struct {
+	gain      float32
+	penalties []float32
+	// evidence has a row for each of the labels in live.
+	evidence *field.Enlarged
+	live     []int
+	detail   *detail
+}
+
+// Weigh prepares the weighing of a window's scores, given the whole image's statistics.
+// It returns nil if the scores are to stay as they are.
+func Weigh(ctx context.Context, scores *field.Scores, image *field.Image, origin []int, s Stats, o Options) (_ *Weighing, err error) {
+	if o.Strength == 0 || scores.Labels < 2 || s.Mass == nil || s.Gain == 1 && o.Prune == 0 && o.DetailWidth == 0 && o.Evidence.Weight == 0 {
+		return nil, nil
+	}
+	w := &Weighing{gain: float32(1 + min(o.Strength, 1)*(s.Gain-1)), penalties: s.penalties(o.Prune, o.Strength)}
+	var c *cells
+	if o.Evidence.Weight != 0 {
+		if w.live = s.contenders(); len(w.live) > 1 {
+			c = newCells(field.Window{Origin: origin, Shape: scores.Shape}, len(w.live))
+			defer c.release()
+		}
+	}
+	var m *leaders
+	if o.DetailWidth > 0 {
+		m = newLeaders(scores.Shape, image.Valid)
+		defer m.release()
+	}
+	if c == nil && m == nil {
+		return w, nil
+	}
+	err = blockwise.Read(ctx, o.Limits.Threads, scores, func(_, block int, energies []float32) {
+		w.Adjust(energies, block)
+		if c != nil {
+			c.take(energies, block, w.live)
+		}
+		if m != nil {
+			m.take(energies, block)
+		}
+	})
+	if c != nil && err == nil {
+		o.Evidence.Weight *= o.Strength
+		w.evidence, err = o.Evidence.gather(ctx, c, image, o.Limits)
+	}
+	if m != nil && err == nil {
+		w.detail, err = m.findDetail(ctx, origin, o.DetailWidth, float32(o.Strength))
+	}
+	if err != nil {
+		w.Release()
+		return nil, err
+	}
+	return w, nil
+}
+
+// Gain returns the factor on the scores. All else that is done to them is a sum.
+func (w *Weighing) Gain() float32 { return w.gain }
+
+// Adjust weighs a block of energies in place.
+func (w *Weighing) Adjust(energies []float32, block int) {
+	for k, penalty := range w.penalties {
+		if row := vec.Row(energies, k); penalty != 0 || w.gain != 1 {
+			vec.Affine(row, w.gain, row, penalty)
+		}
+	}
+	if w.evidence != nil {
+		rows := pool.Get[float32](len(w.live) * field.BlockSize)
+		w.evidence.ReadBlock(rows, block)
+		for i, k := range w.live {
+			vec.Axpy(vec.Row(energies, k), -1, vec.Row(rows, i))
+		}
+		pool.Put(rows)
+	}
+	if w.detail != nil {
+		w.detail.protect(energies, block)
+	}
+}
+
+// Release recycles the weighing's memory.
+func (w *Weighing) Release() {
+	if w.evidence != nil {
+		w.evidence.Release()
+	}
+	w.evidence, w.detail = nil, nil
+}
