@@ -101,7 +101,8 @@ func (j Job) Cover(core field.Window, work func(piece field.Window) error) error
 		}
 	}
 	if best < 0 || padded.Pixels() > 2*maxOverlap*core.Shape.Pixels() {
-		return Refusal(fmt.Sprintf("the part of the image at %v", field.Shape(core.Origin)), j.Gathered+j.bytes(padded.Pixels(), noise), j.Budget, "narrow the kernels")
+		_, least := cut(j.Grid, j.margin(), 0) // so that the size is enough for any other part too
+		return Refusal(fmt.Sprintf("the part of the image at %v", field.Shape(core.Origin)), j.Gathered+j.bytes(max(least, padded.Pixels()), noise), j.Budget, "narrow the kernels")
 	}
 	counts[best] = 2
 	for _, half := range divide(core, counts) {
