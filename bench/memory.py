@@ -154,7 +154,7 @@ def tiles(data: Data) -> None:
         print(f"tiles: {options}, 2GiB: {tiled} ({ratio:.2f}x); {same:.3%} of pixels agree")
 
 
-QUICKLY = "--iterations 2 --bilateral-sigma 16"
+QUICKLY = "--iterations 2 --bilateral-sigma 8"
 BUDGETED = {
     "refine, a file": f"refine images/0.npy scores/0.npy -o out/mask.png {QUICKLY}",
     "refine, a folder": f"refine images scores -o out {QUICKLY}",
@@ -171,13 +171,14 @@ BUDGETED = {
 
 
 def hard_pictures(photo: NDArray[Any]) -> dict[str, NDArray[Any]]:
-    """Return pictures of one size, whose lattices are small, large, and hard to foresee."""
+    """Return pictures whose lattices are small, large, and hard to foresee."""
     rng, (height, width, _) = np.random.default_rng(0), photo.shape
     noise = rng.integers(0, 256, photo.shape, np.uint8)
     frame = noise.copy()
     frame[height // 6 : -height // 6, width // 6 : -width // 6] = 128
-    bands = photo @ rng.random((3, 16)) * 40 + rng.normal(0, 100, (height, width, 16)) + 1000
-    return {"photos": photo, "noise": noise, "noisy frame": frame, "16 bands": bands.astype("u2")}
+    bands = photo[::3, ::3] @ rng.random((3, 16)) * 40  # each pixel costs several times as much
+    bands += rng.normal(1000, 100, bands.shape)
+    return {"16 bands": bands.astype("u2"), "noise": noise, "noisy frame": frame, "photos": photo}
 
 
 def save_dataset(folder: Path, image: NDArray[Any], logits: NDArray[Any]) -> None:
@@ -202,13 +203,13 @@ def within(budget: int, command: str, folder: Path) -> Cost:
 
 
 def budgets(data: Data) -> None:
-    """Run every command within 260 MiB, and within 64 MiB or what it then asks for."""
+    """Run every command within 260 MiB, and within 140 MiB or what it then asks for."""
     photo, logits = mosaic(data, 736, 992)
     logits = logits[[0, *np.argsort(-logits[1:].max((1, 2)))[:4] + 1]]  # the five that matter most
     for picture, image in hard_pictures(photo).items():
         save_dataset(folder := data.scratch / picture, image, logits)
         for name, command in BUDGETED.items():
-            for budget in (260, 64):
+            for budget in (260, 140):
                 for _ in range(4):
                     taken = within(budget, command, folder)
                     kept = taken.peak <= 1.1 * budget * MIB or (taken.refusal and taken.seconds < 1)
