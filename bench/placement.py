@@ -49,7 +49,7 @@ def sets_in(data: Path) -> dict[str, list[Pair]]:
 
 
 def logits_of(path: Path) -> NDArray[np.float32]:
-    """Return (K, h, w) logits of the labels that win somewhere, and of label 0."""
+    """Return (K, h, w) logits of the labels that win somewhere, and of the first and last."""
     logits = read_logits(path)
     return np.asarray(logits[np.union1d([0, len(logits) - 1], logits.argmax(0))])
 
@@ -82,7 +82,7 @@ def advice(pairs: list[Pair], placement: str, noisy: bool, rng: np.random.Genera
             (images / pair[0].name).symlink_to(pair[0].resolve())
             np.save(scores / pair[0].stem, canvas(pair, placement, noisy, rng))
         if len(pairs) == 1:
-            images, scores, out = *images.iterdir(), *scores.iterdir(), out.with_suffix(".npy")  # type: ignore[assignment]
+            images, scores, out = *images.iterdir(), *scores.iterdir(), out.with_suffix(".npy")
         flags = ["--kind", "logits", "--label-axis", "first", *IDLE]
         command = [go_build(), "refine", images, scores, "-o", out, *flags]
         done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
