@@ -12,9 +12,9 @@ const listed = 256 << 10
 // idleList holds buffers, as a sync.Pool does, until a second collection has passed them by.
 type idleList struct {
 	sync.Mutex
-	// The first stale of the buffers were there at the last collection.
-	buffers [][]byte
-	stale   int
+	// The first stale of the buffers were there at the last collection, and the first spare at the last Trim.
+	buffers      [][]byte
+	stale, spare int
 }
 
 var idle idleList
@@ -26,7 +26,7 @@ func (l *idleList) age() {
 	l.Lock()
 	defer l.Unlock()
 	l.buffers = slices.Delete(l.buffers, 0, l.stale)
-	l.stale = len(l.buffers)
+	l.stale, l.spare = len(l.buffers), max(0, l.spare-l.stale)
 	runtime.AddCleanup(new(*byte), (*idleList).age, l)
 }
 
@@ -36,27 +36,38 @@ func (l *idleList) put(buffer []byte) {
 	l.buffers = append(l.buffers, buffer)
 }
 
+// take returns a buffer of a size. If there is none, it frees as much of what is spare.
 func (l *idleList) take(size int) *byte {
 	l.Lock()
 	defer l.Unlock()
 	for i, buffer := range slices.Backward(l.buffers) {
 		if len(buffer) == size {
-			if l.buffers = slices.Delete(l.buffers, i, i+1); i < l.stale {
-				l.stale--
-			}
-			return &buffer[0]
+			return &l.remove(i)[0]
 		}
+	}
+	for freed := 0; freed < size && l.spare > 0; {
+		buffer := l.remove(0)
+		discard(buffer)
+		freed += len(buffer)
 	}
 	return nil
 }
 
-// Trim gives the pages of idle buffers back to the system, without waiting for a collection.
+func (l *idleList) remove(i int) []byte {
+	buffer := l.buffers[i]
+	if l.buffers = slices.Delete(l.buffers, i, i+1); i < l.stale {
+		l.stale--
+	}
+	if i < l.spare {
+		l.spare--
+	}
+	return buffer
+}
+
+// Trim keeps the buffers that are now idle from adding to peak memory: each is either
+// used again, or gives its pages back to the system before a new buffer takes any.
 func Trim() {
 	idle.Lock()
-	buffers := idle.buffers
-	idle.buffers, idle.stale = nil, 0
-	idle.Unlock()
-	for _, buffer := range buffers {
-		discard(buffer)
-	}
+	defer idle.Unlock()
+	idle.spare = len(idle.buffers)
 }

@@ -17,6 +17,9 @@ type Element interface {
 // this size and its multiples to cache lines.
 const smallest = 4096
 
+// huge is the least size that is sure to hold a whole huge page.
+const huge = 4 << 20
+
 // large is the size from which a buffer's unused end shows in peak memory.
 const large = 16 << 20
 
@@ -43,7 +46,11 @@ func Get[T Element](n int) []T {
 		start = idle.take(size)
 	}
 	if start == nil {
-		start = unsafe.SliceData(make([]byte, size))
+		fresh := make([]byte, size)
+		if n*element >= huge {
+			preferHugePages(fresh[:n*element])
+		}
+		start = unsafe.SliceData(fresh)
 	}
 	return unsafe.Slice((*T)(unsafe.Pointer(start)), size/element)[:n]
 }

@@ -82,3 +82,19 @@ func TestNoBufferHasTwoOwners(t *testing.T) {
 	}
 	owners.Wait()
 }
+
+func TestSpareBuffersAreReusedOrMakeRoom(t *testing.T) {
+	list := idleList{spare: 4}
+	for _, size := range []int{listed, listed, listed, 4 * listed, listed} {
+		list.put(make([]byte, size))
+	}
+	if fitting := &list.buffers[3][0]; list.take(4*listed) != fitting || len(list.buffers) != 4 {
+		t.Fatal("a spare buffer of the right size was not simply used again")
+	}
+	if list.take(2*listed) != nil || len(list.buffers) != 2 {
+		t.Errorf("%d of 4 buffers are left after making room for two", len(list.buffers))
+	}
+	if list.take(8*listed) != nil || len(list.buffers) != 1 {
+		t.Errorf("%d buffers are left; expected the one that was not spare", len(list.buffers))
+	}
+}
