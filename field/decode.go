@@ -18,7 +18,7 @@ const (
 	taskElements = 1 << 16
 	// readBytes is the most that one read takes from a file, and gapBytes the
 	// longest run of unwanted bytes that is cheaper to read than to skip.
-	readBytes, gapBytes = 1 << 20, 4096
+	readBytes, gapBytes = 1 << 20, 16 << 10
 )
 
 // Float32 returns the elements in C order. They share the array's memory if
@@ -196,7 +196,7 @@ func (a *Array) decodeRows(dst []float32, steps []int, offset, axis int) {
 var converters = [...]func(dst []float32, data []byte, offset, stride int){
 	Bool: convertBool, Uint8: convert[uint8], Int8: convert[int8], Uint16: convert[uint16], Int16: convert[int16],
 	Uint32: convert[uint32], Int32: convert[int32], Uint64: convert[uint64], Int64: convert[int64],
-	Float16: convertFloat16, Float32: convert[float32], Float64: convert[float64],
+	Float16: convertFloat16, Float32: convertFloat32, Float64: convert[float64],
 }
 
 // convert reads a row in the host's byte order, at any alignment. Checking its
@@ -208,6 +208,14 @@ func convert[T uint8 | int8 | uint16 | int16 | uint32 | int32 | uint64 | int64 |
 	for j := range dst {
 		dst[j] = float32(*(*T)(unsafe.Add(first, j*stride)))
 	}
+}
+
+func convertFloat32(dst []float32, data []byte, offset, stride int) {
+	if stride == 4 {
+		copy(unsafe.Slice((*byte)(unsafe.Pointer(&dst[0])), 4*len(dst)), data[offset:offset+4*len(dst)])
+		return
+	}
+	convert[float32](dst, data, offset, stride)
 }
 
 func convertBool(dst []float32, data []byte, offset, stride int) {
