@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/bits"
 	"slices"
 
 	"github.com/crfine/crfine/field"
@@ -107,23 +108,30 @@ func maskFromIDs(ctx context.Context, a field.Array, volume bool) (*idMap, error
 	})
 }
 
-// widen copies bytes to labels, eight at a time.
+// widen copies bytes to labels, and is fastest on runs of one id, which masks are made of.
 func widen(ids []field.Label, row []uint8) {
-	spread := func(four []uint8) uint64 {
-		word := uint64(binary.NativeEndian.Uint32(four))
-		word = (word | word<<16) & 0x0000ffff0000ffff
-		return (word | word<<8) & 0x00ff00ff00ff00ff
+	for len(row) >= 8 && len(ids) >= 8 {
+		from, to := (*[8]uint8)(row), (*[8]field.Label)(ids)
+		if word := binary.LittleEndian.Uint64(from[:]); word == bits.RotateLeft64(word, 8) {
+			*to = eightOf[from[0]]
+		} else {
+			for x, id := range from {
+				to[x] = field.Label(id)
+			}
+		}
+		row, ids = row[8:], ids[8:]
 	}
-	raw, x := field.FromSlice(ids, len(ids)).Data, 0
-	for ; x+8 <= len(row); x += 8 {
-		from, to := row[x:x+8:x+8], raw[2*x:2*x+16:2*x+16]
-		binary.NativeEndian.PutUint64(to, spread(from))
-		binary.NativeEndian.PutUint64(to[8:], spread(from[4:]))
-	}
-	for ; x < len(row); x++ {
-		ids[x] = field.Label(row[x])
+	for x, id := range row {
+		ids[x] = field.Label(id)
 	}
 }
+
+var eightOf = func() (runs [256][8]field.Label) {
+	for i := range 8 * len(runs) {
+		runs[i/8][i%8] = field.Label(i / 8)
+	}
+	return runs
+}()
 
 // maskFromColors takes grey for ids when there is no key. No colour is guessed
 // at, since many datasets use VOC's colours for other classes.
