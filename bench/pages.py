@@ -28,7 +28,7 @@ MOVE = """name => new Promise(resolve => {
     slider.stepUp();
     slider.dispatchEvent(new Event("input"));
 })"""
-SLIDERS = ("bilateral_weight", "bilateral_sigma")
+SLIDERS = ("strength", "bilateral_sigma")
 """The first keeps the kernels, and the second builds one anew."""
 
 

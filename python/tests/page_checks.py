@@ -140,6 +140,19 @@ def test_a_slider_changes_the_mask_and_the_saved_settings_give_it(explorer):
     assert drawn(explorer) == first
 
 
+def test_strength_comes_first_and_the_rest_are_folded_away(page):
+    with exploring(*DATASET) as address:
+        page.goto(address)
+        first, slider = drawn(page), page.locator("aside").get_by_role("slider").first
+        expect(slider).to_have_accessible_name("strength")
+        expect(page.locator("#folded")).to_be_hidden()
+        slider.fill("0")
+        assert first != drawn(page) == drawn(page, "left")
+        slider.fill("0.3")
+        assert drawn(page) not in (first, drawn(page, "left"))
+        save(page)
+
+
 def test_every_folded_slider_is_valid_at_both_ends(explorer):
     sliders = explorer.locator("#folded [type=range]").all()
     assert len(sliders) > 10
