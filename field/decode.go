@@ -18,7 +18,7 @@ const (
 	taskElements = 1 << 16
 	// readBytes is the most that one read takes from a file, and gapBytes the
 	// longest run of unwanted bytes that is cheaper to read than to skip.
-	readBytes, gapBytes = 1 << 20, 16 << 10
+	readBytes, gapBytes = 1 << 20, 4096
 )
 
 // Float32 returns the elements in C order. They share the array's memory if
