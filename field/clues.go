@@ -85,7 +85,7 @@ func gather(ctx context.Context, scores Array, o Options) (c *clues, err error) 
 		return c, nil
 	}
 	if isMap && !unbounded && (o.Kind == Labels || c.DType != Float32) { // every id has to be found
-		c.census, err = takeCensus(ctx, scores, missing, o.Kind != Labels, o.Cores)
+		c.census, err = takeCensus(ctx, scores, missing, o.Kind != Labels || o.Ignore == nil && o.Classes == 0, o.Cores)
 		return c, err
 	}
 	pixels := max(2*tinyPixels, kindElements/c.channels)

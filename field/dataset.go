@@ -50,9 +50,9 @@ type pooled[E any] struct {
 	o    Options
 }
 
-func addToPool[E interface{ join(E) }](pools []pooled[E], seen E, o Options, alike func(E) bool) []pooled[E] {
+func addToPool[E any](pools []pooled[E], seen E, o Options, join func(E, E), alike func(E) bool) []pooled[E] {
 	if i := slices.IndexFunc(pools, func(p pooled[E]) bool { return alike(p.seen) }); i >= 0 {
-		pools[i].seen.join(seen)
+		join(pools[i].seen, seen)
 		return pools
 	}
 	return append(pools, pooled[E]{seen, o})
@@ -125,8 +125,8 @@ func (e *evidence) look(ctx context.Context, a Arrays, o Options) error {
 	} else if layout.Channels != e.first.Channels {
 		e.first.Channels = 0
 	}
-	e.scores = addToPool(e.scores, c, o, func(other *clues) bool { return other.form == c.form })
-	e.images = addToPool(e.images, t, o, func(other *tones) bool { return other.imageForm == t.imageForm })
+	e.scores = addToPool(e.scores, c, o, (*clues).join, func(other *clues) bool { return other.form == c.form })
+	e.images = addToPool(e.images, t, o, (*tones).join, func(other *tones) bool { return other.imageForm == t.imageForm })
 	return nil
 }
 

@@ -77,9 +77,10 @@ func (c *census) span() string { return fmt.Sprintf("from %.4g to %.4g", c.low, 
 // masks reports whether every value is 0 or one white, which it returns.
 func (c *clues) masks(g *gauge, o Options) (white float32, ok bool) {
 	count := max(c.levels[1], c.levels[math.MaxUint8], c.deepWhites)
-	switch white = 1; {
-	case count == c.levels[1]:
-	case count == c.deepWhites:
+	switch count {
+	case c.levels[1]:
+		white = 1
+	case c.deepWhites:
 		white = math.MaxUint16
 	default:
 		white = math.MaxUint8
@@ -89,11 +90,10 @@ func (c *clues) masks(g *gauge, o Options) (white float32, ok bool) {
 
 // signed reports whether many values are more negative than resizing makes probabilities.
 func (c *clues) signed(g *gauge) bool {
-	floor := float32(-ringing)
-	if top := c.top(c.channels); top >= 64 && (!c.Several || c.piled()) && c.below(floor*top) <= strayPixels*c.channels { // or they are scaled
-		return false
+	if top := c.top(c.channels); top >= 64 && (!c.Several || c.piled()) && c.below(-ringing*top) <= strayPixels*c.channels {
+		return false // the overshoot of probabilities grows with their scale
 	}
-	return g.share(c.below(floor), c.set(), strayShare)
+	return g.share(c.below(-ringing), c.set(), strayShare)
 }
 
 // faint reports whether values near 0 are negative too often for the overshoot of the high ones.
@@ -109,7 +109,7 @@ func (c *clues) refuseFaint() error {
 // judgeMap settles scores of one channel.
 func (c *clues) judgeMap(g *gauge, o Options) (verdict, error) {
 	if o.Kind == Labels {
-		return ofKind(Labels), nil
+		return ofKind(Labels), c.checkIDs(g.aside())
 	}
 	floats := c.DType == Float32
 	if floats || o.Kind == Probs {
@@ -223,8 +223,10 @@ func (c *clues) judgeChannels(g *gauge, o Options) (verdict, error) {
 // judgeUnsummed settles channels that are not plainly probabilities.
 func (c *clues) judgeUnsummed(g, p *gauge, summing int) (verdict, error) {
 	top := c.top(c.channels)
-	switch signed := c.signed(g); {
-	case !signed && p.share(c.energies, c.pixels, mostShare):
+	// Some networks' logits are nearly all positive. Without those that are not, they are still logits or refused.
+	signed := c.signed(g.aside()) || top > 2 && top < 64 && g.aside().some(c.below(-2*ringing))
+	switch {
+	case p.share(c.energies, c.pixels, mostShare) && !g.some(c.below(-ringing)):
 		if p.aside().some(c.doubtful) {
 			return ofKind(Energies), nil
 		}
@@ -292,6 +294,15 @@ func (c *clues) checkUnbounded(o Options) error {
 		return nil
 	}
 	return badInput("the scores are given as %s, but %s", stated, found)
+}
+
+// checkIDs refuses labels that are plainly a black and white mask with a fringe of greys.
+func (c *clues) checkIDs(g *gauge) error {
+	white, bright := c.levels[math.MaxUint8], sumOf(c.levels[101:math.MaxUint8])
+	if g.tiny || c.high > math.MaxUint8 || 10*c.flats >= c.greys || 2*c.greys > c.values || !g.some(white) || !g.some(bright) || len(c.ids()) < 4 {
+		return nil
+	}
+	return badInput("the labels are black and white with a fringe of %d greys, as when a mask is resized or compressed; give them as probs, or if each grey is a class, set ignore (--ignore) to -1 or 255", len(c.ids())-2)
 }
 
 // piled reports whether many values lie at 0, as those of probabilities do and those of logits do not.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -42,7 +43,8 @@ func Read(path string) (Names, error) {
 }
 
 var (
-	numbered   = regexp.MustCompile(`^(\d{1,5})\s*[\s:,;=]\s*(.+)$`)
+	numbered   = regexp.MustCompile(`^(\d{1,5})(?:\.0)?\s*[\s:,;=]\s*(.+)$`)
+	heads      = regexp.MustCompile(`^(name|class|label)s?"?\s*[,;\t]`)
 	startsJSON = regexp.MustCompile(`^(\{|\[\s*")`)
 )
 
@@ -58,21 +60,41 @@ func parse(raw []byte) (Names, error) {
 	case startsJSON.MatchString(strings.TrimSpace(text)):
 		return parseJSON(raw)
 	}
-	lines := strings.Split(text, "\n")
-	byLabel := map[int]string{}
+	lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n")
+	if slices.ContainsFunc(lines, func(line string) bool { return strings.HasPrefix(line, "```") }) {
+		return Names{}, errors.New("it has Markdown's ``` around the names; remove those lines")
+	}
+	return parseLines(lines)
+}
+
+// parseLines reads a list, or if most lines start with a label, a table that may have headings.
+func parseLines(lines []string) (Names, error) {
+	byLabel, others, stray := map[int]string{}, 0, ""
 	for _, line := range lines {
-		if line = strings.TrimSpace(line); line == "" {
+		if line = strings.Trim(strings.ReplaceAll(line, `"`, ""), " \t,;"); line == "" {
 			continue
 		}
 		match := numbered.FindStringSubmatch(line)
 		if match == nil {
-			return inOrder(lines), nil
+			if others++; len(byLabel) > 0 {
+				stray = cmp.Or(stray, line)
+			}
+			continue
 		}
 		label, _ := strconv.Atoi(match[1]) // of five digits at most
-		if other, taken := byLabel[label]; taken {
+		if other, taken := byLabel[label]; taken && others < len(byLabel) {
 			return Names{}, fmt.Errorf("label %d is both %q and %q; give it one name", label, other, match[2])
 		}
 		byLabel[label] = match[2]
+	}
+	switch heading := strings.ToLower(strings.Trim(lines[0], ` "`)); {
+	case len(byLabel) < min(others, 2) || stray != "" && len(byLabel) <= others:
+		if len(lines) > 1 && heads.MatchString(heading) {
+			return Names{}, fmt.Errorf("it is a table with the heading %q; expected each row to start with its label, as in 0,background", lines[0])
+		}
+		return inOrder(lines), nil
+	case stray != "":
+		return Names{}, fmt.Errorf("the line %q has no label, and others do; expected each to start with one, as in 0,background", stray)
 	}
 	return Names{ByLabel: byLabel}, nil
 }

@@ -11,6 +11,8 @@ var forms = []string{
 	"\xff\xfes\x00k\x00y\x00\n\x00s\x00m\x00a\x00l\x00l\x00 \x00c\x00a\x00t\x00",
 	"1: small cat\n\n0,sky",
 	"0\tsky\n1 small cat\n",
+	"Classes\n\nid;name\r0;sky;\r1;small cat;",
+	"\"id\",\"name\"\n\"0\",\"sky\"\n1.0, small cat",
 	` ["sky", "small cat"]`,
 	`{"1": "small cat", "0": "sky"}`,
 	`{"depth": 3, "id2label": {"0": "sky", "1": "small cat"}}`,
@@ -26,7 +28,7 @@ func TestEveryFormGivesTheSameNames(t *testing.T) {
 }
 
 func TestBadNamesAreRefused(t *testing.T) {
-	for text, want := range map[string]string{" \n": "no text", "\x89PNG\x00": "no text", "1 cat\n1 dog": "both", `{"cat": 1}`: "expected JSON"} {
+	for text, want := range map[string]string{" \n": "no text", "\x89PNG\x00": "no text", "1 cat\n1 dog": "both", "name,id\nsky,0": "heading", "0 sky\n1 cat\ndog": "no label", "```\nsky\n```": "Markdown", `{"cat": 1}`: "expected JSON"} {
 		if _, err := parse([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gives %v, want %q", text, err, want)
 		}
