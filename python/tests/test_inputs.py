@@ -92,7 +92,7 @@ FORMS = {
     "to 10000": (levels(P, 10000, "u2"), "probs", P, "score_scale", {"score_scale": 10000}),
     "floats to 255": (255 * P, "probs", P, "score_scale", {"score_scale": 255}),
     "softmax to 10000": (levels(SOFTMAX, 10000, "i2"), "probs", SOFTMAX),
-    "softmax in bytes": (levels(SOFTMAX, 255), "probs", SOFTMAX),
+    "softmax in bytes": (levels(SOFTMAX, 255), "probs", levels(SOFTMAX, 255) / 255),
     "cut-out": (CUTOUT, "probs", P),
     "one-hot": (ONE_HOT.astype("f4"), "labels", IDS),
     "one-hot bytes": (ONE_HOT.astype("u1"), "probs", IDS),

@@ -63,8 +63,7 @@ func inspect(ctx context.Context, call *Call) (any, error) {
 		p.Memory = min(p.Budget(), mostDefaultBudget)
 	}
 	// They are not computed only to be checked.
-	fixed := p.Fixed()
-	p.Trusted = args.Costly && (p.Kind == field.Logits || p.Kind == field.Energies) && max(fixed.Balance, fixed.MinPeak, fixed.ThinWidth) == 0
+	p.Trusted = args.Costly && (p.Kind == field.Logits || p.Kind == field.Energies) && !p.Measures()
 	plan, err := crfine.Inspect(ctx, in, p)
 	if err != nil {
 		return nil, err
