@@ -2,6 +2,7 @@ package crfine
 
 import (
 	"context"
+	"slices"
 
 	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/field"
@@ -25,6 +26,7 @@ type Plan struct {
 	Channels []channelPlan `json:"channels,omitempty"`
 
 	channel *int // of multilabel scores, if the plan is for that one alone
+	exact   bool // whether each label must have a channel of its own
 }
 
 // Inspect makes out an input, at a small part of the cost of refining it.
@@ -150,6 +152,9 @@ func (plan *Plan) Memory(want Outputs) Bytes { return Bytes(plan.job(0, want).Mo
 func (plan *Plan) job(held Bytes, want Outputs) tiling.Job {
 	p, labels := plan.Params, plan.Meaning.Labels
 	j := tiling.Job{Layout: plan.Layout, Labels: labels, Vectors: p.vectors(want), Extra: p.searchBytes(labels), Budget: int64(p.Budget()), Held: int64(held)}
+	if j.Shared = plan.SharesChannels(want); j.Shared {
+		j.Labels, j.Vectors = sharedChannels+1, j.Vectors+2 // with the marginals, and each cell's nearest ids
+	}
 	for _, k := range p.Kernels() {
 		kernel := tiling.Kernel{Sigma: p.inPixels(*k.Sigma, len(j.Grid))}
 		if k.ColorSigma != nil {
@@ -159,7 +164,7 @@ func (plan *Plan) job(held Bytes, want Outputs) tiling.Job {
 	}
 	if p.weighs() {
 		j.Reach = p.weighing(len(j.Grid)).Reach(len(j.Grid))
-		j.Extra += adapt.Footprint(labels, len(j.Grid))
+		j.Extra += adapt.Footprint(j.Labels, len(j.Grid))
 	}
 	if !p.byArgmax() {
 		j.Extra += 32 + 6*min(labels, 16) // the undecided pixels and their options
@@ -184,6 +189,19 @@ func (p Params) weighing(axes int) adapt.Options {
 		o.Evidence = adapt.Evidence{Weight: p.EvidenceWeight, Sigma: p.inPixels(p.EvidenceSigma, axes), ColorSigma: p.EvidenceColorSigma, Rounds: p.EvidenceRounds}
 	}
 	return o
+}
+
+// Hard labels with more than mostApart ids share sharedChannels, or more where they crowd.
+const mostApart, sharedChannels = 256, 63
+
+// SharesChannels reports whether hard labels that lie far apart are refined in one channel. They are
+// if there are many, the CRF treats them alike, and nothing is wanted that needs a value for each.
+func (plan *Plan) SharesChannels(want Outputs) bool {
+	p, m := plan.Params, plan.Meaning
+	return m.Hard() && !m.Multilabel && m.Labels > mostApart && !plan.exact &&
+		!want.wantsProbs() && !want.needsWhole(p) && !p.decision(false).NeedsMarginals() &&
+		solver.Method(p.Solver) == solver.MeanField && p.Rounding == string(solver.Nearest) &&
+		!slices.ContainsFunc(p.Kernels(), func(k Kernel) bool { return len(*k.Compatibility) > 0 || *k.Weight < 0 })
 }
 
 // vectors returns how many arrays with a value for each pixel and label are held at once.

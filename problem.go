@@ -55,6 +55,7 @@ func NewProblem(ctx context.Context, in Input, p Params) (problem *Problem, err 
 	if err != nil {
 		return nil, err
 	}
+	plan.exact = true
 	job := plan.job(in.Held, Outputs{})
 	if job.MayFitWhole() {
 		if problem, err = plan.problem(ctx, v, job, in.owner); !errors.Is(err, dense.ErrTooManyVertices) {
@@ -81,8 +82,12 @@ func (plan *Plan) problem(ctx context.Context, v field.View, job tiling.Job, own
 func (plan *Plan) problemOn(ctx context.Context, image *field.Image, v field.View, job tiling.Job, owner *pipeline.Owner) (pr *Problem, err error) {
 	p := plan.Params
 	pr = &Problem{Params: p, Image: image, LabelWeights: plan.Stats.LabelWeights(p.Balance, p.MinPeak), plan: *plan, held: Bytes(job.Held)}
-	if pr.Scores, err = v.Scores(ctx, pr.Image.Valid); err != nil {
+	if pr.Scores, err = plan.scores(ctx, v, pr.Image.Valid, job); err != nil {
 		return nil, err
+	}
+	stats := plan.Stats
+	if job.Shared {
+		job.Labels, pr.LabelWeights, stats = pr.Scores.Labels, pr.Scores.Sharing.Pooled(pr.LabelWeights), stats.Even(pr.Scores.Labels)
 	}
 	var lacking uint32 // kept kernels leave out the pixels that other scores lacked
 	if plan.Meaning.Missing != nil {
@@ -111,7 +116,7 @@ func (plan *Plan) problemOn(ctx context.Context, image *field.Image, v field.Vie
 	o := p.weighing(len(job.Grid))
 	o.Evidence.Owner, o.Evidence.Variant = owner, variant
 	o.Limits = pipeline.Limits{Threads: p.Threads, Vertices: job.Room(v.Window.Shape.Pixels()), Keep: job.Budget / 4}
-	if pr.weighing, err = adapt.Weigh(ctx, pr.Scores, image, v.Window.Origin, plan.Stats, o); err == nil {
+	if pr.weighing, err = adapt.Weigh(ctx, pr.Scores, image, v.Window.Origin, stats, o); err == nil {
 		err = pr.crf.Build(ctx, o.Limits, terms...)
 	}
 	if err != nil {
@@ -131,6 +136,23 @@ func (pr *Problem) release() {
 	if pr.crf.Close(); pr.weighing != nil {
 		pr.weighing.Release()
 	}
+}
+
+// scores reads a window's unary energies, in shared channels if the job is for those.
+func (plan *Plan) scores(ctx context.Context, v field.View, valid []bool, job tiling.Job) (*field.Scores, error) {
+	if !job.Shared {
+		return v.Scores(ctx, valid)
+	}
+	// Ids of one channel are some cells apart, and must be out of the spatial kernel's reach.
+	cell := slices.Repeat([]float64{4}, len(job.Grid))
+	if p := plan.Params; p.SpatialWeight != 0 {
+		for axis, sigma := range p.inPixels(p.SpatialSigma, len(cell)) {
+			cell[axis] = min(max(cell[axis], 1.4*sigma), float64(job.Grid[axis]))
+		}
+	}
+	return v.SharedScores(ctx, valid, field.ShareOptions{Channels: sharedChannels, Cell: cell, Allow: func(channels int) error {
+		return job.Widen(channels, v.Window.Shape.Pixels())
+	}})
 }
 
 // Close recycles the problem's memory. It must not be used again.
@@ -156,7 +178,7 @@ func (pr *Problem) Solve(ctx context.Context, want Outputs) (result *Result, err
 
 // solve decides by the rule, if there is one, and counts the pixels in core.
 func (pr *Problem) solve(ctx context.Context, want Outputs, rule *decide.Rule, core field.Window) (*Result, error) {
-	p, r := pr.Params, &Result{Shape: pr.Scores.Shape, Reading: pr.plan.Reading, Meaning: pr.Scores.Meaning, Tiles: 1}
+	p, r := pr.Params, &Result{Shape: pr.Scores.Shape, Reading: pr.plan.Reading, Meaning: pr.plan.Meaning, Tiles: 1}
 	if err := r.allocate(want); err != nil {
 		return nil, err
 	}

@@ -48,6 +48,9 @@ func (m Meaning) ID(k int) Label {
 	return Label(k)
 }
 
+// Hard reports whether each pixel comes with one label, or none.
+func (m Meaning) Hard() bool { return m.Kind == Labels && m.Background == nil }
+
 // HighestID returns the highest value that a mask can hold.
 func (m Meaning) HighestID() int {
 	switch {

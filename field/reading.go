@@ -102,7 +102,7 @@ func (v View) Image(ctx context.Context) (*Image, error) {
 
 // Scores reads the window's unary energies. valid is that of its Image.
 func (v View) Scores(ctx context.Context, valid []bool) (*Scores, error) {
-	return newScores(ctx, part{v.Layout, v.Window, v.arrays.Scores, v.arrays.Pins, valid}, v.Meaning, v.options)
+	return newScores(ctx, part{v.Layout, v.Window, v.arrays.Scores, v.arrays.Pins, valid, nil}, v.Meaning, v.options)
 }
 
 // Coarse reads every step-th score of a box of their own grid, without enlarging them.

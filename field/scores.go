@@ -22,6 +22,8 @@ type Scores struct {
 	Meaning
 	// Shape is the extent of the grid, or of the window that is served.
 	Shape Shape
+	// Sharing is set if the channels are not the labels, but shared by them.
+	Sharing *Sharing
 
 	// One of these holds the input: on the grid, coarser, or as label numbers.
 	values    *Field
@@ -43,12 +45,14 @@ type part struct {
 	// Pins and Valid cover the window. Either may be nil.
 	Pins  *Array
 	Valid []bool
+	// Share, if set, has hard labels share channels.
+	Share *ShareOptions
 }
 
 // alone returns the part for scores that have no image, and stay on their own grid.
 func alone(scores Array, valid []bool) part {
 	grid := Shape(scores.Shape[1:])
-	return part{Layout{Grid: grid, Coarse: grid}, grid.All(), scores, nil, valid}
+	return part{Layout{Grid: grid, Coarse: grid}, grid.All(), scores, nil, valid, nil}
 }
 
 // newScores checks a part's scores and returns their energies. Native float32
@@ -64,9 +68,16 @@ func newScores(ctx context.Context, p part, m Meaning, o Options) (*Scores, erro
 			return nil, err
 		}
 	}
-	if m.Kind == Labels && m.Background == nil {
+	if p.Pins != nil {
+		s.pins, err = s.loadIDs(ctx, *p.Pins, "pins", p.Window, func(int) bool { return true }, o.Cores)
+	}
+	pins := s.pooled // which outlast the rest, if that is resampled
+	s.pins, s.pooled = p.pinOutside(p.Window, s.pins), nil
+	switch {
+	case err != nil:
+	case m.Hard():
 		values, err = s.loadLabels(ctx, p, o)
-	} else {
+	default:
 		values, err = s.loadValues(ctx, p, o.Cores)
 	}
 	switch {
@@ -78,14 +89,10 @@ func newScores(ctx context.Context, p part, m Meaning, o Options) (*Scores, erro
 		s.Release()
 		s.hard, s.pooled = nil, [][]float32{s.resampler.wide.Data}
 	}
-	if err == nil && p.Pins != nil {
-		s.pins, err = s.loadIDs(ctx, *p.Pins, "pins", p.Window, func(int) bool { return true }, o.Cores)
-	}
-	if err != nil {
+	if s.pooled = append(s.pooled, pins...); err != nil {
 		s.Release()
 		return nil, err
 	}
-	s.pins = p.pinOutside(p.Window, s.pins)
 	return s, nil
 }
 
@@ -182,6 +189,12 @@ func (s *Scores) Pinned(i int) bool { return s.pins != nil && s.pins[i] >= 0 }
 // Unlabelled reports whether pixel i is unknown in hard labels on the image's grid.
 func (s *Scores) Unlabelled(i int) bool { return s.hard != nil && s.hard[i] < 0 }
 
+// HardLabels returns each pixel's label number, or -1, and its lead over the others.
+// The scores must be [Meaning.Hard], and on their own grid.
+func (s *Scores) HardLabels() (labels []float32, lead float64) {
+	return s.hard, float64(s.coldness * (s.unchosen - s.chosen))
+}
+
 // Probabilities returns the softmax of the negated energies.
 func (s *Scores) Probabilities() Source { return probabilities{s} }
 
@@ -211,7 +224,10 @@ func (s *Scores) setConfidence(confidence float64) error {
 func (s *Scores) loadLabels(ctx context.Context, p part, o Options) (*Field, error) {
 	under := p.Under(p.Window)
 	var err error
-	if s.hard, err = s.loadIDs(ctx, p.Scores, "labels", under, p.blank, o.Cores); err != nil || p.direct() {
+	if s.hard, err = s.loadIDs(ctx, p.Scores, "labels", under, p.blank, o.Cores); err == nil && p.Share != nil {
+		err = s.share(ctx, p)
+	}
+	if err != nil || p.direct() {
 		return nil, err
 	}
 	energies := &Field{under.Shape, s.Labels, pool.Get[float32](s.Labels * len(s.hard))}

@@ -61,7 +61,11 @@ type Stats struct {
 func Measure(ctx context.Context, v field.View, o field.Options, sharpness, thinWidth float64) (s Stats, err error) {
 	_, coarse := v.Extents()
 	threads := o.Cores
-	scores, err := v.Coarse(ctx, coarse.All(), field.SampleStep(coarse, statsValues/max(v.Meaning.Labels, v.Layout.Bands)))
+	values := v.Meaning.Labels // for each pixel
+	if v.Meaning.Hard() {
+		values = min(values, hardValues)
+	}
+	scores, err := v.Coarse(ctx, coarse.All(), field.SampleStep(coarse, statsValues/max(values, v.Layout.Bands)))
 	if err != nil {
 		return s, err
 	}
@@ -81,8 +85,13 @@ func Measure(ctx context.Context, v field.View, o field.Options, sharpness, thin
 	default:
 		s.Gain = min(max(sharpness/(o.Temperature*sureLead(energies)), 1), float64(mostGain))
 	}
+	if v.Meaning.Hard() {
+		s.countHard(scores, valid)
+	} else {
+		err = s.count(ctx, energies, threads)
+	}
 	// In a sample of the input, pixels have lost their neighbours.
-	if err := s.count(ctx, energies, threads); err != nil || s.Mass == nil || !coarse.Equal(v.Layout.Under(v.Window).Shape) {
+	if err != nil || s.Mass == nil || !coarse.Equal(v.Layout.Under(v.Window).Shape) {
 		return s, err
 	}
 	err = s.measureThickness(ctx, v, thinWidth, threads)

@@ -157,7 +157,7 @@ func (c *CRF) search(ctx context.Context, s Search, labels []field.Label) (candi
 	}
 	for _, candidate := range prediction.Candidates {
 		candidate.Labels = model.Restore(candidate.Labels)
-		c.restoreIDs(candidate.Labels)
+		c.restoreIDs(c.Scores.Meaning, candidate.Labels)
 		candidates = append(candidates, candidate)
 	}
 	return candidates, nil

@@ -43,6 +43,9 @@ func (c *CRF) Solve(ctx context.Context, r Request) (out Outcome, err error) {
 		out.Result, err = solver.Solve(ctx, c.Model, c.Unary, r.Solver)
 		return out, err
 	}
+	if c.Scores.Sharing != nil {
+		return c.solveShared(ctx, r)
+	}
 	if r.Decision.NeedsMarginals() {
 		r.Solver.Labels, r.Solver.Want = nil, solver.WantCompact
 	}
@@ -73,7 +76,7 @@ func (c *CRF) Solve(ctx context.Context, r Request) (out Outcome, err error) {
 			return out, err
 		}
 	}
-	out.count(input, labels, r.Core)
-	c.restoreIDs(labels)
+	out.count(input, input.Labels, labels, r.Core)
+	c.restoreIDs(c.Scores.Meaning, labels)
 	return out, nil
 }

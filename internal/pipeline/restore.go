@@ -74,8 +74,8 @@ func (c *CRF) keepFixed(ctx context.Context, input *watchedScores, labels []fiel
 }
 
 // restoreIDs turns label numbers back into the ids of hard labels.
-func (c *CRF) restoreIDs(labels []field.Label) {
-	m, valid := c.Scores.Meaning, c.Valid
+func (c *CRF) restoreIDs(m field.Meaning, labels []field.Label) {
+	valid := c.Valid
 	if m.IDs == nil {
 		return
 	}
@@ -87,9 +87,9 @@ func (c *CRF) restoreIDs(labels []field.Label) {
 	}
 }
 
-// count fills in the summary for the pixels of a window.
-func (o *Outcome) count(input *watchedScores, labels []field.Label, w field.Window) {
-	o.Before, o.After = make([]int, input.Labels), make([]int, input.Labels)
+// count fills in the summary of so many classes for the pixels of a window.
+func (o *Outcome) count(input *watchedScores, classes int, labels []field.Label, w field.Window) {
+	o.Before, o.After = make([]int, classes), make([]int, classes)
 	for start, end := range w.Rows(input.Shape) {
 		before, after := input.likeliest[start:end], labels[start:end]
 		for i := 0; i < len(before); {

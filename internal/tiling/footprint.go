@@ -22,7 +22,9 @@ const smooth, photo, noise texture = 0.03, 0.25, 1
 // Job is what the memory of a refinement depends on.
 type Job struct {
 	field.Layout
-	Labels  int
+	Labels int
+	// Shared says that Labels counts the channels that a greater number of ids share.
+	Shared  bool
 	Kernels []Kernel
 	// Reach, if set, is the least margin along each axis, whatever the kernels.
 	Reach []float64

@@ -71,6 +71,21 @@ func (j Job) RefuseWhole(what string) error {
 	return Refusal(what+", with the whole image at once,", j.Most(), j.Budget, "narrow the kernels")
 }
 
+// Widen returns nil if a tile has room for so many shared channels, and else
+// a refusal on which [Job.Cover] tries its halves.
+func (j Job) Widen(channels, pixels int) error {
+	planned := j.Labels
+	if j.Labels = channels; channels <= planned || j.bytes(pixels, smooth) <= j.Budget {
+		return nil
+	}
+	what := fmt.Sprintf("a part of the labels in which %d ids or more lie near one another", channels)
+	return crowded{Refusal(what, j.bytes(pixels, noise), j.Budget, "merge some ids")}
+}
+
+type crowded struct{ error }
+
+func (c crowded) Unwrap() []error { return []error{c.error, dense.ErrTooManyVertices} }
+
 // Cut returns the cores of as few tiles as fit the budget, in row-major order.
 func (j Job) Cut() ([]field.Window, error) {
 	j.Held += j.Gathered
@@ -101,6 +116,9 @@ func (j Job) Cover(core field.Window, work func(piece field.Window) error) error
 		}
 	}
 	if best < 0 || padded.Pixels() > 2*maxOverlap*core.Shape.Pixels() {
+		if errors.Is(err, ErrMemory) {
+			return err
+		}
 		_, least := cut(j.Grid, j.margin(), 0) // so that the size is enough for any other part too
 		return Refusal(fmt.Sprintf("the part of the image at %v", field.Shape(core.Origin)), j.Gathered+j.bytes(max(least, padded.Pixels()), noise), j.Budget, "narrow the kernels")
 	}

@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 
     from crfine._keywords import RefineOptions
 
-_WANTED_BY_DEFAULT = {"probs": True, "energy": False, "trace": False, "bounds": False}
+_WANTED_BY_DEFAULT = {"probs": None, "energy": False, "trace": False, "bounds": False}
+"""None leaves it to the engine."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +56,10 @@ class Result:
 
     @property
     def probs(self) -> NDArray[np.float32]:
-        """Each label's probability, (K, H, W) or (K, D, H, W)."""
+        """Each label's probability, (K, H, W) or (K, D, H, W).
+
+        Hard labels with over 256 ids have it only with `with_probs=True`.
+        """
         return np.asarray(self._output("probs"))
 
     @property
@@ -124,7 +128,11 @@ def _refine(
     key: Key | None = None,
     dataset: Any = None,
 ) -> Result:
-    want = {name: bool(options.pop(f"with_{name}", on)) for name, on in _WANTED_BY_DEFAULT.items()}
+    want = _WANTED_BY_DEFAULT | {
+        name: bool(options.pop(f"with_{name}"))
+        for name in _WANTED_BY_DEFAULT
+        if f"with_{name}" in options
+    }
     timeout = options.pop("timeout", None)
     arrays, options = align({**arrays, "scores": one_kind(kinds)[1]}, options, like)
     _, choice = choose_scores(kinds, options)
@@ -142,7 +150,7 @@ def _refine(
         candidates_of(reply),
         summary["settings"],
         Reading(**summary["reading"]),
-        {name: outputs.get(name, summary.get(name)) for name, on in want.items() if on},
+        {name: outputs.get(name, summary.get(name)) for name in want if want[name] or name in outputs},
     )
 
 

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"runtime/debug"
 
@@ -16,7 +17,11 @@ func refine(ctx context.Context, call *Call) (any, error) {
 	var args struct {
 		Choice
 		Key  int
-		Want struct{ Probs, Energy, Trace, Bounds bool }
+		Want struct {
+			Energy, Trace, Bounds bool
+			// Probs is nil to have them unless they alone would need a channel for each of many ids.
+			Probs *bool
+		}
 	}
 	if err := call.Args(&args); err != nil {
 		return nil, err
@@ -43,7 +48,7 @@ func refine(ctx context.Context, call *Call) (any, error) {
 	want := crfine.Outputs{Energy: args.Want.Energy, Trace: args.Want.Trace, Bounds: args.Want.Bounds}
 	want.LabelBuffer = pool.Get[field.Label](plan.Meaning.Masks() * grid.Pixels())
 	defer pool.Put(want.LabelBuffer)
-	if args.Want.Probs {
+	if *cmp.Or(args.Want.Probs, new(!plan.SharesChannels(want))) {
 		want.ProbBuffer = Output[float32](call, "probs", append([]int{plan.Meaning.Labels}, grid...)...)
 	}
 	r, err := plan.Refine(ctx, in, want)
