@@ -148,8 +148,12 @@ func (p piece) decodeInto(dst []float32, steps []int) error {
 		return nil
 	}
 	low, high := p.span()
-	wanted := Shape(p.Shape).Pixels() * p.DType.Size()
-	if sparse := high-low > 2*wanted && abs(p.Strides[p.slowestAxis()]) > gapBytes; sparse || high-low > readBytes {
+	wanted, stride := Shape(p.Shape).Pixels()*p.DType.Size(), abs(p.Strides[p.slowestAxis()])
+	worthReading := 2 * wanted
+	if stride <= 4*gapBytes { // a call for each of a tile's rows would cost more
+		worthReading = 8 * wanted
+	}
+	if sparse := high-low > worthReading && stride > gapBytes; sparse || high-low > readBytes {
 		front, back := p.halves(steps, p.slowestAxis())
 		if err := front.decodeInto(dst, steps); err != nil {
 			return err
