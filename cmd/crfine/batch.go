@@ -30,6 +30,7 @@ func addForce(cmd *cobra.Command) *bool {
 func (f *batchFlags) run(cmd *cobra.Command, job *batch.Job) error {
 	job.Shard, job.Force = f.shard, f.force
 	limitHeap(job.Budget)
+	putOffCollecting()
 
 	summary, err := job.Run(cmd.Context())
 	if summary == nil {

@@ -8,7 +8,9 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime"
 	"runtime/debug"
+	"sync"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -59,6 +61,12 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 // limitHeap has the collector work harder before garbage takes the process past
 // its budget, less a part for the program itself.
 func limitHeap(budget int64) { debug.SetMemoryLimit(min(budget/8*7, max(budget/2, budget-16<<20))) }
+
+// putOffCollecting lets the heap reach 64 MiB before its first collection. Up to
+// there a refinement leaves little garbage, and looking for it slows a photo by 6%.
+var putOffCollecting = sync.OnceFunc(func() {
+	runtime.AddCleanup(new(*byte), func(usual int) { debug.SetGCPercent(usual) }, debug.SetGCPercent(1600))
+})
 
 // onStart arranges a call before any command runs, which tells its errors from
 // those that cobra finds in the command line.
