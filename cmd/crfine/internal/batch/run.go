@@ -13,6 +13,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/crfine/crfine"
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/engine/parallel"
@@ -71,7 +73,7 @@ func (j *Job) Run(ctx context.Context) (*Summary, error) {
 		err = r.runAll(ctx, sets, outcomes)
 	} else {
 		err = schedule.Run(ctx, j.Threads, j.Budget, []int{0}, func(_ int, share *schedule.Share) error {
-			outcomes[0] = r.work(ctx, sets[0], share)
+			outcomes[0] = conclude(r.work(ctx, sets[0], share))
 			return outcomes[0].err
 		})
 	}
@@ -155,8 +157,7 @@ func (r *runner) runAll(ctx context.Context, sets []fileSet, outcomes []outcome)
 	defer stop(nil)
 	progress := newProgress(r.Messages, r.Verb, len(pending))
 	defer progress.close()
-	_ = schedule.Run(working, r.Threads, r.Budget, pending, func(i int, share *schedule.Share) error {
-		o := r.work(working, sets[i], share)
+	note := func(i int, o outcome) error {
 		switch {
 		case errors.Is(o.err, schedule.ErrPutOff), errors.Is(o.err, context.Canceled):
 			return o.err
@@ -172,7 +173,19 @@ func (r *runner) runAll(ctx context.Context, sets []fileSet, outcomes []outcome)
 		outcomes[i] = o
 		progress.step()
 		return nil
+	}
+	// A core goes on to its next set while the disk takes the last one's outputs.
+	var saving errgroup.Group
+	saving.SetLimit(parallel.Workers(r.Threads, len(pending)))
+	_ = schedule.Run(working, r.Threads, r.Budget, pending, func(i int, share *schedule.Share) error {
+		outputs, err := r.work(working, sets[i], share)
+		if err != nil {
+			return note(i, conclude(outputs, err))
+		}
+		saving.Go(func() error { return note(i, conclude(outputs, nil)) })
+		return nil
 	})
+	_ = saving.Wait() // failures are among the outcomes
 	return context.Cause(working)
 }
 
@@ -236,7 +249,8 @@ func (r *runner) outputsOf(set fileSet) *Outputs {
 	return o
 }
 
-func (r *runner) work(ctx context.Context, set fileSet, share *schedule.Share) outcome {
+// work leaves a set's outputs as drafts, for conclude.
+func (r *runner) work(ctx context.Context, set fileSet, share *schedule.Share) (*Outputs, error) {
 	t := &task{fileSet: set, Share: share, run: r, outputs: r.outputsOf(set)}
 	made, err := &t.outputs.made, set.Err
 	if err == nil && r.pairing.Folders {
@@ -254,8 +268,12 @@ func (r *runner) work(ctx context.Context, set fileSet, share *schedule.Share) o
 		t.tiles.close()
 	}
 	made.Notes = t.Notes
-	if err := t.outputs.finish(err); err != nil {
+	return t.outputs, err
+}
+
+func conclude(outputs *Outputs, err error) outcome {
+	if err := outputs.finish(err); err != nil {
 		return failure(err)
 	}
-	return outcome{state: done, notes: t.Notes}
+	return outcome{state: done, notes: outputs.made.Notes}
 }
