@@ -192,7 +192,7 @@ func (p Params) weighing(axes int) adapt.Options {
 }
 
 // Hard labels with more than mostApart ids share sharedChannels, or more where they crowd.
-const mostApart, sharedChannels = 256, 63
+const mostApart, sharedChannels = 256, 31
 
 // SharesChannels reports whether hard labels that lie far apart are refined in one channel. They are
 // if there are many, the CRF treats them alike, and nothing is wanted that needs a value for each.

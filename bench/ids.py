@@ -1,4 +1,4 @@
-"""Hard labels with many ids: their cost beside 21 ids, and their agreement with a channel for each."""
+"""Hard labels with many ids: their cost, and their agreement with a channel for each."""
 
 from __future__ import annotations
 

@@ -150,7 +150,11 @@ def _refine(
         candidates_of(reply),
         summary["settings"],
         Reading(**summary["reading"]),
-        {name: outputs.get(name, summary.get(name)) for name in want if want[name] or name in outputs},
+        {
+            name: outputs.get(name, summary.get(name))
+            for name in want
+            if want[name] or name in outputs
+        },
     )
 
 
