@@ -39,7 +39,7 @@ var ErrTooManyVertices = lattice.ErrTooManyVertices
 // it. The dimension is the number of features. It holds on any number of threads.
 func Footprint(dimension, labels int) (perPixel, perVertex float64) {
 	perPixel, perVertex = lattice.Footprint(dimension, (labels+vec.Quad-1)/vec.Quad)
-	return perPixel + 4, perVertex // with the operator's totals
+	return perPixel + 6, perVertex // with the operator's totals and its record of cells
 }
 
 // Kernel is a Gaussian between every pair of pixels, each with itself included.
