@@ -10,7 +10,7 @@ import (
 )
 
 // Predictor is a rule for choosing one labelling from a model: "map", "crf-greedy",
-// "crf-enum", "delta-enum", "mass-enum", "c3rf-enum" or "c3rf-greedy". docs/graphs.md
+// "crf-enum", "delta-enum", "mass-enum", "c3rf-enum" or "c3rf-greedy". docs/candidates.md
 // describes them.
 type Predictor string
 

@@ -6,7 +6,7 @@ import (
 )
 
 // Method names a solver: "mf", "fw", "l2fw", "efw", "lpfw", "befw", "cccp",
-// "convex-fw", "pgd", "pgm", "admm" or "emd". docs/solvers.md describes them.
+// "convex-fw", "pgd", "pgm", "admm" or "emd". docs/solver-theory.md defines them.
 type Method string
 
 // The methods. All but the last three are regularized Frank-Wolfe.

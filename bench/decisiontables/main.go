@@ -1,4 +1,5 @@
-// Command decisiontables prints the accuracy tables of docs/decisions.md.
+// Command decisiontables prints the accuracy tables of docs/decisions.md and
+// docs/experiments.md.
 //
 //	go run ./bench/decisiontables [-every N] [-preset NAME] rules|dense|superpixels VOC
 //

@@ -1,4 +1,4 @@
-"""Draws the pictures of decisions.md and segment.md, beside this file."""
+"""Draws the pictures of decisions.md, candidates.md and segment.md, beside this file."""
 
 from __future__ import annotations
 
