@@ -36,14 +36,22 @@ func (l *idleList) put(buffer []byte) {
 	l.buffers = append(l.buffers, buffer)
 }
 
-// take returns a buffer of a size. If there is none, it frees as much of what is spare.
-func (l *idleList) take(size int) *byte {
+// take returns the least buffer of a size, or of up to twice that unless memory is short, which
+// it is while any are spare. If there is none, it frees as much of what is spare.
+func (l *idleList) take(size int) []byte {
 	l.Lock()
 	defer l.Unlock()
+	best, most := -1, 2*size
+	if l.spare > 0 {
+		most = size
+	}
 	for i, buffer := range slices.Backward(l.buffers) {
-		if len(buffer) == size {
-			return &l.remove(i)[0]
+		if size <= len(buffer) && len(buffer) <= most {
+			best, most = i, len(buffer)-1
 		}
+	}
+	if best >= 0 {
+		return l.remove(best)
 	}
 	for freed := 0; freed < size && l.spare > 0; {
 		buffer := l.remove(0)

@@ -41,18 +41,18 @@ func classOf(bytes int) (class, size int) {
 func Get[T Element](n int) []T {
 	element := int(unsafe.Sizeof(T(0)))
 	class, size := classOf(n * element)
-	start, _ := classes[class].Get().(*byte)
-	if start == nil && size >= listed {
-		start = idle.take(size)
+	var buffer []byte
+	if size >= listed {
+		buffer = idle.take(size)
+	} else if start, ok := classes[class].Get().(*byte); ok {
+		buffer = unsafe.Slice(start, size)
 	}
-	if start == nil {
-		fresh := make([]byte, size)
-		if n*element >= huge {
-			preferHugePages(fresh[:n*element])
+	if buffer == nil {
+		if buffer = make([]byte, size); n*element >= huge {
+			preferHugePages(buffer[:n*element])
 		}
-		start = unsafe.SliceData(fresh)
 	}
-	return unsafe.Slice((*T)(unsafe.Pointer(start)), size/element)[:n]
+	return unsafe.Slice((*T)(unsafe.Pointer(&buffer[0])), len(buffer)/element)[:n]
 }
 
 // Zeros is Get with the elements cleared.

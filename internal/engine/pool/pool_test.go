@@ -88,7 +88,7 @@ func TestSpareBuffersAreReusedOrMakeRoom(t *testing.T) {
 	for _, size := range []int{listed, listed, listed, 4 * listed, listed} {
 		list.put(make([]byte, size))
 	}
-	if fitting := &list.buffers[3][0]; list.take(4*listed) != fitting || len(list.buffers) != 4 {
+	if fitting := &list.buffers[3][0]; &list.take(4 * listed)[0] != fitting || len(list.buffers) != 4 {
 		t.Fatal("a spare buffer of the right size was not simply used again")
 	}
 	if list.take(2*listed) != nil || len(list.buffers) != 2 {
@@ -96,5 +96,17 @@ func TestSpareBuffersAreReusedOrMakeRoom(t *testing.T) {
 	}
 	if list.take(8*listed) != nil || len(list.buffers) != 1 {
 		t.Errorf("%d buffers are left; expected the one that was not spare", len(list.buffers))
+	}
+}
+
+func TestTheLeastBufferOfUpToTwiceTheSizeIsTaken(t *testing.T) {
+	var list idleList
+	for _, size := range []int{listed, 3 * listed, 4 * listed, 6 * listed} {
+		list.put(make([]byte, size))
+	}
+	for _, want := range []int{3 * listed, 4 * listed, 0} {
+		if got := len(list.take(2 * listed)); got != want {
+			t.Errorf("got a buffer of %d bytes; expected %d", got, want)
+		}
 	}
 }
