@@ -200,7 +200,7 @@ func (t tiler) whole(ctx context.Context, owner *pipeline.Owner, want Outputs) (
 // with shows use the result for a core, in buffers that are recycled afterwards.
 func (t tiler) with(ctx context.Context, core field.Window, want Outputs, use func(*Result) error) error {
 	pipeline.DropShared()
-	pool.Trim() // one tile's buffers differ in size from the next's, and would lie idle beside them
+	pool.Spare() // one tile's buffers differ in size from the next's, and would lie idle beside them
 	want, release := want.pooled(t.pad(core).Shape.Pixels(), t.Meaning)
 	defer release()
 	r, err := t.refine(ctx, core, want)
@@ -250,7 +250,7 @@ func (t tiler) pad(core field.Window) field.Window {
 	return t.job.Pad(core)
 }
 
-// largePixels is the size from which fresh pages cost nothing beside a refinement.
+// largePixels is the size from which the buffers that building left idle show in peak memory.
 const largePixels = 1 << 20
 
 // solve refines a core with its margins, and keeps the result for the core.
@@ -266,7 +266,7 @@ func (t tiler) solve(ctx context.Context, core field.Window, owner *pipeline.Own
 	defer problem.Close()
 	problem.Image.Release() // its kernels are built
 	if padded.Shape.Pixels() > largePixels {
-		pool.Trim()
+		pool.Spare()
 	}
 	return t.solveCore(ctx, problem, core, want)
 }

@@ -186,7 +186,7 @@ func (b *bench) counts(ctx context.Context, p crfine.Params, images []int) ([]me
 		b.results[string(settings)] = known
 	}
 	missing := slices.DeleteFunc(slices.Clone(images), func(i int) bool { _, ok := known[i]; return ok })
-	pool.Trim() // other widths make lattices of other sizes
+	pool.Spare() // other widths make lattices of other sizes
 	fresh := make([]occurring.Counts, len(missing))
 	err = b.each(ctx, p, missing, 0, func(ctx context.Context, slot int, e Example, p crfine.Params) error {
 		labels := pool.Get[field.Label](len(e.Truth))

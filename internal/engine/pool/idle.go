@@ -12,7 +12,7 @@ const listed = 256 << 10
 // idleList holds buffers, as a sync.Pool does, until a second collection has passed them by.
 type idleList struct {
 	sync.Mutex
-	// The first stale of the buffers were there at the last collection, and the first spare at the last Trim.
+	// The first stale of the buffers were there at the last collection, and the first spare at the last Spare.
 	buffers      [][]byte
 	stale, spare int
 }
@@ -72,10 +72,21 @@ func (l *idleList) remove(i int) []byte {
 	return buffer
 }
 
-// Trim keeps the buffers that are now idle from adding to peak memory: each is either
+// Spare keeps the buffers that are now idle from adding to peak memory: each is either
 // used again, or gives its pages back to the system before a new buffer takes any.
-func Trim() {
+func Spare() {
 	idle.Lock()
 	defer idle.Unlock()
 	idle.spare = len(idle.buffers)
+}
+
+// Trim gives the pages of idle buffers back to the system, without waiting for a collection.
+func Trim() {
+	idle.Lock()
+	buffers := idle.buffers
+	idle.buffers, idle.stale, idle.spare = nil, 0, 0
+	idle.Unlock()
+	for _, buffer := range buffers {
+		discard(buffer)
+	}
 }
