@@ -9,6 +9,7 @@ import (
 
 	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/iou"
 )
 
 // discScene returns a disc of label 7 beside a doubtful square of label 3, among 12 labels.
@@ -96,7 +97,7 @@ func TestCandidatesAreDiverseAndWeighted(t *testing.T) {
 		}
 		expected := 0.0
 		for j, other := range r.Candidates {
-			expected += other.Weight * decide.Objective{PresentOnly: true}.Agreement(c.Labels, other.Labels, 12)
+			expected += other.Weight * iou.Objective{PresentOnly: true}.Agreement(c.Labels, other.Labels, 12)
 			if j < i && slices.Equal(c.Labels, other.Labels) {
 				t.Errorf("candidates %d and %d are the same", j, i)
 			}

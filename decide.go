@@ -18,7 +18,7 @@ type DecideOptions struct {
 	MultiLabel bool
 	// Presence is the probability that a label must exceed somewhere to be
 	// kept. By default it is ½, and where some labels are absent, those that are
-	// both doubtful and diffuse are dropped too: see [decide.Objective.Prudent].
+	// both doubtful and diffuse are dropped too.
 	Presence *float64
 	// LabelAxis is "first", "last" or "none". By default it is the first axis,
 	// unless the values sum to 1 along the last alone, or are one (H, W) map.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/crfine/crfine/decide"
+	"github.com/crfine/crfine/internal/iou"
 	"github.com/crfine/crfine/internal/pipeline"
 	"github.com/crfine/crfine/solver"
 )
@@ -85,7 +86,7 @@ func (d DecisionParams) networkShare() float64 {
 func (d DecisionParams) decision(oneChannel bool) pipeline.Decision {
 	decision := pipeline.Decision{Mix: d.networkShare()}
 	if !d.byArgmax() {
-		decision.Objective = new(d.objective(oneChannel))
+		decision.Objective = new(d.goal(oneChannel))
 	}
 	return decision
 }
@@ -95,6 +96,12 @@ func (d DecisionParams) objective(oneChannel bool) decide.Objective {
 	o := decide.Guarded(metric)
 	o.Presence, o.ObjectOnly = d.Presence, oneChannel
 	return o
+}
+
+// goal is the objective for a map of probabilities.
+func (d DecisionParams) goal(oneChannel bool) iou.Objective {
+	o := d.objective(oneChannel)
+	return iou.Objective{Metric: iou.Metric(o.Metric), ObjectOnly: o.ObjectOnly, Presence: o.Presence, Floor: o.Floor}
 }
 
 // CandidateParams asks the CRF for diverse masks, and says how to weigh them.

@@ -4,10 +4,10 @@ import (
 	"context"
 	"slices"
 
-	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/adapt"
 	"github.com/crfine/crfine/internal/fault"
+	"github.com/crfine/crfine/internal/iou"
 	"github.com/crfine/crfine/internal/tiling"
 	"github.com/crfine/crfine/solver"
 )
@@ -21,7 +21,7 @@ type Plan struct {
 	// Stats is what those settings need measured.
 	Stats adapt.Stats `json:"stats"`
 	// Rule makes the iou or dice decision in tiles. See [Plan.Settle].
-	Rule *decide.Rule `json:"rule,omitempty"`
+	Rule *iou.Rule `json:"rule,omitempty"`
 	// Channels has the Stats and the Rule of each channel of multilabel scores.
 	Channels []channelPlan `json:"channels,omitempty"`
 

@@ -9,11 +9,11 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/dense"
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/adapt"
 	"github.com/crfine/crfine/internal/fault"
+	"github.com/crfine/crfine/internal/iou"
 	"github.com/crfine/crfine/internal/pipeline"
 	"github.com/crfine/crfine/internal/tiling"
 )
@@ -177,7 +177,7 @@ func (pr *Problem) Solve(ctx context.Context, want Outputs) (result *Result, err
 }
 
 // solve decides by the rule, if there is one, and counts the pixels in core.
-func (pr *Problem) solve(ctx context.Context, want Outputs, rule *decide.Rule, core field.Window) (*Result, error) {
+func (pr *Problem) solve(ctx context.Context, want Outputs, rule *iou.Rule, core field.Window) (*Result, error) {
 	p, r := pr.Params, &Result{Shape: pr.Scores.Shape, Reading: pr.plan.Reading, Meaning: pr.plan.Meaning, Tiles: 1}
 	if err := r.allocate(want); err != nil {
 		return nil, err

@@ -6,11 +6,11 @@ import (
 	"image"
 	"slices"
 
-	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/dense"
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/adapt"
 	"github.com/crfine/crfine/internal/engine/pool"
+	"github.com/crfine/crfine/internal/iou"
 	"github.com/crfine/crfine/internal/matte"
 	"github.com/crfine/crfine/internal/pipeline"
 )
@@ -160,16 +160,16 @@ func (p *Prepared) Close() { p.in.owner.Release() }
 
 // channelPlan is what a multilabel plan decides for each channel apart.
 type channelPlan struct {
-	Stats adapt.Stats  `json:"stats"`
-	Rule  *decide.Rule `json:"rule,omitempty"`
+	Stats adapt.Stats `json:"stats"`
+	Rule  *iou.Rule   `json:"rule,omitempty"`
 }
 
 // mostInLockstep bounds the channels that are solved, and so held, at once.
 const mostInLockstep = 16
 
-// Channel returns the plan that refines one channel of multilabel scores alone.
+// alone returns the plan that refines one channel of multilabel scores alone.
 // It takes the same input.
-func (plan *Plan) Channel(k int) *Plan {
+func (plan *Plan) alone(k int) *Plan {
 	alone := *plan
 	alone.Meaning, alone.Stats, alone.Rule = plan.Meaning.Channel(), plan.Channels[k].Stats, plan.Channels[k].Rule
 	alone.Channels, alone.channel = nil, &k
@@ -177,7 +177,7 @@ func (plan *Plan) Channel(k int) *Plan {
 }
 
 func (t tiler) channel(k int) tiler {
-	t.Plan, t.input = *t.Plan.Channel(k), t.input.Channel(k)
+	t.Plan, t.input = *t.alone(k), t.input.Channel(k)
 	return t
 }
 

@@ -1,16 +1,18 @@
 package crfine
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
 
-	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/dense"
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/engine/blockwise"
 	"github.com/crfine/crfine/internal/engine/pool"
 	"github.com/crfine/crfine/internal/fault"
+	"github.com/crfine/crfine/internal/iou"
 	"github.com/crfine/crfine/internal/pipeline"
 	"github.com/crfine/crfine/internal/tiling"
 )
@@ -116,22 +118,60 @@ func (plan *Plan) RefineTile(ctx context.Context, tile Tile, in Input, want Outp
 }
 
 // NeedsRule reports whether tiles need totals over the whole image, as the iou
-// and dice decisions do. [Plan.Settle] takes them in one process. On many, merge
-// each tile's [Plan.Tally] in order, and set plan.Rule to the merged one's rule.
-// For multilabel scores do so for each [Plan.Channel], and set the rules in plan.Channels.
+// and dice decisions do. [Plan.Settle] takes them in one process. On many, give
+// each tile's [Plan.Tally] to [Plan.Merge].
 func (plan *Plan) NeedsRule() bool { return !plan.Params.byArgmax() }
 
-// Tally returns a tile's part of the decision's totals. The input is as for [Plan.RefineTile].
-func (plan *Plan) Tally(ctx context.Context, tile Tile, in Input) (tally *decide.Tally, err error) {
+// Tally returns a tile's part of the decision's totals, as text that only [Plan.Merge]
+// reads. The input is as for [Plan.RefineTile].
+func (plan *Plan) Tally(ctx context.Context, tile Tile, in Input) (tally string, err error) {
 	defer fault.Recover(&err)
-	if plan.Meaning.Multilabel {
-		return nil, badSetting("multilabel scores have a tally for each channel; call Tally on each Channel of the plan")
-	}
-	t, err := plan.tiler(in, tile.Padded, Outputs{})
+	whole, err := plan.tiler(in, tile.Padded, Outputs{})
 	if err != nil {
-		return nil, err
+		return "", err
 	}
-	return t.tally(ctx, tile.Core)
+	tallies := make([]*iou.Tally, plan.Meaning.Masks())
+	for k := range tallies {
+		t := whole
+		if plan.Meaning.Multilabel {
+			t = whole.channel(k)
+		}
+		if tallies[k], err = t.tally(ctx, tile.Core); err != nil {
+			return "", err
+		}
+	}
+	text, err := json.Marshal(tallies)
+	return string(text), err
+}
+
+// Merge settles the plan from the tallies of all its tiles, in order. It returns their
+// total, which may stand for them as the first tally of another call.
+func (plan *Plan) Merge(tallies ...string) (total string, err error) {
+	defer fault.Recover(&err)
+	var totals []*iou.Tally
+	for _, text := range tallies {
+		var masks []*iou.Tally
+		if err := json.Unmarshal([]byte(text), &masks); err != nil || len(masks) != plan.Meaning.Masks() {
+			return "", cmp.Or(err, badInput("a tally is of %d masks; expected the plan's %d", len(masks), plan.Meaning.Masks()))
+		}
+		for k := range totals {
+			if err := totals[k].Merge(masks[k]); err != nil {
+				return "", err
+			}
+		}
+		if totals == nil {
+			totals = masks
+		}
+	}
+	for k, total := range totals {
+		if plan.Meaning.Multilabel {
+			plan.Channels[k].Rule = total.Rule()
+		} else {
+			plan.Rule = total.Rule()
+		}
+	}
+	text, err := json.Marshal(totals)
+	return string(text), err
 }
 
 // Settle sets plan.Rule, if the decision needs one, from the whole input or from
@@ -303,8 +343,8 @@ func (t *tiler) settle(ctx context.Context, tiles []Tile, progress func(done int
 	return nil
 }
 
-func (t tiler) rule(ctx context.Context, tiles []Tile, progress func(done int)) (*decide.Rule, error) {
-	var merged *decide.Tally
+func (t tiler) rule(ctx context.Context, tiles []Tile, progress func(done int)) (*iou.Rule, error) {
+	var merged *iou.Tally
 	for i, tile := range tiles {
 		tally, err := t.tally(ctx, tile.Core)
 		if merged == nil {
@@ -322,8 +362,8 @@ func (t tiler) rule(ctx context.Context, tiles []Tile, progress func(done int)) 
 
 // tally counts the CRF's probabilities at a core's pixels that have data. Totals
 // hardly depend on what happens at seams, so it goes without margins.
-func (t tiler) tally(ctx context.Context, core field.Window) (*decide.Tally, error) {
-	tally, want := decide.NewTally(t.Meaning.Labels, t.Params.objective(t.Meaning.OneChannel)), Outputs{Probs: true}
+func (t tiler) tally(ctx context.Context, core field.Window) (*iou.Tally, error) {
+	tally, want := iou.NewTally(t.Meaning.Labels, t.Params.goal(t.Meaning.OneChannel)), Outputs{Probs: true}
 	t.Params.Decide, t.Params.Mix, t.Rule, t.bare = "argmax", new(t.Params.networkShare()), nil, true
 	t.job = t.Plan.job(Bytes(t.job.Held), want)
 	return tally, t.with(ctx, core, want, func(r *Result) error {

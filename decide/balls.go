@@ -10,6 +10,7 @@ import (
 
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/engine/parallel"
+	"github.com/crfine/crfine/internal/iou"
 )
 
 // ball is a [Ball], and how each candidate scores in it. One of radius 0 has no
@@ -18,8 +19,8 @@ type ball struct {
 	Ball
 	ballKey
 	cost time.Duration
-	// expected holds each label's expected area, and nothing chosen.
-	expected []overlap
+	// expected scores a labelling under the marginals.
+	expected func(iou.Objective, []field.Label) float64
 	scores   map[scoreKey]measured[float64]
 }
 
@@ -31,7 +32,7 @@ type ballKey struct {
 
 type scoreKey struct {
 	candidate  *solution
-	metric     Metric
+	metric     iou.Metric
 	objectOnly bool
 }
 
@@ -58,21 +59,7 @@ func (s *Session) score(b *ball, c *solution) measured[float64] {
 			_, labels := s.model.Size()
 			return o.Agreement(c.labels, b.center.labels, labels), nil
 		}
-		overlaps := slices.Clone(b.expected)
-		// Summing each run of one label apart keeps the sums in registers.
-		for i := 0; i < len(c.labels); {
-			k, shared, chosen := c.labels[i], 0.0, 0.0
-			for plane := b.Marginals.Plane(int(k)); i < len(c.labels) && c.labels[i] == k; i++ {
-				area := 1.0
-				if o.Areas != nil {
-					area = float64(o.Areas[i])
-				}
-				shared, chosen = shared+area*float64(plane[i]), chosen+area
-			}
-			overlaps[k].shared += shared
-			overlaps[k].chosen += chosen
-		}
-		return o.mean(overlaps), nil
+		return b.expected(o, c.labels), nil
 	})
 	if b.scores == nil {
 		b.scores = map[scoreKey]measured[float64]{}
@@ -155,10 +142,7 @@ func (s *Session) fill(ctx context.Context, b *ball, temperature float64) (err e
 	if b.Marginals == nil || b.Marginals.Channels != labels || len(b.Marginals.Data) != nodes*labels {
 		return fmt.Errorf("the model's marginals do not have its %d nodes and %d labels", nodes, labels)
 	}
-	b.expected = make([]overlap, labels)
-	for k := range b.expected {
-		b.expected[k].expected = s.objective.mass(b.Marginals.Plane(k))
-	}
+	b.expected = s.objective.Scorer(b.Marginals)
 	b.cost = time.Since(start)
 	return nil
 }
@@ -176,5 +160,5 @@ func weights(balls []*ball, o Options) []float64 {
 	for i, weight := range weights {
 		weights[i] = math.Exp((weight - top) / o.WeightTemperature)
 	}
-	return shares(weights)
+	return iou.Shares(weights)
 }

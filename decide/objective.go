@@ -1,19 +1,43 @@
 package decide
 
 import (
-	"slices"
+	"fmt"
+	"strings"
 
-	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/engine/vec"
+	"github.com/crfine/crfine/internal/iou"
 )
+
+// Metric is the measure of overlap that a decision aims at.
+type Metric int
+
+// The metrics, for a chosen set A and a true set B.
+const (
+	IoU  Metric = iota // |A∩B| / |A∪B|
+	Dice               // 2|A∩B| / (|A| + |B|)
+)
+
+// ParseMetric returns the metric named "iou" or "dice", in any case.
+func ParseMetric(name string) (Metric, error) {
+	for _, m := range []Metric{IoU, Dice} {
+		if strings.EqualFold(name, m.String()) {
+			return m, nil
+		}
+	}
+	return 0, fmt.Errorf("unknown metric %q: expected iou or dice", name)
+}
+
+func (m Metric) String() string {
+	if m == Dice {
+		return "dice"
+	}
+	return "iou"
+}
 
 // Objective is the mean over labels of expected intersection over expected
 // union (EIoEU), or its analogue for Dice, with the guards on a search for its
 // maximum. The zero value is unguarded IoU; see [Guarded].
 type Objective struct {
 	Metric Metric
-	// Areas holds the size of each node. Nil gives each the size 1.
-	Areas []float32
 	// ObjectOnly scores label 1 alone, as is usual for an object on a background.
 	ObjectOnly bool
 	// PresentOnly averages over the labels that are chosen or admitted, as the
@@ -22,9 +46,6 @@ type Objective struct {
 	// Presence is the probability that a label must exceed somewhere to be
 	// admitted. Without it the maximum has a patch of every label.
 	Presence float64
-	// Prudent has [Objective.Greedy] also leave out a label that is likelier to
-	// lower the image's mean score, by being absent, than to raise it.
-	Prudent bool
 	// Floor is the least probability at which a node may be moved to a label.
 	Floor float64
 }
@@ -33,100 +54,6 @@ type Objective struct {
 // whose peak is above ½, and moves no pixel to a label below 0.05.
 func Guarded(m Metric) Objective { return Objective{Metric: m, Presence: 0.5, Floor: 0.05} }
 
-func (o Objective) area(node int) float64 {
-	if o.Areas == nil {
-		return 1
-	}
-	return float64(o.Areas[node])
-}
-
-func (o Objective) counts(label int) bool { return !o.ObjectOnly || label == 1 }
-
-// admits reports whether a label with this peak probability may be chosen.
-func (o Objective) admits(label int, peak float32) bool {
-	return !o.counts(label) || float64(peak) > o.Presence
-}
-
-// mean scores one overlap per label. A label with an empty union adds 0.
-func (o Objective) mean(overlaps []overlap) float64 {
-	var sum, counted float64
-	for k, each := range overlaps {
-		if o.counts(k) && (!o.PresentOnly || each.chosen > 0 || each.expected > 0) {
-			sum += o.Metric.score(each)
-			counted++
-		}
-	}
-	if o.PresentOnly && counted == 0 {
-		return 1 // an empty mask is right about an absent object
-	}
-	return sum / max(counted, 1)
-}
-
-// overlaps measures the labelling y against the marginals p.
-func (o Objective) overlaps(p *field.Field, y []field.Label) []overlap {
-	overlaps := make([]overlap, p.Channels)
-	for k := range overlaps {
-		overlaps[k].expected = o.mass(p.Plane(k))
-	}
-	if o.Areas != nil {
-		for i, k := range y {
-			overlaps[k].take(o.area(i), float64(p.Data[int(k)*len(y)+i]))
-		}
-		return overlaps
-	}
-	for start := 0; start < len(y); {
-		k, length := y[start], vec.RunLength(y[start:])
-		overlaps[k].shared += o.mass(p.Plane(int(k))[start : start+length])
-		overlaps[k].chosen += float64(length)
-		start += length
-	}
-	return overlaps
-}
-
-func (o Objective) mass(plane []float32) (sum float64) {
-	if o.Areas == nil && len(plane) >= field.BlockSize/4 {
-		for part := range slices.Chunk(plane, field.BlockSize) {
-			sum += float64(vec.Sum(part))
-		}
-		return sum
-	}
-	for i, p := range plane {
-		sum += o.area(i) * float64(p)
-	}
-	return sum
-}
-
-// Expected returns the objective of the labelling y under the marginals p,
-// which must have as many nodes and cover its labels.
-func (o Objective) Expected(p *field.Field, y []field.Label) float64 {
-	overlaps := o.overlaps(p, y)
-	for k := range overlaps {
-		if o.PresentOnly && overlaps[k].chosen == 0 && !o.admits(k, vec.Max(p.Plane(k))) {
-			overlaps[k].expected = 0
-		}
-	}
-	return o.mean(overlaps)
-}
-
-// Agreement returns the score that y would have if c were the truth. Both must
-// have the same length, and values below labels.
-func (o Objective) Agreement(y, c []field.Label, labels int) float64 {
-	overlaps := make([]overlap, labels)
-	for i, end := 0, 0; i < len(y); {
-		length, area := 1, o.area(i)
-		if o.Areas == nil {
-			if i == end {
-				end += vec.RunLength(y[i:])
-			}
-			length = vec.RunLength(c[i:end])
-			area = float64(length)
-		}
-		overlaps[y[i]].chosen += area
-		overlaps[c[i]].expected += area
-		if y[i] == c[i] {
-			overlaps[y[i]].shared += area
-		}
-		i += length
-	}
-	return o.mean(overlaps)
+func (o Objective) over(areas []float32) iou.Objective {
+	return iou.Objective{Metric: iou.Metric(o.Metric), Areas: areas, ObjectOnly: o.ObjectOnly, PresentOnly: o.PresentOnly, Presence: o.Presence, Floor: o.Floor}
 }

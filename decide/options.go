@@ -43,7 +43,7 @@ const maxCandidates = 1000
 type Options struct {
 	// Predictor defaults to DeltaEnum.
 	Predictor Predictor
-	// Objective is what the predictors maximize. Its areas are the model's.
+	// Objective is what the predictors maximize, over the model's areas.
 	Objective Objective
 
 	// Candidates is their number, M. The default is all of Given, or 10.

@@ -50,8 +50,7 @@ func (s *Session) Predict(ctx context.Context, o Options) (*Prediction, error) {
 		return nil, err
 	}
 	o = o.Effective()
-	s.objective = o.Objective
-	s.objective.Areas = s.model.Areas()
+	s.objective = o.Objective.over(s.model.Areas())
 	switch o.Predictor {
 	case MAP:
 		lowest, err := s.lowest(ctx, o.Given)
@@ -176,7 +175,7 @@ func (s *Session) climb(p *Prediction, belief mixture) {
 		}
 	}
 	climbed := slices.Clone(p.Labels)
-	s.objective.improve(climbed, marginals, belief.weights)
+	s.objective.Improve(climbed, marginals, belief.weights)
 	if !slices.Equal(climbed, p.Labels) {
 		p.Labels, p.Chosen, p.Expected = climbed, -1, 0
 		for i, each := range marginals {

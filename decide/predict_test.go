@@ -16,6 +16,7 @@ import (
 	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/graph"
+	"github.com/crfine/crfine/internal/iou"
 )
 
 // chain returns a random chain with areas, whose weights go up to coupling.
@@ -86,7 +87,7 @@ func TestPredictorsFollowTheirDefinitions(t *testing.T) {
 	for seed := range uint64(12) {
 		labels := 2 + int(seed%2)
 		m := chain(t, seed, nodes, labels, 0) // without couplings the balls are exact
-		objective := decide.Objective{Metric: decide.Metric(seed / 6), Areas: m.Areas()}
+		objective := decide.Objective{Metric: decide.Metric(seed / 6)}
 		o := decide.Options{Objective: objective, Candidates: 4, Lambda: 0.2, Temperature: temperature, Radius: 0.4}
 		for predictor, radius := range map[decide.Predictor]int{"crf-enum": nodes, decide.DeltaEnum: 0, "mass-enum": 2, "c3rf-enum": 2} {
 			p := predicted(t, m, predictor, o)
@@ -97,7 +98,7 @@ func TestPredictorsFollowTheirDefinitions(t *testing.T) {
 					if total += mass; predictor == "mass-enum" {
 						marginals = field.OneHot(c.Labels, labels)
 					}
-					sum += mass * objective.Expected(marginals, y.Labels)
+					sum += mass * iou.Objective{Metric: iou.Metric(objective.Metric), Areas: m.Areas()}.Expected(marginals, y.Labels)
 				}
 				if math.Abs(y.Expected-sum/total) > 1e-5 || y.Expected > p.Expected+1e-9 {
 					t.Fatalf("seed %d, %s: a candidate scores %v, want %v; the choice scores %v", seed, predictor, y.Expected, sum/total, p.Expected)
@@ -138,7 +139,7 @@ func TestClimbingNeverLowersTheObjective(t *testing.T) {
 		}
 		whole, _ := m.Ball(t.Context(), nil, 0, o.Temperature)
 		p := predicted(t, m, "crf-greedy", o)
-		if baseline := (decide.Objective{Areas: m.Areas()}).Expected(whole.Marginals, predicted(t, m, decide.MAP, o).Labels); p.Expected < baseline {
+		if baseline := (iou.Objective{Areas: m.Areas()}).Expected(whole.Marginals, predicted(t, m, decide.MAP, o).Labels); p.Expected < baseline {
 			t.Errorf("seed %d: crf-greedy scores %v, and map %v", seed, p.Expected, baseline)
 		}
 	}

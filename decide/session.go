@@ -9,6 +9,7 @@ import (
 	"unsafe"
 
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/iou"
 )
 
 // Session makes predictions on one model with many settings, and reuses the
@@ -17,7 +18,7 @@ import (
 // one caller at a time.
 type Session struct {
 	model     Model
-	objective Objective
+	objective iou.Objective
 	seed      maphash.Seed
 	solutions map[uint64][]*solution
 	runs      map[diversity]*run

@@ -40,7 +40,7 @@ func (b Ball) Marginals(ctx context.Context, model Model, unary field.Source, o 
 	if err := b.check(model, unary); err != nil {
 		return nil, 0, err
 	}
-	o = Options{Iterations: max(o.Iterations, 1), Threads: o.Threads, Want: WantProbs}
+	o = Options{Iterations: max(o.Iterations, 1), Threads: o.Threads, Probs: fieldLike(unary)}
 	result, err := newResult(unary, o)
 	if err != nil {
 		return nil, 0, err

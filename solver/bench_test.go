@@ -55,7 +55,7 @@ func BenchmarkProduct(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			var own, meanField time.Duration
 			timed := func(p *crfine.Problem, o solver.Options) time.Duration {
-				o.Iterations, o.Want = iterations, solver.WantLabels
+				o.Iterations, o.Labels = iterations, make([]field.Label, p.Scores.Shape.Pixels())
 				start := time.Now()
 				mustSolve(b, p.Model, p.Scores, o)
 				return time.Since(start)

@@ -12,6 +12,8 @@ import (
 type Compact struct {
 	// Labels lists the labels that it has, in rising order.
 	Labels []int
+	// Probs is the iterate and Start is softmax(−u), with a channel for each of Labels.
+	Probs, Start field.Source
 
 	probs *blocks
 	// unary has a row for each of Labels, and may have one more for all others.
@@ -21,7 +23,7 @@ type Compact struct {
 
 // wantCompact gives the result room for a compact iterate, if the options ask for one.
 func (r *Result) wantCompact(o Options, unary field.Source, labels []int) {
-	if o.Want&WantCompact == 0 {
+	if !o.Compact {
 		return
 	}
 	pixels, count := unary.Size()
@@ -31,13 +33,8 @@ func (r *Result) wantCompact(o Options, unary field.Source, labels []int) {
 		}
 	}
 	r.Compact = &Compact{Labels: labels, probs: newBlocks(pixels, len(labels)), unary: unary}
+	r.Compact.Probs, r.Compact.Start = r.Compact.probs, compactStart{r.Compact}
 }
-
-// Probs returns the iterate, with a channel for each of Labels.
-func (c *Compact) Probs() field.Source { return c.probs }
-
-// Start returns softmax(−u), with a channel for each of Labels.
-func (c *Compact) Start() field.Source { return compactStart{c} }
 
 // Release recycles the memory of both sources, which must not be used again.
 func (c *Compact) Release() {

@@ -65,7 +65,7 @@ type foreign struct{ *dense.Model }
 
 func TestAnyModelThatCanBeRestrictedIsPruned(t *testing.T) {
 	model, unary := grid(t, dense.Potts(2))
-	result := mustSolve(t, foreign{model}, unary, solver.Options{Iterations: 3, Want: solver.WantCompact})
+	result := mustSolve(t, foreign{model}, unary, solver.Options{Iterations: 3, Compact: true})
 	if !slices.Equal(result.Compact.Labels, []int{1, 4, 7}) {
 		t.Errorf("the solver kept the labels %v", result.Compact.Labels)
 	}

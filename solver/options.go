@@ -8,16 +8,6 @@ import (
 	"github.com/crfine/crfine/internal/check"
 )
 
-// Outputs is a set of things that [Solve] can return.
-type Outputs uint8
-
-// The outputs. Labels alone cost least.
-const (
-	WantLabels Outputs = 1 << iota
-	WantProbs
-	WantCompact
-)
-
 // maxIterations is the most iterations that a solver accepts.
 const maxIterations = 1_000_000
 
@@ -61,12 +51,11 @@ type Options struct {
 	// Rounding defaults to Nearest.
 	Rounding Rounding
 
-	// Want names the outputs to allocate. If it is zero and no buffer is
-	// given, both are returned.
-	Want Outputs
-	// Labels and Probs are buffers for the outputs. One that is given is filled.
-	Labels []field.Label
-	Probs  *field.Field
+	// Labels and Probs are buffers for the outputs, and Compact asks for Result.Compact.
+	// With none of them, both labels and probabilities are allocated. Labels alone cost least.
+	Labels  []field.Label
+	Probs   *field.Field
+	Compact bool
 	// Trace asks for Result.Trace, at one more product per iteration.
 	Trace bool
 	// Bounds asks for Result.Bounds, at up to 60 more products.

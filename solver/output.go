@@ -12,23 +12,12 @@ import (
 // is nil if the rounding is to the nearest vertex.
 type emitter func(block int, x []float32, labels []field.Label)
 
-// newResult allocates the outputs that are wanted and not supplied.
+// newResult checks the buffers, or allocates both if no output is asked for.
 func newResult(unary field.Source, o Options) (*Result, error) {
 	pixels, labels := unary.Size()
 	r := &Result{Labels: o.Labels, Probs: o.Probs}
-	want := o.Want
-	if want == 0 && r.Labels == nil && r.Probs == nil {
-		want = WantLabels | WantProbs
-	}
-	if r.Labels == nil && want&WantLabels != 0 {
-		r.Labels = make([]field.Label, pixels)
-	}
-	if r.Probs == nil && want&WantProbs != 0 {
-		shape := field.Shape{pixels}
-		if f, ok := unary.(*field.Field); ok {
-			shape = f.Shape
-		}
-		r.Probs = field.New(shape, labels)
+	if r.Labels == nil && r.Probs == nil && !o.Compact {
+		r.Labels, r.Probs = make([]field.Label, pixels), fieldLike(unary)
 	}
 	if r.Labels != nil && len(r.Labels) != pixels {
 		return nil, fmt.Errorf("the buffer for labels has %d elements; expected one for each of %d pixels", len(r.Labels), pixels)
@@ -39,6 +28,15 @@ func newResult(unary field.Source, o Options) (*Result, error) {
 		}
 	}
 	return r, nil
+}
+
+// fieldLike returns zeros of a source's size, on its grid if it has one.
+func fieldLike(source field.Source) *field.Field {
+	pixels, channels := source.Size()
+	if f, ok := source.(*field.Field); ok {
+		return field.New(f.Shape, channels)
+	}
+	return field.New(field.Shape{pixels}, channels)
 }
 
 // write is the emitter that fills the result's own outputs.

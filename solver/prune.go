@@ -167,7 +167,7 @@ func keptLabels(gaps, attractions []float64, o Options) (kept []int) {
 		faint := peak <= min(lumpPeak, math.Sqrt(lumpError/attractions[label]))
 		// A label with no votes to lose need only be nowhere the best, unless its
 		// probabilities are to be decided on.
-		beaten := attractions[label] == 0 && peak < 1 && o.Want&WantCompact == 0
+		beaten := attractions[label] == 0 && peak < 1 && !o.Compact
 		if method == MeanField && (faint || beaten) || faint && peak <= room {
 			room -= peak
 		} else {

@@ -106,17 +106,14 @@ func TestOnlyWantedOutputsAreMade(t *testing.T) {
 	model, unary := ring(t, 200, 3)
 	both := mustSolve(t, model, unary, solver.Options{Iterations: 2})
 	buffer := make([]field.Label, 200)
-	for _, o := range []solver.Options{{Want: solver.WantLabels}, {Labels: buffer}} {
-		o.Iterations = 2
-		if got := mustSolve(t, model, unary, o); got.Probs != nil || !slices.Equal(got.Labels, both.Labels) {
-			t.Errorf("%+v gave other outputs", o)
-		}
+	if got := mustSolve(t, model, unary, solver.Options{Iterations: 2, Labels: buffer}); got.Probs != nil || !slices.Equal(got.Labels, both.Labels) {
+		t.Error("a buffer for labels gave other outputs")
 	}
 	if !slices.Equal(buffer, both.Labels) {
 		t.Error("the buffer was not filled")
 	}
-	if got := mustSolve(t, model, unary, solver.Options{Iterations: 2, Want: solver.WantProbs}); got.Labels != nil || !slices.Equal(got.Probs.Data, both.Probs.Data) {
-		t.Error("WantProbs gave other outputs")
+	if got := mustSolve(t, model, unary, solver.Options{Iterations: 2, Probs: field.New(field.Shape{200}, 3)}); got.Labels != nil || !slices.Equal(got.Probs.Data, both.Probs.Data) {
+		t.Error("a buffer for probabilities gave other outputs")
 	}
 }
 

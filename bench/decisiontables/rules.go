@@ -10,6 +10,7 @@ import (
 	"github.com/crfine/crfine"
 	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/iou"
 	"github.com/crfine/crfine/metric"
 )
 
@@ -65,8 +66,8 @@ func (p photos) applyRules(ctx context.Context, i int, rules []crfine.DecisionPa
 		}
 		note(r, counts)
 	}
-	prudent := decide.Guarded(decide.IoU)
-	prudent.Prudent = true
+	guards := decide.Guarded(decide.IoU)
+	prudent := iou.Objective{Presence: guards.Presence, Floor: guards.Floor, Prudent: true}
 	if err := prudent.Greedy(ctx, problem.Scores.Probabilities(), labels, 1); err != nil {
 		return err
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/crfine/crfine/cmd/crfine/internal/batch"
-	"github.com/crfine/crfine/compare"
+	"github.com/crfine/crfine/cmd/crfine/internal/review"
 	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/learn"
 )
@@ -86,7 +86,7 @@ energies of about 1 and 0.1 a node; for other scales, give your own lists.`,
 		if err != nil {
 			return err
 		}
-		return output.publish(cmd, compare.Predictors{Comparison: outcomes, Grid: grid})
+		return output.publish(cmd, review.Predictors{Comparison: outcomes, Grid: grid})
 	}
 	return cmd
 }

@@ -23,10 +23,6 @@ type Search struct {
 // best, at some pixel, for it to take part: odds of 1 to 10.
 const plausibleGap = 2.3
 
-// followups returns the iterations for each candidate after the first: few
-// beside the solver's own, as more find no better candidates.
-func followups(iterations int) int { return min(iterations, max(2, min(iterations/3, 3))) }
-
 // Plausible is a problem's CRF, over only the labels that could occur, as the
 // predictors of package decide take it.
 type Plausible struct {
@@ -47,7 +43,6 @@ func (m *Plausible) Restore(labels []field.Label) []field.Label {
 // Plausible returns the model for predictors. It is valid until Close. The
 // labelling first, by channel, stands for its best one; it may be nil.
 func (c *CRF) Plausible(ctx context.Context, options solver.Options, first []field.Label) (m *Plausible, err error) {
-	o := decide.DenseOptions{Solver: options, Followups: followups(options.Iterations)}
 	channels, err := c.plausibleChannels(ctx, first, options.Threads)
 	if err != nil {
 		return nil, err
@@ -57,10 +52,11 @@ func (c *CRF) Plausible(ctx context.Context, options solver.Options, first []fie
 	for i, k := range channels {
 		m.Channels, rank[k] = append(m.Channels, field.Label(k)), field.Label(i)
 	}
-	if first != nil {
-		o.Best = (&Plausible{Channels: rank}).Restore(first)
-	}
 	unary := field.New(c.Scores.Shape, len(channels))
+	model := &denseModel{unary: unary, options: options}
+	if first != nil {
+		model.best = (&Plausible{Channels: rank}).Restore(first)
+	}
 	err = blockwise.Read(ctx, options.Threads, c.Unary, func(_, block int, scratch []float32) {
 		for i, k := range channels {
 			copy(vec.Row(scratch, i), vec.Row(scratch, k))
@@ -70,12 +66,8 @@ func (c *CRF) Plausible(ctx context.Context, options solver.Options, first []fie
 	if err != nil {
 		return nil, err
 	}
-	o.Areas = freezeInvalid(unary, c.Valid)
-	pairwise, err := c.Model.Restrict(channels)
-	if err != nil {
-		return nil, err
-	}
-	m.Model, err = decide.Dense(pairwise, unary, o)
+	m.Model, model.areas = model, freezeInvalid(unary, c.Valid)
+	model.pairwise, err = c.Model.Restrict(channels)
 	return m, err
 }
 

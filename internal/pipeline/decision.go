@@ -4,22 +4,22 @@ import (
 	"context"
 	"slices"
 
-	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/engine/blockwise"
 	"github.com/crfine/crfine/internal/engine/pool"
 	"github.com/crfine/crfine/internal/engine/vec"
+	"github.com/crfine/crfine/internal/iou"
 	"github.com/crfine/crfine/solver"
 )
 
 // Decision says how labels are chosen from probabilities. The zero value is the argmax.
 type Decision struct {
 	// Objective is what the labels maximise, if it is not nil.
-	Objective *decide.Objective
+	Objective *iou.Objective
 	// Mix is the share of the network's probabilities in those that are chosen from.
 	Mix float64
 	// Rule, if set, holds the objective's totals for a whole image of which this is a tile.
-	Rule *decide.Rule
+	Rule *iou.Rule
 }
 
 // NeedsMarginals reports whether the labels differ from the solver's own rounding.
@@ -31,7 +31,7 @@ func (d Decision) Choose(ctx context.Context, labels []field.Label, network, mar
 	beliefs, objective := d.beliefs(network, marginals), d.Objective
 	if objective == nil {
 		// No label is admitted or has a rival, so nothing moves from the argmax.
-		objective = &decide.Objective{Presence: 1, Floor: 1}
+		objective = &iou.Objective{Presence: 1, Floor: 1}
 	}
 	switch {
 	case d.Rule != nil:
@@ -63,7 +63,7 @@ func (c *CRF) decide(ctx context.Context, d Decision, marginals *solver.Compact,
 	if d.Rule != nil {
 		d.Rule = d.Rule.Restrict(marginals.Labels)
 	}
-	err := d.Choose(ctx, labels, marginals.Start(), marginals.Probs(), c.Valid, threads)
+	err := d.Choose(ctx, labels, marginals.Start, marginals.Probs, c.Valid, threads)
 	if err == nil && len(marginals.Labels) < c.Scores.Labels {
 		for i, row := range labels {
 			labels[i] = field.Label(marginals.Labels[row])

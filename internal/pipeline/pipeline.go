@@ -47,7 +47,7 @@ func (c *CRF) Solve(ctx context.Context, r Request) (out Outcome, err error) {
 		return c.solveShared(ctx, r)
 	}
 	if r.Decision.NeedsMarginals() {
-		r.Solver.Labels, r.Solver.Want = nil, solver.WantCompact
+		r.Solver.Labels, r.Solver.Compact = nil, true
 	}
 	input := watchLikeliest(c.Scores)
 	defer input.release()

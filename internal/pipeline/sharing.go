@@ -20,13 +20,13 @@ func (c *CRF) solveShared(ctx context.Context, r Request) (out Outcome, err erro
 	input := watchLikeliest(c.Scores)
 	defer input.release()
 	// Beside all the others together, an id may look too faint to keep even where it wins.
-	r.Solver.Labels, r.Solver.Want, r.Solver.KeepLabels = nil, solver.WantCompact, true
+	r.Solver.Labels, r.Solver.Compact, r.Solver.KeepLabels = nil, true, true
 	others := max(1, sharing.Labels-(input.Labels-1))
 	if out.Result, err = solver.Solve(ctx, c.Model, withOthers{c.weighed(input), float32(math.Log(float64(others)))}, r.Solver); err != nil {
 		return out, err
 	}
 	defer out.Compact.Release()
-	if err := chooseNear(ctx, labels, out.Compact.Probs(), sharing, threads); err != nil {
+	if err := chooseNear(ctx, labels, out.Compact.Probs, sharing, threads); err != nil {
 		return out, err
 	}
 	if err := c.keepFixed(ctx, input, labels, nil, threads); err != nil {

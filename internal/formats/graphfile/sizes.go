@@ -55,7 +55,7 @@ func SizesOf(arrays map[string]field.Array) Sizes {
 // Bytes bounds the memory of the graph and of its predictions, for so many values
 // of the options' Lambda. Each thread takes perThread more.
 func (z Sizes) Bytes(o decide.Options, lambdas int) (shared, perThread float64) {
-	shared, perThread = o.SparseBytes(z.nodes, z.edges, z.labels, lambdas)
+	shared, perThread = sessionBytes(o, z.nodes, z.edges, z.labels, lambdas)
 	return z.arrays + shared, perThread
 }
 

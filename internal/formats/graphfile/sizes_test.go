@@ -48,7 +48,7 @@ func TestSizesBoundWhatASessionHolds(t *testing.T) {
 			_, err = session.Predict(t.Context(), o)
 			held := liveBytes() - before
 			runtime.KeepAlive(session)
-			shared, perThread := o.SparseBytes(f.Nodes(), len(f.Edges), labels, 1)
+			shared, perThread := sessionBytes(o, f.Nodes(), len(f.Edges), labels, 1)
 			if bound := shared + perThread; err != nil || held > bound || held < bound/8 {
 				t.Errorf("%s with %d labels holds %.0f bytes, and its bound is %.0f: %v", predictor, labels, held, bound, err)
 			}

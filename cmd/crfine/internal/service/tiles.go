@@ -2,11 +2,9 @@ package service
 
 import (
 	"context"
-	"encoding/json"
 	"runtime/debug"
 
 	"github.com/crfine/crfine"
-	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/engine/pool"
 )
@@ -163,26 +161,14 @@ type tileArgs struct {
 	Threads int
 }
 
-// tallyTile takes crops for one tile, and returns its part of the decision's
-// totals for each mask. Python only hands that back, so it travels as text.
+// tallyTile takes crops for one tile, and returns its part of the decision's totals.
 func tallyTile(ctx context.Context, call *Call) (any, error) {
 	var args tileArgs
 	in, err := call.argsAndInput(&args)
 	if err != nil {
 		return nil, err
 	}
-	tallies := make([]*decide.Tally, args.Plan.Meaning.Masks())
-	for k := range tallies {
-		plan := &args.Plan
-		if plan.Meaning.Multilabel {
-			plan = plan.Channel(k)
-		}
-		if tallies[k], err = plan.Tally(ctx, args.Tile, in); err != nil {
-			return nil, err
-		}
-	}
-	text, err := json.Marshal(tallies)
-	return string(text), err
+	return args.Plan.Tally(ctx, args.Tile, in)
 }
 
 // mergeTallies merges tallies in order. It returns their total, and the plan with the total's rule.
@@ -195,28 +181,8 @@ func mergeTallies(_ context.Context, call *Call) (any, error) {
 	if err := call.Args(&args); err != nil {
 		return nil, err
 	}
-	var totals []*decide.Tally
-	for _, text := range args.Tallies {
-		var tallies []*decide.Tally
-		err := json.Unmarshal([]byte(text), &tallies)
-		for k := 0; k < len(totals) && err == nil; k++ {
-			err = totals[k].Merge(tallies[k])
-		}
-		if err != nil {
-			return nil, err
-		}
-		if totals == nil {
-			totals = tallies
-		}
-	}
-	for k := range args.Plan.Channels {
-		args.Plan.Channels[k].Rule = totals[k].Rule()
-	}
-	if !args.Plan.Meaning.Multilabel {
-		args.Plan.Rule = totals[0].Rule()
-	}
-	text, err := json.Marshal(totals)
-	return map[string]any{"total": string(text), "plan": args.Plan}, err
+	total, err := args.Plan.Merge(args.Tallies...)
+	return map[string]any{"total": total, "plan": args.Plan}, err
 }
 
 // refineTile takes crops for one tile, and returns the labels of its core.

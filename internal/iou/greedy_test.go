@@ -1,4 +1,4 @@
-package decide
+package iou
 
 import (
 	"cmp"
@@ -21,7 +21,7 @@ func randomMap(rng *rand.Rand, pixels, labels int, sharpness float64) *field.Fie
 		for k := range row {
 			row[k] = math.Exp(sharpness * (rng.NormFloat64() - 0.4*float64(k)))
 		}
-		for k, share := range shares(row) {
+		for k, share := range Shares(row) {
 			p.Plane(k)[i] = float32(share)
 		}
 	}
@@ -94,7 +94,7 @@ func TestOneLabelEqualsTheOptimumBySorting(t *testing.T) {
 			p[i] = float32(scale * math.Pow(rng.Float64(), power))
 		}
 		p[0] = 0.6
-		o := Guarded(Metric(trial % 2))
+		o := guarded(Metric(trial % 2))
 		o.ObjectOnly = true
 		if !slices.Equal(greedyLabels(t, o, objectMap(p...), 0), bestBySorting(p, o.Metric)) {
 			t.Fatalf("trial %d: the mask is not the optimum", trial)
@@ -121,7 +121,7 @@ func TestExpectedAndAgreementByHand(t *testing.T) {
 func TestNoSweepLowersTheObjective(t *testing.T) {
 	rng := rand.New(rand.NewPCG(2, 2))
 	for trial := range 40 {
-		o := Guarded(Metric(trial % 2))
+		o := guarded(Metric(trial % 2))
 		p := randomMap(rng, 2000, 2+trial%5, 1.5)
 		y := make([]field.Label, 2000)
 		whole, parts, err := o.survey(t.Context(), p, y, 0)
@@ -178,7 +178,7 @@ func TestClimbEndsAtAMaximumOfTheMixture(t *testing.T) {
 		a, b := randomMap(rng, 20, 3, 2), randomMap(rng, 20, 3, 2)
 		value := func(y []field.Label) float64 { return 0.75*o.Expected(a, y) + 0.25*o.Expected(b, y) }
 		y := likeliestLabels(a)
-		o.improve(y, []*field.Field{a, b}, []float64{3, 1})
+		o.Improve(y, []*field.Field{a, b}, []float64{3, 1})
 		for i := range y {
 			for k := range field.Label(3) {
 				other := slices.Clone(y)
@@ -198,7 +198,7 @@ func TestGreedyWithAreasEqualsClimb(t *testing.T) {
 		o.Areas[i] = float32(1 + rng.IntN(300))
 	}
 	y := likeliestLabels(p)
-	o.improve(y, []*field.Field{p}, []float64{1})
+	o.Improve(y, []*field.Field{p}, []float64{1})
 	if !slices.Equal(greedyLabels(t, o, p, 0), y) {
 		t.Error("the labels differ")
 	}
@@ -223,7 +223,7 @@ func TestRunsScoreAsNodesDo(t *testing.T) {
 }
 
 func TestRuleKeepsALabelThatTheTallyMissed(t *testing.T) {
-	tally, y := NewTally(2, Guarded(IoU)), make([]field.Label, 2)
+	tally, y := NewTally(2, guarded(IoU)), make([]field.Label, 2)
 	if err := cmp.Or(tally.Add(t.Context(), objectMap(0.1, 0.2), 1), tally.Rule().Apply(t.Context(), objectMap(0.8, 0.4), y, 1)); err != nil {
 		t.Fatal(err)
 	}
@@ -237,7 +237,7 @@ func TestAbsentLabelsAreNotInvented(t *testing.T) {
 	if y := greedyLabels(t, Objective{}, p, 1); !slices.Contains(y, 1) {
 		t.Fatal("without guards the faint label should appear")
 	}
-	o := Guarded(IoU)
+	o := guarded(IoU)
 	for _, o.ObjectOnly = range []bool{false, true} {
 		if y := greedyLabels(t, o, p, 1); slices.Contains(y, 1) {
 			t.Errorf("object only %v: got %v, want an empty mask", o.ObjectOnly, y)
@@ -251,14 +251,14 @@ func TestAbsentLabelsAreNotInvented(t *testing.T) {
 
 func TestAMapWithoutAConfidentLabelKeepsItsArgmax(t *testing.T) {
 	p := randomMap(rand.New(rand.NewPCG(5, 5)), 500, 40, 0.05)
-	if !slices.Equal(greedyLabels(t, Guarded(IoU), p, 0), likeliestLabels(p)) {
+	if !slices.Equal(greedyLabels(t, guarded(IoU), p, 0), likeliestLabels(p)) {
 		t.Error("the labels changed")
 	}
 }
 
 func TestGreedyIgnoresTheThreadCount(t *testing.T) {
 	p := randomMap(rand.New(rand.NewPCG(6, 6)), 40000, 4, 3)
-	if !slices.Equal(greedyLabels(t, Guarded(Dice), p, 1), greedyLabels(t, Guarded(Dice), p, 5)) {
+	if !slices.Equal(greedyLabels(t, guarded(Dice), p, 1), greedyLabels(t, guarded(Dice), p, 5)) {
 		t.Error("the labels differ")
 	}
 }
@@ -266,13 +266,13 @@ func TestGreedyIgnoresTheThreadCount(t *testing.T) {
 func TestTallyByPartsMatchesTheWhole(t *testing.T) {
 	for _, partSize := range []int{3000, 150000} { // the larger is sampled
 		p := randomMap(rand.New(rand.NewPCG(7, 7)), 3*partSize, 3, 1.5)
-		tally, remote, parts := NewTally(3, Guarded(IoU)), NewTally(3, Guarded(IoU)), make([]*field.Field, 3)
+		tally, remote, parts := NewTally(3, guarded(IoU)), NewTally(3, guarded(IoU)), make([]*field.Field, 3)
 		for i := range parts {
 			parts[i] = field.New(field.Shape{partSize}, 3)
 			for k := range 3 {
 				copy(parts[i].Plane(k), p.Plane(k)[i*partSize:])
 			}
-			one, received := NewTally(3, Guarded(IoU)), new(Tally)
+			one, received := NewTally(3, guarded(IoU)), new(Tally)
 			if err := one.Add(t.Context(), parts[i], 0); err != nil {
 				t.Fatal(err)
 			}
@@ -302,7 +302,7 @@ func TestTallyByPartsMatchesTheWhole(t *testing.T) {
 			}
 			return count
 		}
-		fromWhole, fromArgmax := differing(greedyLabels(t, Guarded(IoU), p, 0)), differing(likeliestLabels(p))
+		fromWhole, fromArgmax := differing(greedyLabels(t, guarded(IoU), p, 0)), differing(likeliestLabels(p))
 		if fromWhole*50 > fromArgmax || fromArgmax == 0 {
 			t.Errorf("parts of %d: %d pixels differ from the whole's decision, %d from the argmax", partSize, fromWhole, fromArgmax)
 		}
@@ -314,7 +314,7 @@ func TestTallyByPartsMatchesTheWhole(t *testing.T) {
 
 func TestMergedSamplesStandForEveryUndecidedPixel(t *testing.T) {
 	const pixels = 2*samplesPerStride + 1
-	one, merged := NewTally(2, Guarded(IoU)), NewTally(2, Guarded(IoU))
+	one, merged := NewTally(2, guarded(IoU)), NewTally(2, guarded(IoU))
 	if err := cmp.Or(one.Add(t.Context(), objectMap(slices.Repeat([]float32{0.6}, pixels)...), 0), merged.Merge(one), merged.Merge(one)); err != nil {
 		t.Fatal(err)
 	}
@@ -330,8 +330,8 @@ func TestMergedSamplesStandForEveryUndecidedPixel(t *testing.T) {
 func TestGreedyRefusesBadInput(t *testing.T) {
 	p, y := objectMap(0.5, 0.5), make([]field.Label, 2)
 	for want, err := range map[string]error{
-		"sum to NaN": Guarded(IoU).Greedy(t.Context(), objectMap(0.5, float32(math.NaN())), y, 1),
-		"room for 0": Guarded(IoU).Greedy(t.Context(), p, nil, 1),
+		"sum to NaN": guarded(IoU).Greedy(t.Context(), objectMap(0.5, float32(math.NaN())), y, 1),
+		"room for 0": guarded(IoU).Greedy(t.Context(), p, nil, 1),
 		"presence":   Objective{Presence: 2}.Greedy(t.Context(), p, y, 1),
 		"needs 2":    Objective{ObjectOnly: true}.Greedy(t.Context(), field.New(field.Shape{2}, 3), y, 1),
 		"2 labels":   NewTally(3, Objective{}).Merge(NewTally(2, Objective{})),
@@ -355,10 +355,12 @@ func TestPrudenceDropsDiffuseLabelsOnlyWhereLabelsAreAbsent(t *testing.T) {
 		for i := range p.Plane(0) {
 			p.Plane(0)[i] = 1 - p.Plane(1)[i] - p.Plane(2)[i]
 		}
-		o := Guarded(IoU)
+		o := guarded(IoU)
 		o.Prudent = true
 		if y := greedyLabels(t, o, p, 1); slices.Contains(y, 1) != wantHaze || y[500] != 2 {
 			t.Errorf("%d labels: the haze is kept: %v; the sure pixel has label %d", labels, !wantHaze, y[500])
 		}
 	}
 }
+
+func guarded(m Metric) Objective { return Objective{Metric: m, Presence: 0.5, Floor: 0.05} }

@@ -1,4 +1,4 @@
-package decide
+package iou
 
 import (
 	"context"

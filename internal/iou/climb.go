@@ -1,4 +1,4 @@
-package decide
+package iou
 
 import (
 	"slices"
@@ -122,12 +122,12 @@ func (c *climber) move(part *choices, node *choice, to int) {
 	node.held = int32(to - node.first)
 }
 
-// improve moves single nodes of y while Σ_c weights[c]·o.Expected(beliefs[c], y)
+// Improve moves single nodes of y while Σ_c weights[c]·o.Expected(beliefs[c], y)
 // rises. The beliefs, at least one, must all have y's nodes and the same labels.
 // The guards apply to their weighted mean, and take no label away from y.
-func (o Objective) improve(y []field.Label, beliefs []*field.Field, weights []float64) {
+func (o Objective) Improve(y []field.Label, beliefs []*field.Field, weights []float64) {
 	labels := beliefs[0].Channels
-	c := climber{Objective: o, weights: shares(weights), overlaps: make([]overlap, labels*len(beliefs)), admitted: make([]bool, labels)}
+	c := climber{Objective: o, weights: Shares(weights), overlaps: make([]overlap, labels*len(beliefs)), admitted: make([]bool, labels)}
 	for b, belief := range beliefs {
 		for k, each := range o.overlaps(belief, y) {
 			c.overlaps[k*len(beliefs)+b] = each
@@ -172,8 +172,8 @@ func (o Objective) improve(y []field.Label, beliefs []*field.Field, weights []fl
 	open.write(y)
 }
 
-// shares returns the weights scaled to sum to 1.
-func shares(weights []float64) []float64 {
+// Shares returns the weights scaled to sum to 1.
+func Shares(weights []float64) []float64 {
 	var sum float64
 	for _, weight := range weights {
 		sum += weight

@@ -1,4 +1,4 @@
-package decide
+package pipeline
 
 import (
 	"math"
@@ -6,13 +6,15 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/dense"
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/engine/vec"
 	"github.com/crfine/crfine/solver"
 )
 
 // smallDense returns a model on a 20 × 30 grid with three labels and random unary energies.
-func smallDense(t *testing.T, weight float64) (Model, *dense.Model, *field.Field) {
+func smallDense(t *testing.T, weight float64) (decide.Model, *dense.Model, *field.Field) {
 	t.Helper()
 	rng, unary := rand.New(rand.NewPCG(1, 1)), field.New(field.Shape{20, 30}, 3)
 	for i := range unary.Data {
@@ -26,14 +28,10 @@ func smallDense(t *testing.T, weight float64) (Model, *dense.Model, *field.Field
 	if err != nil {
 		t.Fatal(err)
 	}
-	m, err := Dense(pairwise, unary, DenseOptions{Solver: solver.Options{Iterations: 30}})
-	if err != nil {
-		t.Fatal(err)
-	}
-	return m, pairwise, unary
+	return &denseModel{pairwise: pairwise, unary: unary, options: solver.Options{Iterations: 30}}, pairwise, unary
 }
 
-func bestOfDense(t *testing.T, m Model) (Search, []field.Label) {
+func bestOfDense(t *testing.T, m decide.Model) (decide.Search, []field.Label) {
 	t.Helper()
 	search, _ := m.NewSearch()
 	labels, err := search.Best(t.Context())
@@ -106,7 +104,7 @@ func TestColdDenseBallAroundABadCentreKeepsItsRadius(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if stayed := (Objective{}).mass(ball.Marginals.Plane(0)); !(stayed >= 589.99) || math.IsNaN(ball.LogMass) {
+	if stayed := vec.Sum(ball.Marginals.Plane(0)); !(stayed >= 589.99) || math.IsNaN(ball.LogMass) {
 		t.Errorf("%v pixels stay, with log mass %v", stayed, ball.LogMass)
 	}
 }

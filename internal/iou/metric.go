@@ -1,35 +1,15 @@
-package decide
-
-import (
-	"fmt"
-	"strings"
-)
+// Package iou finds the labelling with the best expected IoU or Dice under a map
+// of probabilities, for a whole map or part by part.
+package iou
 
 // Metric is the measure of overlap that a decision aims at.
 type Metric int
 
-// The metrics, for a chosen set A and a true set B.
+// The metrics, in the order of package decide's.
 const (
-	IoU  Metric = iota // |A∩B| / |A∪B|
-	Dice               // 2|A∩B| / (|A| + |B|)
+	IoU Metric = iota
+	Dice
 )
-
-// ParseMetric returns the metric named "iou" or "dice", in any case.
-func ParseMetric(name string) (Metric, error) {
-	for _, m := range []Metric{IoU, Dice} {
-		if strings.EqualFold(name, m.String()) {
-			return m, nil
-		}
-	}
-	return 0, fmt.Errorf("unknown metric %q: expected iou or dice", name)
-}
-
-func (m Metric) String() string {
-	if m == Dice {
-		return "dice"
-	}
-	return "iou"
-}
 
 // overlap holds the areas that one label's score is made of.
 type overlap struct {
