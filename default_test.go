@@ -97,3 +97,44 @@ func TestBalanceKeepsSmallObjectsAndMinPeakDropsDoubtfulOnes(t *testing.T) {
 		t.Errorf("a doubtful object keeps an IoU of %.2f, and %.2f without min_peak", got, without)
 	}
 }
+
+func TestDefaultHoldsThinBranchesAndIgnoresAWireElsewhere(t *testing.T) {
+	tree := func(y, x float64) bool { return x < 20 || int(y)%24 < 1+int(y)/24 }
+	for _, name := range []string{"default", "fast"} {
+		p, _ := crfine.Preset(name)
+		for _, by := range []float64{0.75, 1.5, 6} {
+			if got := objectIoU(t, 128, p, func(y, x float64) (bool, float64) { return lead(tree(y, x), by) }); got < 0.99 {
+				t.Errorf("%s: a tree that leads by %g keeps an IoU of %.3f", name, by, got)
+			}
+		}
+	}
+	unguarded := crfine.Default()
+	unguarded.DetailWidth = 0
+	if got := objectIoU(t, 128, unguarded, func(y, x float64) (bool, float64) { return lead(tree(y, x), 0.75) }); got > 0.97 {
+		t.Errorf("without detail_width the tree keeps an IoU of %.3f, so it tests nothing", got)
+	}
+	for _, wire := range []bool{false, true} {
+		got := objectIoU(t, 128, crfine.Default(), func(y, x float64) (bool, float64) {
+			if wire && int(y)/2 == 60 {
+				return true, 6
+			}
+			inside, logit := lead(math.Hypot(y-50, x-64) < 30, 1.5)
+			return inside, logit + 1.2*rand.New(rand.NewPCG(uint64(y), uint64(x))).NormFloat64()
+		})
+		if got < 0.96 {
+			t.Errorf("a noisy disc gets an IoU of %.3f; with a wire: %v", got, wire)
+		}
+	}
+}
+
+func TestDefaultNeitherInflatesNorLosesObjects(t *testing.T) {
+	for _, radius := range []float64{1.5, 4, 12, 30} {
+		got := objectIoU(t, 128, crfine.Default(), func(y, x float64) (bool, float64) {
+			depth := radius - math.Hypot(y-64, x-64)
+			return depth > 0, max(-8, min(8, 3*depth))
+		})
+		if got < 0.85 {
+			t.Errorf("a disc of radius %g keeps an IoU of %.2f", radius, got)
+		}
+	}
+}

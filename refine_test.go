@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"reflect"
 	"slices"
 	"sync"
 	"testing"
@@ -268,5 +269,37 @@ func TestTheDefaultIsTheSameInAnyUnitOfSpacing(t *testing.T) {
 	got := mustRefine(t, in, with(t, "default", "spacing", 1.0/8192), Outputs{})
 	if !slices.Equal(got.Labels, want.Labels) {
 		t.Errorf("only %.3f of the pixels agree", agreement(got.Labels, want.Labels))
+	}
+}
+
+func TestStrengthAndNoIterationsLeaveTheScoresAsTheyAre(t *testing.T) {
+	s := newScene(field.Shape{70, 90}, 3, 4)
+	for _, name := range PresetNames() {
+		changed := func(pairs ...any) int { return mustRefine(t, s.input(), with(t, name, pairs...), Outputs{}).Changed }
+		if off, unsolved := changed("strength", 0), changed("iterations", 0); off+unsolved > 0 {
+			t.Errorf("%s: %d pixels change at a strength of 0, and %d without iterations", name, off, unsolved)
+		}
+		if weak, full := changed("strength", 0.1), changed(); weak == 0 || weak >= full {
+			t.Errorf("%s: %d pixels change at a strength of 0.1, and %d at 1", name, weak, full)
+		}
+	}
+	if r := mustRefine(t, s.input(), with(t, "default", "spatial_weight", 0, "bilateral_weight", 0), Outputs{}); r.Changed > 0 {
+		t.Errorf("without its kernels the default changes %d pixels", r.Changed)
+	}
+}
+
+func TestAFileOfVersion1KeepsTheDefaultOfItsTime(t *testing.T) {
+	for _, text := range []string{"version = 1\niterations = 7", "version = 1\npreset = 'default'\niterations = 7"} {
+		p, err := ParseTOML([]byte(text))
+		if err != nil {
+			t.Fatal(err)
+		}
+		rewritten, _ := p.TOML("")
+		reread, _ := ParseTOML(rewritten)
+		want := with(t, "deeplab", "spatial_sigma", 2.5, "spatial_weight", 1.6, "bilateral_sigma", 70, "bilateral_color_sigma", 4,
+			"bilateral_weight", 2.6, "balance", 0.26, "min_peak", 0.6, "thin_width", 4, "iterations", 7)
+		if !reflect.DeepEqual(p.Fixed(), want) || !reflect.DeepEqual(reread, p) {
+			t.Errorf("%q gives %+v, and once rewritten %+v", text, p.Fixed(), reread)
+		}
 	}
 }

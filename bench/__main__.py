@@ -1,4 +1,4 @@
-"""Time crfine beside its peers, and print one Markdown table."""
+"""Time crfine beside its peers, and print one Markdown table. `accuracy` scores it instead."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from bench import ROOT
+from bench import ROOT, accuracy
 from bench.data import Data, go_build
 from bench.harness import BENCHMARKS, measure
 
@@ -64,6 +64,8 @@ def turn_avx512_off() -> None:
 
 
 def main() -> None:
+    if sys.argv[2:3] == ["accuracy"]:
+        return accuracy.main(Path(sys.argv[1]), sys.argv[3:])
     for module in pkgutil.iter_modules([str(ROOT / "bench")]):
         if not module.name.startswith("_"):
             importlib.import_module(f"bench.{module.name}")

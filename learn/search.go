@@ -78,8 +78,10 @@ func (s *search) run(ctx context.Context, start crfine.Params) (crfine.Params, e
 	if err := s.adopt(ctx, withoutCRF(start)); err != nil {
 		return start, err
 	}
-	if _, err := s.try(ctx, change{"decide": decision}.apply(s.best, s.keep)); err != nil {
-		return start, err
+	for _, group := range plainProbes() {
+		if err := s.explore(ctx, group); err != nil {
+			return start, err
+		}
 	}
 	plain, plainCounts := s.best, s.bestCounts
 	if err := s.adopt(ctx, start); err != nil {
@@ -103,7 +105,7 @@ func (s *search) run(ctx context.Context, start crfine.Params) (crfine.Params, e
 
 // plannedTrials is about how many trials a search makes.
 func plannedTrials() int {
-	return len(slices.Concat(probes("")...)) + trialsPerKnob*(len(widths)+len(strengths)-3)
+	return len(slices.Concat(append(probes(""), plainProbes()...)...)) + trialsPerKnob*(len(widths)+len(strengths)-3)
 }
 
 func (s *search) adopt(ctx context.Context, p crfine.Params) (err error) {

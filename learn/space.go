@@ -33,14 +33,17 @@ var (
 		{"spatial_weight", scaled(1.6, -100, 100)},
 		{"bilateral_weight", scaled(1.4, -100, 100)},
 		{"local_weight", scaled(1.6, -100, 100)},
+		{"evidence_weight", scaled(1.4, -100, 100)},
 		{"temperature", scaled(1.3, 0.01, 100)},
 		{"balance", shifted(0.06, 1)},
-		{"min_peak", shifted(0.08, 0.9)},
+		{"prune", shifted(0.08, 0.9)},
 	}
 	widths = []knob{
 		{"spatial_sigma", scaled(1.5, 1e-6, 1e4)},
 		{"bilateral_sigma", scaled(1.5, 1e-6, 1e4)},
 		{"bilateral_color_sigma", scaled(1.4, 1, 200)},
+		{"evidence_sigma", scaled(1.5, 1e-6, 1e4)},
+		{"evidence_color_sigma", scaled(1.4, 1, 200)},
 		{"local_sigma", scaled(1.5, 1e-6, 1e4)},
 		{"local_color_sigma", scaled(1.4, 1, 200)},
 	}
@@ -111,7 +114,8 @@ func times(factor float64, names ...string) probe {
 
 // probes returns groups of alternatives. One that helps is tried again.
 func probes(decision string) [][]probe {
-	weights := []string{"spatial_weight", "bilateral_weight", "local_weight"}
+	weights, usual := []string{"spatial_weight", "bilateral_weight", "local_weight"}, crfine.Default().Fixed()
+	onOrOff := func(name string) []probe { return []probe{to(change{name: usual.Get(name)}), to(change{name: 0})} }
 	bothWays := func(factor float64, names ...string) []probe {
 		return []probe{times(1/factor, names...), times(factor, names...)}
 	}
@@ -119,8 +123,14 @@ func probes(decision string) [][]probe {
 		return to(change{"solver": string(method), "lambda": lambda})
 	}
 	return [][]probe{
-		{to(change{"min_peak": 0.6, "balance": 0.2}), to(change{"min_peak": 0, "balance": 0})},
-		{to(change{"thin_width": 0}), to(change{"thin_width": 4})},
+		onOrOff("evidence_weight"),
+		onOrOff("prune"),
+		onOrOff("detail_width"),
+		onOrOff("sharpness"),
+		// A network that draws too little gains from letting rare labels grow.
+		{to(change{"min_peak": 0.6, "balance": 0.2}), to(change{"min_peak": 0, "balance": 0, "thin_width": 0})},
+		bothWays(2, "evidence_weight"),
+		{to(change{"evidence_rounds": 1}), to(change{"evidence_rounds": 3})},
 		bothWays(2, weights...),
 		bothWays(3, "bilateral_sigma"),
 		bothWays(2.5, "bilateral_color_sigma"),
@@ -137,8 +147,21 @@ func probes(decision string) [][]probe {
 func withoutCRF(p crfine.Params) crfine.Params {
 	return change{
 		"spatial_weight": 0, "bilateral_weight": 0, "local_weight": 0, "balance": 0, "min_peak": 0, "thin_width": 0,
+		"evidence_weight": 0, "detail_width": 0, "prune": 0, "sharpness": 0,
 		"solver": string(solver.MeanField), "iterations": 1, "temperature": 1, "decide": "argmax", "mix": nil,
 	}.apply(p, nil)
 }
 
-func usesCRF(p crfine.Params) bool { return len(p.Kernels()) > 0 }
+// plainProbes returns what is worth trying without a CRF.
+func plainProbes() [][]probe {
+	return [][]probe{
+		{to(change{"decide": "iou"})},
+		{to(change{"decide": "dice"})},
+		{to(change{"prune": crfine.Default().Fixed().Prune})},
+	}
+}
+
+// usesCRF reports whether the image has any say.
+func usesCRF(p crfine.Params) bool {
+	return len(p.Kernels()) > 0 || p.Strength > 0 && p.EvidenceWeight != 0
+}

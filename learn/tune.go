@@ -39,7 +39,7 @@ type Tuned struct {
 	// Params are the recommended settings.
 	Params  crfine.Params `json:"-"`
 	Scoring Scoring       `json:"metric"`
-	// UsesCRF is false if the recommendation has every kernel turned off.
+	// UsesCRF is false if the recommendation has every kernel and the colour evidence turned off.
 	UsesCRF bool `json:"uses_crf"`
 	// KeptStart says that the search scored below its start on held-out images.
 	// The start is then recommended, and CrossValidated is its score.
@@ -277,7 +277,7 @@ func (t *tuner) learn(ctx context.Context, images []int) (found outcome, err err
 	s := search{evaluator: t.bench, images: images, scoring: t.Scoring, keep: t.Keep}
 	s.proceed = t.pace(time.Now().Add(time.Duration(searching*float64(share))), plannedTrials(), 0, searching)
 	found.searched, err = s.run(ctx, t.start)
-	if found.fitted = found.searched; err != nil || t.Fit == FitNothing || !usesCRF(found.searched) {
+	if found.fitted = found.searched; err != nil || t.Fit == FitNothing || len(found.searched.Kernels()) == 0 {
 		return found, err
 	}
 	f := fitter{bench: t.bench, images: images, labels: t.labels, fit: t.Fit, loss: t.Loss}
@@ -322,6 +322,8 @@ func (r *Tuned) Summary() string {
 		text.WriteString("The starting settings are recommended: the search did worse on held-out images.\n")
 	case !r.UsesCRF && r.Params.Decide != "argmax":
 		fmt.Fprintf(&text, "No CRF is recommended: none clearly beats the %s decision alone.\n", r.Params.Decide)
+	case !r.UsesCRF && r.Params.Prune > 0:
+		text.WriteString("No CRF is recommended: none clearly beats pruning doubtful labels alone.\n")
 	case !r.UsesCRF:
 		text.WriteString("No CRF is recommended: none clearly beats the scores' own argmax.\n")
 	}
