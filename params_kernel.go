@@ -85,6 +85,17 @@ type KernelParams struct {
 // K for a diagonal matrix. Nil is the Potts model, −I.
 type Compatibility [][]float64
 
+// attraction returns the mean reward for agreeing on a label.
+func (c Compatibility) attraction() (mean float64) {
+	if len(c) == 0 {
+		return 1
+	}
+	for k := range c[0] {
+		mean -= c[k%len(c)][k] / float64(len(c[0]))
+	}
+	return mean
+}
+
 // Limits on the settings of a kernel.
 const (
 	minSigma  = 1e-6 // a microscope's voxels are small in millimetres

@@ -187,6 +187,9 @@ func (p Params) weighing(axes int) adapt.Options {
 	o := adapt.Options{Strength: p.Strength, Prune: p.Prune, DetailWidth: p.DetailWidth}
 	if p.EvidenceWeight != 0 {
 		o.Evidence = adapt.Evidence{Weight: p.EvidenceWeight, Sigma: p.inPixels(p.EvidenceSigma, axes), ColorSigma: p.EvidenceColorSigma, Rounds: p.EvidenceRounds}
+		if p.BilateralWeight != 0 {
+			o.Evidence.Vote, o.Evidence.VoteSigma = p.BilateralWeight*p.BilateralCompatibility.attraction(), p.inPixels(p.BilateralSigma, axes)
+		}
 	}
 	return o
 }

@@ -22,7 +22,7 @@ const (
 	leastMass, mostMass float32 = 12, 4
 	// noisyShare is the share of lone pixels at which a patch is nothing but noise.
 	noisyShare float32 = 0.05
-	hold       float32 = 1
+	hold       float32 = 1.5
 )
 
 const (

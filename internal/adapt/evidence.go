@@ -24,6 +24,8 @@ const (
 	// crispSlope is the change in log-probability per pixel at which evidence counts half.
 	// A network that draws a border so sharply has seen the colours there itself.
 	crispSlope float32 = 0.3
+	// tellingShare is how much of the labels' variance colour must explain for a bilateral kernel's vote to stand in full.
+	tellingShare float32 = 0.2
 )
 
 // Evidence is how much likelier a pixel's colour makes each label than its place does:
@@ -38,6 +40,10 @@ type Evidence struct {
 	Sigma, ColorSigma []float64
 	// Rounds is how often colours are learned, each time from the last one's result.
 	Rounds int
+	// Vote and VoteSigma are the weight and the widths of the CRF's bilateral kernel. Where colour
+	// says nothing, that is a vote which small objects lose, so the evidence makes it up to their pixels.
+	Vote      float64
+	VoteSigma []float64
 	// Owner and Variant are those of [pipeline.Term].
 	Owner   *pipeline.Owner
 	Variant string
@@ -96,74 +102,129 @@ func sampled[T any](into, plane []T, at []int32) []T {
 
 // gather returns the evidence for the labels of the cells, at every pixel.
 func (e Evidence) gather(ctx context.Context, c *cells, image *field.Image, limits pipeline.Limits) (*field.Enlarged, error) {
-	n := len(c.centres)
-	buffer := func(channels int) *field.Field {
-		return &field.Field{Shape: c.Shape, Channels: channels, Data: pool.Zeros[float32](channels * n)}
+	g := gathering{Evidence: e, ctx: ctx, cells: c, limits: limits}
+	defer g.close()
+	if image.Valid != nil {
+		g.valid = sampled(make([]bool, len(c.centres)), image.Valid, c.centres)
 	}
-	colours, evidence, shares := buffer(image.Channels), buffer(c.Channels), buffer(c.Channels)
-	defer pool.Put(colours.Data)
-	defer pool.Put(evidence.Data)
-	defer pool.Put(shares.Data)
+	colours := g.buffer(image.Channels)
 	for band := range image.Channels {
 		sampled(colours.Plane(band), image.Plane(band), c.centres)
 	}
-	nearby := dense.Features{Shape: c.Shape, Origin: c.origin}
-	for _, sigma := range e.Sigma {
-		nearby.AxisSigma = append(nearby.AxisSigma, sigma/cellWidth)
-	}
-	if image.Valid != nil {
-		nearby.Valid = sampled(make([]bool, n), image.Valid, c.centres)
-	}
-	alike := nearby
-	alike.Values, alike.ValueSigma = colours, e.ColorSigma
-
-	var means [2]pipeline.CRF
-	for i, features := range []dense.Features{nearby, alike} {
-		means[i].Unary = c
-		defer means[i].Close()
-		err := means[i].Build(ctx, limits, pipeline.Term{
-			Name: "evidence", Features: features, Normalization: dense.NormalizeAfter, Compatibility: dense.Potts(-1), Owner: e.Owner, Variant: e.Variant,
-		})
-		if err != nil {
-			return nil, err
-		}
-	}
-	weights := buffer(1)
-	defer pool.Put(weights.Data)
-	if err := softmax(ctx, shares, c.Field, -1, limits.Threads); err != nil {
-		return nil, err
-	}
-	e.weigh(weights.Data, shares, nearby.Valid)
-	for range e.Rounds {
+	nearby, alike := g.mean(e.Sigma, nil), g.mean(e.Sigma, colours)
+	weights, evidence, shares, local := g.buffer(1), g.buffer(c.Channels), g.buffer(c.Channels), g.buffer(c.Channels)
+	g.softmax(shares, c.Field, -1)
+	e.weigh(weights.Data, shares, g.valid)
+	var blindness *field.Field
+	for round := range e.Rounds {
 		vec.Sub(shares.Data, evidence.Data, c.Data)
-		err := softmax(ctx, shares, shares, decisiveness, limits.Threads)
-		if err == nil {
-			err = means[1].Model.Product(ctx, evidence, shares, field.OperatorOptions{Threads: limits.Threads})
-		}
-		if err == nil {
-			err = means[0].Model.Product(ctx, shares, shares, field.OperatorOptions{Threads: limits.Threads})
-		}
-		if err != nil {
-			return nil, err
+		g.softmax(shares, shares, decisiveness)
+		alike(evidence, shares)
+		nearby(local, shares)
+		if round == 0 && e.Vote > 0 {
+			blindness = g.blindness(evidence, local, nearby)
 		}
 		vec.Affine(evidence.Data, 1, evidence.Data, rareShare)
-		vec.Affine(shares.Data, 1, shares.Data, rareShare)
-		vec.Div(evidence.Data, evidence.Data, shares.Data)
+		vec.Affine(local.Data, 1, local.Data, rareShare)
+		vec.Div(evidence.Data, evidence.Data, local.Data)
 		vec.Log(evidence.Data, evidence.Data)
-		smooth(evidence, shares.Data)
+		smooth(evidence, local.Data)
 		for k := range evidence.Channels {
 			vec.Mul(evidence.Plane(k), evidence.Plane(k), weights.Data)
 		}
+	}
+	if blindness != nil && vec.Max(blindness.Data) > 0 {
+		g.mean(e.VoteSigma, nil)(local, shares)
+		vec.Affine(local.Data, -2, local.Data, 1) // by how much each label is outvoted
+		vec.Clamp(local.Data, local.Data, 0, 1)
+		smooth(shares, g.buffer(c.Channels).Data)
+		vec.Clamp(shares.Data, shares.Data, 0, 0.5) // a border gets as much as the inside
+		vec.Mul(local.Data, local.Data, shares.Data)
+		for k := range evidence.Channels {
+			vec.Mul(local.Plane(k), local.Plane(k), blindness.Data)
+		}
+		vec.Axpy(evidence.Data, 2*float32(e.Vote), local.Data)
+	}
+	if g.err != nil {
+		return nil, g.err
 	}
 	enlarged, err := field.Enlarge(ctx, evidence, cellWidth, c.pixels, limits.Threads)
 	return &enlarged, err
 }
 
-func softmax(ctx context.Context, dst, logits *field.Field, scale float32, threads int) error {
-	return blockwise.Read(ctx, threads, logits, func(_, block int, values []float32) {
-		vec.Softmax(values, values, scale)
-		dst.WriteBlock(values, block)
-	})
+// gathering is the work on the cells of one window. After an error its steps do nothing.
+type gathering struct {
+	Evidence
+	ctx     context.Context
+	cells   *cells
+	valid   []bool
+	limits  pipeline.Limits
+	err     error
+	buffers [][]float32
+	kernels []*pipeline.CRF
+}
+
+func (g *gathering) close() {
+	for _, buffer := range g.buffers {
+		pool.Put(buffer)
+	}
+	for _, kernel := range g.kernels {
+		kernel.Close()
+	}
+}
+
+func (g *gathering) buffer(channels int) *field.Field {
+	f := &field.Field{Shape: g.cells.Shape, Channels: channels, Data: pool.Zeros[float32](channels * len(g.cells.centres))}
+	g.buffers = append(g.buffers, f.Data)
+	return f
+}
+
+// mean returns a function that averages over the cells nearby, and alike in colour unless that is nil.
+func (g *gathering) mean(sigma []float64, colours *field.Field) func(dst, values *field.Field) {
+	features := dense.Features{Shape: g.cells.Shape, Origin: g.cells.origin, Valid: g.valid}
+	for _, pixels := range sigma {
+		features.AxisSigma = append(features.AxisSigma, pixels/cellWidth)
+	}
+	if colours != nil {
+		features.Values, features.ValueSigma = colours, g.ColorSigma
+	}
+	crf := &pipeline.CRF{Unary: g.cells}
+	if g.kernels = append(g.kernels, crf); g.err == nil {
+		g.err = crf.Build(g.ctx, g.limits, pipeline.Term{
+			Name: "evidence", Features: features, Normalization: dense.NormalizeAfter, Compatibility: dense.Potts(-1), Owner: g.Owner, Variant: g.Variant,
+		})
+	}
+	return func(dst, values *field.Field) {
+		if g.err == nil {
+			g.err = crf.Model.Product(g.ctx, dst, values, field.OperatorOptions{Threads: g.limits.Threads})
+		}
+	}
+}
+
+// blindness returns 1 for cells around which colour says nothing of the labels, and 0
+// where it explains tellingShare of their variance. It takes the labels' shares by colour and by place.
+func (g *gathering) blindness(alike, local *field.Field, nearby func(dst, values *field.Field)) *field.Field {
+	explained, blindness := g.buffer(alike.Channels), g.buffer(1)
+	vec.Sub(explained.Data, alike.Data, local.Data)
+	vec.Mul(explained.Data, explained.Data, explained.Data)
+	nearby(explained, explained)
+	for i := range blindness.Data {
+		told, variance := float32(0), float32(1e-9)
+		for at := i; at < len(local.Data); at += len(blindness.Data) {
+			told, variance = told+explained.Data[at], variance+local.Data[at]*(1-local.Data[at])
+		}
+		blindness.Data[i] = min(1, max(0, 1-told/variance/tellingShare))
+	}
+	return blindness
+}
+
+func (g *gathering) softmax(dst, logits *field.Field, scale float32) {
+	if g.err == nil {
+		g.err = blockwise.Read(g.ctx, g.limits.Threads, logits, func(_, block int, values []float32) {
+			vec.Softmax(values, values, scale)
+			dst.WriteBlock(values, block)
+		})
+	}
 }
 
 // weigh fills weights, which are 0, with the weight of the evidence in each cell. It overwrites probs.

@@ -78,12 +78,17 @@ func Measure(ctx context.Context, v field.View, o field.Options, sharpness, thin
 	if valid != nil {
 		energies = blockwise.Select(energies, valid)
 	}
-	switch s.Gain = 1; {
-	case sharpness == 0 || v.Meaning.Labels < 2:
-	case v.Meaning.Kind == field.Labels:
-		s.Gain = min(sharpness, float64(hardLabelLead)) / hardLead(v.Meaning.Labels)
-	default:
-		s.Gain = min(max(sharpness/(o.Temperature*sureLead(energies)), 1), float64(mostGain))
+	if s.Gain = 1; sharpness > 0 && v.Meaning.Labels > 1 {
+		lead, lone := survey(energies)
+		gain := min(max(sharpness/(o.Temperature*lead), 1), float64(mostGain))
+		if v.Meaning.Kind == field.Labels {
+			gain = min(sharpness, float64(hardLabelLead)) / hardLead(v.Meaning.Labels)
+		}
+		// Sharper noise would only be harder to remove. Coarse scores are smooth once they are enlarged.
+		if fine := 4*v.Layout.Coarse.Pixels() > v.Layout.Grid.Pixels(); fine && gain > 1 {
+			gain -= (gain - 1) * ramp(lone, float64(noisyShare)/2, float64(noisyShare))
+		}
+		s.Gain = gain
 	}
 	if v.Meaning.Hard() {
 		s.countHard(scores, valid)
@@ -98,8 +103,9 @@ func Measure(ctx context.Context, v field.View, o field.Options, sharpness, thin
 	return s, err
 }
 
-// sureLead returns by how much the likeliest label leads at the surer pixels.
-func sureLead(energies field.Source) float64 {
+// survey returns by how much the likeliest label leads at the surer pixels, and the
+// share of pixels whose label is neither that of the one before nor that of the next.
+func survey(energies field.Source) (sureLead, lone float64) {
 	pixels, labels := energies.Size()
 	blocks, leads := field.Blocks(pixels), []float32{0}
 	scratch, count := make([]float32, labels*field.BlockSize), min(blocks, 64)
@@ -110,12 +116,17 @@ func sureLead(energies field.Source) float64 {
 		start, end := field.BlockRange(block, pixels)
 		energies.ReadBlock(scratch, block)
 		findLeads(likeliest[:end-start], lead[:end-start], scratch)
+		for j := 1; j+1 < end-start; j++ {
+			if likeliest[j] != likeliest[j-1] && likeliest[j] != likeliest[j+1] {
+				lone++
+			}
+		}
 		for j := 0; j < end-start; j += 1 + count*field.BlockSize/leadPixels {
 			leads = append(leads, lead[j])
 		}
 	}
 	slices.Sort(leads)
-	return float64(leads[int(sureShare*float64(len(leads)))])
+	return float64(leads[int(sureShare*float64(len(leads)))]), lone / float64(max(1, min(pixels, count*field.BlockSize)))
 }
 
 func (s *Stats) count(ctx context.Context, energies field.Source, threads int) error {

@@ -83,6 +83,7 @@ func Weigh(ctx context.Context, scores *field.Scores, image *field.Image, origin
 	})
 	if c != nil && err == nil {
 		o.Evidence.Weight *= o.Strength
+		o.Evidence.Vote *= o.Strength
 		w.evidence, err = o.Evidence.gather(ctx, c, image, o.Limits)
 	}
 	if m != nil && err == nil {
