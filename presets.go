@@ -25,7 +25,7 @@ func Preset(name string) (Params, error) {
 		p = Default()
 		chosen := p.Fixed().WeighingParams
 		p.SpatialWeight, p.BilateralWeight, p.Iterations = 0, 0, 1
-		p.EvidenceWeight, p.EvidenceRounds, p.DetailWidth, p.Prune, p.Sharpness = 2.5, 1, chosen.DetailWidth, chosen.Prune, chosen.Sharpness
+		p.EvidenceWeight, p.EvidenceRounds, p.DetailWidth, p.Prune, p.Sharpness = 2, 1, chosen.DetailWidth, chosen.Prune, chosen.Sharpness
 	case "deeplab":
 		p = twoKernels(1, 3, 67, 3, 4)
 	case "pydensecrf":
@@ -64,7 +64,7 @@ func firstDefault() Params {
 // twoKernels returns ten iterations of mean field and an argmax, under a spatial and a bilateral kernel.
 func twoKernels(spatialSigma, spatialWeight, bilateralSigma, colorSigma, bilateralWeight float64) Params {
 	return Params{
-		WeighingParams: WeighingParams{Strength: 1, EvidenceSigma: []float64{110}, EvidenceColorSigma: []float64{5.5}, EvidenceRounds: 1},
+		WeighingParams: WeighingParams{Strength: 1, EvidenceSigma: []float64{110}, EvidenceColorSigma: []float64{7}, EvidenceRounds: 1},
 		KernelParams: KernelParams{
 			SpatialSigma: []float64{spatialSigma}, SpatialWeight: spatialWeight,
 			BilateralSigma: []float64{bilateralSigma}, BilateralColorSigma: []float64{colorSigma}, BilateralWeight: bilateralWeight,

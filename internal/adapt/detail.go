@@ -18,11 +18,12 @@ import (
 // a blurred blob. Specks and noise are narrow too, and get none.
 const (
 	// leastMass is what the pixels of a narrow region must add up to. Each counts
-	// by its lead, from 1 to mostMass, so a faint line passes, and so does a sure dot.
-	leastMass, mostMass float32 = 12, 4
+	// by its lead, from 1 to mostMass, so a faint line passes, and so does a sure dot of two.
+	leastMass, mostMass float32 = 6, 4
 	// noisyShare is the share of lone pixels at which a patch is nothing but noise.
 	noisyShare float32 = 0.05
-	hold       float32 = 1.5
+	// hold is the bonus for each logit of contrast. It outweighs the spatial kernel on a faint line.
+	hold float32 = 1.5
 )
 
 const (

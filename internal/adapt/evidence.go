@@ -20,10 +20,10 @@ const (
 	rareShare float32 = 0.05
 	// decisiveness sharpens the probabilities that colours are learned from: a label's
 	// colours are those of the pixels that it wins, and not of its faint halo.
-	decisiveness float32 = 10
+	decisiveness float32 = 30
 	// crispSlope is the change in log-probability per pixel at which evidence counts half.
 	// A network that draws a border so sharply has seen the colours there itself.
-	crispSlope float32 = 0.3
+	crispSlope float32 = 0.6
 	// tellingShare is how much of the labels' variance colour must explain for a bilateral kernel's vote to stand in full.
 	tellingShare float32 = 0.2
 )

@@ -34,8 +34,8 @@ const (
 	leastContender float32 = 0.4
 	// mostGain bounds sharpening, as scores that are unsure everywhere may be right to be.
 	mostGain float32 = 2
-	// hardLabelLead is what a hard label's lead is raised to: odds of about 20 to 1.
-	hardLabelLead float32 = 3
+	// hardLabelLead is what a hard label's lead is raised to: odds of about 50 to 1.
+	hardLabelLead float32 = 4
 )
 
 const (
