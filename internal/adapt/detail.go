@@ -161,7 +161,7 @@ func (d *detail) protect(energies []float32, block int) {
 }
 
 // findDetail protects the runs of at most so many pixels that form more than a speck.
-func (m *leaders) findDetail(ctx context.Context, origin []int, width int, strength float32) (*detail, error) {
+func (m *leaders) findDetail(ctx context.Context, origin []int, width int, strength float32, penalties []float32) (*detail, error) {
 	quietness, narrow := m.quietness(origin), pool.Zeros[uint8](len(m.labels))
 	defer pool.Put(narrow)
 	var runs []run
@@ -170,7 +170,12 @@ func (m *leaders) findDetail(ctx context.Context, origin []int, width int, stren
 		for i := range m.borders(stride) {
 			at := i / stride % extent
 			most := min(width+1, extent-at)
-			if length, _ := m.follow(i, stride, most); at > 0 && length < most && m.labels[i] != noData && quietness(i) > 0 {
+			length, _ := m.follow(i, stride, most)
+			if at == 0 || length == most || m.labels[i] == noData {
+				continue
+			}
+			// A doubtful label between two others is a seam, and not an object.
+			if seam := penalties[m.labels[i]] > 0 && m.labels[i-stride] != m.labels[i+length*stride]; !seam && quietness(i) > 0 {
 				runs = append(runs, run{int32(i), int32(stride), int32(length)})
 				for j := range length {
 					narrow[i+j*stride] = unsorted

@@ -23,7 +23,7 @@ const (
 	decisiveness float32 = 30
 	// crispSlope is the change in log-probability per pixel at which evidence counts half.
 	// A network that draws a border so sharply has seen the colours there itself.
-	crispSlope float32 = 0.6
+	crispSlope float32 = 0.3
 	// tellingShare is how much of the labels' variance colour must explain for a bilateral kernel's vote to stand in full.
 	tellingShare float32 = 0.2
 )

@@ -26,7 +26,7 @@ const (
 const (
 	// prunePenalty is in logits. It beats the lead of a label that is nowhere likely,
 	// and not that of a small sure object which a sample of the scores has missed.
-	prunePenalty float32 = 2
+	prunePenalty float32 = 3
 	// A label that wins usualArea of the image needs a peak of prune. One with ten
 	// times as much, or more, needs areaSway less, and one with a tenth as much more.
 	usualArea, areaSway float32 = 0.01, 0.2
@@ -34,8 +34,8 @@ const (
 	leastContender float32 = 0.4
 	// mostGain bounds sharpening, as scores that are unsure everywhere may be right to be.
 	mostGain float32 = 2
-	// hardLabelLead is what a hard label's lead is raised to: odds of about 50 to 1.
-	hardLabelLead float32 = 4
+	// hardLabelLead is what a hard label's lead is raised to: odds of about 30 to 1.
+	hardLabelLead float32 = 3.5
 )
 
 const (

@@ -73,7 +73,7 @@ func Weigh(ctx context.Context, scores *field.Scores, image *field.Image, origin
 		return w, nil
 	}
 	err = blockwise.Read(ctx, o.Limits.Threads, scores, func(_, block int, energies []float32) {
-		w.Adjust(energies, block)
+		vec.Scale(energies, w.gain, energies) // detail is found before pruning, so that a crisp small object outlasts it
 		if c != nil {
 			c.take(energies, block, w.live)
 		}
@@ -82,12 +82,15 @@ func Weigh(ctx context.Context, scores *field.Scores, image *field.Image, origin
 		}
 	})
 	if c != nil && err == nil {
+		for i, k := range w.live {
+			vec.Affine(c.Plane(i), 1, c.Plane(i), w.penalties[k])
+		}
 		o.Evidence.Weight *= o.Strength
 		o.Evidence.Vote *= o.Strength
 		w.evidence, err = o.Evidence.gather(ctx, c, image, o.Limits)
 	}
 	if m != nil && err == nil {
-		w.detail, err = m.findDetail(ctx, origin, o.DetailWidth, float32(o.Strength))
+		w.detail, err = m.findDetail(ctx, origin, o.DetailWidth, float32(o.Strength), w.penalties)
 	}
 	if err != nil {
 		w.Release()
