@@ -176,7 +176,8 @@ def count_objects(truth: Mask, before: Mask, after: Mask) -> tuple[int, int]:
     found = vanished = 0
     for label in np.setdiff1d(np.intersect1d(truth, before), [0, 255]):
         true, regions = ndimage.label(truth == label)
-        drawn, _ = ndimage.label((before == label) & (truth != 255))
+        drawn, _ = ndimage.label(before == label)
+        drawn[truth == 255] = 0
         both = (true > 0) & (drawn > 0)
         (a, b), shared = np.unique([true[both], drawn[both]], axis=1, return_counts=True)
         union = np.bincount(true.ravel())[a] + np.bincount(drawn.ravel())[b] - shared

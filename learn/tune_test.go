@@ -192,6 +192,7 @@ func TestSettingsGradientsMatchFiniteDifferences(t *testing.T) {
 	e.Truth[5] = metric.Void
 	for _, loss := range []Loss{CrossEntropy, RelaxedIoU} {
 		p := crfine.Default().Fixed()
+		p.EvidenceWeight = 0 // it follows the bilateral weight, and counts as a constant
 		p.Temperature, p.Balance, p.Iterations, p.LocalWeight = 4, 0.9, 3, 0.5
 		p.SpatialCompatibility = crfine.Compatibility{{-1, -0.5, -0.2}}
 		p.LocalCompatibility = crfine.Compatibility{{-1, 0.3, 0}, {0.1, -1, 0.5}, {0, 0.2, -0.4}}

@@ -296,7 +296,7 @@ func TestTheDemoMakesTheMaskThatRefineDoes(t *testing.T) {
 	if shape := w.array(drawn).Shape; shape[1] < 2*512 {
 		t.Errorf("the picture's shape is %v", shape)
 	}
-	summary := w.object("refine crfine-demo/astronaut.jpg crfine-demo/astronaut.npy -o m.png --preset deeplab")
+	summary := w.object("refine crfine-demo/astronaut.jpg crfine-demo/astronaut.npy -o m.png")
 	if !bytes.Equal(w.read("m.png"), w.read("crfine-demo/astronaut-mask.png")) || summary["changed"] == 0.0 {
 		t.Errorf("the masks differ, or nothing was refined: %v", summary)
 	}

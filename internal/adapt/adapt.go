@@ -58,7 +58,7 @@ func Settings(input Traits) map[string]any {
 	}
 	return map[string]any{
 		"evidence_sigma": width(110), "evidence_color_sigma": math.Round(4 * bands),
-		"evidence_weight": on * 2, "prune": on * 0.6, "sharpness": on * 10, "detail_width": int(on) * 10,
+		"evidence_weight": on * 2.3, "prune": on * 0.62, "sharpness": on * 10, "detail_width": int(on) * 10,
 		"spatial_sigma": width(narrow), "spatial_weight": spatial,
 		"bilateral_sigma": width(wide), "bilateral_color_sigma": color, "bilateral_weight": bilateral,
 		"iterations": iterations,

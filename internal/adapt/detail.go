@@ -29,6 +29,8 @@ const (
 const (
 	// patchWidth is the side of the squares in which lone pixels are counted.
 	patchWidth = 32
+	// edgeWidth is the most pixels across a line along the image's edge. A wider strip may be the rim of anything.
+	edgeWidth = 2
 	// noData is the label of pixels without data.
 	noData = math.MaxUint16
 )
@@ -130,7 +132,7 @@ type run struct{ first, stride, length int32 }
 // follow goes from a pixel for as long as its label lasts, but for no more than so many
 // pixels. It returns how many there were, and their greatest lead.
 func (m *leaders) follow(pixel, stride, most int) (length int, lead float32) {
-	for label := m.labels[pixel]; length < most && m.labels[pixel] == label; length, pixel = length+1, pixel+stride {
+	for first := pixel; length < most && m.labels[pixel] == m.labels[first]; length, pixel = length+1, pixel+stride {
 		lead = max(lead, m.leads[pixel])
 	}
 	return length, lead
@@ -165,21 +167,34 @@ func (m *leaders) findDetail(ctx context.Context, origin []int, width int, stren
 	quietness, narrow := m.quietness(origin), pool.Zeros[uint8](len(m.labels))
 	defer pool.Put(narrow)
 	var runs []run
+	add := func(first, stride, length int) {
+		if m.labels[first] != noData && quietness(first) > 0 {
+			runs = append(runs, run{int32(first), int32(stride), int32(length)})
+			for j := range length {
+				narrow[first+j*stride] = unsorted
+			}
+		}
+	}
 	for axis, extent := range m.shape {
 		stride := m.shape[axis+1:].Pixels()
 		for i := range m.borders(stride) {
 			at := i / stride % extent
-			most := min(width+1, extent-at)
-			length, _ := m.follow(i, stride, most)
-			if at == 0 || length == most || m.labels[i] == noData {
+			if at == 0 {
 				continue
 			}
-			// A doubtful label between two others is a seam, and not an object.
-			if seam := penalties[m.labels[i]] > 0 && m.labels[i-stride] != m.labels[i+length*stride]; !seam && quietness(i) > 0 {
-				runs = append(runs, run{int32(i), int32(stride), int32(length)})
-				for j := range length {
-					narrow[i+j*stride] = unsorted
+			if back, _ := m.follow(i-stride, -stride, min(at, edgeWidth)); back == at {
+				add(i-at*stride, stride, at)
+			}
+			length, _ := m.follow(i, stride, min(width+1, extent-at))
+			switch {
+			case length == extent-at:
+				if length <= edgeWidth {
+					add(i, stride, length)
 				}
+			case length > width:
+			// A doubtful label between two others is a seam, and not an object.
+			case penalties[m.labels[i]] == 0 || m.labels[i-stride] == m.labels[i+length*stride]:
+				add(i, stride, length)
 			}
 		}
 		if err := ctx.Err(); err != nil {
@@ -214,18 +229,21 @@ const (
 	structure
 )
 
-// sortRegion grows a region of narrow pixels from its first, and marks it as a speck or a structure.
+// sortRegion grows a region of narrow pixels from its first, until it is known to be a structure or has
+// ended as a speck, and marks it so.
 func (m *leaders) sortRegion(region []int, narrow []uint8, neighbours []int, quietness func(int) float32) []int {
 	var mass float32
 	narrow[region[0]] = speck
-	for next := 0; next < len(region); next++ {
+	for next := 0; next < len(region) && mass < leastMass; next++ {
 		pixel := region[next]
-		if mass < leastMass {
-			mass += quietness(pixel) * min(max(m.leads[pixel], 1), mostMass)
-		}
+		mass += quietness(pixel) * min(max(m.leads[pixel], 1), mostMass)
 		for _, offset := range neighbours {
-			if i := pixel + offset; uint(i) < uint(len(narrow)) && narrow[i] == unsorted && m.labels[i] == m.labels[pixel] {
+			switch i := pixel + offset; {
+			case uint(i) >= uint(len(narrow)) || narrow[i] == 0 || m.labels[i] != m.labels[pixel]:
+			case narrow[i] == unsorted:
 				narrow[i], region = speck, append(region, i)
+			case narrow[i] == structure:
+				mass = leastMass
 			}
 		}
 	}
@@ -235,13 +253,19 @@ func (m *leaders) sortRegion(region []int, narrow []uint8, neighbours []int, qui
 	return region
 }
 
-// neighbourOffsets lists the steps to all pixels that touch one, by a corner too.
+// neighbourOffsets lists the steps to all pixels that touch one, by a corner too. In
+// a flat image they also span a gap of two pixels, as a faint line is often dashed.
 func neighbourOffsets(shape field.Shape) []int {
-	offsets := []int{0}
+	offsets, reach := []int{0}, 3
+	if len(shape) > 2 {
+		reach = 1
+	}
 	for axis := range shape {
 		for _, offset := range slices.Clone(offsets) {
 			stride := shape[axis+1:].Pixels()
-			offsets = append(offsets, offset-stride, offset+stride)
+			for steps := 1; steps <= reach; steps++ {
+				offsets = append(offsets, offset-steps*stride, offset+steps*stride)
+			}
 		}
 	}
 	return offsets[1:]
@@ -264,6 +288,9 @@ func (m *leaders) hold(r run, holds []float32, d *detail) {
 		last += stride
 	}
 	contrast := lead + min(leadBefore, leadAfter)
+	if before == 0 || after == 0 {
+		contrast = lead + max(leadBefore, leadAfter)
+	}
 	for i := first; i <= last && contrast > 0; i += stride {
 		if m.labels[i] == noData {
 			continue

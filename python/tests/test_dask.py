@@ -74,7 +74,7 @@ def test_the_default_preset_weighs_labels_over_the_whole_image():
     settings = {"bilateral_sigma": 8, "bilateral_weight": 1, "spatial_weight": 0.5}
     labels = crfine.dask.refine(chunked(image), logits=chunked(logits), tile=64, **settings)
     expected = crfine.refine(image, logits=logits, **settings).labels
-    unweighted = crfine.refine(image, logits=logits, balance=0, min_peak=0, **settings).labels
+    unweighted = crfine.refine(image, logits=logits, prune=0, sharpness=0, **settings).labels
     assert (labels.compute() == expected).mean() > 0.999 > (unweighted == expected).mean()
 
 
@@ -85,7 +85,7 @@ def test_the_default_preset_spares_thin_lines_in_scores_too_large_to_measure_who
     image, settings = np.zeros((400, 400), np.uint8), {"bilateral_sigma": 8}
     labels = crfine.dask.refine(image, logits=chunked(logits, 200), tile=200, **settings)
     np.testing.assert_array_equal(labels, logits.argmax(0))
-    assert not crfine.refine(image, logits=logits, thin_width=0, **settings).labels.any()
+    assert not crfine.refine(image, logits=logits, detail_width=0, **settings).labels.any()
 
 
 class Chunk(np.ndarray):
