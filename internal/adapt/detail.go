@@ -23,7 +23,7 @@ const (
 	// noisyShare is the share of lone pixels at which a patch is nothing but noise.
 	noisyShare float32 = 0.05
 	// hold is the bonus for each logit of contrast. It outweighs the spatial kernel on a faint line.
-	hold float32 = 1.5
+	hold float32 = 2
 )
 
 const (

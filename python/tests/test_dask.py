@@ -68,13 +68,14 @@ def test_what_fits_one_task_is_exact_and_lazy(scene):
 
 
 def test_the_default_preset_weighs_labels_over_the_whole_image():
-    image, logits, _ = make_scene(150, 200)
+    image, logits, _ = make_scene(150, 200, labels=4)
     logits[1, :, 90:] -= 3
-    logits[2] = np.minimum(logits[2], logits.max(0) * 0.3)
+    logits[3] = np.minimum(logits[3], logits[:3].max(0) + 0.1)
+    logits[3, 40:] = -5
     settings = {"bilateral_sigma": 8, "bilateral_weight": 1, "spatial_weight": 0.5}
     labels = crfine.dask.refine(chunked(image), logits=chunked(logits), tile=64, **settings)
     expected = crfine.refine(image, logits=logits, **settings).labels
-    unweighted = crfine.refine(image, logits=logits, prune=0, sharpness=0, **settings).labels
+    unweighted = crfine.refine(image, logits=logits, prune=0, **settings).labels
     assert (labels.compute() == expected).mean() > 0.999 > (unweighted == expected).mean()
 
 
