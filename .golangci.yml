@@ -23,9 +23,9 @@ linters:
             - github.com/crfine/crfine/internal/engine/
             - github.com/crfine/crfine/internal/fault
             - github.com/crfine/crfine/internal/check
-        decisions: # over a dense or a sparse model
+        decisions: # over any model
           list-mode: lax
-          files: ["**/decide/*.go", "**/superpixel/*.go", "!$test"]
+          files: ["**/decide/*.go", "**/superpixel/*.go", "**/internal/iou/*.go", "!$test"]
           deny: [{pkg: github.com/crfine/crfine, desc: "imports point down: see docs/architecture.md"}]
           allow:
             - github.com/crfine/crfine/field
@@ -33,7 +33,7 @@ linters:
             - github.com/crfine/crfine/internal/fault
             - github.com/crfine/crfine/internal/check
             - github.com/crfine/crfine/graph
-            - github.com/crfine/crfine/solver
+            - github.com/crfine/crfine/internal/iou
         stages: # which never see the root package
           list-mode: lax
           files: ["${config-path}/internal/**", "!$test"]

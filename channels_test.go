@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/input"
 )
 
 // sigmoids returns a scene whose logits are each an object's own, and pass 0 where it lies.
@@ -144,7 +145,7 @@ func TestIDsNameTheChannels(t *testing.T) {
 	for i, label := range plain.Labels {
 		plain.Labels[i] = []field.Label{0, 255, 7, 255}[label]
 	}
-	if same := agreement(named.Labels, plain.Labels); same < 0.999 || named.Labels[0] != 7 || named.Meaning.HighestID() != 255 {
+	if same := agreement(named.Labels, plain.Labels); same < 0.999 || named.Labels[0] != 7 || input.HighestID(named.Meaning) != 255 {
 		t.Errorf("%.4f of the pixels have their channel's id, and the one pinned to 7 has %d", same, named.Labels[0])
 	}
 	competing := mustRefine(t, s.input(), with(t, "deeplab", "ids", []int{9, 4, 300}), Outputs{})

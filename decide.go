@@ -8,6 +8,7 @@ import (
 	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/fault"
+	"github.com/crfine/crfine/internal/input"
 	"github.com/crfine/crfine/internal/pipeline"
 )
 
@@ -57,11 +58,8 @@ func Decide(ctx context.Context, probs field.Array, o DecideOptions) (*Decision,
 	maps := []field.Array{probs}
 	if o.MultiLabel {
 		d.Shape, d.Classes, maps = probs.Shape, 2, nil
-		one := append(field.Shape{1}, probs.Shape[1:]...)
 		for k := range probs.Shape[0] {
-			origin := make([]int, len(one))
-			origin[0] = k
-			maps = append(maps, probs.Crop(origin, one))
+			maps = append(maps, input.Channel(probs, k))
 		}
 	}
 	d.Labels = make([]field.Label, d.Shape.Pixels())

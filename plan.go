@@ -7,6 +7,7 @@ import (
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/adapt"
 	"github.com/crfine/crfine/internal/fault"
+	"github.com/crfine/crfine/internal/input"
 	"github.com/crfine/crfine/internal/iou"
 	"github.com/crfine/crfine/internal/tiling"
 	"github.com/crfine/crfine/solver"
@@ -72,8 +73,7 @@ func (p Params) matching(image, scores []int, spacing []float64) (field.Options,
 	if p.Spacing != nil {
 		spacing = p.Spacing
 	}
-	o := p.reading()
-	o.Volume, o.Flat = o.Volume || len(spacing) == 3, o.Flat || len(spacing) == 2
+	o := input.WithSpacing(p.reading(), spacing)
 	if image == nil || scores == nil {
 		return o, badInput("the image or the scores are missing; expected arrays of two or more axes")
 	}
@@ -89,10 +89,11 @@ func NewPlan(ctx context.Context, layout field.Layout, in Input, p Params) (plan
 	if err := p.Validate(); err != nil {
 		return nil, err
 	}
-	v, err := field.Read(ctx, in.arrays(), layout, p.reading())
+	whole, err := field.Read(ctx, in.arrays(), layout, p.reading())
 	if err != nil {
 		return nil, err
 	}
+	v := input.View{Part: whole}
 	if p.Spacing == nil {
 		if p.Spacing = in.Spacing; checkSpacing(in.Spacing) != nil {
 			return nil, badInput("the image's %w; set spacing to override it", checkSpacing(in.Spacing))
@@ -125,7 +126,7 @@ func (p Params) Measures() bool {
 	return p.weighs() || p.Balance > 0 || p.MinPeak > 0 || p.ThinWidth > 0
 }
 
-func (p Params) measure(ctx context.Context, v field.View) (adapt.Stats, error) {
+func (p Params) measure(ctx context.Context, v input.View) (adapt.Stats, error) {
 	if p.Measures() {
 		return adapt.Measure(ctx, v, p.reading(), p.Sharpness, p.ThinWidth)
 	}
@@ -133,8 +134,8 @@ func (p Params) measure(ctx context.Context, v field.View) (adapt.Stats, error) 
 }
 
 // view returns an input that covers a window of the plan's grid.
-func (plan *Plan) view(in Input, w field.Window) (field.View, error) {
-	v, err := plan.View(in.arrays(), plan.Params.reading())
+func (plan *Plan) view(in Input, w field.Window) (input.View, error) {
+	v, err := input.Whole(plan.Reading, in.arrays(), plan.Params.reading())
 	if err != nil {
 		return v, err
 	}
@@ -174,7 +175,7 @@ func (plan *Plan) job(held Bytes, want Outputs) tiling.Job {
 		j.Extra += 8*j.Labels + 6*labels
 	}
 	if want.Sink == nil && want.LabelBuffer == nil {
-		j.Gathered += 2 * int64(plan.Meaning.Masks()) * int64(j.Grid.Pixels())
+		j.Gathered += 2 * int64(input.Masks(plan.Meaning)) * int64(j.Grid.Pixels())
 	}
 	if want.Sink == nil && want.ProbBuffer == nil && want.Probs {
 		j.Gathered += 4 * int64(labels) * int64(j.Grid.Pixels())

@@ -13,6 +13,7 @@ import (
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/adapt"
 	"github.com/crfine/crfine/internal/fault"
+	"github.com/crfine/crfine/internal/input"
 	"github.com/crfine/crfine/internal/iou"
 	"github.com/crfine/crfine/internal/pipeline"
 	"github.com/crfine/crfine/internal/tiling"
@@ -66,7 +67,7 @@ func NewProblem(ctx context.Context, in Input, p Params) (problem *Problem, err 
 }
 
 // problem builds the CRF for a window, with lattices that fit the job's budget.
-func (plan *Plan) problem(ctx context.Context, v field.View, job tiling.Job, owner *pipeline.Owner) (*Problem, error) {
+func (plan *Plan) problem(ctx context.Context, v input.View, job tiling.Job, owner *pipeline.Owner) (*Problem, error) {
 	image, err := v.Image(ctx)
 	if err != nil {
 		return nil, err
@@ -79,15 +80,16 @@ func (plan *Plan) problem(ctx context.Context, v field.View, job tiling.Job, own
 }
 
 // problemOn is [Plan.problem] for a window whose image has been read.
-func (plan *Plan) problemOn(ctx context.Context, image *field.Image, v field.View, job tiling.Job, owner *pipeline.Owner) (pr *Problem, err error) {
+func (plan *Plan) problemOn(ctx context.Context, image *field.Image, v input.View, job tiling.Job, owner *pipeline.Owner) (pr *Problem, err error) {
 	p := plan.Params
 	pr = &Problem{Params: p, Image: image, LabelWeights: plan.Stats.LabelWeights(p.Balance, p.MinPeak), plan: *plan, held: Bytes(job.Held)}
-	if pr.Scores, err = plan.scores(ctx, v, pr.Image.Valid, job); err != nil {
+	var sharing *input.Sharing
+	if pr.Scores, sharing, err = plan.scores(ctx, v, pr.Image.Valid, job); err != nil {
 		return nil, err
 	}
 	stats := plan.Stats
 	if job.Shared {
-		job.Labels, pr.LabelWeights, stats = pr.Scores.Labels, pr.Scores.Sharing.Pooled(pr.LabelWeights), stats.Even(pr.Scores.Labels)
+		job.Labels, pr.LabelWeights, stats = pr.Scores.Labels, sharing.Pooled(pr.LabelWeights), stats.Even(pr.Scores.Labels)
 	}
 	var lacking uint32 // kept kernels leave out the pixels that other scores lacked
 	if plan.Meaning.Missing != nil {
@@ -112,7 +114,7 @@ func (plan *Plan) problemOn(ctx context.Context, image *field.Image, v field.Vie
 			Owner:         owner, Variant: variant,
 		})
 	}
-	pr.crf = pipeline.CRF{Unary: pr.Scores, Scores: pr.Scores, Valid: pr.Image.Valid}
+	pr.crf = pipeline.CRF{Unary: pr.Scores, Scores: pr.Scores, Sharing: sharing, Valid: pr.Image.Valid}
 	o := p.weighing(len(job.Grid))
 	o.Evidence.Owner, o.Evidence.Variant = owner, variant
 	o.Limits = pipeline.Limits{Threads: p.Threads, Vertices: job.Room(v.Window.Shape.Pixels()), Keep: job.Budget / 4}
@@ -139,9 +141,10 @@ func (pr *Problem) release() {
 }
 
 // scores reads a window's unary energies, in shared channels if the job is for those.
-func (plan *Plan) scores(ctx context.Context, v field.View, valid []bool, job tiling.Job) (*field.Scores, error) {
+func (plan *Plan) scores(ctx context.Context, v input.View, valid []bool, job tiling.Job) (*field.Scores, *input.Sharing, error) {
 	if !job.Shared {
-		return v.Scores(ctx, valid)
+		scores, err := v.Scores(ctx, valid)
+		return scores, nil, err
 	}
 	// Ids of one channel are some cells apart, and must be out of the spatial kernel's reach.
 	cell := slices.Repeat([]float64{4}, len(job.Grid))
@@ -150,7 +153,7 @@ func (plan *Plan) scores(ctx context.Context, v field.View, valid []bool, job ti
 			cell[axis] = min(max(cell[axis], 1.4*sigma), float64(job.Grid[axis]))
 		}
 	}
-	return v.SharedScores(ctx, valid, field.ShareOptions{Channels: sharedChannels, Cell: cell, Allow: func(channels int) error {
+	return v.SharedScores(ctx, valid, input.ShareOptions{Channels: sharedChannels, Cell: cell, Allow: func(channels int) error {
 		return job.Widen(channels, v.Window.Shape.Pixels())
 	}})
 }

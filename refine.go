@@ -10,6 +10,7 @@ import (
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/adapt"
 	"github.com/crfine/crfine/internal/engine/pool"
+	"github.com/crfine/crfine/internal/input"
 	"github.com/crfine/crfine/internal/iou"
 	"github.com/crfine/crfine/internal/matte"
 	"github.com/crfine/crfine/internal/pipeline"
@@ -75,7 +76,7 @@ func (o Outputs) pooled(pixels int, m field.Meaning) (_ Outputs, release func())
 	if o.wantsProbs() {
 		o.ProbBuffer = pool.Get[float32](m.Labels * pixels)
 	}
-	o.LabelBuffer, o.Sink = pool.Get[field.Label](m.Masks()*pixels), nil
+	o.LabelBuffer, o.Sink = pool.Get[field.Label](input.Masks(m)*pixels), nil
 	return o, func() {
 		pool.Put(o.LabelBuffer)
 		pool.Put(o.ProbBuffer)
@@ -84,7 +85,7 @@ func (o Outputs) pooled(pixels int, m field.Meaning) (_ Outputs, release func())
 
 // within returns the same wishes, with the buffers cut down to so many pixels.
 func (o Outputs) within(pixels int, m field.Meaning) Outputs {
-	o.LabelBuffer, o.ProbBuffer = o.LabelBuffer[:min(len(o.LabelBuffer), pixels*m.Masks())], o.ProbBuffer[:min(len(o.ProbBuffer), pixels*m.Labels)]
+	o.LabelBuffer, o.ProbBuffer = o.LabelBuffer[:min(len(o.LabelBuffer), pixels*input.Masks(m))], o.ProbBuffer[:min(len(o.ProbBuffer), pixels*m.Labels)]
 	return o
 }
 

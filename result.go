@@ -3,6 +3,8 @@ package crfine
 import (
 	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/input"
+	"github.com/crfine/crfine/internal/window"
 	"github.com/crfine/crfine/solver"
 )
 
@@ -41,7 +43,7 @@ type Result struct {
 
 // allocate gives the result its labels and, if wanted, its probabilities.
 func (r *Result) allocate(want Outputs) error {
-	n, labels, masks := r.Shape.Pixels(), r.Meaning.Labels, r.Meaning.Masks()
+	n, labels, masks := r.Shape.Pixels(), r.Meaning.Labels, input.Masks(r.Meaning)
 	switch {
 	case want.LabelBuffer != nil && len(want.LabelBuffer) != n*masks:
 		return badSetting("LabelBuffer has room for %d labels; expected %d, for a grid of %v", len(want.LabelBuffer), n*masks, r.Shape)
@@ -89,7 +91,7 @@ func (r *Result) trim(w field.Window) {
 }
 
 func keepWindow[T any](kept, plane []T, grid field.Shape, w field.Window) []T {
-	for start, end := range w.Rows(grid) {
+	for start, end := range window.Rows(w, grid) {
 		kept = append(kept, plane[start:end]...)
 	}
 	return kept
@@ -97,7 +99,7 @@ func keepWindow[T any](kept, plane []T, grid field.Shape, w field.Window) []T {
 
 // add takes in the result for one window.
 func (r *Result) add(part *Result, w field.Window) {
-	for k := 0; r.Labels != nil && k < r.Meaning.Masks(); k++ {
+	for k := 0; r.Labels != nil && k < input.Masks(r.Meaning); k++ {
 		paste(r.Labels[k*r.Shape.Pixels():], part.Labels[k*w.Shape.Pixels():], r.Shape, w)
 	}
 	for k := range r.Before {
@@ -116,7 +118,7 @@ func (r *Result) add(part *Result, w field.Window) {
 }
 
 func paste[T any](plane, part []T, grid field.Shape, w field.Window) {
-	for start, end := range w.Rows(grid) {
+	for start, end := range window.Rows(w, grid) {
 		part = part[copy(plane[start:end], part):]
 	}
 }

@@ -12,9 +12,11 @@ import (
 	"github.com/crfine/crfine/internal/engine/blockwise"
 	"github.com/crfine/crfine/internal/engine/pool"
 	"github.com/crfine/crfine/internal/fault"
+	"github.com/crfine/crfine/internal/input"
 	"github.com/crfine/crfine/internal/iou"
 	"github.com/crfine/crfine/internal/pipeline"
 	"github.com/crfine/crfine/internal/tiling"
+	"github.com/crfine/crfine/internal/window"
 )
 
 // Tile is a part of an image that is refined on its own.
@@ -29,7 +31,7 @@ type Tile struct {
 
 // Tile returns the tile with a core, which may be any box within the grid.
 func (plan *Plan) Tile(core field.Window) (Tile, error) {
-	if !core.Within(plan.Layout.Grid) {
+	if !window.Within(core, plan.Layout.Grid) {
 		return Tile{}, badInput("a window of %v at %v does not lie within the image's grid, %v", core.Shape, field.Shape(core.Origin), plan.Layout.Grid)
 	}
 	padded := plan.job(0, Outputs{}).Pad(core)
@@ -130,7 +132,7 @@ func (plan *Plan) Tally(ctx context.Context, tile Tile, in Input) (tally string,
 	if err != nil {
 		return "", err
 	}
-	tallies := make([]*iou.Tally, plan.Meaning.Masks())
+	tallies := make([]*iou.Tally, input.Masks(plan.Meaning))
 	for k := range tallies {
 		t := whole
 		if plan.Meaning.Multilabel {
@@ -151,8 +153,8 @@ func (plan *Plan) Merge(tallies ...string) (total string, err error) {
 	var totals []*iou.Tally
 	for _, text := range tallies {
 		var masks []*iou.Tally
-		if err := json.Unmarshal([]byte(text), &masks); err != nil || len(masks) != plan.Meaning.Masks() {
-			return "", cmp.Or(err, badInput("a tally is of %d masks; expected the plan's %d", len(masks), plan.Meaning.Masks()))
+		if err := json.Unmarshal([]byte(text), &masks); err != nil || len(masks) != input.Masks(plan.Meaning) {
+			return "", cmp.Or(err, badInput("a tally is of %d masks; expected the plan's %d", len(masks), input.Masks(plan.Meaning)))
 		}
 		for k := range totals {
 			if err := totals[k].Merge(masks[k]); err != nil {
@@ -203,7 +205,7 @@ func (plan *Plan) Settle(ctx context.Context, sample Input) (err error) {
 // tiler refines the parts of an input that is at hand.
 type tiler struct {
 	Plan
-	input field.View
+	input input.View
 	job   tiling.Job
 	// bare leaves out the margins.
 	bare bool
@@ -254,7 +256,7 @@ func (t tiler) with(ctx context.Context, core field.Window, want Outputs, use fu
 // together in the buffers that were meant for it.
 func (t tiler) refine(ctx context.Context, core field.Window, want Outputs) (r *Result, err error) {
 	pieces, pixels := t, core.Shape.Pixels()
-	pieces.job.Held += 2 * int64(t.Meaning.Masks()*pixels)
+	pieces.job.Held += 2 * int64(input.Masks(t.Meaning)*pixels)
 	if want.wantsProbs() {
 		pieces.job.Held += 4 * int64(t.Meaning.Labels*pixels)
 	}
@@ -276,7 +278,7 @@ func (t tiler) refine(ctx context.Context, core field.Window, want Outputs) (r *
 		defer release()
 		part, err := pieces.solve(ctx, piece, nil, own)
 		if err == nil {
-			r.add(part, piece.In(core))
+			r.add(part, window.In(piece, core))
 		}
 		return err
 	})
@@ -317,9 +319,9 @@ func (t tiler) solveCore(ctx context.Context, problem *Problem, core field.Windo
 	if padded.Shape.Equal(t.Layout.Grid) {
 		rule = nil // it sees everything, and can decide for itself
 	}
-	r, err := problem.solve(ctx, want, rule, core.In(padded))
+	r, err := problem.solve(ctx, want, rule, window.In(core, padded))
 	if err == nil && !core.Shape.Equal(r.Shape) {
-		r.trim(core.In(padded))
+		r.trim(window.In(core, padded))
 	}
 	return r, err
 }

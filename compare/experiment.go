@@ -93,7 +93,7 @@ func NewExperiment(p crfine.Params, o Options) (*Experiment, error) {
 }
 
 func hasLambda(method solver.Method) bool {
-	return slices.Contains([]solver.Method{solver.EuclideanFW, solver.EntropicFW, solver.PowerFW, solver.BinaryEntropyFW}, method)
+	return slices.Contains([]solver.Method{solver.EuclideanFW, solver.EntropicFW, "lpfw", "befw"}, method)
 }
 
 // ownSettings are those in which solvers may differ. The others would give them

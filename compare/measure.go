@@ -35,23 +35,23 @@ type Measurement struct {
 	Name string
 	// Model describes the kernels in words.
 	Model string
-	// Runs has an element for each solver, and Sweeps a row for each that is
+	// runs has an element for each solver, and sweeps a row for each that is
 	// tried at several λ.
-	Runs   []Run
-	Sweeps [][]Outcome
+	runs   []run
+	sweeps [][]outcome
 
 	network  occurring.Counts // of the input's likeliest labels
 	overlays []report.Picture
 }
 
-// Outcome is where a solver ended on one image.
-type Outcome struct {
+// outcome is where a solver ended on one image.
+type outcome struct {
 	Energy float64
 	counts occurring.Counts
 }
 
-// Run is a solver's path on one image.
-type Run struct {
+// run is a solver's path on one image.
+type run struct {
 	Trace []solver.Iterate
 	// Seconds is when each iterate was reached, in the faster of two runs without a trace.
 	Seconds []float64
@@ -137,7 +137,7 @@ func (t trial) follow(e entry) error {
 	if err != nil {
 		return err
 	}
-	run := Run{Trace: traced.Trace, Seconds: slices.Repeat([]float64{math.Inf(1)}, len(traced.Trace))}
+	run := run{Trace: traced.Trace, Seconds: slices.Repeat([]float64{math.Inf(1)}, len(traced.Trace))}
 	for range 2 { // the first may pay for fresh memory
 		start := time.Now()
 		note := func(k int) { run.Seconds[k] = min(run.Seconds[k], time.Since(start).Seconds()) }
@@ -145,20 +145,20 @@ func (t trial) follow(e entry) error {
 			return err
 		}
 	}
-	t.result.Runs = append(t.result.Runs, run)
+	t.result.runs = append(t.result.runs, run)
 	t.draw(e.name, t.labels)
 	return nil
 }
 
 func (t trial) sweep(s crfine.SolverParams, lambdas []float64) error {
-	var outcomes []Outcome
+	var outcomes []outcome
 	for _, s.Lambda = range lambdas {
 		r, counts, err := t.solve(s, crfine.Outputs{Energy: true})
 		if err != nil {
 			return err
 		}
-		outcomes = append(outcomes, Outcome{r.Energy, counts})
+		outcomes = append(outcomes, outcome{r.Energy, counts})
 	}
-	t.result.Sweeps = append(t.result.Sweeps, outcomes)
+	t.result.sweeps = append(t.result.sweeps, outcomes)
 	return nil
 }

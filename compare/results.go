@@ -84,8 +84,8 @@ func (e *Experiment) Summarize(images []*Measurement) (*Results, error) {
 		for j, lambda := range e.lambdas {
 			r.Lambdas[entry.name] = append(r.Lambdas[entry.name], Lambda{
 				Lambda:         lambda,
-				DiscreteEnergy: mean(images, func(m *Measurement) float64 { return m.Sweeps[i][j].Energy }),
-				Scores:         scores(images, func(m *Measurement) occurring.Counts { return m.Sweeps[i][j].counts }),
+				DiscreteEnergy: mean(images, func(m *Measurement) float64 { return m.sweeps[i][j].Energy }),
+				Scores:         scores(images, func(m *Measurement) occurring.Counts { return m.sweeps[i][j].counts }),
 			})
 		}
 	}
@@ -95,25 +95,25 @@ func (e *Experiment) Summarize(images []*Measurement) (*Results, error) {
 
 func (e *Experiment) fits(m *Measurement) bool {
 	points := e.params.Iterations + 1
-	return m != nil && len(m.Runs) == len(e.entries) && len(m.Sweeps) == len(e.swept) &&
-		!slices.ContainsFunc(m.Runs, func(r Run) bool { return len(r.Trace) != points || len(r.Seconds) != points }) &&
-		!slices.ContainsFunc(m.Sweeps, func(row []Outcome) bool { return len(row) != len(e.lambdas) })
+	return m != nil && len(m.runs) == len(e.entries) && len(m.sweeps) == len(e.swept) &&
+		!slices.ContainsFunc(m.runs, func(r run) bool { return len(r.Trace) != points || len(r.Seconds) != points }) &&
+		!slices.ContainsFunc(m.sweeps, func(row []outcome) bool { return len(row) != len(e.lambdas) })
 }
 
 func summarizeRuns(images []*Measurement, place int) *Solver {
-	byIteration := func(value func(run Run, k int) float64) []float64 {
-		means := make([]float64, len(images[0].Runs[place].Trace))
+	byIteration := func(value func(run run, k int) float64) []float64 {
+		means := make([]float64, len(images[0].runs[place].Trace))
 		for k := range means {
-			means[k] = mean(images, func(m *Measurement) float64 { return value(m.Runs[place], k) })
+			means[k] = mean(images, func(m *Measurement) float64 { return value(m.runs[place], k) })
 		}
 		return means
 	}
 	return &Solver{
-		DiscreteEnergy: byIteration(func(run Run, k int) float64 { return run.Trace[k].Discrete }),
-		RelaxedEnergy:  byIteration(func(run Run, k int) float64 { return run.Trace[k].Energy }),
-		Gap:            byIteration(func(run Run, k int) float64 { return run.Trace[k].Gap }),
-		Milliseconds:   byIteration(func(run Run, k int) float64 { return 1000 * run.Seconds[k] }),
-		Scores:         scores(images, func(m *Measurement) occurring.Counts { return m.Runs[place].counts }),
+		DiscreteEnergy: byIteration(func(run run, k int) float64 { return run.Trace[k].Discrete }),
+		RelaxedEnergy:  byIteration(func(run run, k int) float64 { return run.Trace[k].Energy }),
+		Gap:            byIteration(func(run run, k int) float64 { return run.Trace[k].Gap }),
+		Milliseconds:   byIteration(func(run run, k int) float64 { return 1000 * run.Seconds[k] }),
+		Scores:         scores(images, func(m *Measurement) occurring.Counts { return m.runs[place].counts }),
 	}
 }
 
@@ -130,7 +130,7 @@ func (r *Results) raceMeanField(images []*Measurement) {
 			s.ReachesMeanField = &k
 		}
 		for _, m := range images {
-			if m.Runs[i].Trace[r.Iterations].Discrete < m.Runs[meanField].Trace[r.Iterations].Discrete {
+			if m.runs[i].Trace[r.Iterations].Discrete < m.runs[meanField].Trace[r.Iterations].Discrete {
 				s.BeatsMeanField++
 			}
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/report"
+	"github.com/crfine/crfine/internal/swatch"
 	"github.com/crfine/crfine/metric"
 )
 
@@ -31,7 +32,7 @@ func (t trial) draw(caption string, labels []field.Label) {
 			shown[i] = label
 		}
 	}
-	whole := report.RGBImage(report.Overlay(slice, shown, field.VOC), height, width)
+	whole := report.RGBImage(report.Overlay(slice, shown, swatch.VOC), height, width)
 	longest := max(height, width, overlaySide)
 	small := image.NewRGBA(image.Rect(0, 0, max(1, width*overlaySide/longest), max(1, height*overlaySide/longest)))
 	draw.BiLinear.Scale(small, small.Rect, whole, whole.Rect, draw.Src, nil)

@@ -30,7 +30,7 @@ type Account struct {
 // Account describes the reading.
 func (r Reading) Account() Account {
 	m, l, s := r.Meaning, r.Layout, r.Scaling
-	a := Account{Kind: m.Kind, Channels: l.Channels, Placement: l.Placement.String(), Alpha: len(s.Low) > 0 && len(s.Low) < l.Bands}
+	a := Account{Kind: m.Kind, Channels: l.Channels, Placement: l.Placement.describe(), Alpha: len(s.Low) > 0 && len(s.Low) < l.Bands}
 	a.SetAxes(l)
 	if m.Kind == Probs {
 		a.Scale = m.Certain

@@ -90,7 +90,7 @@ func checkShape(shape Shape) error {
 		if extent < 1 {
 			return badInput("an array of shape %v is empty", shape)
 		}
-		if extent > MaxElements/elements {
+		if extent > maxElements/elements {
 			return badInput("an array of shape %v is past the limit of 2^40 elements", shape)
 		}
 		elements *= extent
@@ -139,13 +139,6 @@ func (a Array) view(axes []int) Array {
 			a.Shape[i], a.Strides[i] = shape[axis], strides[axis]
 		}
 	}
-	return a
-}
-
-// At returns a view of the array at an index of its first axis, as a[i] would.
-func (a Array) At(i int) Array {
-	strides := a.strides()
-	a.Offset, a.Shape, a.Strides = a.Offset+i*strides[0], slices.Clone(a.Shape[1:]), strides[1:]
 	return a
 }
 

@@ -118,19 +118,6 @@ func TestACropReadsOnlyItsPartOfAFile(t *testing.T) {
 	}
 }
 
-func TestTypeNames(t *testing.T) {
-	if dtype, big, err := ParseDescr(">f2"); dtype != Float16 || !big || err != nil {
-		t.Errorf(">f2 is %v, %v, %v", dtype, big, err)
-	}
-	if dtype, err := ParseDType("int64"); dtype != Int64 || err != nil {
-		t.Errorf("int64 is %v, %v", dtype, err)
-	}
-	for _, descr := range []string{"", "|O", "<c8", "float32"} {
-		_, _, err := ParseDescr(descr)
-		wantBadInput(t, err)
-	}
-}
-
 func TestGoImagesLoseTheirAlphaAndPalette(t *testing.T) {
 	box, orange := image.Rect(3, 5, 6, 7), color.NRGBA{255, 128, 0, 255}
 	translucent, opaque, cmyk := image.NewNRGBA(box), image.NewRGBA(box), image.NewCMYK(box)

@@ -101,20 +101,20 @@ func (e *evidence) look(ctx context.Context, a Arrays, o Options) error {
 	if err != nil {
 		return err
 	}
-	v, err := Reading{Layout: layout}.View(a, o)
+	v, err := Reading{Layout: layout}.Whole(a, o)
 	if err != nil {
 		return err
 	}
-	c, err := gather(ctx, v.arrays.Scores, o)
+	c, err := gather(ctx, v.Arrays.Scores, o)
 	if err != nil {
 		return err
 	}
-	t, _, err := gatherTones(ctx, v.arrays.Image, v.arrays.Valid, o)
+	t, _, err := gatherTones(ctx, v.Arrays.Image, v.Arrays.Valid, o)
 	if err != nil {
 		return err
 	}
 	if v.inDoubt() {
-		if v.Meaning, err = interpret(ctx, v.arrays.Scores, nil, o); err == nil {
+		if v.Meaning, err = interpret(ctx, v.Arrays.Scores, nil, o); err == nil {
 			s, _ := v.suspect(ctx, false) // what cannot be read has no say
 			e.placements.join(s)
 		}

@@ -1,10 +1,7 @@
 package field
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
-	"strings"
 )
 
 // DType is the type of an array's elements.
@@ -27,24 +24,6 @@ const (
 )
 
 var dtypeNames = []string{"", "bool", "uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64", "float16", "float32", "float64"}
-
-// ParseDType returns the type with a NumPy name such as "float16".
-func ParseDType(name string) (DType, error) {
-	if i := slices.Index(dtypeNames, name); i > 0 {
-		return DType(i), nil
-	}
-	return 0, badInput("elements of type %q are not supported; convert them to float32 or an integer type", name)
-}
-
-// ParseDescr returns the type and byte order of a NumPy type string such as "<f4".
-func ParseDescr(descr string) (t DType, bigEndian bool, err error) {
-	codes := []string{"", "b1", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8"}
-	if i := slices.Index(codes, strings.TrimLeft(descr, "<>|=")); i > 0 {
-		return DType(i), descr[0] == '>' || (descr[0] != '<' && hostIsBigEndian), nil
-	}
-	_, err = ParseDType(descr)
-	return 0, false, cmp.Or(err, badInput("%q is not a NumPy type string", descr))
-}
 
 func (t DType) String() string {
 	if t.Size() == 0 {

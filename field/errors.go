@@ -21,8 +21,8 @@ const (
 	MaxBands = 16
 	// MaxLabels is the most labels that scores may have.
 	MaxLabels = math.MaxUint16 + 1
-	// MaxElements is the most elements that an array may have.
-	MaxElements = 1 << 40
+	// maxElements is the most elements that an array may have.
+	maxElements = 1 << 40
 )
 
 func badInput(format string, args ...any) error { return fault.Errorf(ErrInput, format, args...) }

@@ -50,16 +50,6 @@ func New(shape Shape, channels int) *Field {
 	return &Field{Shape: shape, Channels: channels, Data: make([]float32, shape.Pixels()*channels)}
 }
 
-// OneHot returns the probabilities, on a point set, that are certain of a
-// labelling. Every label must be below channels.
-func OneHot(labels []Label, channels int) *Field {
-	f := New(Shape{len(labels)}, channels)
-	for i, label := range labels {
-		f.Data[int(label)*len(labels)+i] = 1
-	}
-	return f
-}
-
 // Size returns the number of pixels and of channels.
 func (f *Field) Size() (pixels, channels int) { return f.Shape.Pixels(), f.Channels }
 
@@ -67,12 +57,4 @@ func (f *Field) Size() (pixels, channels int) { return f.Shape.Pixels(), f.Chann
 func (f *Field) Plane(k int) []float32 {
 	n := f.Shape.Pixels()
 	return f.Data[k*n : (k+1)*n : (k+1)*n]
-}
-
-// RGB returns the planes that show a picture: its first three, or if it has fewer, its first as grey.
-func (f *Field) RGB() [3][]float32 {
-	if f.Channels < 3 {
-		return [3][]float32{f.Plane(0), f.Plane(0), f.Plane(0)}
-	}
-	return [3][]float32{f.Plane(0), f.Plane(1), f.Plane(2)}
 }

@@ -58,30 +58,6 @@ func (m *Meaning) checkIndependent() error {
 // independent reports whether the channels do not compete.
 func (o Options) independent() bool { return o.Multilabel || o.Background != nil }
 
-// Masks returns how many masks a result has: one for each channel with Multilabel, and else one.
-func (m Meaning) Masks() int {
-	if m.Multilabel {
-		return m.Labels
-	}
-	return 1
-}
-
-// Channel returns the meaning of one channel of multilabel scores: an object,
-// label 1, against its background.
-func (m Meaning) Channel() Meaning {
-	m.Labels, m.IDs, m.Multilabel, m.OneChannel = 2, nil, false, m.Kind != Labels
-	if m.Kind == Labels && m.Background == nil {
-		m.Background = new(0.5)
-	}
-	return m
-}
-
-// Channel narrows the view to one channel of multilabel scores.
-func (v View) Channel(k int) View {
-	v.Meaning, v.arrays.Scores = v.Meaning.Channel(), v.arrays.Scores.channel(k)
-	return v
-}
-
 // readIndependent fills a block with the energies of a background, in its first
 // row, and of channels that each vie with it.
 func (s *Scores) readIndependent(block []float32, start, end int) {
@@ -122,4 +98,20 @@ func toLogOdds(block []float32, bounded bool) {
 		vec.Div(vec.Row(block, k), vec.Row(block, k), doubt[:])
 	}
 	vec.Log(block, block)
+}
+
+// Channel returns the meaning of one channel of multilabel scores: an object,
+// label 1, against its background.
+func (m Meaning) Channel() Meaning {
+	m.Labels, m.IDs, m.Multilabel, m.OneChannel = 2, nil, false, m.Kind != Labels
+	if m.Kind == Labels && m.Background == nil {
+		m.Background = new(0.5)
+	}
+	return m
+}
+
+// Channel narrows the part to one channel of multilabel scores.
+func (v Part) Channel(k int) Part {
+	v.Meaning, v.Arrays.Scores = v.Meaning.Channel(), v.Arrays.Scores.channel(k)
+	return v
 }

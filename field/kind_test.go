@@ -93,7 +93,7 @@ func savedForms() map[string]savedForm {
 	z, logits := waves(1), waves(4)
 	p, probs, ids := mapped(z, sigmoidOf), softmaxOf(logits), argmaxOf(logits)
 	mask := mapped(z, func(v float32) float32 { return float32(oneIf(v > 0)) })
-	hot := stacked(OneHot(slices.Collect(func(yield func(Label) bool) {
+	hot := stacked(indicators(slices.Collect(func(yield func(Label) bool) {
 		for _, id := range ids.Data {
 			yield(Label(id))
 		}
@@ -177,11 +177,11 @@ func TestSavedFormsMeanWhatTheCleanOnesDo(t *testing.T) {
 }
 
 // readScene reads an input whole, so that any refusal shows.
-func readScene(t *testing.T, image, scores Array, o Options) (View, error) {
+func readScene(t *testing.T, image, scores Array, o Options) (Part, error) {
 	o.Flat = true
 	layout, err := Fit(t.Context(), image.Shape, scores, o)
 	if err != nil {
-		return View{}, err
+		return Part{}, err
 	}
 	v, err := Read(t.Context(), Arrays{Image: image, Scores: scores}, layout, o)
 	if err == nil {
@@ -319,4 +319,12 @@ func TestADatasetIsReadAlike(t *testing.T) {
 			}
 		}
 	}
+}
+
+func indicators(labels []Label, channels int) *Field {
+	f := New(Shape{len(labels)}, channels)
+	for i, label := range labels {
+		f.Plane(int(label))[i] = 1
+	}
+	return f
 }

@@ -51,17 +51,6 @@ func (m Meaning) ID(k int) Label {
 // Hard reports whether each pixel comes with one label, or none.
 func (m Meaning) Hard() bool { return m.Kind == Labels && m.Background == nil }
 
-// HighestID returns the highest value that a mask can hold.
-func (m Meaning) HighestID() int {
-	switch {
-	case m.Multilabel:
-		return 1
-	case m.IDs != nil:
-		return int(slices.Max(m.IDs))
-	}
-	return m.Labels - 1
-}
-
 // Number is the inverse of ID. It reports whether any label has the id.
 func (m Meaning) Number(id Label) (k int, known bool) {
 	if m.IDs != nil {

@@ -88,8 +88,8 @@ func (s *suspicions) refuse() error {
 
 // checkPlacement refuses one input that speaks against stretching. In a dataset only a seam can
 // do that, and only if the inputs that it was settled from did not tell.
-func (v View) checkPlacement(ctx context.Context) error {
-	d := v.options.Dataset
+func (v Part) checkPlacement(ctx context.Context) error {
+	d := v.Options.Dataset
 	if d != nil && d.Stretched {
 		return nil
 	}
@@ -98,10 +98,10 @@ func (v View) checkPlacement(ctx context.Context) error {
 }
 
 // inDoubt reports whether the view is a whole picture whose scores may have any placement.
-func (v View) inDoubt() bool {
+func (v Part) inDoubt() bool {
 	l := v.Layout
-	grid, coarse := v.Extents()
-	return v.options.placementName() == placeAuto && len(grid) == 2 && grid.Equal(l.Grid) && coarse.Equal(l.Coarse) &&
+	grid, coarse := Shape(v.Arrays.Image.Shape[1:]), Shape(v.Arrays.Scores.Shape[1:])
+	return v.Options.placementName() == placeAuto && len(grid) == 2 && grid.Equal(l.Grid) && coarse.Equal(l.Coarse) &&
 		!grid.Equal(coarse) && !divides(coarse, grid) && grid.Pixels() <= mostCheckedPixels && min(slices.Min(grid), slices.Min(coarse)) >= 8
 }
 
@@ -122,7 +122,7 @@ func (s *suspicions) compared() bool {
 
 // suspect compares the placements on a sample of a whole input.
 // With onlySeams it leaves the image unread.
-func (v View) suspect(ctx context.Context, onlySeams bool) (all suspicions, err error) {
+func (v Part) suspect(ctx context.Context, onlySeams bool) (all suspicions, err error) {
 	l := v.Layout
 	if !v.inDoubt() {
 		return all, nil
@@ -135,7 +135,7 @@ func (v View) suspect(ctx context.Context, onlySeams bool) (all suspicions, err 
 			continue
 		}
 		s := &all[i]
-		if s.padded, s.seams, err = rival.seam(ctx, v.Meaning.scores(v.arrays.Scores)); err != nil {
+		if s.padded, s.seams, err = rival.seam(ctx, v.Meaning.scores(v.Arrays.Scores)); err != nil {
 			return all, err
 		}
 		if onlySeams || shift < leastShift {
@@ -234,10 +234,10 @@ func stepsFor(grid Shape, side int) []int {
 	return []int{(grid[0] + side - 1) / side, (grid[1] + side - 1) / side}
 }
 
-func (v View) glimpse(ctx context.Context) (g *glimpse, err error) {
+func (v Part) glimpse(ctx context.Context) (g *glimpse, err error) {
 	g = &glimpse{imageStep: stepsFor(v.Layout.Grid, imageSide), scoreStep: stepsFor(v.Layout.Coarse, scoreSide)}
 	bands := min(3, v.Layout.Bands)
-	if g.image, err = v.arrays.Image.Crop(make([]int, 3), slices.Concat([]int{bands}, v.Layout.Grid)).sampleEvery(ctx, g.imageStep, 1); err != nil {
+	if g.image, err = v.Arrays.Image.Crop(make([]int, 3), slices.Concat([]int{bands}, v.Layout.Grid)).sampleEvery(ctx, g.imageStep, 1); err != nil {
 		return nil, err
 	}
 	g.colours = make([]int, g.image.Shape.Pixels())

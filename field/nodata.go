@@ -22,8 +22,8 @@ func (o Options) missingScore(scores Array) float32 {
 }
 
 // withoutMissing takes from valid, which may be nil, the window's pixels whose scores are missing.
-func (v View) withoutMissing(ctx context.Context, valid []bool) ([]bool, error) {
-	scores, err := v.arrays.Scores.channel(0).decoded(ctx, v.options.Cores)
+func (v Part) withoutMissing(ctx context.Context, valid []bool) ([]bool, error) {
+	scores, err := v.Arrays.Scores.channel(0).decoded(ctx, v.Options.Cores)
 	defer pool.Put(scores)
 	if err != nil || !slices.Contains(scores, *v.Meaning.Missing) {
 		return valid, err

@@ -64,12 +64,6 @@ const (
 	axisNone  = "none"
 )
 
-// WithSpacing returns o with the number of axes that a pixel's sizes imply, if any.
-func (o Options) WithSpacing(spacing []float64) Options {
-	o.Volume, o.Flat = o.Volume || len(spacing) == 3, o.Flat || len(spacing) == 2
-	return o
-}
-
 func (o Options) filled() Options {
 	o.Kind, o.Placement = cmp.Or(o.Kind, Auto), cmp.Or(o.Placement, placeAuto)
 	o.LabelAxis, o.BandAxis, o.Alpha = cmp.Or(o.LabelAxis, axisAuto), cmp.Or(o.BandAxis, axisAuto), cmp.Or(o.Alpha, axisAuto)

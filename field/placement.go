@@ -31,8 +31,8 @@ type Placement struct {
 	Used Window `json:"used"`
 }
 
-// String names the placement for a user.
-func (p *Placement) String() string {
+// describe names the placement for a user.
+func (p *Placement) describe() string {
 	if p == nil {
 		return placeStretch
 	}
@@ -66,7 +66,7 @@ func (o Options) validatePlacement() error {
 		return fmt.Errorf("score_box is %s; expected top,left,bottom,right, or for a volume three starts and three ends", boxText(box))
 	}
 	for axis := range axes {
-		if start, end := box[axis], box[axes+axis]; !(end-start >= 1 && start > -MaxElements && end < MaxElements) {
+		if start, end := box[axis], box[axes+axis]; !(end-start >= 1 && start > -maxElements && end < maxElements) {
 			return fmt.Errorf("score_box is %s; expected top,left,bottom,right, with each end at least a pixel past its start", boxText(box))
 		}
 	}

@@ -33,7 +33,12 @@ func energiesOf(t *testing.T, grid Shape, scores Array, w Window, o Options) *Fi
 	if err != nil {
 		t.Fatal(err)
 	}
-	s, err := v.Crop(w).Scores(t.Context(), nil)
+	under, all := layout.Under(w), layout.Under(v.Window)
+	for axis, start := range all.Origin {
+		under.Origin[axis] -= start
+	}
+	v.Window, v.Arrays.Scores = w, v.Arrays.Scores.Crop(under.Origin, under.Shape)
+	s, err := v.Scores(t.Context(), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -64,8 +69,9 @@ func TestEachPlacementPutsScoresOnTheirPixels(t *testing.T) {
 			whole := energiesOf(t, c.grid, scores, c.grid.All(), c.options)
 			inner := Window{[]int{9, 19}, Shape{30, 20}}
 			part, at := energiesOf(t, c.grid, scores, inner, c.options), 0
-			for start, end := range inner.Rows(c.grid) {
-				for i := start; i < end; i, at = i+1, at+1 {
+			for row := range inner.Shape[0] {
+				start := (inner.Origin[0]+row)*c.grid[1] + inner.Origin[1]
+				for i := start; i < start+inner.Shape[1]; i, at = i+1, at+1 {
 					want := []float32{float32(i / c.grid[1]), float32(i % c.grid[1])}
 					wantClose(t, []float32{whole.Plane(0)[i], whole.Plane(1)[i]}, want, 1e-3)
 					wantClose(t, []float32{part.Plane(0)[at], part.Plane(1)[at]}, want, 1e-3)

@@ -2,27 +2,19 @@ package field
 
 import "slices"
 
-// Box selects Shape elements of an array, from Origin on and Step apart, along each of its axes.
-type Box struct {
-	Origin []int `json:"origin"`
-	Shape  []int `json:"shape"`
-	Step   []int `json:"step"`
-}
-
-// Fetch shows use a box's elements, in an array of the box's shape that need
-// last only until use returns. Their type may be wider than the whole's, so
-// that NaN can mark missing integers.
-type Fetch func(box Box, use func(Array) error) error
-
 type remote struct {
 	shape, strides []int
 	mostElements   int
-	fetch          Fetch
+	fetch          func(box Window, step []int, use func(Array) error) error
 }
 
 // Remote returns an array that someone else holds, and hands over by boxes of
 // at most so many elements. Its views must not reverse or repeat an axis.
-func Remote(dtype DType, shape []int, mostElements int, fetch Fetch) Array {
+//
+// fetch shows use box.Shape elements, from box.Origin on and step apart, in an array that
+// need last only until use returns. Their type may be wider than the whole's, so that NaN
+// can mark missing integers.
+func Remote(dtype DType, shape []int, mostElements int, fetch func(box Window, step []int, use func(Array) error) error) Array {
 	a := Array{DType: dtype, Shape: slices.Clone(shape)}
 	a.remote = &remote{shape, a.strides(), max(1, mostElements), fetch}
 	return a
@@ -40,13 +32,13 @@ func (p piece) inMemory(steps []int, use func(piece) error) error {
 		}
 		return back.inMemory(steps, use)
 	}
-	box, axes := p.box()
-	return p.remote.fetch(box, func(got Array) error {
+	box, step, axes := p.box()
+	return p.remote.fetch(box, step, func(got Array) error {
 		if err := got.Check(); err != nil {
 			return err
 		}
-		if !slices.Equal(got.Shape, box.Shape) {
-			return badInput("a part of an array came with shape %v; expected %v", Shape(got.Shape), Shape(box.Shape))
+		if !box.Shape.Equal(got.Shape) {
+			return badInput("a part of an array came with shape %v; expected %v", Shape(got.Shape), box.Shape)
 		}
 		got.Slope, got.Intercept = p.Slope, p.Intercept
 		return use(piece{got.view(axes), p.at})
@@ -68,18 +60,18 @@ func (a Array) axisToFetchApart() int {
 
 // box returns the part of the remote array that a view shows, and the axis of
 // that part behind each of the view's.
-func (a Array) box() (Box, []int) {
+func (a Array) box() (box Window, step, axes []int) {
 	r, dims := a.remote, len(a.remote.shape)
-	box := Box{make([]int, dims), slices.Repeat([]int{1}, dims), slices.Repeat([]int{1}, dims)}
+	box, step = Window{make([]int, dims), slices.Repeat([]int{1}, dims)}, slices.Repeat([]int{1}, dims)
 	for axis, stride := range r.strides {
 		box.Origin[axis] = a.Offset / stride % r.shape[axis]
 	}
-	axes := slices.Repeat([]int{newAxis}, len(a.Shape))
+	axes = slices.Repeat([]int{newAxis}, len(a.Shape))
 	for i, stride := range a.Strides {
 		if a.Shape[i] > 1 {
 			axis := slices.IndexFunc(r.strides, func(own int) bool { return own <= stride })
-			axes[i], box.Shape[axis], box.Step[axis] = axis, a.Shape[i], stride/r.strides[axis]
+			axes[i], box.Shape[axis], step[axis] = axis, a.Shape[i], stride/r.strides[axis]
 		}
 	}
-	return box, axes
+	return box, step, axes
 }

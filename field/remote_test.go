@@ -8,14 +8,14 @@ import (
 )
 
 // remoteCopy serves an array by boxes, and lists them.
-func remoteCopy(a Array, mostElements int, asked *[]Box) Array {
-	return Remote(a.DType, a.Shape, mostElements, func(box Box, use func(Array) error) error {
+func remoteCopy(a Array, mostElements int, asked *[]Window) Array {
+	return Remote(a.DType, a.Shape, mostElements, func(box Window, step []int, use func(Array) error) error {
 		*asked = append(*asked, box)
 		span := make(Shape, len(box.Shape))
 		for axis := range span {
-			span[axis] = (box.Shape[axis]-1)*box.Step[axis] + 1
+			span[axis] = (box.Shape[axis]-1)*step[axis] + 1
 		}
-		return use(a.Crop(box.Origin, span).Every(box.Step))
+		return use(a.Crop(box.Origin, span).Every(step))
 	})
 }
 
@@ -33,7 +33,7 @@ func TestRemoteViewsEqualLocalOnes(t *testing.T) {
 			extents[axis], step[axis] = 1+random.IntN(extent-origin[axis]), 1+random.IntN(4)
 		}
 		axes, most := append([]int{newAxis}, random.Perm(3)...), 1+random.IntN(400)
-		var asked []Box
+		var asked []Window
 		local := FromSlice(data, shape...)
 		view := func(a Array) Array { return a.Crop(origin, extents).Every(step).view(axes) }
 		far := view(remoteCopy(local, most, &asked))
@@ -51,7 +51,7 @@ func TestRemoteViewsEqualLocalOnes(t *testing.T) {
 		if err != nil || !slices.Equal(slices.Sorted(slices.Values(scanned)), slices.Sorted(slices.Values(want))) {
 			t.Fatalf("a scan saw %v, %v; expected %v", scanned, err, want)
 		}
-		if i := slices.IndexFunc(asked, func(b Box) bool { return Shape(b.Shape).Pixels() > most }); i >= 0 {
+		if i := slices.IndexFunc(asked, func(b Window) bool { return b.Shape.Pixels() > most }); i >= 0 {
 			t.Fatalf("asked for %v; the limit is %d elements", asked[i], most)
 		}
 	}
@@ -59,11 +59,11 @@ func TestRemoteViewsEqualLocalOnes(t *testing.T) {
 
 func TestRemoteFailuresAreErrors(t *testing.T) {
 	gone := errors.New("gone")
-	_, err := Remote(Uint8, []int{2, 2}, 4, func(Box, func(Array) error) error { return gone }).Float32(t.Context(), 1)
+	_, err := Remote(Uint8, []int{2, 2}, 4, func(Window, []int, func(Array) error) error { return gone }).Float32(t.Context(), 1)
 	if !errors.Is(err, gone) {
 		t.Errorf("a failed fetch gave %v", err)
 	}
-	short := func(_ Box, use func(Array) error) error { return use(FromSlice([]uint8{1, 2}, 1, 2)) }
+	short := func(_ Window, _ []int, use func(Array) error) error { return use(FromSlice([]uint8{1, 2}, 1, 2)) }
 	if _, err := Remote(Uint8, []int{2, 2}, 4, short).Float32(t.Context(), 1); err == nil {
 		t.Error("a box of the wrong shape was taken")
 	}

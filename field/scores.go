@@ -22,17 +22,16 @@ type Scores struct {
 	Meaning
 	// Shape is the extent of the grid, or of the window that is served.
 	Shape Shape
-	// Sharing is set if the channels are not the labels, but shared by them.
-	Sharing *Sharing
+	// Pins holds the number of the label that each pixel must get, or -1. It is nil without pins.
+	Pins []float32
 
 	// One of these holds the input: on the grid, coarser, or as label numbers.
 	values    *Field
 	resampler *resampler
 	hard      []float32
 
-	pins             []float32 // label numbers, or -1
-	coldness         float32   // 1 / temperature
-	chosen, unchosen float32   // the energies of hard labels
+	coldness         float32 // 1 / temperature
+	chosen, unchosen float32 // the energies of hard labels
 	pooled           [][]float32
 }
 
@@ -45,8 +44,8 @@ type part struct {
 	// Pins and Valid cover the window. Either may be nil.
 	Pins  *Array
 	Valid []bool
-	// Share, if set, has hard labels share channels.
-	Share *ShareOptions
+	// Relabel is [Part.Relabel].
+	Relabel func(labels, pins []float32, nearest func(axis, pixel int) int) (int, error)
 }
 
 // alone returns the part for scores that have no image, and stay on their own grid.
@@ -69,10 +68,10 @@ func newScores(ctx context.Context, p part, m Meaning, o Options) (*Scores, erro
 		}
 	}
 	if p.Pins != nil {
-		s.pins, err = s.loadIDs(ctx, *p.Pins, "pins", p.Window, func(int) bool { return true }, o.Cores)
+		s.Pins, err = s.loadIDs(ctx, *p.Pins, "pins", p.Window, func(int) bool { return true }, o.Cores)
 	}
 	pins := s.pooled // which outlast the rest, if that is resampled
-	s.pins, s.pooled = p.pinOutside(p.Window, s.pins), nil
+	s.Pins, s.pooled = p.pinOutside(p.Window, s.Pins), nil
 	switch {
 	case err != nil:
 	case m.Hard():
@@ -132,8 +131,8 @@ func (s *Scores) ReadBlock(dst []float32, block int) {
 	default:
 		s.read(given, start, end, s.coldness)
 	}
-	if s.pins != nil {
-		s.pin(dst, s.pins[start:end])
+	if s.Pins != nil {
+		s.pin(dst, s.Pins[start:end])
 	}
 }
 
@@ -180,12 +179,6 @@ func (s *Scores) pin(block, pins []float32) {
 	}
 }
 
-// HasPins reports whether the scores came with pins.
-func (s *Scores) HasPins() bool { return s.pins != nil }
-
-// Pinned reports whether pixel i is pinned.
-func (s *Scores) Pinned(i int) bool { return s.pins != nil && s.pins[i] >= 0 }
-
 // Unlabelled reports whether pixel i is unknown in hard labels on the image's grid.
 func (s *Scores) Unlabelled(i int) bool { return s.hard != nil && s.hard[i] < 0 }
 
@@ -224,8 +217,9 @@ func (s *Scores) setConfidence(confidence float64) error {
 func (s *Scores) loadLabels(ctx context.Context, p part, o Options) (*Field, error) {
 	under := p.Under(p.Window)
 	var err error
-	if s.hard, err = s.loadIDs(ctx, p.Scores, "labels", under, p.blank, o.Cores); err == nil && p.Share != nil {
-		err = s.share(ctx, p)
+	if s.hard, err = s.loadIDs(ctx, p.Scores, "labels", under, p.blank, o.Cores); err == nil && p.Relabel != nil {
+		s.IDs = nil
+		s.Labels, err = p.Relabel(s.hard, s.Pins, p.nearest)
 	}
 	if err != nil || p.direct() {
 		return nil, err

@@ -212,7 +212,7 @@ func TestPins(t *testing.T) {
 	wantClose(t, collect(t, s.Probabilities(), line).Data, []float32{0, 1, 1, 1, 0, 0}, 1e-6)
 
 	s, _ = scoresOn(t, line, FromSlice([]uint8{0, 0, 0}, 1, 3), new(FromSlice([]uint8{255, 7, 255}, 1, 3)), Options{})
-	if !slices.Equal(s.IDs, []Label{0, 7}) || !s.Pinned(1) || s.Pinned(0) {
+	if !slices.Equal(s.IDs, []Label{0, 7}) || s.Pins[1] < 0 || s.Pins[0] >= 0 {
 		t.Errorf("a pin with a new id gave ids %v", s.IDs)
 	}
 	_, err = scoresOn(t, line, logits, new(FromSlice([]int16{0, 0, 2}, 1, 3)), Options{})

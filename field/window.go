@@ -1,10 +1,5 @@
 package field
 
-import (
-	"iter"
-	"slices"
-)
-
 // Window is a box within a grid.
 type Window struct {
 	Origin []int `json:"origin"`
@@ -13,45 +8,6 @@ type Window struct {
 
 // All returns the window that is the whole grid.
 func (s Shape) All() Window { return Window{make([]int, len(s)), s} }
-
-// Within reports whether the window has pixels, and all of them lie in a grid.
-func (w Window) Within(grid Shape) bool {
-	if len(w.Origin) != len(grid) || len(w.Shape) != len(grid) {
-		return false
-	}
-	for axis, extent := range grid {
-		if w.Origin[axis] < 0 || w.Shape[axis] < 1 || w.Shape[axis] > extent-w.Origin[axis] {
-			return false
-		}
-	}
-	return true
-}
-
-// In returns the window's place within another.
-func (w Window) In(outer Window) Window {
-	w.Origin = slices.Clone(w.Origin)
-	for axis, start := range outer.Origin {
-		w.Origin[axis] -= start
-	}
-	return w
-}
-
-// Rows yields each row of the window as a range [start, end) of a grid's pixels.
-func (w Window) Rows(grid Shape) iter.Seq2[int, int] {
-	return func(yield func(start, end int) bool) {
-		last := len(grid) - 1
-		for row := range w.Shape[:last].Pixels() {
-			start, step := w.Origin[last], grid[last]
-			for axis := last - 1; axis >= 0; axis-- {
-				start += (w.Origin[axis] + row%w.Shape[axis]) * step
-				row, step = row/w.Shape[axis], step*grid[axis]
-			}
-			if !yield(start, start+w.Shape[last]) {
-				return
-			}
-		}
-	}
-}
 
 // Grown returns the window with a margin on every side, as far as a grid has one.
 func (w Window) Grown(margin int, grid Shape) Window {

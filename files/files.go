@@ -16,6 +16,7 @@ import (
 	"github.com/crfine/crfine/internal/fileio"
 	"github.com/crfine/crfine/internal/formats"
 	"github.com/crfine/crfine/internal/formats/graphfile"
+	"github.com/crfine/crfine/internal/input"
 	"github.com/crfine/crfine/metric"
 )
 
@@ -46,7 +47,7 @@ func Open(ctx context.Context, r Request, p crfine.Params) (*Case, error) {
 		return nil, err
 	}
 	r.OwnSpacing = p.Spacing != nil
-	c, err := formats.Load(ctx, r, p.WithSpacing(p.Spacing))
+	c, err := formats.Load(ctx, r, input.WithSpacing(p.Options, p.Spacing))
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +63,7 @@ func (c *Case) Adapt(p crfine.Params) crfine.Params {
 
 // WriteMask writes the labels of a result in the style of the case's files.
 func (c *Case) WriteMask(path string, result *crfine.Result) error {
-	return formats.WriteMask(path, c.MaskStyle(result.Meaning), result.Labels, result.Meaning.HighestID())
+	return formats.WriteMask(path, c.MaskStyle(result.Meaning), result.Labels, input.HighestID(result.Meaning))
 }
 
 // WriteProbs writes the probabilities of a result, with the labels first. A PNG gets

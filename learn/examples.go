@@ -200,7 +200,7 @@ func (b *bench) counts(ctx context.Context, p crfine.Params, images []int) ([]me
 		}
 		var counts metric.Counts
 		if p.Multilabel {
-			counts, err = metric.CountChannels(labels, e.Truth, r.Shape.Pixels(), count)
+			counts, err = occurring.CountChannels(labels, e.Truth, r.Shape.Pixels(), count)
 		} else {
 			counts, err = count(labels, e.Truth)
 		}

@@ -104,8 +104,8 @@ func spelledOut(c crfine.Compatibility, labels int, whole bool) []float64 {
 // gradient sums the gradients of the loss on some images, in their order.
 func (f *fitter) gradient(ctx context.Context, p crfine.Params, batch []int) (Gradient, error) {
 	shares := make([]Gradient, len(batch))
-	err := f.each(ctx, p, batch, TapeBytes(p, 1, f.labels), func(ctx context.Context, slot int, e Example, p crfine.Params) error {
-		e.Input.Held = TapeBytes(p, len(e.Truth), f.labels)
+	err := f.each(ctx, p, batch, tapeBytes(p, 1, f.labels), func(ctx context.Context, slot int, e Example, p crfine.Params) error {
+		e.Input.Held = tapeBytes(p, len(e.Truth), f.labels)
 		problem, err := crfine.NewProblem(ctx, e.Input, p)
 		if err != nil {
 			return err

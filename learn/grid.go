@@ -48,7 +48,7 @@ func (g Grid) Validate() error {
 		return err
 	}
 	_, err := g.trials()
-	return errors.Join(err, g.Scoring.Validate())
+	return errors.Join(err, g.Scoring.validate())
 }
 
 // trials lists each distinct trial once, with MAP first. The order is that in

@@ -30,8 +30,8 @@ func LayerOf(p crfine.Params) (solver.Layer, error) {
 	return layer, layer.Validate()
 }
 
-// TapeBytes bounds what a forward and a backward pass keep, beyond the problem itself.
-func TapeBytes(p crfine.Params, pixels, labels int) crfine.Bytes {
+// tapeBytes bounds what a forward and a backward pass keep, beyond the problem itself.
+func tapeBytes(p crfine.Params, pixels, labels int) crfine.Bytes {
 	return crfine.Bytes(4*(3*p.Fixed().Iterations+8)*labels) * crfine.Bytes(pixels)
 }
 

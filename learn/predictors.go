@@ -81,7 +81,7 @@ type Point struct {
 func ComparePredictors(ctx context.Context, problems int, load func(ctx context.Context, problem int) (Problem, error), g Grid, threads int) (*Comparison, error) {
 	trials, err := g.trials()
 	partitions, splitErr := g.Validation.split(problems)
-	if err := errors.Join(err, splitErr, g.Scoring.Validate()); err != nil {
+	if err := errors.Join(err, splitErr, g.Scoring.validate()); err != nil {
 		return nil, err
 	}
 	e := &experiment{Grid: g, trials: trials, sizes: g.sizes(), results: make([]results, problems)}

@@ -26,8 +26,8 @@ func Scorings() []Scoring {
 	return []Scoring{DatasetMIoU, ImageMIoU, ObjectIoU, DatasetDice, ImageDice, ObjectDice}
 }
 
-// Validate returns an error if the scoring is unknown.
-func (s Scoring) Validate() error { return check.Name("score", s, Scorings()) }
+// validate returns an error if the scoring is unknown.
+func (s Scoring) validate() error { return check.Name("score", s, Scorings()) }
 
 // Of returns the score of some examples, or NaN if there is nothing to measure.
 func (s Scoring) Of(examples []metric.Counts) float64 { return s.value(s.sum(examples)) }

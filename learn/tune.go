@@ -93,7 +93,7 @@ func (o TuneOptions) filled() (TuneOptions, error) {
 	case o.Loss != RelaxedIoU && o.Loss != CrossEntropy:
 		return o, fmt.Errorf("loss is %q; expected %s or %s", o.Loss, RelaxedIoU, CrossEntropy)
 	}
-	return o, o.Scoring.Validate()
+	return o, o.Scoring.validate()
 }
 
 // Validate reports the first option that is out of range, or that does not suit the start.

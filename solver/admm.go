@@ -3,7 +3,7 @@ package solver
 import "github.com/crfine/crfine/internal/engine/vec"
 
 func init() {
-	methods[ADMM] = definition{algorithm: func(r *run) algorithm {
+	methods[alternating] = definition{algorithm: func(r *run) algorithm {
 		return &admm{run: r, latest: r.newBlocks(), y: r.newBlocks()}
 	}}
 }

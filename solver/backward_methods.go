@@ -9,14 +9,14 @@ import "github.com/crfine/crfine/internal/engine/vec"
 
 func (b *backward) newReversal() reversal {
 	switch b.options.Method {
-	case PGM:
+	case proximalGradient:
 		r := &reversePGM{backward: b, x: b.newBlocks(), y: b.newBlocks()}
 		for m := newMomentum(); len(r.betas) < len(b.answers); m = m.next() {
 			r.betas = append(r.betas, m.beta())
 		}
 		r.betas[len(r.betas)-1] = 0 // the result is x, not y
 		return r
-	case ADMM:
+	case alternating:
 		return &reverseADMM{b, b.newBlocks(), b.newBlocks()}
 	}
 	r := &reverseFrankWolfe{backward: b}

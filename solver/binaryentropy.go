@@ -6,7 +6,7 @@ import (
 )
 
 func init() {
-	methods[BinaryEntropyFW] = regularized(func(o Options) Regularizer { return binaryEntropy{o.Lambda} })
+	methods[binaryEntropyFW] = regularized(func(o Options) Regularizer { return binaryEntropy{o.Lambda} })
 }
 
 // binaryEntropy is r = λ Σ x log x + (1 − x) log(1 − x).

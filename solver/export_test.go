@@ -4,18 +4,22 @@ package solver
 func CCCPRegularizer(rho float64) Regularizer { return stiffEntropy(rho) }
 
 const (
-	CCCP           = concaveConvex
-	ConvexFW       = convexFW
-	PGD            = projectedGradient
-	EMD            = mirrorDescent
-	Constant       = constantRule
-	Harmonic       = harmonicRule
-	InverseSqrt    = inverseSqrtRule
-	Length         = lengthRule
-	Adaptive       = adaptiveRule
-	Descent        = descent
-	IterationLimit = iterationLimit
-	MaxIterations  = maxIterations
+	CCCP            = concaveConvex
+	ConvexFW        = convexFW
+	PowerFW         = powerFW
+	BinaryEntropyFW = binaryEntropyFW
+	PGM             = proximalGradient
+	ADMM            = alternating
+	PGD             = projectedGradient
+	EMD             = mirrorDescent
+	Constant        = constantRule
+	Harmonic        = harmonicRule
+	InverseSqrt     = inverseSqrtRule
+	Length          = lengthRule
+	Adaptive        = adaptiveRule
+	Descent         = descent
+	IterationLimit  = iterationLimit
+	MaxIterations   = maxIterations
 )
 
 type (

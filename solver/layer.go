@@ -27,7 +27,7 @@ type Layer struct {
 
 // differentiable lists the methods that a [Layer] can run.
 func differentiable() []Method {
-	return []Method{MeanField, EntropicFW, EuclideanFW, projectedGradient, PGM, ADMM}
+	return []Method{MeanField, EntropicFW, EuclideanFW, projectedGradient, proximalGradient, alternating}
 }
 
 // Validate reports why the layer cannot be differentiated, if it cannot.
@@ -47,7 +47,7 @@ func (l Layer) Validate() error {
 		return fmt.Errorf("the step rule %s cannot be trained, as its steps depend on the input; use %s, %s or %s", o.StepRule, constantRule, harmonicRule, inverseSqrtRule)
 	case o.Tolerance > 0 || o.Start != nil || o.Iterations < 1:
 		return fmt.Errorf("a layer takes a fixed number of steps from softmax(−u); expected 1 or more iterations, no tolerance and no start")
-	case o.Method == PGM && slices.Contains(o.Steps, 0):
+	case o.Method == proximalGradient && slices.Contains(o.Steps, 0):
 		return fmt.Errorf("steps is %v; pgm cannot be trained through a step of 0", o.Steps)
 	case !(l.Mix >= 0 && l.Mix <= 1):
 		return fmt.Errorf("mix is %g; expected a share from 0 to 1", l.Mix)

@@ -15,13 +15,13 @@ const (
 	FrankWolfe        Method = "fw"        // no regularizer
 	EuclideanFW       Method = "l2fw"      // r = (λ/2)‖x‖²
 	EntropicFW        Method = "efw"       // see Entropy
-	PowerFW           Method = "lpfw"      // r = (λ/q) Σ x^q
-	BinaryEntropyFW   Method = "befw"      // r = λ Σ x log x + (1 − x) log(1 − x)
+	powerFW           Method = "lpfw"      // r = (λ/q) Σ x^q
+	binaryEntropyFW   Method = "befw"      // r = λ Σ x log x + (1 − x) log(1 − x)
 	concaveConvex     Method = "cccp"      // the concave-convex procedure on mean field's objective
 	convexFW          Method = "convex-fw" // Frank-Wolfe on a convex relaxation
 	projectedGradient Method = "pgd"       // projected gradient descent
-	PGM               Method = "pgm"       // the fast proximal gradient method (FISTA)
-	ADMM              Method = "admm"      // the alternating direction method of multipliers
+	proximalGradient  Method = "pgm"       // the fast proximal gradient method (FISTA)
+	alternating       Method = "admm"      // the alternating direction method of multipliers
 	mirrorDescent     Method = "emd"       // entropic mirror descent
 )
 

@@ -126,7 +126,7 @@ func (o Options) checkSteps() error {
 	frankWolfe, least, most := methods[o.Method].split != nil, 0.0, maxStep
 	if frankWolfe {
 		most = 1.01 // a little room, so that a step of 1 can be differentiated numerically
-	} else if o.Method == ADMM {
+	} else if o.Method == alternating {
 		least = minStep
 	}
 	for i, step := range o.Steps {

@@ -7,7 +7,7 @@ import (
 )
 
 func init() {
-	methods[PGM] = definition{algorithm: func(r *run) algorithm {
+	methods[proximalGradient] = definition{algorithm: func(r *run) algorithm {
 		m := &pgm{run: r, x: r.newBlocks(), y: r.newBlocks(), momentum: newMomentum()}
 		if r.monitor != nil {
 			m.gradientAtX = r.newBlocks()

@@ -6,7 +6,7 @@ import (
 )
 
 func init() {
-	methods[PowerFW] = regularized(func(o Options) Regularizer { return power{o.Lambda, o.Exponent} })
+	methods[powerFW] = regularized(func(o Options) Regularizer { return power{o.Lambda, o.Exponent} })
 }
 
 // Beyond these exponents, float32 cannot resolve the subproblem.

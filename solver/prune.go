@@ -161,7 +161,7 @@ func keptLabels(gaps, attractions []float64, o Options) (kept []int) {
 	}
 	for _, label := range labels {
 		peak := math.Exp(-gaps[label])
-		if method == BinaryEntropyFW { // whose tails fall half as fast
+		if method == binaryEntropyFW { // whose tails fall half as fast
 			peak = math.Sqrt(peak)
 		}
 		faint := peak <= min(lumpPeak, math.Sqrt(lumpError/attractions[label]))

@@ -22,10 +22,10 @@ type Tape struct {
 }
 
 func newTape(model Model, o Options, mix float64) *Tape {
-	t := &Tape{options: o, mix: mix, model: model, shared: o.Method == ADMM || (o.Method != PGM && o.unitSteps())}
+	t := &Tape{options: o, mix: mix, model: model, shared: o.Method == alternating || (o.Method != proximalGradient && o.unitSteps())}
 	t.pixels, t.labels = model.Size()
 	products := o.Iterations
-	if o.Method == ADMM {
+	if o.Method == alternating {
 		products *= 2
 	}
 	t.iterates = []*blocks{newBlocks(t.pixels, t.labels)}

@@ -74,14 +74,14 @@ func (m *Map) Graph(unary field.Source, smoothness float64) (*graph.Graph, error
 		row := sums[i*labels:][:labels]
 		least := slices.Min(row)
 		for k, sum := range row {
-			g.Unary[i*labels+k] = float32(min((sum-least)*perPixel, Forbidden))
+			g.Unary[i*labels+k] = float32(min((sum-least)*perPixel, forbidden))
 		}
 	}
 	return g, g.Validate()
 }
 
-// Forbidden is the unary energy that rules a label out.
-const Forbidden = 10000
+// forbidden is the unary energy that rules a label out.
+const forbidden = 10000
 
 // Count returns, at region*labels+k, how many of a region's pixels have label
 // k. Values of labels and above, such as a void mark, are not counted.

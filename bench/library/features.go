@@ -9,6 +9,7 @@ import (
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/files"
 	"github.com/crfine/crfine/internal/formats"
+	"github.com/crfine/crfine/internal/swatch"
 	"github.com/crfine/crfine/learn"
 	"github.com/crfine/crfine/metric"
 )
@@ -145,7 +146,7 @@ func writeFile(ctx context.Context, r request) timed {
 	if array.DType != field.Uint8 {
 		return func() ([]field.Label, error) { return nil, formats.WriteArray(r.Paths[0], array) }
 	}
-	ids, style := r.mask(0), formats.Style{Shape: array.Shape, Palette: field.VOC}
+	ids, style := r.mask(0), formats.Style{Shape: array.Shape, Palette: swatch.VOC}
 	if len(r.Paths) > 1 {
 		volume, err := files.Load(ctx, r.Paths[1], r.Paths[1])
 		if err != nil {

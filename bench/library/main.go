@@ -18,6 +18,7 @@ import (
 
 	"github.com/crfine/crfine"
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/formats/npy"
 	"github.com/crfine/crfine/internal/pipeline"
 )
 
@@ -82,7 +83,7 @@ func read(stdin *bufio.Reader) (r request, err error) {
 		return r, err
 	}
 	for i, layout := range r.Layouts {
-		dtype, err := field.ParseDType(layout.DType)
+		dtype, err := npy.ParseDType(layout.DType)
 		if err != nil {
 			return r, err
 		}

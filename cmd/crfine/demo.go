@@ -16,6 +16,7 @@ import (
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/files"
 	"github.com/crfine/crfine/internal/formats"
+	"github.com/crfine/crfine/internal/input"
 	"github.com/crfine/crfine/internal/report"
 )
 
@@ -101,7 +102,7 @@ func demonstrate(ctx context.Context, image, scores string, results *batch.Outpu
 	}
 	return took, results.Write(
 		func(file formats.File) error {
-			return formats.EncodeMask(file, c.MaskStyle(after.Meaning), after.Labels, after.Meaning.HighestID())
+			return formats.EncodeMask(file, c.MaskStyle(after.Meaning), after.Labels, input.HighestID(after.Meaning))
 		},
 		func(file formats.File) error { return png.Encode(file, sheet) })
 }

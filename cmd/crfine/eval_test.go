@@ -8,6 +8,7 @@ import (
 
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/formats"
+	"github.com/crfine/crfine/internal/swatch"
 )
 
 func (w workspace) wantClassIoU(arguments, want string, phrases ...string) {
@@ -21,8 +22,8 @@ var rowOfFive = field.Shape{1, 5}
 
 func TestEvalScoresAFolder(t *testing.T) {
 	w := newWorkspace(t)
-	w.writeMask("masks/a.png", rowOfFive, field.VOC, 0, 0, 1, 2, 2)
-	w.writeMask("truth/a.png", rowOfFive, field.VOC, 0, 0, 1, 1, 255)
+	w.writeMask("masks/a.png", rowOfFive, swatch.VOC, 0, 0, 1, 2, 2)
+	w.writeMask("truth/a.png", rowOfFive, swatch.VOC, 0, 0, 1, 1, 255)
 	w.writeMask("masks/b.npy", rowOfFive, nil, 0, 0, 0, 0, 0)
 	w.check(formats.WriteArray("truth/b.npy", field.FromSlice([]int64{0, 0, 0, 1, -100}, 1, 1, 5)))
 	w.writeMask("truth/c.png", rowOfFive, nil, 0, 0, 0, 0, 0)
@@ -45,7 +46,7 @@ func TestEvalScoresAFolder(t *testing.T) {
 
 func TestWhat255MeansIsSettledForTheWholeDataset(t *testing.T) {
 	w := newWorkspace(t)
-	w.writeMask("masks/a.png", rowOfFive, field.VOC, 0, 0, 0, 1, 1)
+	w.writeMask("masks/a.png", rowOfFive, swatch.VOC, 0, 0, 0, 1, 1)
 	w.writeMask("white.png", rowOfFive, nil, 0, 0, 0, 255, 255)
 	w.writeMask("truth/a.png", rowOfFive, nil, 0, 255, 255, 255, 255)
 	const asObject = "[33.33333333333333 50]"
@@ -54,10 +55,10 @@ func TestWhat255MeansIsSettledForTheWholeDataset(t *testing.T) {
 	w.wantClassIoU("masks truth --ignore 255", "[100]")
 	w.writeMask("deep.png", rowOfFive, nil, 0, 65535, 65535, 65535, 65535)
 	w.wantClassIoU("white.png deep.png", asObject)
-	w.writeMask("voc.png", rowOfFive, field.VOC, 0, 255, 255, 255, 255)
+	w.writeMask("voc.png", rowOfFive, swatch.VOC, 0, 255, 255, 255, 255)
 	w.wantClassIoU("masks/a.png voc.png", "[100]")
 
-	w.writeMask("masks/b.png", rowOfFive, field.VOC, 1, 1, 1, 1, 1)
+	w.writeMask("masks/b.png", rowOfFive, swatch.VOC, 1, 1, 1, 1, 1)
 	w.writeMask("truth/b.png", rowOfFive, nil, 1, 1, 1, 1, 1)
 	w.wantClassIoU("masks truth", "[100 100]")
 	w.wantClassIoU("white.png truth/b.png", "[<nil> 40]")
@@ -86,7 +87,7 @@ func TestTruthInColoursIsNeverGuessed(t *testing.T) {
 
 	w.writePNG("teal.png", s.paint(s.truth, black, color.NRGBA{3, 99, 99, 255}))
 	w.expect(1, "eval one.png teal.png --palette voc", "not in the palette")
-	w.writeMask("key.png", field.Shape{1, 1}, field.Palette{{0, 0, 0}, {3, 99, 99}}, 0)
+	w.writeMask("key.png", field.Shape{1, 1}, swatch.Palette{{0, 0, 0}, {3, 99, 99}}, 0)
 	w.wantClassIoU("one.png teal.png --palette key.png", "[100 100]")
 }
 
@@ -106,8 +107,8 @@ func TestMasksThatWouldBeMisreadAreRefused(t *testing.T) {
 
 	w.writeMask("masks/a.png", rowOfFive, nil, 0, 0, 1, 1, 2)
 	w.writeMask("masks/b.png", rowOfFive, nil, 0, 0, 2, 2, 2)
-	w.writeMask("truth/a.png", rowOfFive, field.VOC, 0, 0, 1, 1, 2)
-	w.writeMask("truth/b.png", rowOfFive, field.Palette{field.VOC[0], field.VOC[2]}, 0, 0, 1, 1, 1)
+	w.writeMask("truth/a.png", rowOfFive, swatch.VOC, 0, 0, 1, 1, 2)
+	w.writeMask("truth/b.png", rowOfFive, swatch.Palette{swatch.VOC[0], swatch.VOC[2]}, 0, 0, 1, 1, 1)
 	w.expect(1, "eval masks truth", "reordered")
 	w.wantClassIoU("masks truth --palette voc", "[100 100 100]")
 }
@@ -137,7 +138,7 @@ func TestTruthInAnotherSchemeIsRefusedWithTheMapThatMendsIt(t *testing.T) {
 	} {
 		w, shape := newWorkspace(t), field.Shape{20, 20}
 		for i := range 5 {
-			w.writeMask(fmt.Sprintf("masks/%d.png", i), shape, field.VOC, stripes(0, 1, 2, 3)...)
+			w.writeMask(fmt.Sprintf("masks/%d.png", i), shape, swatch.VOC, stripes(0, 1, 2, 3)...)
 			w.writeMask(fmt.Sprintf("truth/%d.png", i), shape, nil, stripes(c.truth...)...)
 		}
 		w.expect(1, "eval masks truth"+c.flags, c.advice+",", "--truth-map same")
@@ -151,8 +152,8 @@ func TestTruthInAnotherSchemeIsRefusedWithTheMapThatMendsIt(t *testing.T) {
 
 func TestAMistakenClassIsNoOtherScheme(t *testing.T) {
 	w, shape := newWorkspace(t), field.Shape{20, 20}
-	w.writeMask("mask.png", shape, field.VOC, stripes(0, 0, 3, 4)...)
-	w.writeMask("truth.png", shape, field.VOC, stripes(0, 0, 1, 2)...)
+	w.writeMask("mask.png", shape, swatch.VOC, stripes(0, 0, 3, 4)...)
+	w.writeMask("truth.png", shape, swatch.VOC, stripes(0, 0, 1, 2)...)
 	w.wantClassIoU("mask.png truth.png", "[100 0 0 <nil> <nil>]")
 	w.wantClassIoU("mask.png truth.png --truth-map 0:0,1:3", "[100 <nil> <nil> 100]")
 	w.expect(2, "eval mask.png truth.png --truth-map 1:2,1:3", "each id once")

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/formats"
+	"github.com/crfine/crfine/internal/swatch"
 )
 
 func (w workspace) picture(path string) image.Image {
@@ -88,7 +88,7 @@ func TestABlackAndWhiteMaskIsReadAsIds(t *testing.T) {
 	w.expect(0, "refine a.png a.npy -o m.png --preset deeplab")
 	w.expect(0, "refine a.png m.png -o again.png --preset mask")
 	w.wantMask("again.png", s.truth)
-	w.writeMask("voc.png", s.shape, field.VOC, s.truth...)
+	w.writeMask("voc.png", s.shape, swatch.VOC, s.truth...)
 	for _, line := range []string{"eval m.png voc.png", "eval voc.png again.png", "eval m.png voc.png --palette voc"} {
 		if score := w.object(line)["dataset_miou"]; score != 100.0 {
 			t.Errorf("%s gives %v", line, score)

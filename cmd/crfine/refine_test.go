@@ -14,9 +14,10 @@ import (
 
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/formats"
+	"github.com/crfine/crfine/internal/swatch"
 )
 
-var blackAndWhite = field.Palette{{0, 0, 0}, {255, 255, 255}}
+var blackAndWhite = swatch.Palette{{0, 0, 0}, {255, 255, 255}}
 
 func TestRefineWritesEveryOutput(t *testing.T) {
 	w := newWorkspace(t)
@@ -61,7 +62,7 @@ func TestFlagsOverrideTheConfig(t *testing.T) {
 func TestScoresAsPicturesAndArchives(t *testing.T) {
 	w := newWorkspace(t)
 	s := w.writeScene(0, "a.png", "a.npy")
-	refine := func(arguments string, ground, disc field.Label, palette field.Palette) {
+	refine := func(arguments string, ground, disc field.Label, palette swatch.Palette) {
 		t.Helper()
 		w.expect(0, "refine a.png "+arguments+" -o m.png --preset mask")
 		w.wantMask("m.png", recode(s.truth, ground, disc))
@@ -69,7 +70,7 @@ func TestScoresAsPicturesAndArchives(t *testing.T) {
 			t.Errorf("%s: the palette is not the expected one", arguments)
 		}
 	}
-	own := field.Palette{{9, 9, 0}, {1, 1, 1}, {2, 2, 2}, {0, 200, 9}}
+	own := swatch.Palette{{9, 9, 0}, {1, 1, 1}, {2, 2, 2}, {0, 200, 9}}
 	labels := recode[field.Label](s.noisy, 0, 3)
 	labels[5] = 255
 	w.writeMask("palette.png", s.shape, own, labels...)
@@ -93,7 +94,7 @@ func TestScoresAsPicturesAndArchives(t *testing.T) {
 
 	w.writePNG("colours.png", s.paint(s.noisy, color.NRGBA{A: 255}, color.NRGBA{0, 128, 0, 255}))
 	w.expect(1, "refine a.png colours.png -o m.png", "RGB colour (0, 128, 0)", "--palette")
-	refine("colours.png --palette voc", 0, 2, field.VOC)
+	refine("colours.png --palette voc", 0, 2, swatch.VOC)
 	w.check(formats.WriteArray("several/out.npy", s.logits()))
 	w.check(formats.WriteArray("several/aux.npy", field.FromSlice([]int32{1}, 1)))
 	var several bytes.Buffer
@@ -189,7 +190,7 @@ func TestPinsKeepAClassThatWouldVanish(t *testing.T) {
 	s := w.writeScene(0, "a.png", "a.npy")
 	labels, pins := slices.Clone(s.truth), recode[field.Label](s.truth, 255, 255)
 	labels[1100], pins[1100] = 2, 2
-	w.writeMask("speck.png", s.shape, field.VOC, labels...)
+	w.writeMask("speck.png", s.shape, swatch.VOC, labels...)
 	w.writeMask("pins.png", s.shape, nil, pins...)
 	w.expect(0, "refine a.png speck.png -o m.png --preset mask", "vanished", "label 2")
 	w.wantMask("m.png", s.truth)

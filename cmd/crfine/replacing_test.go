@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/swatch"
 )
 
 func TestNoCommandReplacesAUsersFileInAFolder(t *testing.T) {
@@ -87,7 +88,7 @@ func TestAMaskThatWasCorrectedByHandIsKept(t *testing.T) {
 	w := newWorkspace(t)
 	s := w.writeScene(0, "images/a.png", "scores/a.npy")
 	w.expect(0, "refine images scores -o out")
-	w.writeMask("out/a.png", s.shape, field.VOC, s.noisy...)
+	w.writeMask("out/a.png", s.shape, swatch.VOC, s.noisy...)
 	w.expect(2, "refine images scores -o out", "edited")
 	w.wantMask("out/a.png", s.noisy)
 }

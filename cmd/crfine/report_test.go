@@ -9,15 +9,15 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
-	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/swatch"
 )
 
 // writeScored writes scenes with their truth, and with the masks of their scores alone.
 func (w workspace) writeScored(count uint64) {
 	for seed := range count {
 		s := w.writeScene(seed, fmt.Sprintf("images/%d.png", seed), fmt.Sprintf("logits/%d.npy", seed))
-		w.writeMask(fmt.Sprintf("truth/%d.png", seed), s.shape, field.VOC, s.truth...)
-		w.writeMask(fmt.Sprintf("rough/%d.png", seed), s.shape, field.VOC, s.noisy...)
+		w.writeMask(fmt.Sprintf("truth/%d.png", seed), s.shape, swatch.VOC, s.truth...)
+		w.writeMask(fmt.Sprintf("rough/%d.png", seed), s.shape, swatch.VOC, s.noisy...)
 	}
 }
 

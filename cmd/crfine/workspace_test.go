@@ -19,6 +19,7 @@ import (
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/fileio"
 	"github.com/crfine/crfine/internal/formats"
+	"github.com/crfine/crfine/internal/swatch"
 	"github.com/crfine/crfine/metric"
 )
 
@@ -85,7 +86,7 @@ func (w workspace) writePNG(path string, img image.Image) {
 	w.write(path, file.Bytes())
 }
 
-func (w workspace) writeMask(path string, shape field.Shape, palette field.Palette, ids ...field.Label) {
+func (w workspace) writeMask(path string, shape field.Shape, palette swatch.Palette, ids ...field.Label) {
 	w.Helper()
 	w.check(formats.WriteMask(path, formats.Style{Shape: shape, Palette: palette}, ids, int(slices.Max(ids))))
 }
@@ -104,7 +105,7 @@ func (w workspace) mask(path string) ([]field.Label, formats.Style) {
 	return ids, style
 }
 
-func (w workspace) palette(path string) field.Palette {
+func (w workspace) palette(path string) swatch.Palette {
 	_, style := w.mask(path)
 	return style.Palette
 }

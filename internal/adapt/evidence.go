@@ -101,7 +101,7 @@ func sampled[T any](into, plane []T, at []int32) []T {
 }
 
 // gather returns the evidence for the labels of the cells, at every pixel.
-func (e Evidence) gather(ctx context.Context, c *cells, image *field.Image, limits pipeline.Limits) (*field.Enlarged, error) {
+func (e Evidence) gather(ctx context.Context, c *cells, image *field.Image, limits pipeline.Limits) (_ field.Source, release func(), _ error) {
 	g := gathering{Evidence: e, ctx: ctx, cells: c, limits: limits}
 	defer g.close()
 	if image.Valid != nil {
@@ -146,10 +146,9 @@ func (e Evidence) gather(ctx context.Context, c *cells, image *field.Image, limi
 		vec.Axpy(evidence.Data, 2*float32(e.Vote), local.Data)
 	}
 	if g.err != nil {
-		return nil, g.err
+		return nil, nil, g.err
 	}
-	enlarged, err := field.Enlarge(ctx, evidence, cellWidth, c.pixels, limits.Threads)
-	return &enlarged, err
+	return field.Enlarge(ctx, evidence, cellWidth, c.pixels, limits.Threads)
 }
 
 // gathering is the work on the cells of one window. After an error its steps do nothing.

@@ -10,6 +10,7 @@ import (
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/engine/blockwise"
 	"github.com/crfine/crfine/internal/engine/vec"
+	"github.com/crfine/crfine/internal/input"
 )
 
 const (
@@ -58,7 +59,7 @@ type Stats struct {
 // Measure looks at the scores on their own grid, or at a regular sample of a
 // large one. Lines thinner than thinWidth pixels count as thin. Logits are
 // sharpened towards a lead of sharpness, as they are before o.Temperature.
-func Measure(ctx context.Context, v field.View, o field.Options, sharpness, thinWidth float64) (s Stats, err error) {
+func Measure(ctx context.Context, v input.View, o field.Options, sharpness, thinWidth float64) (s Stats, err error) {
 	_, coarse := v.Extents()
 	threads := o.Cores
 	values := v.Meaning.Labels // for each pixel

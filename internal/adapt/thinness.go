@@ -11,6 +11,7 @@ import (
 	"github.com/crfine/crfine/internal/engine/blockwise"
 	"github.com/crfine/crfine/internal/engine/pool"
 	"github.com/crfine/crfine/internal/engine/vec"
+	"github.com/crfine/crfine/internal/input"
 )
 
 // Vessels, cracks and wires lose every vote to their surroundings, however
@@ -38,7 +39,7 @@ type pairCounts struct {
 }
 
 // measureThickness leaves Thickness nil if the scores are too coarse to show thin lines.
-func (s *Stats) measureThickness(ctx context.Context, v field.View, thinWidth float64, threads int) error {
+func (s *Stats) measureThickness(ctx context.Context, v input.View, thinWidth float64, threads int) error {
 	coarse, last, labels := v.Layout.Under(v.Window).Shape, len(v.Layout.Grid)-1, v.Meaning.Labels
 	width := int(math.Round(thinWidth * float64(coarse[last]) / float64(v.Layout.Grid[last])))
 	if width < 2 {
@@ -59,7 +60,7 @@ func (s *Stats) measureThickness(ctx context.Context, v field.View, thinWidth fl
 	return nil
 }
 
-func likeliestIn(ctx context.Context, v field.View, box field.Window, threads int) ([]field.Label, error) {
+func likeliestIn(ctx context.Context, v input.View, box field.Window, threads int) ([]field.Label, error) {
 	energies, err := v.Coarse(ctx, box, nil)
 	if err != nil {
 		return nil, err

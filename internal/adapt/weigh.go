@@ -45,9 +45,10 @@ type Weighing struct {
 	gain      float32
 	penalties []float32
 	// evidence has a row for each of the labels in live.
-	evidence *field.Enlarged
-	live     []int
-	detail   *detail
+	evidence        field.Source
+	releaseEvidence func()
+	live            []int
+	detail          *detail
 }
 
 // Weigh prepares the weighing of a window's scores, given the whole image's statistics.
@@ -87,7 +88,7 @@ func Weigh(ctx context.Context, scores *field.Scores, image *field.Image, origin
 		}
 		o.Evidence.Weight *= o.Strength
 		o.Evidence.Vote *= o.Strength
-		w.evidence, err = o.Evidence.gather(ctx, c, image, o.Limits)
+		w.evidence, w.releaseEvidence, err = o.Evidence.gather(ctx, c, image, o.Limits)
 	}
 	if m != nil && err == nil {
 		w.detail, err = m.findDetail(ctx, origin, o.DetailWidth, float32(o.Strength), w.penalties)
@@ -125,7 +126,7 @@ func (w *Weighing) Adjust(energies []float32, block int) {
 // Release recycles the weighing's memory.
 func (w *Weighing) Release() {
 	if w.evidence != nil {
-		w.evidence.Release()
+		w.releaseEvidence()
 	}
 	w.evidence, w.detail = nil, nil
 }

@@ -10,6 +10,8 @@ import (
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/fileio"
 	"github.com/crfine/crfine/internal/formats/picture"
+	"github.com/crfine/crfine/internal/input"
+	"github.com/crfine/crfine/internal/swatch"
 )
 
 // Reading settles what files leave open. The zero value settles nothing, so that
@@ -22,7 +24,7 @@ type Reading struct {
 	// Key names the scores in a .npz archive.
 	Key string
 	// Palette gives the ids of RGB masks, and the colours of masks that are written.
-	Palette field.Palette
+	Palette swatch.Palette
 	// SameGrid skips the comparison of NIfTI affines.
 	SameGrid bool
 	// Multilabel says that a file of masks has one for each channel.
@@ -223,7 +225,7 @@ func (c *Case) MaskStyle(m field.Meaning) Style {
 		style.masks = m.Labels
 	}
 	if style.Palette == nil && (m.Kind != field.Labels || !c.Input.Scores.Grey && !slices.Contains(m.IDs, usualVoid)) {
-		style.Palette = PaletteFor(m.HighestID())
+		style.Palette = PaletteFor(input.HighestID(m))
 	}
 	return style
 }

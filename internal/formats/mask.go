@@ -13,6 +13,7 @@ import (
 	"github.com/crfine/crfine/internal/engine/pool"
 	"github.com/crfine/crfine/internal/fileio"
 	"github.com/crfine/crfine/internal/formats/picture"
+	"github.com/crfine/crfine/internal/swatch"
 	"github.com/crfine/crfine/metric"
 )
 
@@ -28,7 +29,7 @@ func (m *idMap) Array() field.Array { return field.FromSlice(m.IDs, m.Shape...) 
 
 // mask reads the file as a map of ids. The colours of an RGB picture are looked
 // up in key, which may be nil. Errors name the file.
-func (f *file) mask(ctx context.Context, key field.Palette) (mask *idMap, err error) {
+func (f *file) mask(ctx context.Context, key swatch.Palette) (mask *idMap, err error) {
 	switch {
 	case f.Picture != nil && f.Picture.Lossy:
 		err = errors.New("it is a JPEG, whose compression alters ids; save the mask as PNG from its source")
@@ -135,7 +136,7 @@ var eightOf = func() (runs [256][8]field.Label) {
 
 // maskFromColors takes grey for ids when there is no key. No colour is guessed
 // at, since many datasets use VOC's colours for other classes.
-func maskFromColors(ctx context.Context, a field.Array, key field.Palette) (*idMap, error) {
+func maskFromColors(ctx context.Context, a field.Array, key swatch.Palette) (*idMap, error) {
 	idOf := map[picture.RGB]field.Label{}
 	for id, c := range slices.Backward(key) {
 		idOf[c] = field.Label(id)
@@ -163,7 +164,7 @@ func maskFromColors(ctx context.Context, a field.Array, key field.Palette) (*idM
 	return mask, err
 }
 
-func unknownColor(c [3]float32, row, column int, key field.Palette) error {
+func unknownColor(c [3]float32, row, column int, key swatch.Palette) error {
 	found := fmt.Sprintf("RGB colour (%g, %g, %g) at row %d, column %d", c[0], c[1], c[2], row, column)
 	if key == nil {
 		return fmt.Errorf("it has the %s, and a mask holds ids; save it as a palette or grey PNG, or say what the colours stand for with --palette voc or --palette SOME_PALETTE.png", found)
@@ -173,12 +174,12 @@ func unknownColor(c [3]float32, row, column int, key field.Palette) error {
 
 // ReadPalette returns VOC's palette for "voc", that of the picture at any other
 // path, and nil for "".
-func ReadPalette(name string) (field.Palette, error) {
+func ReadPalette(name string) (swatch.Palette, error) {
 	switch name {
 	case "":
 		return nil, nil
 	case "voc":
-		return field.VOC, nil
+		return swatch.VOC, nil
 	}
 	f, err := open(name, openOptions{})
 	if err != nil {

@@ -17,6 +17,7 @@ import (
 	"github.com/crfine/crfine/internal/formats/nifti"
 	"github.com/crfine/crfine/internal/formats/npy"
 	"github.com/crfine/crfine/internal/formats/picture"
+	"github.com/crfine/crfine/internal/swatch"
 )
 
 // file is an open picture, NumPy array or volume.
@@ -185,7 +186,7 @@ func (f *file) decodeArchive(source *io.SectionReader, o openOptions) error {
 }
 
 // palette returns the file's palette, or nil.
-func (f *file) palette() field.Palette {
+func (f *file) palette() swatch.Palette {
 	if f.Picture == nil {
 		return nil
 	}

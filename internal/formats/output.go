@@ -18,13 +18,14 @@ import (
 	"github.com/crfine/crfine/internal/formats/nifti"
 	"github.com/crfine/crfine/internal/formats/npy"
 	"github.com/crfine/crfine/internal/formats/picture"
+	"github.com/crfine/crfine/internal/swatch"
 )
 
 // Style is what an output takes over from the inputs.
 type Style struct {
 	Shape field.Shape
 	// Palette colours a PNG mask of 8 bits. If it is nil, ids are grey levels.
-	Palette field.Palette
+	Palette swatch.Palette
 
 	// grid places a NIfTI file in space. It is nil unless an input was a volume.
 	grid *nifti.Grid
@@ -64,8 +65,8 @@ type Writer struct {
 
 // PaletteFor returns the palette of a mask that has none of its own. OpenCV and image
 // editors show a palette's colours, and take black and white for a mask.
-func PaletteFor(highest int) field.Palette {
-	return pick(highest <= 1, field.Palette{{0, 0, 0}, {255, 255, 255}}, field.VOC)
+func PaletteFor(highest int) swatch.Palette {
+	return pick(highest <= 1, swatch.Palette{{0, 0, 0}, {255, 255, 255}}, swatch.VOC)
 }
 
 // NewMaskWriter starts a mask whose ids go up to highest.

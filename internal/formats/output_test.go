@@ -11,6 +11,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/swatch"
+	"github.com/crfine/crfine/internal/window"
 )
 
 // halves cuts a grid in two along each axis.
@@ -30,7 +32,7 @@ func halves(t *rapid.T, shape field.Shape) []field.Window {
 }
 
 func crop[T any](plane []T, shape field.Shape, w field.Window) (part []T) {
-	for start, end := range w.Rows(shape) {
+	for start, end := range window.Rows(w, shape) {
 		part = append(part, plane[start:end]...)
 	}
 	return part
@@ -44,7 +46,7 @@ func TestMasksReadBackHoweverTheyAreCut(outer *testing.T) {
 		style := Style{Shape: volume.Shape, grid: volume}
 		if extension == ".png" {
 			style = Style{Shape: rapid.SliceOfN(rapid.IntRange(1, 20), 2, 2).Draw(t, "shape")}
-			style.Palette = rapid.SampledFrom([]field.Palette{nil, field.VOC, {{1, 2, 3}}}).Draw(t, "palette")
+			style.Palette = rapid.SampledFrom([]swatch.Palette{nil, swatch.VOC, {{1, 2, 3}}}).Draw(t, "palette")
 		}
 		highest, n := rapid.SampledFrom([]int{1, 255, 256, 60000}).Draw(t, "highest"), style.Shape.Pixels()
 		ids := rapid.SliceOfN(rapid.Uint16Range(0, uint16(highest)), n, n).Draw(t, "ids")
@@ -113,7 +115,7 @@ func TestFormatsThatCannotHoldAResult(t *testing.T) {
 }
 
 func BenchmarkWriteMask(b *testing.B) {
-	style, path := Style{Shape: field.Shape{375, 500}, Palette: field.VOC}, filepath.Join(b.TempDir(), "mask.png")
+	style, path := Style{Shape: field.Shape{375, 500}, Palette: swatch.VOC}, filepath.Join(b.TempDir(), "mask.png")
 	ids := make([]field.Label, style.Shape.Pixels())
 	for i := range ids {
 		if y, x := i/500-180, i%500-250; x*x+y*y < 150*150 {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/fileio"
+	"github.com/crfine/crfine/internal/input"
 )
 
 // stackedMask reads a file that has a mask for each channel, which come first unless it is a
@@ -30,7 +31,7 @@ func (f *file) stackedMask(ctx context.Context, align func(*file) error, reserve
 	}
 	stack := &idMap{IDs: make([]field.Label, 0, field.Shape(all.Shape).Pixels())}
 	for k := range all.Shape[0] {
-		channel := &file{Path: f.Path, Array: all.At(k), Grid: f.Grid}
+		channel := &file{Path: f.Path, Array: input.Item(all, k), Grid: f.Grid}
 		if f.Grid != nil { // a volume keeps its axis of channels
 			channel.Array = all.Crop(append([]int{k}, 0, 0, 0), slices.Concat([]int{1}, all.Shape[1:]))
 		}

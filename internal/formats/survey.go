@@ -10,14 +10,15 @@ import (
 
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/fileio"
+	"github.com/crfine/crfine/internal/swatch"
 	"github.com/crfine/crfine/metric"
 )
 
 const usualVoid = 255
 
 // marksVoid reports whether a palette gives id 255 the colour of VOC's void.
-func marksVoid(palette field.Palette) bool {
-	return len(palette) > usualVoid && palette[usualVoid] == field.VOC[usualVoid]
+func marksVoid(palette swatch.Palette) bool {
+	return len(palette) > usualVoid && palette[usualVoid] == swatch.VOC[usualVoid]
 }
 
 // Masks reads the masks of one dataset. What 255 means cannot be told from one
@@ -150,7 +151,7 @@ func (m Masks) Read(ctx context.Context, path string) ([]field.Label, Style, err
 }
 
 // ReadOn is [Masks.Read] for a mask that must lie on the grid of the named image.
-func (m Masks) ReadOn(ctx context.Context, path string, on Style, image string) ([]field.Label, field.Palette, error) {
+func (m Masks) ReadOn(ctx context.Context, path string, on Style, image string) ([]field.Label, swatch.Palette, error) {
 	f, mask, err := m.open(ctx, path, func(f *file) error { return m.align(f, on, image) })
 	if err != nil {
 		return nil, nil, err

@@ -15,6 +15,9 @@ import (
 	"github.com/crfine/crfine/internal/engine/pool"
 	"github.com/crfine/crfine/internal/engine/vec"
 	"github.com/crfine/crfine/internal/fault"
+	"github.com/crfine/crfine/internal/input"
+	"github.com/crfine/crfine/internal/swatch"
+	"github.com/crfine/crfine/internal/window"
 )
 
 // The work is done in patches, few of which meet the border. They do not show in the result.
@@ -33,7 +36,7 @@ func Check(r field.Reading) error {
 
 // Cut fills rgba, which is not premultiplied, with whole rows of the cut-out from
 // the row top. The view and the mask cover the whole picture. Label 0 is the ground.
-func Cut(ctx context.Context, rgba []uint8, top int, v field.View, mask field.Array, threads int) error {
+func Cut(ctx context.Context, rgba []uint8, top int, v input.View, mask field.Array, threads int) error {
 	grid := v.Layout.Grid
 	width, rows := grid[1], len(rgba)/4/grid[1]
 	across := parallel.Spans(width, patchWidth)
@@ -69,7 +72,7 @@ func (p *patch) margin() int { return 4 * p.unit }
 // width is that of the patch's planes, which have the whole margin.
 func (p *patch) width() int { return p.core.Shape[1] + 2*p.margin() }
 
-func (p *patch) cut(ctx context.Context, v field.View, mask field.Array) error {
+func (p *patch) cut(ctx context.Context, v input.View, mask field.Array) error {
 	p.read = p.core.Grown(p.margin(), v.Layout.Grid)
 	ids, err := mask.Crop(p.read.Origin, p.read.Shape).Float32(ctx, 1)
 	if err != nil {
@@ -96,7 +99,7 @@ func (p *patch) cut(ctx context.Context, v field.View, mask field.Array) error {
 		}
 	}
 	e := edge{object: p.extended(object)}
-	for c, plane := range photo.RGB() {
+	for c, plane := range swatch.RGB(&photo.Field) {
 		e.bands[c] = p.extended(plane)
 	}
 	if vec.Min(object) == 0 {
@@ -117,7 +120,7 @@ func (p *patch) cut(ctx context.Context, v field.View, mask field.Array) error {
 }
 
 // belief returns the network's probability of the ground, or zeros if it has none.
-func (p *patch) belief(ctx context.Context, v field.View, valid []bool) ([]float32, error) {
+func (p *patch) belief(ctx context.Context, v input.View, valid []bool) ([]float32, error) {
 	belief := p.buffer(p.read.Shape.Pixels())
 	ground, known := v.Meaning.Number(0)
 	if !known || v.Meaning.Kind == field.Labels {
@@ -139,7 +142,7 @@ func (p *patch) belief(ctx context.Context, v field.View, valid []bool) ([]float
 
 // extended returns a plane that was read, with its rim repeated where the picture ends.
 func (p *patch) extended(read []float32) []float32 {
-	height, width, inner := p.core.Shape[0]+2*p.margin(), p.width(), p.core.In(p.read).Origin
+	height, width, inner := p.core.Shape[0]+2*p.margin(), p.width(), window.In(p.core, p.read).Origin
 	above, left, readWidth := p.margin()-inner[0], p.margin()-inner[1], p.read.Shape[1]
 	plane := p.buffer(height * width)
 	for y := range height {

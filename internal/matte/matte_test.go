@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/input"
 )
 
 var red, green = [3]float64{220, 40, 30}, [3]float64{20, 200, 60}
@@ -44,7 +45,7 @@ func (d disc) cut(t *testing.T, rows int) []uint8 {
 	v, err := field.Read(t.Context(), a, layout, o)
 	rgba, rowBytes := make([]uint8, 4*d.grid.Pixels()), 4*d.grid[1]
 	for top := 0; top < d.grid[0] && err == nil; top += rows {
-		err = Cut(t.Context(), rgba[top*rowBytes:min(top+rows, d.grid[0])*rowBytes], top, v, field.FromSlice(d.mask, d.grid...), 0)
+		err = Cut(t.Context(), rgba[top*rowBytes:min(top+rows, d.grid[0])*rowBytes], top, input.View{Part: v}, field.FromSlice(d.mask, d.grid...), 0)
 	}
 	if err != nil {
 		t.Fatal(err)

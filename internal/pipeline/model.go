@@ -7,6 +7,7 @@ import (
 
 	"github.com/crfine/crfine/dense"
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/input"
 )
 
 // CRF is unary energies and the pairwise terms between their pixels.
@@ -14,6 +15,8 @@ type CRF struct {
 	Unary field.Source
 	// Scores is nil unless the energies were read from an array.
 	Scores *field.Scores
+	// Sharing is set if the scores' channels are not the labels, but shared by them.
+	Sharing *input.Sharing
 	// adjust, if set, turns a block of the Scores' energies into one of Unary. See [CRF.Weigh].
 	adjust func(energies []float32, block int)
 	// Valid is false for pixels without data, or nil.

@@ -43,7 +43,7 @@ func (c *CRF) Solve(ctx context.Context, r Request) (out Outcome, err error) {
 		out.Result, err = solver.Solve(ctx, c.Model, c.Unary, r.Solver)
 		return out, err
 	}
-	if c.Scores.Sharing != nil {
+	if c.Sharing != nil {
 		return c.solveShared(ctx, r)
 	}
 	if r.Decision.NeedsMarginals() {

@@ -9,6 +9,7 @@ import (
 	"github.com/crfine/crfine/internal/engine/blockwise"
 	"github.com/crfine/crfine/internal/engine/pool"
 	"github.com/crfine/crfine/internal/engine/vec"
+	"github.com/crfine/crfine/internal/window"
 )
 
 // watchedScores notes each pixel's likeliest label as the solver reads the scores,
@@ -54,8 +55,8 @@ func (c *CRF) keepFixed(ctx context.Context, input *watchedScores, labels []fiel
 			input.ReadBlock(scratch, block)
 		}
 		start, end := field.BlockRange(block, n)
-		for i, read := start, false; i < end && (valid != nil || c.Scores.HasPins()); i++ {
-			if !c.Scores.Pinned(i) && (valid == nil || valid[i]) {
+		for i, read := start, false; i < end && (valid != nil || c.Scores.Pins != nil); i++ {
+			if !c.pinned(i) && (valid == nil || valid[i]) {
 				continue
 			}
 			labels[i] = field.Label(max(input.likeliest[i], 0))
@@ -81,7 +82,7 @@ func (c *CRF) restoreIDs(m field.Meaning, labels []field.Label) {
 	}
 	keepUnknown := valid != nil && m.Unknown >= 0 && m.Unknown <= math.MaxUint16
 	for i, label := range labels {
-		if labels[i] = m.IDs[label]; keepUnknown && !valid[i] && c.Scores.Unlabelled(i) && !c.Scores.Pinned(i) {
+		if labels[i] = m.IDs[label]; keepUnknown && !valid[i] && c.Scores.Unlabelled(i) && !c.pinned(i) {
 			labels[i] = field.Label(m.Unknown)
 		}
 	}
@@ -90,7 +91,7 @@ func (c *CRF) restoreIDs(m field.Meaning, labels []field.Label) {
 // count fills in the summary of so many classes for the pixels of a window.
 func (o *Outcome) count(input *watchedScores, classes int, labels []field.Label, w field.Window) {
 	o.Before, o.After = make([]int, classes), make([]int, classes)
-	for start, end := range w.Rows(input.Shape) {
+	for start, end := range window.Rows(w, input.Shape) {
 		before, after := input.likeliest[start:end], labels[start:end]
 		for i := 0; i < len(before); {
 			first, was, is := i, before[i], after[i]
@@ -106,3 +107,5 @@ func (o *Outcome) count(input *watchedScores, classes int, labels []field.Label,
 		}
 	}
 }
+
+func (c *CRF) pinned(i int) bool { return c.Scores.Pins != nil && c.Scores.Pins[i] >= 0 }

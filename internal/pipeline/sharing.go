@@ -7,6 +7,7 @@ import (
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/engine/blockwise"
 	"github.com/crfine/crfine/internal/engine/vec"
+	"github.com/crfine/crfine/internal/input"
 	"github.com/crfine/crfine/solver"
 )
 
@@ -16,7 +17,7 @@ const nearSteps = 8
 
 // solveShared is [CRF.Solve] for hard labels that share channels, by mean field and an argmax.
 func (c *CRF) solveShared(ctx context.Context, r Request) (out Outcome, err error) {
-	sharing, labels, threads := c.Scores.Sharing, r.Solver.Labels, r.Solver.Threads
+	sharing, labels, threads := c.Sharing, r.Solver.Labels, r.Solver.Threads
 	input := watchLikeliest(c.Scores)
 	defer input.release()
 	// Beside all the others together, an id may look too faint to keep even where it wins.
@@ -68,7 +69,7 @@ func (w withOthers) ReadBlock(dst []float32, block int) {
 }
 
 // chooseNear gives each pixel the likeliest channel that has an id near it.
-func chooseNear(ctx context.Context, labels []field.Label, marginals field.Source, sharing *field.Sharing, threads int) error {
+func chooseNear(ctx context.Context, labels []field.Label, marginals field.Source, sharing *input.Sharing, threads int) error {
 	return blockwise.Read(ctx, threads, marginals, func(_, block int, probs []float32) {
 		start, end := field.BlockRange(block, len(labels))
 		channels, cells := len(probs)/field.BlockSize-1, [field.BlockSize]int{}

@@ -14,20 +14,21 @@ import (
 
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/engine/vec"
+	"github.com/crfine/crfine/internal/swatch"
 )
 
 // Legend says which label has which colour, in the bottom left corner of an overlay.
 // It covers at most an eighth of the height, and leaves out the smallest labels to do so.
 type Legend struct {
 	grid    field.Shape
-	palette field.Palette
+	palette swatch.Palette
 	name    func(label int) string
 	areas   map[field.Label]int
 	picture *image.RGBA
 }
 
 // NewLegend starts the legend for an overlay of a shape.
-func NewLegend(grid field.Shape, palette field.Palette, name func(label int) string) *Legend {
+func NewLegend(grid field.Shape, palette swatch.Palette, name func(label int) string) *Legend {
 	return &Legend{grid: grid, palette: palette, name: name, areas: map[field.Label]int{}}
 }
 

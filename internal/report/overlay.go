@@ -12,6 +12,7 @@ import (
 	"golang.org/x/image/math/fixed"
 
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/swatch"
 )
 
 // OverlayReach is how far around a pixel [Overlay] looks at the labels.
@@ -20,10 +21,10 @@ const OverlayReach = 2
 // Overlay returns RGB pixels of a picture on the scale of 0–255, with each label
 // but 0 tinted, and outlined in its own colour. Parts too thin to have an inside
 // get a stronger tint and no outline, so that the picture still shows through.
-func Overlay(photo *field.Field, labels []field.Label, palette field.Palette) []uint8 {
+func Overlay(photo *field.Field, labels []field.Label, palette swatch.Palette) []uint8 {
 	const lightTint, strongTint, opaque = 7, 11, 16
 	rgb := make([]uint8, 3*len(labels))
-	for c, plane := range photo.RGB() {
+	for c, plane := range swatch.RGB(photo) {
 		for i, level := range plane {
 			rgb[3*i+c] = uint8(min(max(int32(level+0.5), 0), 255))
 		}
@@ -59,8 +60,8 @@ func amid[T comparable](plane []T, i, width int, value T) bool {
 
 // Colors returns what gives labels their colours in an overlay. A dataset's own palette
 // is kept. VOC's is not, since its colours are dark and alike, nor is one without colour.
-func Colors(palette field.Palette) func(field.Label) [3]uint8 {
-	if palette.IsGrey() || len(palette) <= len(field.VOC) && slices.Equal(palette, field.VOC[:len(palette)]) {
+func Colors(palette swatch.Palette) func(field.Label) [3]uint8 {
+	if palette.IsGrey() || len(palette) <= len(swatch.VOC) && slices.Equal(palette, swatch.VOC[:len(palette)]) {
 		return distinct
 	}
 	return palette.Color

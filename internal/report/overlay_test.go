@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/swatch"
 )
 
 func TestAThinLineHasItsColourAndShowsThePicture(t *testing.T) {
@@ -20,9 +21,9 @@ func TestAThinLineHasItsColourAndShowsThePicture(t *testing.T) {
 func TestEachOf150LabelsHasItsOwnColour(t *testing.T) {
 	seen := map[[3]uint8]bool{}
 	for label := range field.Label(150) {
-		seen[Colors(field.VOC)(label+1)] = true
+		seen[Colors(swatch.VOC)(label+1)] = true
 	}
-	if own := (field.Palette{{1, 2, 3}, {4, 5, 6}}); len(seen) != 150 || Colors(own)(1) != own[1] {
+	if own := (swatch.Palette{{1, 2, 3}, {4, 5, 6}}); len(seen) != 150 || Colors(own)(1) != own[1] {
 		t.Errorf("there are %d colours, and a dataset's palette gives %v", len(seen), Colors(own)(1))
 	}
 }

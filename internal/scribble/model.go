@@ -130,7 +130,7 @@ func (s *scene) crf(colors histograms) (decide.Model, error) {
 			energy := (float64(sum) + float64(region.Area)*math.Log1p(float64(s.distances[k][i]))) / (width * width)
 			switch {
 			case pinned && stroked[k] == 0:
-				energy = superpixel.Forbidden
+				energy = forbidden
 			case k != s.background:
 				energy += s.dominance * s.Smoothness * float64(s.frame[i]) / width
 			}
@@ -196,3 +196,6 @@ func (s *scene) sinkIslands(labels []field.Label) {
 		labels[i] = labels[source]
 	}
 }
+
+// forbidden is the unary energy that rules a label out.
+const forbidden = 10000

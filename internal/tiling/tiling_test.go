@@ -9,6 +9,7 @@ import (
 
 	"github.com/crfine/crfine/dense"
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/window"
 )
 
 func jobOf(grid field.Shape, sigma float64, budget int64) Job {
@@ -24,7 +25,7 @@ func TestTilesCoverTheGridWithinCapacity(t *testing.T) {
 		covered := 0
 		for _, core := range divide(grid.All(), counts) {
 			padded := job.Pad(core)
-			if covered += core.Shape.Pixels(); padded.Shape.Pixels() > most || !padded.Within(grid) || !core.In(padded).Within(padded.Shape) {
+			if covered += core.Shape.Pixels(); padded.Shape.Pixels() > most || !window.Within(padded, grid) || !window.Within(window.In(core, padded), padded.Shape) {
 				t.Fatalf("core %v in %v, of at most %d pixels", core, padded, most)
 			}
 		}

@@ -72,7 +72,7 @@ func parseHeader(text string) (field.Array, error) {
 	case strings.HasPrefix(descr[2], "O"):
 		return field.Array{}, errors.New("it holds pickled Python objects, such as a dict or a ragged list, which are never loaded; save a plain array of numbers")
 	}
-	dtype, bigEndian, err := field.ParseDescr(cmp.Or(descr[1], "=") + descr[2])
+	dtype, bigEndian, err := parseDescr(cmp.Or(descr[1], "=") + descr[2])
 	if err != nil {
 		return field.Array{}, fmt.Errorf("its dtype is %q, and bool, an integer or a float of 16 to 64 bits is expected; convert it with astype(\"float32\")", descr[1]+descr[2])
 	}

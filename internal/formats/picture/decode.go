@@ -22,6 +22,7 @@ import (
 	"github.com/crfine/crfine/internal/fault"
 	"github.com/crfine/crfine/internal/fileio"
 	"github.com/crfine/crfine/internal/formats/jpeg"
+	"github.com/crfine/crfine/internal/swatch"
 )
 
 // Picture is a decoded file, without its alpha.
@@ -29,7 +30,7 @@ type Picture struct {
 	// Pixels is (H, W, 3), or (H, W) for grey levels or indices into Palette. A TIFF
 	// may have any number of bands.
 	Pixels  field.Array
-	Palette field.Palette
+	Palette swatch.Palette
 	// Orientation is the EXIF rotation, which has not been applied.
 	Orientation Orientation
 	// Lossy says that compression has altered the values.

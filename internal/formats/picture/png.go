@@ -11,6 +11,7 @@ import (
 	"github.com/klauspost/compress/zlib"
 
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/swatch"
 )
 
 // The standard library's encoder needs the picture whole, and tries five filters
@@ -38,7 +39,7 @@ type PNG struct {
 	// 3 for RGB and 4 for RGBA.
 	PixelBytes int
 	// Palette, unless nil, makes pixels of one byte indices.
-	Palette field.Palette
+	Palette swatch.Palette
 	// Highest is the highest index.
 	Highest int
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/fileio"
+	"github.com/crfine/crfine/internal/formats/npy"
 )
 
 // decode reads a page of any bands and numeric type, or a sparse one, which x/image cannot.
@@ -24,7 +25,7 @@ func (p *page) decode(source Source, reserve fileio.Reserve) (*Picture, error) {
 	photometric, bands := p.get(tagPhotometric, blackIsZero), p.get(tagBands, 1)
 	colors := map[int]int{blackIsZero: 1, rgbBands: 3, paletteBand: 1, inkBands: 4}[photometric]
 	kind := map[int]string{1: "uint", 2: "int", 3: "float"}[p.get(tagSampleFormat, 1)]
-	dtype, err := field.ParseDType(fmt.Sprint(kind, p.get(tagBits, 1)))
+	dtype, err := npy.ParseDType(fmt.Sprint(kind, p.get(tagBits, 1)))
 	cmyk, indexed := photometric == inkBands, photometric == paletteBand
 	if err != nil || colors == 0 || bands < colors || cmyk && (dtype != field.Uint8 || bands > 4 || p.inPlanes()) || indexed && (dtype != field.Uint8 || bands > 1) {
 		return nil, beyondPlainTIFF(fmt.Sprintf("a TIFF of %d bands of %d bits in colour model %d", bands, p.get(tagBits, 1), photometric))

@@ -9,10 +9,10 @@ import (
 	"sync"
 
 	"github.com/crfine/crfine"
-	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/jackknife"
 	"github.com/crfine/crfine/internal/occurring"
 	"github.com/crfine/crfine/internal/schedule"
+	"github.com/crfine/crfine/internal/swatch"
 	"github.com/crfine/crfine/metric"
 )
 
@@ -35,7 +35,7 @@ func (d *Dataset) Assess(ctx context.Context, messages io.Writer) (*Assessment, 
 	if d.HasTruth() {
 		a.Before, a.After = newTally(d.paired), newTally(d.paired)
 	}
-	palettes, failures := make([][2]field.Palette, n), make([]error, n)
+	palettes, failures := make([][2]swatch.Palette, n), make([]error, n)
 	progress := newProgress(messages, "refining", n)
 	err := schedule.Run(ctx, d.params.Threads, int64(d.params.Budget()), schedule.All(n), func(i int, share *schedule.Share) error {
 		failures[i] = safely(d.Sets[i].Paths[0], func() error {

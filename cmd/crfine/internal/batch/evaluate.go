@@ -15,6 +15,7 @@ import (
 	"github.com/crfine/crfine/internal/formats"
 	"github.com/crfine/crfine/internal/occurring"
 	"github.com/crfine/crfine/internal/schedule"
+	"github.com/crfine/crfine/internal/swatch"
 	"github.com/crfine/crfine/internal/tiling"
 	"github.com/crfine/crfine/metric"
 )
@@ -66,7 +67,7 @@ func (t *Tally) add(image int, predicted, actual []field.Label, shape field.Shap
 // addChannels is add for an image that has a mask for each channel.
 func (t *Tally) addChannels(image int, predicted, actual []field.Label, shape field.Shape, width int) error {
 	var pixels float64
-	regions, err := metric.CountChannels(predicted, actual, shape.Pixels(), func(predicted, actual []field.Label) (metric.Counts, error) {
+	regions, err := occurring.CountChannels(predicted, actual, shape.Pixels(), func(predicted, actual []field.Label) (metric.Counts, error) {
 		counts, err := metric.Count(predicted, actual, metric.Void)
 		pixels += counts.Class(0).True + counts.Class(1).True
 		return counts, err
@@ -74,7 +75,7 @@ func (t *Tally) addChannels(image int, predicted, actual []field.Label, shape fi
 	if err != nil {
 		return err
 	}
-	boundaries, err := metric.CountChannels(predicted, actual, shape.Pixels(), func(predicted, actual []field.Label) (metric.Counts, error) {
+	boundaries, err := occurring.CountChannels(predicted, actual, shape.Pixels(), func(predicted, actual []field.Label) (metric.Counts, error) {
 		return metric.CountBoundary(predicted, actual, shape, metric.Void, cmp.Or(width, metric.BoundaryWidth(shape)))
 	})
 	t.merge(image, regions, boundaries, nil, pixels)
@@ -129,7 +130,7 @@ func (e Evaluation) Run(ctx context.Context, messages io.Writer) (*Tally, error)
 
 	n := len(pairing.Sets)
 	tally := newTally(pairing)
-	palettes, failures := make([][2]field.Palette, n), make([]error, n)
+	palettes, failures := make([][2]swatch.Palette, n), make([]error, n)
 	progress := newProgress(messages, "scoring", n)
 	err = schedule.Run(ctx, e.Threads, e.Budget, schedule.All(n), func(i int, share *schedule.Share) error {
 		if err := forReading(share)(programBytes); err != nil {
@@ -160,7 +161,7 @@ func (e Evaluation) Run(ctx context.Context, messages io.Writer) (*Tally, error)
 	return tally, tally.checkLabels(truth, messages)
 }
 
-func (e Evaluation) count(ctx context.Context, t *Tally, i int, predictions, truth formats.Masks) (palettes [2]field.Palette, err error) {
+func (e Evaluation) count(ctx context.Context, t *Tally, i int, predictions, truth formats.Masks) (palettes [2]swatch.Palette, err error) {
 	paths := t.Sets[i].Paths
 	if err := t.Sets[i].Err; err != nil {
 		return palettes, err
@@ -181,12 +182,12 @@ func (e Evaluation) count(ctx context.Context, t *Tally, i int, predictions, tru
 		}
 		return palettes, err
 	}
-	return [2]field.Palette{style.Palette, truePalette}, t.add(i, predicted, actual, style.Shape, e.BoundaryWidth)
+	return [2]swatch.Palette{style.Palette, truePalette}, t.add(i, predicted, actual, style.Shape, e.BoundaryWidth)
 }
 
 // checkPalettes catches masks whose palettes were renumbered file by file, as
 // PNG optimisers and Pillow's convert("P") do, which leaves only colours meaningful.
-func (t *Tally) checkPalettes(palettes [][2]field.Palette) error {
+func (t *Tally) checkPalettes(palettes [][2]swatch.Palette) error {
 	type use struct{ id, set int }
 	for operand := range 2 {
 		first := map[[3]uint8]use{}

@@ -12,6 +12,7 @@ import (
 	"github.com/crfine/crfine/files"
 	"github.com/crfine/crfine/internal/fileio"
 	"github.com/crfine/crfine/internal/formats"
+	"github.com/crfine/crfine/internal/swatch"
 )
 
 // example is a case with its ground truth.
@@ -21,7 +22,7 @@ type example struct {
 	// Truth has a label for each pixel, or metric.Void. It is nil if no truth was given.
 	Truth []field.Label
 
-	truthPalette field.Palette
+	truthPalette swatch.Palette
 	dataset      *field.Dataset
 }
 

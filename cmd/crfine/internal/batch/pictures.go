@@ -9,8 +9,10 @@ import (
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/fileio"
 	"github.com/crfine/crfine/internal/formats"
+	"github.com/crfine/crfine/internal/input"
 	"github.com/crfine/crfine/internal/matte"
 	"github.com/crfine/crfine/internal/report"
+	"github.com/crfine/crfine/internal/swatch"
 )
 
 // pictures makes the overlay and the cut-out. Both look across the seams of tiles,
@@ -30,7 +32,7 @@ func (p *pictures) create(t *task, plan *crfine.Plan) (err error) {
 			return err
 		}
 	}
-	if err := p.names.Cover(plan.Meaning.HighestID()); err != nil {
+	if err := p.names.Cover(input.HighestID(plan.Meaning)); err != nil {
 		return err
 	}
 	if p.overlay, err = t.create(overlayRole, fileio.PNG); err != nil {
@@ -61,7 +63,7 @@ func (p *pictures) add(core field.Window, labels []field.Label) error {
 	return p.spool.Add(core, labels)
 }
 
-func (p *pictures) write(ctx context.Context, view field.View, palette field.Palette, threads int) (err error) {
+func (p *pictures) write(ctx context.Context, view input.View, palette swatch.Palette, threads int) (err error) {
 	mask := p.spool.Mask
 	if p.cutout != nil {
 		err = formats.EncodePicture(p.cutout, mask.Shape, 4, func(rgba []uint8, top int) error {
@@ -86,7 +88,7 @@ func (p *pictures) write(ctx context.Context, view field.View, palette field.Pal
 }
 
 // encodeOverlay draws a mask and its legend on a photo, of which it asks for some rows at a time.
-func encodeOverlay(ctx context.Context, to formats.File, mask field.Array, palette field.Palette, names classnames.Names, read func(rows field.Window) (*field.Field, error)) error {
+func encodeOverlay(ctx context.Context, to formats.File, mask field.Array, palette swatch.Palette, names classnames.Names, read func(rows field.Window) (*field.Field, error)) error {
 	grid := field.Shape(mask.Shape)
 	legend := report.NewLegend(grid, palette, names.Of)
 	for top := 0; top < grid[0]; top += 64 {

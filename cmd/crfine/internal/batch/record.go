@@ -32,7 +32,7 @@ type record struct {
 	Version int `json:"version"`
 	// Settings is a digest of all that bears on the outputs but the inputs.
 	Settings string            `json:"settings"`
-	Inputs   []input           `json:"inputs"`
+	Inputs   []inputFile       `json:"inputs"`
 	Outputs  map[string]output `json:"outputs"`
 	Notes    notes             `json:"notes"`
 	// Kept lists what earlier runs made, and this one has left alone.
@@ -42,7 +42,7 @@ type record struct {
 	Replaced []output `json:"replaced,omitempty"`
 }
 
-type input struct {
+type inputFile struct {
 	// Stamp changes whenever the file does. While it stays, the file is not read.
 	Stamp  string `json:"stamp"`
 	Digest string `json:"digest"`
@@ -106,7 +106,7 @@ func (r *runner) upToDate(set fileSet, o *Outputs) (*record, bool) {
 		}
 	}
 	inputs, err := describe(set.inputs(), earlier.Inputs)
-	if err != nil || !slices.EqualFunc(inputs, earlier.Inputs, func(a, b input) bool { return a.Digest == b.Digest }) {
+	if err != nil || !slices.EqualFunc(inputs, earlier.Inputs, func(a, b inputFile) bool { return a.Digest == b.Digest }) {
 		return nil, false
 	}
 	if !slices.Equal(inputs, earlier.Inputs) {
@@ -116,7 +116,7 @@ func (r *runner) upToDate(set fileSet, o *Outputs) (*record, bool) {
 }
 
 // restamp only spares the next run some reading, so it passes over errors.
-func (o *Outputs) restamp(r *record, inputs []input) {
+func (o *Outputs) restamp(r *record, inputs []inputFile) {
 	unlock, err := fileio.Lock(o.recordPath())
 	if err != nil {
 		return
@@ -138,8 +138,8 @@ func (r *record) save(path string) error {
 
 // describe takes the stamps and digests of files, trusting what is known of those
 // whose stamp is the same.
-func describe(paths []string, known []input) ([]input, error) {
-	inputs := make([]input, len(paths))
+func describe(paths []string, known []inputFile) ([]inputFile, error) {
+	inputs := make([]inputFile, len(paths))
 	for i, path := range paths {
 		var err error
 		if inputs[i].Stamp, err = stamp(path); err != nil {

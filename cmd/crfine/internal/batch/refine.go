@@ -13,6 +13,7 @@ import (
 	"github.com/crfine/crfine/files"
 	"github.com/crfine/crfine/internal/fileio"
 	"github.com/crfine/crfine/internal/formats"
+	"github.com/crfine/crfine/internal/input"
 )
 
 // The roles of a refinement's outputs, which are the names of their flags.
@@ -128,7 +129,7 @@ func (r Refinement) work(ctx context.Context, t *task) (err error) {
 		t.Notes = notes{Pixels: result.Shape.Pixels(), Changed: result.Changed, Vanished: result.Vanished, Tiles: result.Tiles}
 		t.Notes.Adapted, t.Notes.reading = adapted(p, plan.Params), new(plan.Account())
 		t.Notes.reading.SetAxes(c.Stored)
-		err = cmp.Or(writeTrace(t, result), writeBounds(t, result), t.writeCandidates(result.Candidates, c.MaskStyle(plan.Meaning), plan.Meaning.HighestID()))
+		err = cmp.Or(writeTrace(t, result), writeBounds(t, result), t.writeCandidates(result.Candidates, c.MaskStyle(plan.Meaning), input.HighestID(plan.Meaning)))
 	}
 	return w.finish(ctx, err)
 }

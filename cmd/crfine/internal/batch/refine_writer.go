@@ -11,6 +11,7 @@ import (
 	"github.com/crfine/crfine/files"
 	"github.com/crfine/crfine/internal/fileio"
 	"github.com/crfine/crfine/internal/formats"
+	"github.com/crfine/crfine/internal/input"
 )
 
 // writer stores the result of each tile as it comes.
@@ -74,7 +75,7 @@ func (w *writer) create(t *task) error {
 	}
 	return cmp.Or(
 		t.write(maskRole, t.extension(maskRole, maskExtension), func(file formats.File) (err error) {
-			w.mask, err = formats.NewMaskWriter(file, w.MaskStyle(meaning), meaning.HighestID())
+			w.mask, err = formats.NewMaskWriter(file, w.MaskStyle(meaning), input.HighestID(meaning))
 			return err
 		}),
 		t.write(probsRole, t.extension(probsRole, probsExtension), func(file formats.File) (err error) {
@@ -100,7 +101,7 @@ func (w *writer) finish(ctx context.Context, err error) error {
 	}
 	in, p := w.Input, w.plan.Params
 	p.Cores = p.Threads
-	view, err := w.plan.View(field.Arrays{Image: in.Image, Scores: in.Scores, Pins: in.Pins, Valid: in.Valid}, p.Options)
+	view, err := input.Whole(w.plan.Reading, field.Arrays{Image: in.Image, Scores: in.Scores, Pins: in.Pins, Valid: in.Valid}, p.Options)
 	if err != nil {
 		return err
 	}

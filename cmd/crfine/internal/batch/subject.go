@@ -10,6 +10,7 @@ import (
 	"github.com/crfine/crfine"
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/fileio"
+	"github.com/crfine/crfine/internal/input"
 	"github.com/crfine/crfine/internal/report"
 	"github.com/crfine/crfine/metric"
 )
@@ -103,7 +104,7 @@ func (s *Subject) maskBy(ctx context.Context, plan *crfine.Plan) ([]field.Label,
 // Scored returns a result's labels as `crfine eval` would read them from its file.
 // It leaves them as they are, and copies them only if that differs.
 func (s *Subject) Scored(labels []field.Label) []field.Label {
-	if s.white == 0 && int(s.void) > s.Plan.Meaning.HighestID() {
+	if s.white == 0 && int(s.void) > input.HighestID(s.Plan.Meaning) {
 		return labels
 	}
 	labels = slices.Clone(labels)
@@ -119,7 +120,7 @@ func (s *Subject) Scored(labels []field.Label) []field.Label {
 }
 
 // HighestLabel returns the highest id that the subject's refined mask can have.
-func (s *Subject) HighestLabel() int { return pick(s.white != 0, 1, s.Plan.Meaning.HighestID()) }
+func (s *Subject) HighestLabel() int { return pick(s.white != 0, 1, input.HighestID(s.Plan.Meaning)) }
 
 // MaskExtension returns the one that `crfine refine` gives the subject's mask in a folder.
 func (s *Subject) MaskExtension() string {
@@ -129,7 +130,7 @@ func (s *Subject) MaskExtension() string {
 
 // Picture returns the image as the kernels see it, or one slice of a volume.
 func (s *Subject) Picture(ctx context.Context, slice int) (*image.RGBA, error) {
-	view, err := s.Plan.View(field.Arrays{Image: s.Input.Image, Scores: s.Input.Scores}, s.Plan.Params.Options)
+	view, err := input.Whole(s.Plan.Reading, field.Arrays{Image: s.Input.Image, Scores: s.Input.Scores}, s.Plan.Params.Options)
 	if err != nil {
 		return nil, s.blame(err)
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/crfine/crfine/internal/fileio"
 	"github.com/crfine/crfine/internal/formats"
 	"github.com/crfine/crfine/internal/formats/npy"
+	"github.com/crfine/crfine/internal/input"
 )
 
 // Saving says where masks go.
@@ -51,7 +52,7 @@ func (s *Session) save(ctx context.Context, r request) (*save, error) {
 	}
 	suffixes := []string{s.subject.MaskExtension(), ".toml"}
 	contents := []func(formats.File) error{func(file formats.File) error {
-		return formats.EncodeMask(file, s.subject.MaskStyle(solved.Meaning), solved.Labels, solved.Meaning.HighestID())
+		return formats.EncodeMask(file, s.subject.MaskStyle(solved.Meaning), solved.Labels, input.HighestID(solved.Meaning))
 	}, batch.Bytes(toml)}
 	if solved.pins != nil {
 		extension, write := s.pinsFile(solved)
@@ -141,7 +142,7 @@ func (s *Session) pinsFile(solved solution) (extension string, write func(format
 	}
 	style.Palette = nil
 	return s.subject.MaskExtension(), func(file formats.File) error {
-		return formats.EncodeMask(file, style, ids, max(unknown, solved.Meaning.HighestID()))
+		return formats.EncodeMask(file, style, ids, max(unknown, input.HighestID(solved.Meaning)))
 	}
 }
 

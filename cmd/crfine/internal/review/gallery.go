@@ -12,6 +12,7 @@ import (
 	"github.com/crfine/crfine/cmd/crfine/internal/batch"
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/report"
+	"github.com/crfine/crfine/internal/swatch"
 	"github.com/crfine/crfine/metric"
 )
 
@@ -24,18 +25,18 @@ const (
 
 // The colours of a pixel's fate. Blue and orange differ for colour-blind readers too.
 var (
-	fixed      = swatch{"fixed", [3]uint8{0x1f, 0x8f, 0xff}}
-	broken     = swatch{"broken", [3]uint8{0xff, 0x4b, 0x1f}}
-	stillWrong = swatch{"still wrong", [3]uint8{0xff, 0xe0, 0x8a}}
-	changed    = swatch{"changed", [3]uint8{0xff, 0x3d, 0xc8}}
+	fixed      = fate{"fixed", [3]uint8{0x1f, 0x8f, 0xff}}
+	broken     = fate{"broken", [3]uint8{0xff, 0x4b, 0x1f}}
+	stillWrong = fate{"still wrong", [3]uint8{0xff, 0xe0, 0x8a}}
+	changed    = fate{"changed", [3]uint8{0xff, 0x3d, 0xc8}}
 )
 
-type swatch struct {
+type fate struct {
 	Name  string
 	color [3]uint8
 }
 
-func (s swatch) Color() string { return css(s.color) }
+func (s fate) Color() string { return css(s.color) }
 
 type gallery struct {
 	Heading string
@@ -48,7 +49,7 @@ type sample struct {
 	Slice   string
 	Panels  []report.Picture
 	Classes []row
-	Fates   []swatch
+	Fates   []fate
 }
 
 // drawGalleries refines a handful of images again, which spares keeping a picture of each.
@@ -99,8 +100,8 @@ func (p *page) drawSample(ctx context.Context, data *batch.Dataset, of row) (sam
 	before, after := t.fit(s.Before[slice*area:]), t.fit(refined[slice*area:])
 	var truth []field.Label
 	first, last := report.Picture{Caption: "Image", Image: t.RGBA}, "Changes"
-	if drawn.Fates = []swatch{changed}; s.Truth != nil {
-		truth, drawn.Fates = t.fit(s.Truth[slice*area:]), []swatch{fixed, broken, stillWrong}
+	if drawn.Fates = []fate{changed}; s.Truth != nil {
+		truth, drawn.Fates = t.fit(s.Truth[slice*area:]), []fate{fixed, broken, stillWrong}
 		first, last = report.Picture{Caption: "Truth", Image: t.overlay(truth, p.palette)}, "Errors"
 	}
 	drawn.Panels = []report.Picture{
@@ -165,7 +166,7 @@ func (t thumbnail) grey(i int) int {
 }
 
 // overlay draws a mask on the picture, with most of its colour taken out so that the classes' stand out.
-func (t thumbnail) overlay(labels []field.Label, palette field.Palette) image.Image {
+func (t thumbnail) overlay(labels []field.Label, palette swatch.Palette) image.Image {
 	size := t.Rect.Size()
 	photo, drawn := field.New(field.Shape{size.Y, size.X}, 3), make([]field.Label, len(labels))
 	for i, label := range labels {

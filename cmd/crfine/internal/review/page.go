@@ -14,6 +14,7 @@ import (
 	"github.com/crfine/crfine/cmd/crfine/internal/classnames"
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/report"
+	"github.com/crfine/crfine/internal/swatch"
 )
 
 //go:embed page.html
@@ -47,7 +48,7 @@ type page struct {
 	Galleries           []gallery
 
 	names   classnames.Names
-	palette field.Palette
+	palette swatch.Palette
 }
 
 // row is one score before and after, of the dataset, a class or an image.

@@ -9,6 +9,7 @@ import (
 	"unsafe"
 
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/formats/npy"
 )
 
 // Call is one request as its handler sees it. Its arrays are Python's memory:
@@ -41,7 +42,7 @@ func (c *Call) Array(name string) (field.Array, error) {
 	if err != nil {
 		return field.Array{}, err
 	}
-	dtype, err := field.ParseDType(a.DType)
+	dtype, err := npy.ParseDType(a.DType)
 	if err != nil {
 		return field.Array{}, fmt.Errorf("%s: %w", name, err)
 	}

@@ -23,8 +23,9 @@ func (c *Call) ask(errand string, args any, give func(*Call), use func(*Call) er
 }
 
 // fetcher reads boxes of an input that stayed with Python.
-func (c *Call) fetcher(name string) field.Fetch {
-	return func(box field.Box, use func(field.Array) error) error {
+func (c *Call) fetcher(name string) func(field.Window, []int, func(field.Array) error) error {
+	return func(w field.Window, step []int, use func(field.Array) error) error {
+		box := map[string][]int{"origin": w.Origin, "shape": w.Shape, "step": step}
 		return c.ask("read", map[string]any{"name": name, "box": box}, nil, func(answer *Call) error {
 			part, err := answer.Array(name)
 			if err != nil {

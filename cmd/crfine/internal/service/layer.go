@@ -9,6 +9,7 @@ import (
 
 	"github.com/crfine/crfine"
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/input"
 	"github.com/crfine/crfine/internal/schedule"
 	"github.com/crfine/crfine/learn"
 )
@@ -131,7 +132,7 @@ func forward(ctx context.Context, call *Call, args layerArgs, allocate func(shap
 		if err != nil {
 			return err
 		}
-		in := crfine.Input{Image: images.At(i), Scores: itemOf(logits, shape, i).Array()}
+		in := crfine.Input{Image: input.Item(images, i), Scores: itemOf(logits, shape, i).Array()}
 		problem, err := crfine.NewProblem(ctx, in, p)
 		if err != nil {
 			return fmt.Errorf("image %d of the batch: %w", i, err)

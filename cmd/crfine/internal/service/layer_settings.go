@@ -9,7 +9,6 @@ import (
 	"github.com/crfine/crfine/cmd/crfine/internal/batch"
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/learn"
-	"github.com/crfine/crfine/solver"
 )
 
 func init() {
@@ -46,7 +45,7 @@ func layerStart(_ context.Context, call *Call) (any, error) {
 		return nil, err
 	}
 	lambda, steps := layer.Numbers()
-	bounded := layer.Options.Method != solver.PGM && layer.Options.Method != solver.ADMM
+	bounded := p.Solver != "pgm" && p.Solver != "admm"
 	if slices.Min(steps) < 0 || (bounded && slices.Max(steps) > 1) {
 		return nil, fmt.Errorf("steps is %v; a layer needs steps from 0 to 1, or for pgm and admm any above 0", steps)
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/crfine/crfine"
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/engine/pool"
+	"github.com/crfine/crfine/internal/input"
 )
 
 func init() { Register("refine", refine) }
@@ -46,7 +47,7 @@ func refine(ctx context.Context, call *Call) (any, error) {
 
 	grid := plan.Layout.Grid
 	want := crfine.Outputs{Energy: args.Want.Energy, Trace: args.Want.Trace, Bounds: args.Want.Bounds}
-	want.LabelBuffer = pool.Get[field.Label](plan.Meaning.Masks() * grid.Pixels())
+	want.LabelBuffer = pool.Get[field.Label](input.Masks(plan.Meaning) * grid.Pixels())
 	defer pool.Put(want.LabelBuffer)
 	if *cmp.Or(args.Want.Probs, new(!plan.SharesChannels(want))) {
 		want.ProbBuffer = Output[float32](call, "probs", append([]int{plan.Meaning.Labels}, grid...)...)
@@ -59,7 +60,7 @@ func refine(ctx context.Context, call *Call) (any, error) {
 	return map[string]any{
 		"ids": idsOf(r.Meaning), "vanished": append([]field.Label{}, r.Vanished...), "changed": r.Changed,
 		"iterations": r.Iterations, "reason": r.Reason, "tiles": r.Tiles, "energy": r.Energy, "trace": r.Trace, "bounds": r.Bounds,
-		"settings": plan.Params, "reading": readingOf(plan.Reading), "candidates": outputCandidates(call, r.Candidates, r.Meaning.HighestID(), grid),
+		"settings": plan.Params, "reading": readingOf(plan.Reading), "candidates": outputCandidates(call, r.Candidates, input.HighestID(r.Meaning), grid),
 	}, nil
 }
 
@@ -91,7 +92,7 @@ func outputMask(call *Call, labels []field.Label, m field.Meaning, shape field.S
 	if m.Multilabel {
 		shape = append(field.Shape{m.Labels}, shape...)
 	}
-	outputLabels(call, "labels", labels, m.HighestID(), shape...)
+	outputLabels(call, "labels", labels, input.HighestID(m), shape...)
 }
 
 // idsOf returns the id of each label.

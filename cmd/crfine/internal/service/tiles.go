@@ -7,6 +7,7 @@ import (
 	"github.com/crfine/crfine"
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/engine/pool"
+	"github.com/crfine/crfine/internal/input"
 )
 
 // These calls refine an image that Python reads piece by piece. They keep no
@@ -107,7 +108,7 @@ func (c *Call) write(w field.Window, r *crfine.Result) error {
 	if r.Probs != nil {
 		planes = r.Probs.Channels
 	}
-	rows := max(1, writeValues/(width*(r.Meaning.Masks()+planes)))
+	rows := max(1, writeValues/(width*(input.Masks(r.Meaning)+planes)))
 	for top := 0; top < w.Shape[0]; top += rows {
 		strip := field.Window{
 			Origin: append([]int{w.Origin[0] + top}, w.Origin[1:]...),
@@ -115,9 +116,9 @@ func (c *Call) write(w field.Window, r *crfine.Result) error {
 		}
 		start, pixels := top*width, strip.Shape.Pixels()
 		give := func(errand *Call) {
-			labels := pool.Get[field.Label](r.Meaning.Masks() * pixels)
+			labels := pool.Get[field.Label](input.Masks(r.Meaning) * pixels)
 			defer pool.Put(labels)
-			for k := range r.Meaning.Masks() {
+			for k := range input.Masks(r.Meaning) {
 				copy(labels[k*pixels:], r.Labels[k*w.Shape.Pixels()+start:][:pixels])
 			}
 			outputMask(errand, labels, r.Meaning, strip.Shape)
@@ -192,7 +193,7 @@ func refineTile(ctx context.Context, call *Call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	want := crfine.Outputs{LabelBuffer: pool.Get[field.Label](args.Plan.Meaning.Masks() * args.Tile.Padded.Shape.Pixels())}
+	want := crfine.Outputs{LabelBuffer: pool.Get[field.Label](input.Masks(args.Plan.Meaning) * args.Tile.Padded.Shape.Pixels())}
 	defer pool.Put(want.LabelBuffer)
 	r, err := args.Plan.RefineTile(ctx, args.Tile, in, want)
 	if err == nil {

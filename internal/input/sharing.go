@@ -1,10 +1,12 @@
-package field
+package input
 
 import (
 	"cmp"
 	"context"
 	"math"
 	"slices"
+
+	"github.com/crfine/crfine/field"
 )
 
 const (
@@ -30,62 +32,71 @@ type ShareOptions struct {
 // Its last channel is no id's. It stands for all those that a pixel has no channel for.
 type Sharing struct {
 	// Meaning is that of the ids.
-	Meaning
+	field.Meaning
 	// channelOf is by label number, and so is widths, in cells.
-	channelOf []Label
+	channelOf []field.Label
 	widths    []int
 	// cells is the grid of cells, as a volume. offsets has, for each of three axes and each
 	// pixel along it, that axis's part of the number of the pixel's cell.
 	cells   [3]int
 	offsets [3][]int
 	// For each channel and cell, the nearest label that has the channel and the steps to it.
-	nearest [][]Label
+	nearest [][]field.Label
 	steps   [][]uint8
 }
 
-// SharedScores is [View.Scores] for hard labels, with a [Sharing]'s channels for labels.
-func (v View) SharedScores(ctx context.Context, valid []bool, o ShareOptions) (*Scores, error) {
-	return newScores(ctx, part{v.Layout, v.Window, v.arrays.Scores, v.arrays.Pins, valid, &o}, v.Meaning, v.options)
+// SharedScores is [field.Part.Scores] for hard labels, with a [Sharing]'s channels for labels.
+func (v View) SharedScores(ctx context.Context, valid []bool, o ShareOptions) (s *field.Scores, sh *Sharing, err error) {
+	v.Relabel = func(hard, pins []float32, nearest func(axis, pixel int) int) (int, error) {
+		var scoreOffsets [3][]int
+		sh, scoreOffsets = v.newSharing(o.Cell, nearest)
+		err := sh.share(ctx, hard, pins, scoreOffsets, len(v.Layout.Grid), o)
+		return len(sh.steps) + 1, err
+	}
+	s, err = v.Scores(ctx, valid)
+	return s, sh, err
 }
 
 // share turns the label numbers that have been loaded, and the pins, into channels.
-func (s *Scores) share(ctx context.Context, p part) error {
-	sh, scoreOffsets := newSharing(s.Meaning, p)
-	cellsOf := make([][]int32, s.Labels)
-	occupy(cellsOf, s.hard, scoreOffsets)
-	occupy(cellsOf, s.pins, sh.offsets)
-	if err := sh.assign(ctx, cellsOf, *p.Share); err != nil {
+func (sh *Sharing) share(ctx context.Context, hard, pins []float32, scoreOffsets [3][]int, axes int, o ShareOptions) error {
+	cellsOf := make([][]int32, sh.Labels)
+	occupy(cellsOf, hard, scoreOffsets)
+	occupy(cellsOf, pins, sh.offsets)
+	if err := sh.assign(ctx, cellsOf, o); err != nil {
 		return err
 	}
 	for label, cells := range cellsOf {
-		sh.widths[label] = int(math.Pow(float64(len(cells)), 1/float64(len(p.Grid))))
+		sh.widths[label] = int(math.Pow(float64(len(cells)), 1/float64(axes)))
 	}
-	for _, labels := range [][]float32{s.hard, s.pins} {
+	for _, labels := range [][]float32{hard, pins} {
 		for i, label := range labels {
 			if label >= 0 {
 				labels[i] = float32(sh.channelOf[int(label)])
 			}
 		}
 	}
-	s.Sharing, s.Labels, s.IDs = sh, len(sh.steps)+1, nil
 	return nil
 }
 
-// newSharing lays cells over a part's scores, which may be coarser than its pixels.
+// newSharing lays cells over the view's scores, which may be coarser than its pixels.
 // It also returns the offsets of the scores.
-func newSharing(m Meaning, p part) (sh *Sharing, scoreOffsets [3][]int) {
-	sh = &Sharing{Meaning: m, channelOf: make([]Label, m.Labels), widths: make([]int, m.Labels), cells: [3]int{1, 1, 1}, offsets: [3][]int{{0}, {0}, {0}}}
+func (v View) newSharing(cell []float64, nearest func(axis, pixel int) int) (sh *Sharing, scoreOffsets [3][]int) {
+	m, p := v.Meaning, v.Layout
+	sh = &Sharing{Meaning: m, channelOf: make([]field.Label, m.Labels), widths: make([]int, m.Labels), cells: [3]int{1, 1, 1}, offsets: [3][]int{{0}, {0}, {0}}}
 	scoreOffsets = sh.offsets
-	under, stride := p.Under(p.Window), 1
+	under, stride := p.Under(v.Window), 1
 	for axis, extent := range slices.Backward(under.Shape) {
-		start, end := p.edges(axis)
-		at, width := axis+3-len(p.Grid), max(1, int(math.Round(p.Share.Cell[axis]*float64(p.Coarse[axis])/(end-start))))
-		scoreOffsets[at], sh.offsets[at] = make([]int, extent), make([]int, p.Window.Shape[axis])
+		covered := float64(p.Grid[axis])
+		if p.Placement != nil {
+			covered = p.Placement.End[axis] - p.Placement.Start[axis]
+		}
+		at, width := axis+3-len(p.Grid), max(1, int(math.Round(cell[axis]*float64(p.Coarse[axis])/covered)))
+		scoreOffsets[at], sh.offsets[at] = make([]int, extent), make([]int, v.Window.Shape[axis])
 		for i := range extent {
 			scoreOffsets[at][i] = i / width * stride
 		}
 		for i := range sh.offsets[at] {
-			sh.offsets[at][i] = scoreOffsets[at][p.nearest(axis, p.Window.Origin[axis]+i)-under.Origin[axis]]
+			sh.offsets[at][i] = scoreOffsets[at][nearest(axis, v.Window.Origin[axis]+i)-under.Origin[axis]]
 		}
 		sh.cells[at] = (extent + width - 1) / width
 		stride *= sh.cells[at]
@@ -136,8 +147,8 @@ func (sh *Sharing) assign(ctx context.Context, cellsOf [][]int32, o ShareOptions
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		sh.channelOf[label] = Label(channel)
-		queue = sh.claim(Label(label), append(queue[:0], cellsOf[label]...))
+		sh.channelOf[label] = field.Label(channel)
+		queue = sh.claim(field.Label(label), append(queue[:0], cellsOf[label]...))
 	}
 	if len(order) == 0 { // all is unknown, and gets the first label
 		sh.addChannel()
@@ -146,8 +157,8 @@ func (sh *Sharing) assign(ctx context.Context, cellsOf [][]int32, o ShareOptions
 }
 
 func (sh *Sharing) addChannel() int {
-	count := Shape(sh.cells[:]).Pixels()
-	sh.nearest, sh.steps = append(sh.nearest, make([]Label, count)), append(sh.steps, slices.Repeat([]uint8{unreached}, count))
+	count := field.Shape(sh.cells[:]).Pixels()
+	sh.nearest, sh.steps = append(sh.nearest, make([]field.Label, count)), append(sh.steps, slices.Repeat([]uint8{unreached}, count))
 	return len(sh.steps) - 1
 }
 
@@ -168,7 +179,7 @@ func (sh *Sharing) farthest(cells []int32) (channel int, apart uint8) {
 }
 
 // claim spreads a label from its own cells over all that it is the nearest of its channel to.
-func (sh *Sharing) claim(label Label, queue []int32) []int32 {
+func (sh *Sharing) claim(label field.Label, queue []int32) []int32 {
 	nearest, steps := sh.nearest[sh.channelOf[label]], sh.steps[sh.channelOf[label]]
 	for _, cell := range queue {
 		nearest[cell], steps[cell] = label, 0
@@ -204,7 +215,7 @@ func (sh *Sharing) Cells(cells []int, start int) {
 
 // Nearest returns the label that a channel stands for in a cell, and how many steps
 // away it is, less its own width: a large label bears on pixels farther off.
-func (sh *Sharing) Nearest(channel, cell int) (label Label, steps int) {
+func (sh *Sharing) Nearest(channel, cell int) (label field.Label, steps int) {
 	label = sh.nearest[channel][cell]
 	if steps = int(sh.steps[channel][cell]); steps == unreached {
 		return label, steps

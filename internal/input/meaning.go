@@ -1,0 +1,32 @@
+package input
+
+import (
+	"slices"
+
+	"github.com/crfine/crfine/field"
+)
+
+// Masks returns how many masks a result has: one for each channel of multilabel scores, and else one.
+func Masks(m field.Meaning) int {
+	if m.Multilabel {
+		return m.Labels
+	}
+	return 1
+}
+
+// HighestID returns the highest value that a mask can hold.
+func HighestID(m field.Meaning) int {
+	switch {
+	case m.Multilabel:
+		return 1
+	case m.IDs != nil:
+		return int(slices.Max(m.IDs))
+	}
+	return m.Labels - 1
+}
+
+// WithSpacing returns o with the number of axes that a pixel's sizes imply, if any.
+func WithSpacing(o field.Options, spacing []float64) field.Options {
+	o.Volume, o.Flat = o.Volume || len(spacing) == 3, o.Flat || len(spacing) == 2
+	return o
+}
