@@ -35,7 +35,9 @@ func Settings(input Traits) map[string]any {
 	// Distances in colour grow with the root of the number of bands.
 	bands := math.Sqrt(float64(max(input.Bands, 1)))
 	narrow, spatial, wide, color, bilateral, iterations := 2.5, 1.6, 70.0, math.Round(23*bands)/10, 2.6, 10
+	learned := 110.0
 	if input.Axes == 3 {
+		learned = 12
 		// A ball loses more of itself to smoothing than a disc does, and in a scan
 		// equal intensities far apart are seldom the same organ.
 		narrow, spatial, wide, color, bilateral, iterations = 1, 1, 5, math.Round(10*bands), 1, 5
@@ -57,7 +59,7 @@ func Settings(input Traits) map[string]any {
 		on = 0
 	}
 	return map[string]any{
-		"evidence_sigma": width(110), "evidence_color_sigma": math.Round(4 * bands),
+		"evidence_sigma": width(learned), "evidence_color_sigma": math.Round(4 * bands),
 		"evidence_weight": on * 2.3, "prune": on * 0.62, "sharpness": on * 10, "detail_width": int(on) * 10,
 		"spatial_sigma": width(narrow), "spatial_weight": spatial,
 		"bilateral_sigma": width(wide), "bilateral_color_sigma": color, "bilateral_weight": bilateral,

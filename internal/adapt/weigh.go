@@ -28,7 +28,7 @@ type Options struct {
 func (o Options) Reach(axes int) []float64 {
 	reach := slices.Repeat([]float64{2 * float64(o.DetailWidth)}, axes)
 	for axis, sigma := range o.Evidence.Sigma {
-		reach[axis] = max(reach[axis], sigma)
+		reach[axis] = max(reach[axis], 1.5*sigma)
 	}
 	return reach
 }

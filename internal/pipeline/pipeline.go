@@ -38,6 +38,9 @@ func (c *CRF) Solve(ctx context.Context, r Request) (out Outcome, err error) {
 		plain := *c
 		plain.Unary, plain.adjust, c = c.Scores, nil, &plain
 	}
+	if c.adjust != nil && len(c.kernels) == 0 && r.Solver.Method == solver.MeanField && !r.Solver.Trace && !r.Solver.Bounds {
+		r.Solver.Iterations = 0 // without kernels, mean field starts where it ends
+	}
 	labels, probs, threads := r.Solver.Labels, r.Solver.Probs, r.Solver.Threads
 	if c.Scores == nil || labels == nil {
 		out.Result, err = solver.Solve(ctx, c.Model, c.Unary, r.Solver)

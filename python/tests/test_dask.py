@@ -72,10 +72,11 @@ def test_the_default_preset_weighs_labels_over_the_whole_image():
     logits[1, :, 90:] -= 3
     logits[3] = np.minimum(logits[3], logits[:3].max(0) + 0.1)
     logits[3, 40:] = -5
-    settings = {"bilateral_sigma": 8, "bilateral_weight": 1, "spatial_weight": 0.5}
+    settings = {"bilateral_sigma": 8, "bilateral_weight": 1, "spatial_weight": 0.5, "prune": 0.9}
+    settings["evidence_sigma"] = 8
     labels = crfine.dask.refine(chunked(image), logits=chunked(logits), tile=64, **settings)
     expected = crfine.refine(image, logits=logits, **settings).labels
-    unweighted = crfine.refine(image, logits=logits, prune=0, **settings).labels
+    unweighted = crfine.refine(image, logits=logits, **{**settings, "prune": 0}).labels
     assert (labels.compute() == expected).mean() > 0.999 > (unweighted == expected).mean()
 
 
