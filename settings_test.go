@@ -134,7 +134,7 @@ func TestParameterFilesRoundTrip(t *testing.T) {
 
 func TestParameterFilesAreStrict(t *testing.T) {
 	for text, phrase := range map[string]string{
-		"sxy = 3": `no setting "sxy"`, "version = 3": "upgrade", "\n\niterations = ": "line 3", "preset = 'x'": "no preset",
+		"sxy = 3": `no setting "sxy"`, "strenght = 2": "did you mean strength?", "version = 3": "upgrade", "\n\niterations = ": "line 3", "preset = 'x'": "no preset",
 		"spatial_sigma = 0": "spatial_sigma", "[spatial]\nsigma = 3": `no setting "spatial"`, "iterations = 1\niterations = 2": "iterations",
 		"spatial_sigma = 1\nspatial-sigma = 2": "twice", "": "empty", "preset = ''": "empty",
 	} {

@@ -72,9 +72,14 @@ func (t Table[T]) field(in *T, name string) (reflect.Value, error) {
 	if i := slices.IndexFunc(t, func(s Setting) bool { return s.Name == name }); i >= 0 {
 		return reflect.ValueOf(in).Elem().FieldByIndex(t[i].index), nil
 	}
-	var names []string
+	var names, alike []string
 	for _, s := range t {
-		names = append(names, s.Name)
+		if names = append(names, s.Name); strings.HasPrefix(s.Name, name[:min(len(name), 5)]) {
+			alike = append(alike, s.Name)
+		}
+	}
+	if alike != nil {
+		return reflect.Value{}, fmt.Errorf("there is no setting %q; did you mean %s?", name, strings.Join(alike, " or "))
 	}
 	return reflect.Value{}, fmt.Errorf("there is no setting %q; the settings are %s", name, strings.Join(names, ", "))
 }

@@ -58,6 +58,8 @@ func (j Job) Pad(core field.Window) field.Window {
 	return padded
 }
 
+const narrower = "narrow the kernels (bilateral_sigma, evidence_sigma)"
+
 // MayFitWhole reports whether the image is worth trying in one piece.
 func (j Job) MayFitWhole() bool {
 	return j.Grid.Pixels() <= maxPixels && j.bytes(j.Grid.Pixels(), smooth) <= j.Budget
@@ -68,7 +70,7 @@ func (j Job) RefuseWhole(what string) error {
 	if j.Grid.Pixels() > maxPixels {
 		return fault.Errorf(field.ErrInput, "%s needs the whole image at once, and a grid of %v is past the limit of %d pixels", what, j.Grid, maxPixels)
 	}
-	return Refusal(what+", with the whole image at once,", j.Most(), j.Budget, "narrow the kernels")
+	return Refusal(what+", with the whole image at once,", j.Most(), j.Budget, narrower)
 }
 
 // Widen returns nil if a tile has room for so many shared channels, and else
@@ -92,11 +94,11 @@ func (j Job) Cut() ([]field.Window, error) {
 	margin := j.margin()
 	_, least := cut(j.Grid, margin, 0)
 	if least > maxPixels {
-		return nil, fault.Errorf(field.ErrInput, "with margins of %v a tile has %d pixels, past the limit of %d; narrow the kernels", field.Shape(margin), least, maxPixels)
+		return nil, fault.Errorf(field.ErrInput, "with margins of %v a tile has %d pixels, past the limit of %d; %s", field.Shape(margin), least, maxPixels, narrower)
 	}
 	if needed := j.bytes(least, smooth); needed > j.Budget {
 		what := fmt.Sprintf("even in tiles, with margins of %v, a grid of %v with %d labels", field.Shape(margin), j.Grid, j.Labels)
-		return nil, Refusal(what, min(j.bytes(least, noise), j.Most()-j.Gathered), j.Budget, "narrow the kernels")
+		return nil, Refusal(what, min(j.bytes(least, noise), j.Most()-j.Gathered), j.Budget, narrower)
 	}
 	counts, _ := cut(j.Grid, margin, min(maxPixels, int(float64(j.Budget-j.bytes(0, photo))/j.perPixel(photo))))
 	return divide(j.Grid.All(), counts), nil
@@ -120,7 +122,7 @@ func (j Job) Cover(core field.Window, work func(piece field.Window) error) error
 			return err
 		}
 		_, least := cut(j.Grid, j.margin(), 0) // so that the size is enough for any other part too
-		return Refusal(fmt.Sprintf("the part of the image at %v", field.Shape(core.Origin)), j.Gathered+j.bytes(max(least, padded.Pixels()), noise), j.Budget, "narrow the kernels")
+		return Refusal(fmt.Sprintf("the part of the image at %v", field.Shape(core.Origin)), j.Gathered+j.bytes(max(least, padded.Pixels()), noise), j.Budget, narrower)
 	}
 	counts[best] = 2
 	for _, half := range divide(core, counts) {
