@@ -82,7 +82,11 @@ func TestMultilabelInTilesAndInGroups(t *testing.T) {
 			t.Fatal(err)
 		}
 		n, last := len(c.scene.truth), len(plan.Channels)-1
-		if alone, err := plan.alone(last).Refine(t.Context(), c.scene.input(), Outputs{}); err != nil || agreement(alone.Labels, whole.Labels[last*n:]) < 0.999 {
+		all, err := plan.tiler(c.scene.input(), whole.Shape.All(), Outputs{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if alone, err := all.channel(last).whole(t.Context(), nil, Outputs{}); err != nil || agreement(alone.Labels, whole.Labels[last*n:]) < 0.999 {
 			t.Errorf("%v: the last channel differs from its own plan's: %v", whole.Shape, err)
 		}
 		tiled := whole

@@ -121,17 +121,18 @@ func (k *KernelParams) all() []Kernel {
 	}
 }
 
-// Kernels returns the terms that are turned on, in the order of a [Problem]'s model.
-func (k *KernelParams) Kernels() []Kernel {
+// active returns the terms that have a weight.
+func (k *KernelParams) active() []Kernel {
 	return slices.DeleteFunc(k.all(), func(t Kernel) bool { return *t.Weight == 0 })
 }
 
-// Kernels is [KernelParams.Kernels], and is empty at a strength of 0.
+// Kernels returns the terms that are turned on, in the order of a [Problem]'s model.
+// There are none at a strength of 0.
 func (p *Params) Kernels() []Kernel {
 	if p.Strength == 0 {
 		return nil
 	}
-	return p.KernelParams.Kernels()
+	return p.KernelParams.active()
 }
 
 // normalizations is in the order of the constants of package dense.

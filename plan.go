@@ -25,9 +25,7 @@ type Plan struct {
 	Rule *iou.Rule `json:"rule,omitempty"`
 	// Channels has the Stats and the Rule of each channel of multilabel scores.
 	Channels []channelPlan `json:"channels,omitempty"`
-
-	channel *int // of multilabel scores, if the plan is for that one alone
-	exact   bool // whether each label must have a channel of its own
+	exact    bool          // whether each label must have a channel of its own
 }
 
 // Inspect makes out an input, at a small part of the cost of refining it.
@@ -138,9 +136,6 @@ func (plan *Plan) view(in Input, w field.Window) (input.View, error) {
 	v, err := input.Whole(plan.Reading, in.arrays(), plan.Params.reading())
 	if err != nil {
 		return v, err
-	}
-	if plan.channel != nil {
-		v = v.Channel(*plan.channel)
 	}
 	return v.At(w)
 }

@@ -168,17 +168,10 @@ type channelPlan struct {
 // mostInLockstep bounds the channels that are solved, and so held, at once.
 const mostInLockstep = 16
 
-// alone returns the plan that refines one channel of multilabel scores alone.
-// It takes the same input.
-func (plan *Plan) alone(k int) *Plan {
-	alone := *plan
-	alone.Meaning, alone.Stats, alone.Rule = plan.Meaning.Channel(), plan.Channels[k].Stats, plan.Channels[k].Rule
-	alone.Channels, alone.channel = nil, &k
-	return &alone
-}
-
+// channel returns the tiler for one channel of multilabel scores alone.
 func (t tiler) channel(k int) tiler {
-	t.Plan, t.input = *t.alone(k), t.input.Channel(k)
+	t.input = t.input.Channel(k)
+	t.Meaning, t.Stats, t.Rule, t.Channels = t.input.Meaning, t.Channels[k].Stats, t.Channels[k].Rule, nil
 	return t
 }
 

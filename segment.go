@@ -117,7 +117,7 @@ func strokeViews(image, strokes field.Array, o field.Options) (_, _ field.Array,
 	}
 	layout, err := field.Match(image.Shape, strokes.Shape, o)
 	switch {
-	case errors.Is(err, field.ErrSwapped):
+	case errors.Is(err, fault.ErrSwapped):
 		err = badInput("strokes of shape %v do not fit an image of shape %v; are height and width swapped?", field.Shape(strokes.Shape), field.Shape(image.Shape))
 	case err != nil || !layout.Coarse.Equal(layout.Grid):
 		err = badInput("strokes of shape %v do not fit an image of shape %v; expected a 2-D image, (H, W) or (H, W, bands), and strokes of the same height and width", field.Shape(strokes.Shape), field.Shape(image.Shape))

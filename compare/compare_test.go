@@ -77,7 +77,7 @@ func summarize(t *testing.T, o compare.Options, cases ...compare.Case) (crfine.P
 func TestResultsAreThoseOfRefine(t *testing.T) {
 	cases := []compare.Case{noisyHalves(1), noisyHalves(2)}
 	params, results := summarize(t, compare.Options{}, cases...)
-	if !slices.Equal(results.Order, compare.DefaultSolvers()) {
+	if !slices.Equal(results.Order, compare.DefaultOptions().Solvers) {
 		t.Fatalf("ran %v", results.Order)
 	}
 	for name, s := range results.Solvers {
@@ -102,7 +102,7 @@ func TestResultsAreThoseOfRefine(t *testing.T) {
 			t.Errorf("%s is no better than the network", name)
 		}
 	}
-	atOne := results.Lambdas["efw"][slices.Index(compare.DefaultLambdas(), 1)]
+	atOne := results.Lambdas["efw"][slices.Index(compare.DefaultOptions().Lambdas, 1)]
 	if want := results.Solvers["mf"].DiscreteEnergy[4]; math.Abs(atOne.DiscreteEnergy-want) > 0.01 {
 		t.Errorf("efw at λ = 1 has energy %g, and mf %g", atOne.DiscreteEnergy, want)
 	}

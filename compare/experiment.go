@@ -23,20 +23,21 @@ const Preset = "frank-wolfe"
 type Options struct {
 	// Solvers lists solver names, each followed by any of its settings, as in
 	// "efw:lambda=0.3" or "mf:step=0.5:step_rule=harmonic". Nil is
-	// [DefaultSolvers].
+	// those of [DefaultOptions].
 	Solvers []string `json:"solvers"`
 	// Lambdas are the regularizer weights to try with each of l2fw, efw, lpfw
-	// and befw that is among the solvers. Nil is [DefaultLambdas].
+	// and befw that is among the solvers. Nil is those of [DefaultOptions].
 	Lambdas []float64 `json:"lambdas"`
 }
 
-// DefaultSolvers returns every solver, and efw at both of the paper's weights.
-func DefaultSolvers() []string {
-	return []string{"pgd", "pgm", "admm", "mf", "fw", "efw", "efw:lambda=0.3", "l2fw", "lpfw", "befw", "cccp", "convex-fw", "emd"}
+// DefaultOptions returns every solver, with efw at both of the paper's weights, and
+// weights from nearly plain Frank-Wolfe to beyond mean field.
+func DefaultOptions() Options {
+	return Options{
+		Solvers: []string{"pgd", "pgm", "admm", "mf", "fw", "efw", "efw:lambda=0.3", "l2fw", "lpfw", "befw", "cccp", "convex-fw", "emd"},
+		Lambdas: []float64{0.03, 0.1, 0.3, 0.7, 1, 2},
+	}
 }
-
-// DefaultLambdas returns weights from nearly plain Frank-Wolfe to beyond mean field.
-func DefaultLambdas() []float64 { return []float64{0.03, 0.1, 0.3, 0.7, 1, 2} }
 
 // Experiment is a set of solvers, and the model that they all minimise.
 type Experiment struct {
@@ -60,10 +61,10 @@ func NewExperiment(p crfine.Params, o Options) (*Experiment, error) {
 		return nil, err
 	}
 	if o.Solvers == nil {
-		o.Solvers = DefaultSolvers()
+		o.Solvers = DefaultOptions().Solvers
 	}
 	if o.Lambdas == nil {
-		o.Lambdas = DefaultLambdas()
+		o.Lambdas = DefaultOptions().Lambdas
 	}
 	if len(o.Solvers) == 0 {
 		return nil, fault.Errorf(crfine.ErrSetting, "the list of solvers is empty; expected some of %v", solver.Methods())

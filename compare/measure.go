@@ -73,7 +73,7 @@ func (e *Experiment) Measure(ctx context.Context, c Case) (*Measurement, error) 
 	if pixels := problem.Scores.Shape.Pixels(); c.Truth != nil && len(c.Truth) != pixels {
 		return nil, fmt.Errorf("the truth has %d pixels, but the image has %d: %v", len(c.Truth), pixels, problem.Scores.Shape)
 	}
-	t := trial{ctx: ctx, Case: c, Problem: problem, result: &Measurement{Name: c.Name, Model: describe(problem.Params.KernelParams)}}
+	t := trial{ctx: ctx, Case: c, Problem: problem, result: &Measurement{Name: c.Name, Model: describe(problem.Params)}}
 	t.labels = make([]field.Label, problem.Scores.Shape.Pixels())
 	if err := t.baseline(e.entries[0].settings); err != nil {
 		return nil, err
@@ -91,9 +91,9 @@ func (e *Experiment) Measure(ctx context.Context, c Case) (*Measurement, error) 
 	return t.result, nil
 }
 
-func describe(k crfine.KernelParams) string {
+func describe(p crfine.Params) string {
 	var terms []string
-	for _, t := range k.Kernels() {
+	for _, t := range p.Kernels() {
 		sigmas := strings.Trim(fmt.Sprint(slices.Concat(*t.Sigma, *cmp.Or(t.ColorSigma, new([]float64)))), "[]")
 		terms = append(terms, fmt.Sprintf("%s kernel (σ %s) with weight %g", t.Name, strings.ReplaceAll(sigmas, " ", ", "), *t.Weight))
 	}

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/crfine/crfine/field"
-	"github.com/crfine/crfine/internal/engine/blockwise"
 )
 
 // Prediction is a predictor's choice, and what it chose from. Its labellings
@@ -172,7 +171,7 @@ func (s *Session) climb(p *Prediction, belief mixture) {
 	marginals := make([]*field.Field, len(belief.balls))
 	for i, b := range belief.balls {
 		if marginals[i] = b.Marginals; b.Marginals == nil {
-			marginals[i] = blockwise.OneHot(b.center.labels, labels)
+			marginals[i] = field.OneHot(b.center.labels, labels)
 		}
 	}
 	climbed := slices.Clone(p.Labels)

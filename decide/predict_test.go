@@ -16,7 +16,6 @@ import (
 	"github.com/crfine/crfine/decide"
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/graph"
-	"github.com/crfine/crfine/internal/engine/blockwise"
 	"github.com/crfine/crfine/internal/iou"
 )
 
@@ -97,7 +96,7 @@ func TestPredictorsFollowTheirDefinitions(t *testing.T) {
 				for _, c := range p.Candidates {
 					mass, marginals := enumeratedBall(m, c.Labels, radius, temperature)
 					if total += mass; predictor == "mass-enum" {
-						marginals = blockwise.OneHot(c.Labels, labels)
+						marginals = field.OneHot(c.Labels, labels)
 					}
 					sum += mass * iou.Objective{Metric: iou.Metric(objective.Metric), Areas: m.Areas()}.Expected(marginals, y.Labels)
 				}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/crfine/crfine/internal/engine/lattice"
-	"github.com/crfine/crfine/internal/engine/vec"
 )
 
 // Normalization says how a kernel K is divided by its row sums, D = diag(K·1).
@@ -33,14 +32,6 @@ type KernelOptions struct {
 // ErrTooManyVertices says that a kernel would pass [KernelOptions.MaxVertices].
 // Fewer pixels or a larger σ need fewer.
 var ErrTooManyVertices = lattice.ErrTooManyVertices
-
-// Footprint returns the most bytes that a kernel takes at once, for each pixel and
-// each vertex, while it is built and while one solver filters so many labels with
-// it. The dimension is the number of features. It holds on any number of threads.
-func Footprint(dimension, labels int) (perPixel, perVertex float64) {
-	perPixel, perVertex = lattice.Footprint(dimension, (labels+vec.Quad-1)/vec.Quad)
-	return perPixel + 6, perVertex // with the operator's totals and its record of cells
-}
 
 // Kernel is a Gaussian between every pair of pixels, each with itself included.
 // It does not change once built, so any number of models, with any labels, may

@@ -8,6 +8,7 @@ import (
 	"github.com/crfine/crfine/dense"
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/engine/pool"
+	"github.com/crfine/crfine/internal/tiling"
 )
 
 // pictures differ in how many vertices they have, and in where.
@@ -45,7 +46,7 @@ func allocatedBy(do func()) float64 {
 
 func footprintOf(f dense.Features, labels, vertices int) float64 {
 	const scratch = 1 << 20 // what threads take, whatever the picture
-	perPixel, perVertex := dense.Footprint(len(coordinates(f, 0)), labels)
+	perPixel, perVertex := tiling.KernelFootprint(len(coordinates(f, 0)), labels)
 	return scratch + perPixel*float64(f.Shape.Pixels()) + perVertex*float64(vertices)
 }
 

@@ -31,7 +31,7 @@ type Account struct {
 func (r Reading) Account() Account {
 	m, l, s := r.Meaning, r.Layout, r.Scaling
 	a := Account{Kind: m.Kind, Channels: l.Channels, Placement: l.Placement.describe(), Alpha: len(s.Low) > 0 && len(s.Low) < l.Bands}
-	a.SetAxes(l)
+	a.LabelAxis, a.BandAxis = placeOf(l.ScoreAxes), placeOf(l.ImageAxes)
 	if m.Kind == Probs {
 		a.Scale = m.Certain
 	}
@@ -56,18 +56,15 @@ func (r Reading) Account() Account {
 	return a
 }
 
-// SetAxes names the axes of a layout, for arrays that were rearranged before they were read.
-func (a *Account) SetAxes(l Layout) {
-	place := func(axes []int) string {
-		switch {
-		case len(axes) < 2 || axes[0] == newAxis:
-			return axisNone
-		case axes[0] < axes[1]:
-			return axisFirst
-		}
-		return axisLast
+// placeOf says where the channels are, for the axes of a [Layout].
+func placeOf(axes []int) string {
+	switch {
+	case len(axes) < 2 || axes[0] == newAxis:
+		return axisNone
+	case axes[0] < axes[1]:
+		return axisFirst
 	}
-	a.LabelAxis, a.BandAxis = place(l.ScoreAxes), place(l.ImageAxes)
+	return axisLast
 }
 
 // String returns the reading in one line.

@@ -78,7 +78,7 @@ func (a Array) Check() error {
 		}
 	}
 	low, high := a.span()
-	if low < 0 || a.Offset > farthest || (high > len(a.Data) && !a.InFile()) {
+	if low < 0 || a.Offset > farthest || (high > len(a.Data) && !a.inFile()) {
 		return badInput("a %v array of shape %v needs bytes %d to %d, but has %d", a.DType, Shape(a.Shape), low, high, len(a.Data))
 	}
 	return nil
@@ -98,8 +98,8 @@ func checkShape(shape Shape) error {
 	return nil
 }
 
-// InFile reports whether the elements have yet to be read, from File or as [Remote] says.
-func (a Array) InFile() bool { return a.Data == nil && (a.File != nil || a.remote != nil) }
+// inFile reports whether the elements have yet to be read, from File or as [Remote] says.
+func (a Array) inFile() bool { return a.Data == nil && (a.File != nil || a.remote != nil) }
 
 func (a Array) scaled() bool { return a.Slope != 0 && (a.Slope != 1 || a.Intercept != 0) }
 
@@ -174,7 +174,7 @@ func (a Array) Every(step []int) Array {
 // Clone returns an array that does not share Data. File is still shared.
 func (a Array) Clone() Array {
 	a.Shape, a.Strides = slices.Clone(a.Shape), slices.Clone(a.Strides)
-	if !a.InFile() && a.Check() == nil {
+	if !a.inFile() && a.Check() == nil {
 		low, high := a.span()
 		a.Data, a.Offset = slices.Clone(a.Data[low:high]), a.Offset-low
 	}

@@ -36,7 +36,7 @@ func (a Array) Float32(ctx context.Context, threads int) ([]float32, error) {
 
 // native returns the array's own memory if that holds float32 in C order, or else nil.
 func (a Array) native() []float32 {
-	if a.DType != Float32 || a.BigEndian != hostIsBigEndian || a.InFile() || a.scaled() {
+	if a.DType != Float32 || a.BigEndian != hostIsBigEndian || a.inFile() || a.scaled() {
 		return nil
 	}
 	packed := Array{DType: a.DType, Shape: a.Shape}.strides()
@@ -143,7 +143,7 @@ func (p piece) scanParts(ctx context.Context, steps []int, threads int, visit fu
 }
 
 func (p piece) decodeInto(dst []float32, steps []int) error {
-	if !p.InFile() {
+	if !p.inFile() {
 		p.decodeRows(dst[p.at:], steps, p.Offset, 0)
 		return nil
 	}

@@ -12,9 +12,6 @@ import (
 // ErrInput matches, by [errors.Is], every error that is the fault of an array.
 var ErrInput = errors.New("bad input")
 
-// ErrSwapped matches the refusal of scores that would fit their image if they were transposed.
-var ErrSwapped = errors.New("are height and width swapped?")
-
 // Limits on what is accepted.
 const (
 	// MaxBands is the most bands that an image may have.

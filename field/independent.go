@@ -100,9 +100,9 @@ func toLogOdds(block []float32, bounded bool) {
 	vec.Log(block, block)
 }
 
-// Channel returns the meaning of one channel of multilabel scores: an object,
+// channel returns the meaning of one channel of multilabel scores: an object,
 // label 1, against its background.
-func (m Meaning) Channel() Meaning {
+func (m Meaning) channel() Meaning {
 	m.Labels, m.IDs, m.Multilabel, m.OneChannel = 2, nil, false, m.Kind != Labels
 	if m.Kind == Labels && m.Background == nil {
 		m.Background = new(0.5)
@@ -112,6 +112,6 @@ func (m Meaning) Channel() Meaning {
 
 // Channel narrows the part to one channel of multilabel scores.
 func (v Part) Channel(k int) Part {
-	v.Meaning, v.Arrays.Scores = v.Meaning.Channel(), v.Arrays.Scores.channel(k)
+	v.Meaning, v.Arrays.Scores = v.Meaning.channel(), v.Arrays.Scores.channel(k)
 	return v
 }

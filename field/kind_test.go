@@ -93,7 +93,7 @@ func savedForms() map[string]savedForm {
 	z, logits := waves(1), waves(4)
 	p, probs, ids := mapped(z, sigmoidOf), softmaxOf(logits), argmaxOf(logits)
 	mask := mapped(z, func(v float32) float32 { return float32(oneIf(v > 0)) })
-	hot := stacked(indicators(slices.Collect(func(yield func(Label) bool) {
+	hot := stacked(OneHot(slices.Collect(func(yield func(Label) bool) {
 		for _, id := range ids.Data {
 			yield(Label(id))
 		}
@@ -319,12 +319,4 @@ func TestADatasetIsReadAlike(t *testing.T) {
 			}
 		}
 	}
-}
-
-func indicators(labels []Label, channels int) *Field {
-	f := New(Shape{len(labels)}, channels)
-	for i, label := range labels {
-		f.Plane(int(label))[i] = 1
-	}
-	return f
 }

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
+
+	"github.com/crfine/crfine/internal/fault"
 )
 
 // Layout says which axes of an image and of its scores are which.
@@ -383,7 +385,7 @@ func inDoubt(found []candidate) bool {
 func choose(found []candidate, image, scores Shape) (Layout, error) {
 	best := found[0]
 	if best.fit == fitSwapped || best.fit == fitSwappedCoarse {
-		question := ErrSwapped
+		question := fault.ErrSwapped
 		if len(best.Grid) == 3 {
 			question = errors.New("are their axes in another order?")
 		}

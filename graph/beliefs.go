@@ -9,7 +9,6 @@ import (
 
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/check"
-	"github.com/crfine/crfine/internal/engine/blockwise"
 )
 
 // Propagation holds the settings of loopy sum-product belief propagation.
@@ -133,7 +132,7 @@ func (m *Model) infer(ctx context.Context, center []field.Label, radius int, p P
 	}
 	if radius == 0 || m.g.Labels == 1 {
 		energy, err := m.Energy(center)
-		return &Beliefs{Marginals: blockwise.OneHot(center, m.g.Labels), LogZ: -energy / p.Temperature, Converged: true}, err
+		return &Beliefs{Marginals: field.OneHot(center, m.g.Labels), LogZ: -energy / p.Temperature, Converged: true}, err
 	}
 	s := setting{Model: m, center: center, beta: 1 / p.Temperature, centered: radius < len(center)}
 	return s.propagate(ctx, newMessages(s), radius, p)

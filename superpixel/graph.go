@@ -82,15 +82,3 @@ func (m *Map) Graph(unary field.Source, smoothness float64) (*graph.Graph, error
 
 // forbidden is the unary energy that rules a label out.
 const forbidden = 10000
-
-// Count returns, at region*labels+k, how many of a region's pixels have label
-// k. Values of labels and above, such as a void mark, are not counted.
-func (m *Map) Count(pixels []field.Label, labels int) []int32 {
-	counts := make([]int32, len(m.Regions)*labels)
-	for i, k := range pixels {
-		if int(k) < labels {
-			counts[int(m.Of[i])*labels+int(k)]++
-		}
-	}
-	return counts
-}

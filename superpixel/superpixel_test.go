@@ -4,7 +4,6 @@ import (
 	"math"
 	"math/rand/v2"
 	"reflect"
-	"slices"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -39,7 +38,11 @@ func TestRegionsFollowAnEdgeInAnyNumberOfBands(t *testing.T) {
 				truth[i] = 1
 			}
 		}
-		for counts := range slices.Chunk(m.Count(truth, 2), 2) {
+		all := make([][2]int32, len(m.Regions))
+		for i, label := range truth {
+			all[m.Of[i]][label]++
+		}
+		for _, counts := range all {
 			if min(counts[0], counts[1]) > 0 {
 				t.Errorf("%d channels: a region has %v pixels on the two sides of the edge", channels, counts)
 			}

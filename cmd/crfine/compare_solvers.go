@@ -43,9 +43,9 @@ unless --preset or --config gives others.`,
 	}
 	c.output = addComparisonFlags(cmd)
 	flags := cmd.Flags()
-	flags.StringSliceVar(&c.options.Solvers, "solvers", compare.DefaultSolvers(),
+	flags.StringSliceVar(&c.options.Solvers, "solvers", compare.DefaultOptions().Solvers,
 		"`list` of solvers, each with any of :lambda=, :exponent=, :step= and :step_rule=")
-	flags.String("lambdas", strings.ReplaceAll(strings.Trim(fmt.Sprint(compare.DefaultLambdas()), "[]"), " ", ","),
+	flags.String("lambdas", strings.ReplaceAll(strings.Trim(fmt.Sprint(compare.DefaultOptions().Lambdas), "[]"), " ", ","),
 		"`list` of λ to try with l2fw, efw, lpfw and befw, or none")
 	flags.IntVar(&c.samples, "samples", 3, "`number` of images whose overlays the page shows")
 	var unused []string

@@ -1,7 +1,10 @@
 // Package fault makes the errors that callers tell apart, and keeps panics from them.
 package fault
 
-import "fmt"
+import (
+	"errors"
+	"fmt"
+)
 
 // Tag returns an error with the text of err that matches kind, by [errors.Is].
 // It hides any kind that err had, since the last to tag it knows best whose fault it is.
@@ -34,3 +37,6 @@ func Recover(err *error) {
 
 // OfPanic returns the error for a recovered value.
 func OfPanic(cause any) error { return fmt.Errorf("internal error: %v", cause) }
+
+// ErrSwapped matches the refusal of scores that would fit their image if they were transposed.
+var ErrSwapped = errors.New("are height and width swapped?")

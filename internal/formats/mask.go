@@ -83,7 +83,7 @@ func maskFromIDs(ctx context.Context, a field.Array, volume bool) (*idMap, error
 		return nil, fmt.Errorf("its shape is %v, and a mask has one id for each pixel or voxel; take the argmax of scores first, or for a mask of each channel set multilabel (--multilabel)", stored)
 	}
 	mask := &idMap{Shape: a.Shape, IDs: pool.Get[field.Label](field.Shape(a.Shape).Pixels())}
-	if strides := fileio.Strides(a); len(strides) == 2 && strides[1] == 1 && a.DType == field.Uint8 && !a.InFile() && a.Slope == 0 {
+	if strides := fileio.Strides(a); len(strides) == 2 && strides[1] == 1 && a.DType == field.Uint8 && a.Data != nil && a.Slope == 0 {
 		// Nearly every mask is rows of bytes.
 		for y := range a.Shape[0] {
 			widen(mask.IDs[y*a.Shape[1]:][:a.Shape[1]], a.Data[a.Offset+y*strides[0]:][:a.Shape[1]])

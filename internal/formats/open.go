@@ -61,7 +61,7 @@ func open(path string, o openOptions) (*file, error) {
 		}
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	if !f.Array.InFile() {
+	if f.Array.Data != nil {
 		_ = f.file.Close() // it was only read
 		f.file = nil
 	}
@@ -109,7 +109,7 @@ func (f *file) open(o openOptions) error {
 	if err := f.decode(source, o); err != nil {
 		return err
 	}
-	if f.Array.InFile() && (o.LeaveAbove == 0 || source.Size() <= o.LeaveAbove) {
+	if f.Array.Data == nil && (o.LeaveAbove == 0 || source.Size() <= o.LeaveAbove) {
 		if err := f.load(source, o.Reserve); err != nil {
 			return err
 		}

@@ -51,8 +51,8 @@ func TestFilesReadAsPillowNumPyAndNibabelReadThem(t *testing.T) {
 			if f.Picture != nil {
 				got = f.Picture.Orientation.Apply(got)
 			}
-			if byParts := leaveAbove > 0 && slices.Contains([]string{".npy", ".nii"}, filepath.Ext(name)); got.InFile() != byParts {
-				t.Errorf("%s: left in its file is %v, want %v", name, got.InFile(), byParts)
+			if byParts := leaveAbove > 0 && slices.Contains([]string{".npy", ".nii"}, filepath.Ext(name)); (got.Data == nil) != byParts {
+				t.Errorf("%s: left in its file is %v, want %v", name, got.Data == nil, byParts)
 			}
 			near := func(a, b float32) bool { return math.Abs(float64(a-b)) < 1e-3 }
 			if !slices.Equal(got.Shape, want.Shape) || !slices.EqualFunc(values(t, got), values(t, want), near) {

@@ -30,3 +30,9 @@ func WithSpacing(o field.Options, spacing []float64) field.Options {
 	o.Volume, o.Flat = o.Volume || len(spacing) == 3, o.Flat || len(spacing) == 2
 	return o
 }
+
+// SetAxes names in an account the axes of arrays that were rearranged before they were read.
+func SetAxes(a *field.Account, stored field.Layout) {
+	own := field.Reading{Layout: stored}.Account()
+	a.LabelAxis, a.BandAxis = own.LabelAxis, own.BandAxis
+}

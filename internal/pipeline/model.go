@@ -8,6 +8,7 @@ import (
 	"github.com/crfine/crfine/dense"
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/input"
+	"github.com/crfine/crfine/internal/tiling"
 )
 
 // CRF is unary energies and the pairwise terms between their pixels.
@@ -88,7 +89,7 @@ func (c *CRF) Build(ctx context.Context, limits Limits, terms ...Term) (err erro
 	c.keep = limits.Keep
 	for i, t := range terms {
 		options := dense.KernelOptions{Normalization: t.Normalization, Threads: limits.Threads}
-		_, perVertex := dense.Footprint(t.dimension(), labels)
+		_, perVertex := tiling.KernelFootprint(t.dimension(), labels)
 		if limits.Vertices > 0 {
 			options.MaxVertices = max(1, int(room/perVertex))
 		}

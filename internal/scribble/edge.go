@@ -9,6 +9,7 @@ import (
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/engine/pool"
 	"github.com/crfine/crfine/internal/pipeline"
+	"github.com/crfine/crfine/internal/tiling"
 	"github.com/crfine/crfine/solver"
 )
 
@@ -61,7 +62,7 @@ const edgeBytes, leastEdgeBytes = 112, 8 << 20
 // relabel solves the band's CRF, and paints its labels. A band that takes more than
 // its share of memory, as one through noise does, is solved in halves.
 func (u edgeUnary) relabel(ctx context.Context) error {
-	perPixel, _ := dense.Footprint(edgeFeatures, u.labels)
+	perPixel, _ := tiling.KernelFootprint(edgeFeatures, u.labels)
 	room := max(edgeBytes*len(u.Of), leastEdgeBytes) - len(u.band)*(int(perPixel)+4*edgeFeatures+5*u.labels)
 	err := dense.ErrTooManyVertices
 	if room > 0 {

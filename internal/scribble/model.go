@@ -34,7 +34,7 @@ type scene struct {
 func newScene(m *superpixel.Map, strokes *Strokes, o Options) *scene {
 	s := &scene{
 		Map: m, Options: o, labels: len(strokes.IDs), marks: strokes.Marks,
-		stroked: m.Count(strokes.Marks, len(strokes.IDs)), terrain: newTerrain(m), palette: newPalette(m.Colors),
+		stroked: countMarks(m, strokes.Marks, len(strokes.IDs)), terrain: newTerrain(m), palette: newPalette(m.Colors),
 		frame: make([]float32, len(m.Regions)),
 	}
 	for k := range s.labels {
@@ -199,3 +199,15 @@ func (s *scene) sinkIslands(labels []field.Label) {
 
 // forbidden is the unary energy that rules a label out.
 const forbidden = 10000
+
+// countMarks returns, at region*labels+k, how many of a region's pixels have label
+// k. Values of labels and above, such as a void mark, are not counted.
+func countMarks(m *superpixel.Map, pixels []field.Label, labels int) []int32 {
+	counts := make([]int32, len(m.Regions)*labels)
+	for i, k := range pixels {
+		if int(k) < labels {
+			counts[int(m.Of[i])*labels+int(k)]++
+		}
+	}
+	return counts
+}

@@ -3,8 +3,9 @@ package tiling
 import (
 	"math"
 
-	"github.com/crfine/crfine/dense"
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/engine/lattice"
+	"github.com/crfine/crfine/internal/engine/vec"
 )
 
 const (
@@ -74,7 +75,7 @@ func (j Job) perPixel(t texture) float64 {
 }
 
 func (j Job) footprint(k Kernel) (perPixel, perVertex float64) {
-	return dense.Footprint(len(j.Grid)+k.Bands, j.Labels)
+	return KernelFootprint(len(j.Grid)+k.Bands, j.Labels)
 }
 
 // withoutVertices returns the bytes for each pixel that do not depend on the picture.
@@ -109,4 +110,12 @@ func (j Job) density(k Kernel, t texture) float64 {
 		regular *= 1/sigma + 3/float64(j.Grid[axis])
 	}
 	return min(d+1, regular)
+}
+
+// KernelFootprint returns the most bytes that a [dense.Kernel] takes at once, for each pixel and
+// each vertex, while it is built and while one solver filters so many labels with
+// it. The dimension is the number of features. It holds on any number of threads.
+func KernelFootprint(dimension, labels int) (perPixel, perVertex float64) {
+	perPixel, perVertex = lattice.Footprint(dimension, (labels+vec.Quad-1)/vec.Quad)
+	return perPixel + 6, perVertex // with the operator's totals and its record of cells
 }

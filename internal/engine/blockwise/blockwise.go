@@ -39,13 +39,3 @@ func Read(ctx context.Context, threads int, source field.Source, visit func(work
 		visit(worker, block, values)
 	})
 }
-
-// OneHot returns the probabilities, on a point set, that are certain of a
-// labelling. Every label must be below channels.
-func OneHot(labels []field.Label, channels int) *field.Field {
-	f := field.New(field.Shape{len(labels)}, channels)
-	for i, label := range labels {
-		f.Data[int(label)*len(labels)+i] = 1
-	}
-	return f
-}

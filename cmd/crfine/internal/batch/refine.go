@@ -128,7 +128,7 @@ func (r Refinement) work(ctx context.Context, t *task) (err error) {
 	if err == nil {
 		t.Notes = notes{Pixels: result.Shape.Pixels(), Changed: result.Changed, Vanished: result.Vanished, Tiles: result.Tiles}
 		t.Notes.Adapted, t.Notes.reading = adapted(p, plan.Params), new(plan.Account())
-		t.Notes.reading.SetAxes(c.Stored)
+		input.SetAxes(t.Notes.reading, c.Stored)
 		err = cmp.Or(writeTrace(t, result), writeBounds(t, result), t.writeCandidates(result.Candidates, c.MaskStyle(plan.Meaning), input.HighestID(plan.Meaning)))
 	}
 	return w.finish(ctx, err)

@@ -11,6 +11,7 @@ import (
 	"github.com/crfine/crfine/files"
 	"github.com/crfine/crfine/internal/fileio"
 	"github.com/crfine/crfine/internal/formats"
+	"github.com/crfine/crfine/internal/input"
 )
 
 // leaveAbove is the size from which an array is read by parts.
@@ -41,7 +42,7 @@ func settle(ctx context.Context, pairing *paired, pathsOf func(fileSet) formats.
 		return nil, fmt.Errorf("%s and the files beside it: %w", pairing.Sets[0].Paths[1], err)
 	}
 	if dataset != nil {
-		dataset.Account.SetAxes(*stored)
+		input.SetAxes(&dataset.Account, *stored)
 		printReading(messages, dataset.Account)
 	}
 	return dataset, nil

@@ -11,6 +11,7 @@ import (
 	"github.com/crfine/crfine/cmd/crfine/internal/batch"
 	"github.com/crfine/crfine/cmd/crfine/internal/classnames"
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/input"
 )
 
 // Report is what refinement does to a dataset. Its JSON is report.json.
@@ -63,7 +64,7 @@ func New(ctx context.Context, data *batch.Dataset, operands []string, classes cl
 		r.Reading = dataset.Account
 	} else {
 		r.Reading = first.Plan.Account()
-		r.Reading.SetAxes(first.Stored)
+		input.SetAxes(&r.Reading, first.Stored)
 	}
 
 	a, err := data.Assess(ctx, messages)

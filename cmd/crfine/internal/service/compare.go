@@ -10,22 +10,20 @@ import (
 	"github.com/crfine/crfine/internal/formats"
 )
 
-func init() { Register("compare-solvers", compareSolvers) }
+func init() { Register("compare-solvers", withArgs(compareSolvers)) }
+
+type compareSolversArgs struct {
+	Choice
+	compare.Options
+	Folders []string `json:"folders"`
+	Page    string   `json:"page"`
+	Samples int      `json:"samples"`
+
+	TruthMap formats.TruthMap `json:"truth_map"`
+}
 
 // compareSolvers runs the experiment on two or three folders.
-func compareSolvers(ctx context.Context, call *Call) (any, error) {
-	var args struct {
-		Choice
-		compare.Options
-		Folders []string `json:"folders"`
-		Page    string   `json:"page"`
-		Samples int      `json:"samples"`
-
-		TruthMap formats.TruthMap `json:"truth_map"`
-	}
-	if err := call.Args(&args); err != nil {
-		return nil, err
-	}
+func compareSolvers(ctx context.Context, _ *Call, args compareSolversArgs) (any, error) {
 	if args.Config == nil {
 		args.Preset = cmp.Or(args.Preset, compare.Preset)
 	}

@@ -7,17 +7,9 @@ import (
 	"github.com/crfine/crfine"
 )
 
-func init() { Register("cutout", cutout) }
+func init() { Register("cutout", withParams(cutout)) }
 
-func cutout(ctx context.Context, call *Call) (any, error) {
-	var choice Choice
-	if err := call.Args(&choice); err != nil {
-		return nil, err
-	}
-	p, err := choice.Params()
-	if err != nil {
-		return nil, err
-	}
+func cutout(ctx context.Context, call *Call, _ Choice, p crfine.Params) (any, error) {
 	in, err := call.refineInput("scores")
 	if err != nil {
 		return nil, err

@@ -9,19 +9,17 @@ import (
 	"github.com/crfine/crfine/field"
 )
 
-func init() { Register("decide", decideLabels) }
+func init() { Register("decide", withArgs(decideLabels)) }
 
-func decideLabels(ctx context.Context, call *Call) (any, error) {
-	var args struct {
-		Metric     string   `json:"metric"`
-		MultiLabel bool     `json:"multilabel"`
-		Presence   *float64 `json:"presence"`
-		LabelAxis  string   `json:"label_axis"`
-		Threads    int      `json:"threads"`
-	}
-	if err := call.Args(&args); err != nil {
-		return nil, err
-	}
+type decideLabelsArgs struct {
+	Metric     string   `json:"metric"`
+	MultiLabel bool     `json:"multilabel"`
+	Presence   *float64 `json:"presence"`
+	LabelAxis  string   `json:"label_axis"`
+	Threads    int      `json:"threads"`
+}
+
+func decideLabels(ctx context.Context, call *Call, args decideLabelsArgs) (any, error) {
 	metric, err := decide.ParseMetric(args.Metric)
 	if err != nil {
 		return nil, err

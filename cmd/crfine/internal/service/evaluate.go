@@ -10,20 +10,18 @@ import (
 	"github.com/crfine/crfine/internal/formats"
 )
 
-func init() { Register("evaluate", evaluate) }
+func init() { Register("evaluate", withArgs(evaluate)) }
+
+type evaluateArgs struct {
+	Paths         [2]string        `json:"paths"`
+	Ignore        *int             `json:"ignore"`
+	BoundaryWidth int              `json:"boundary_width"`
+	TruthMap      formats.TruthMap `json:"truth_map"`
+	Multilabel    bool             `json:"multilabel"`
+}
 
 // evaluate is `crfine eval`. What that says on stderr comes back as notes.
-func evaluate(ctx context.Context, call *Call) (any, error) {
-	var args struct {
-		Paths         [2]string        `json:"paths"`
-		Ignore        *int             `json:"ignore"`
-		BoundaryWidth int              `json:"boundary_width"`
-		TruthMap      formats.TruthMap `json:"truth_map"`
-		Multilabel    bool             `json:"multilabel"`
-	}
-	if err := call.Args(&args); err != nil {
-		return nil, err
-	}
+func evaluate(ctx context.Context, _ *Call, args evaluateArgs) (any, error) {
 	if args.BoundaryWidth < 0 {
 		return nil, fmt.Errorf("boundary_width is %d; expected a number of pixels", args.BoundaryWidth)
 	}

@@ -15,8 +15,8 @@ import (
 )
 
 func init() {
-	Register("layer-forward", layerForward)
-	Register("layer-backward", layerBackward)
+	Register("layer-forward", withArgs(layerForward))
+	Register("layer-backward", withArgs(layerBackward))
 }
 
 type layerArgs struct {
@@ -29,11 +29,7 @@ type layerArgs struct {
 
 // layerForward takes "images" (B, C, grid…) and float32 "logits" (B, K, grid…)
 // to the log-probabilities "output".
-func layerForward(ctx context.Context, call *Call) (any, error) {
-	var args layerArgs
-	if err := call.Args(&args); err != nil {
-		return nil, err
-	}
+func layerForward(ctx context.Context, call *Call, args layerArgs) (any, error) {
 	run := func() (tapes, error) {
 		return forward(ctx, call, args, func(shape []int) []float32 { return Output[float32](call, "output", shape...) })
 	}
@@ -49,11 +45,7 @@ var errNoTapes = errors.New("the tapes are gone")
 
 // layerBackward takes "upstream" to the wanted gradients. If the tapes are gone
 // it asks for the inputs, and given those it records them again.
-func layerBackward(ctx context.Context, call *Call) (any, error) {
-	var args layerArgs
-	if err := call.Args(&args); err != nil {
-		return nil, err
-	}
+func layerBackward(ctx context.Context, call *Call, args layerArgs) (any, error) {
 	upstream, shape, err := Input[float32](call, "upstream")
 	if err != nil {
 		return nil, err

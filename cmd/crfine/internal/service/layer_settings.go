@@ -12,8 +12,8 @@ import (
 )
 
 func init() {
-	Register("layer-start", layerStart)
-	Register("layer-save", layerSave)
+	Register("layer-start", withArgs(layerStart))
+	Register("layer-save", withParams(layerSave))
 }
 
 type kernelStart struct {
@@ -22,16 +22,14 @@ type kernelStart struct {
 	Compatibility crfine.Compatibility `json:"compatibility"`
 }
 
+type layerStartArgs struct {
+	Choice
+	Classes int `json:"classes"`
+}
+
 // layerStart splits settings into the numbers that a layer may learn, and a
 // parameter file of the rest in which each kernel's weight is 1.
-func layerStart(_ context.Context, call *Call) (any, error) {
-	var args struct {
-		Choice
-		Classes int `json:"classes"`
-	}
-	if err := call.Args(&args); err != nil {
-		return nil, err
-	}
+func layerStart(_ context.Context, _ *Call, args layerStartArgs) (any, error) {
 	if args.Classes < 2 || args.Classes > field.MaxLabels {
 		return nil, fmt.Errorf("classes is %d; expected 2 to %d (for one channel of logits z, stack 0 and z)", args.Classes, field.MaxLabels)
 	}
@@ -61,19 +59,13 @@ func layerStart(_ context.Context, call *Call) (any, error) {
 	return map[string]any{"config": string(config), "solver": p.Solver, "kernels": kernels, "lambda": lambda, "steps": steps, "mix": layer.Mix}, err
 }
 
+type layerSaveArgs struct {
+	Choice
+	Path string `json:"path"`
+}
+
 // layerSave writes a layer's settings as a parameter file.
-func layerSave(_ context.Context, call *Call) (any, error) {
-	var args struct {
-		Choice
-		Path string `json:"path"`
-	}
-	if err := call.Args(&args); err != nil {
-		return nil, err
-	}
-	p, err := args.Params()
-	if err != nil {
-		return nil, err
-	}
+func layerSave(_ context.Context, _ *Call, args layerSaveArgs, p crfine.Params) (any, error) {
 	for _, k := range p.Kernels() {
 		// Equal weights are the Potts model, which is faster and suits any number of labels.
 		if c := *k.Compatibility; len(c) == 1 && slices.Min(c[0]) == slices.Max(c[0]) {

@@ -38,6 +38,17 @@ func (c Choice) Params() (crfine.Params, error) {
 	return p, p.Validate()
 }
 
+// withParams is [withArgs] for arguments with a Choice, and adds its settings.
+func withParams[A interface{ Params() (crfine.Params, error) }](handle func(context.Context, *Call, A, crfine.Params) (any, error)) Handler {
+	return withArgs(func(ctx context.Context, call *Call, args A) (any, error) {
+		p, err := args.Params()
+		if err != nil {
+			return nil, err
+		}
+		return handle(ctx, call, args, p)
+	})
+}
+
 func (c Choice) base() (crfine.Params, error) {
 	switch {
 	case c.Config == nil:
@@ -54,19 +65,11 @@ func (c Choice) base() (crfine.Params, error) {
 
 func init() {
 	Register("settings", func(context.Context, *Call) (any, error) { return settings.Of[crfine.Params](), nil })
-	Register("parameter-file", parameterFile)
+	Register("parameter-file", withParams(parameterFile))
 }
 
 // parameterFile returns a choice as the text of one parameter file.
-func parameterFile(_ context.Context, call *Call) (any, error) {
-	var choice Choice
-	if err := call.Args(&choice); err != nil {
-		return nil, err
-	}
-	p, err := choice.Params()
-	if err != nil {
-		return nil, err
-	}
+func parameterFile(_ context.Context, _ *Call, _ Choice, p crfine.Params) (any, error) {
 	text, err := p.TOML("")
 	return string(text), err
 }

@@ -8,17 +8,15 @@ import (
 	"github.com/crfine/crfine/internal/formats/graphfile"
 )
 
-func init() { Register("predict", predict) }
+func init() { Register("predict", withArgs(predict)) }
+
+type predictArgs struct {
+	graphfile.Settings
+	Path string `json:"path"`
+}
 
 // predict applies one predictor to the graph in a file, or in the call's arrays.
-func predict(ctx context.Context, call *Call) (any, error) {
-	var args struct {
-		graphfile.Settings
-		Path string `json:"path"`
-	}
-	if err := call.Args(&args); err != nil {
-		return nil, err
-	}
+func predict(ctx context.Context, call *Call, args predictArgs) (any, error) {
 	defer debug.SetMemoryLimit(debug.SetMemoryLimit(int64(args.Budget())))
 	file, err := graphOf(ctx, call, args.Path, &args.Settings)
 	if err != nil {

@@ -11,26 +11,20 @@ import (
 	"github.com/crfine/crfine/internal/input"
 )
 
-func init() { Register("refine", refine) }
+func init() { Register("refine", withParams(refine)) }
+
+type refineArgs struct {
+	Choice
+	Key  int
+	Want struct {
+		Energy, Trace, Bounds bool
+		// Probs is nil to have them unless they alone would need a channel for each of many ids.
+		Probs *bool
+	}
+}
 
 // refine keeps the image's kernels if it is given a key.
-func refine(ctx context.Context, call *Call) (any, error) {
-	var args struct {
-		Choice
-		Key  int
-		Want struct {
-			Energy, Trace, Bounds bool
-			// Probs is nil to have them unless they alone would need a channel for each of many ids.
-			Probs *bool
-		}
-	}
-	if err := call.Args(&args); err != nil {
-		return nil, err
-	}
-	p, err := args.Params()
-	if err != nil {
-		return nil, err
-	}
+func refine(ctx context.Context, call *Call, args refineArgs, p crfine.Params) (any, error) {
 	in, err := call.refineInput("scores")
 	if err != nil {
 		return nil, err

@@ -9,13 +9,9 @@ import (
 	"github.com/crfine/crfine/field"
 )
 
-func init() { Register("segment", segmentStrokes) }
+func init() { Register("segment", withArgs(segmentStrokes)) }
 
-func segmentStrokes(ctx context.Context, call *Call) (any, error) {
-	var options crfine.SegmentOptions
-	if err := call.Args(&options); err != nil {
-		return nil, err
-	}
+func segmentStrokes(ctx context.Context, call *Call, options crfine.SegmentOptions) (any, error) {
 	image, err := call.Array("image")
 	if err != nil {
 		return nil, err

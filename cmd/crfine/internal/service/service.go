@@ -30,6 +30,17 @@ var handlers = map[string]Handler{}
 // Register adds a call. It is meant for init functions.
 func Register(name string, handler Handler) { handlers[name] = handler }
 
+// withArgs decodes the call's arguments for a handler.
+func withArgs[A any](handle func(context.Context, *Call, A) (any, error)) Handler {
+	return func(ctx context.Context, call *Call) (any, error) {
+		var args A
+		if err := call.Args(&args); err != nil {
+			return nil, err
+		}
+		return handle(ctx, call, args)
+	}
+}
+
 // Conn is the link to Python.
 type Conn interface {
 	io.ReadWriter

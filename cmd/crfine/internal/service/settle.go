@@ -9,23 +9,17 @@ import (
 	"github.com/crfine/crfine/field"
 )
 
-func init() { Register("settle", settle) }
+func init() { Register("settle", withParams(settle)) }
+
+type settleArgs struct {
+	Choice
+	Items int
+	Files [][2]string
+}
 
 // settle finds how a batch is read. Item i is the arrays "image i", "scores i" and perhaps
 // "valid i", which stay in Python, or else a pair of files. The result is for the Dataset of later calls' Choice.
-func settle(ctx context.Context, call *Call) (any, error) {
-	var args struct {
-		Choice
-		Items int
-		Files [][2]string
-	}
-	if err := call.Args(&args); err != nil {
-		return nil, err
-	}
-	p, err := args.Params()
-	if err != nil {
-		return nil, err
-	}
+func settle(ctx context.Context, call *Call, args settleArgs, p crfine.Params) (any, error) {
 	if args.Files != nil {
 		return batch.SettleFiles(ctx, args.Files, p)
 	}

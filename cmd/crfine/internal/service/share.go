@@ -9,22 +9,16 @@ import (
 	"github.com/crfine/crfine/internal/schedule"
 )
 
-func init() { Register("share-out", shareOut) }
+func init() { Register("share-out", withParams(shareOut)) }
+
+type shareOutArgs struct {
+	Choice
+	Image, Scores []int
+	Items         int
+}
 
 // shareOut says how many items of two shapes to refine at once, and with how many threads each.
-func shareOut(_ context.Context, call *Call) (any, error) {
-	var args struct {
-		Choice
-		Image, Scores []int
-		Items         int
-	}
-	if err := call.Args(&args); err != nil {
-		return nil, err
-	}
-	p, err := args.Params()
-	if err != nil {
-		return nil, err
-	}
+func shareOut(_ context.Context, _ *Call, args shareOutArgs, p crfine.Params) (any, error) {
 	layout, err := p.Match(args.Image, args.Scores, nil)
 	if err != nil { // the values may yet tell, and each item reports its own fault
 		p.LabelAxis = "first"

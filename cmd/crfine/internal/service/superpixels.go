@@ -7,21 +7,15 @@ import (
 	"github.com/crfine/crfine/internal/formats/graphfile"
 )
 
-func init() { Register("superpixels", superpixelGraph) }
+func init() { Register("superpixels", withParams(superpixelGraph)) }
+
+type superpixelGraphArgs struct {
+	Choice
+	crfine.SuperpixelOptions
+}
 
 // superpixelGraph returns the arrays of a graph file.
-func superpixelGraph(ctx context.Context, call *Call) (any, error) {
-	var args struct {
-		Choice
-		crfine.SuperpixelOptions
-	}
-	if err := call.Args(&args); err != nil {
-		return nil, err
-	}
-	p, err := args.Params()
-	if err != nil {
-		return nil, err
-	}
+func superpixelGraph(ctx context.Context, call *Call, args superpixelGraphArgs, p crfine.Params) (any, error) {
 	in, err := call.refineInput("scores")
 	if err != nil {
 		return nil, err

@@ -13,12 +13,12 @@ import (
 // These calls refine an image that Python reads piece by piece. They keep no
 // state, so each may run on another machine.
 func init() {
-	Register("unflattened", unflattened)
+	Register("unflattened", withArgs(unflattened))
 	Register("inspect", inspect)
 	Register("refine-windows", refineWindows)
 	Register("tiles", tiles)
 	Register("tally-tile", tallyTile)
-	Register("merge-tallies", mergeTallies)
+	Register("merge-tallies", withArgs(mergeTallies))
 	Register("refine-tile", refineTile)
 }
 
@@ -29,15 +29,13 @@ const (
 	writeValues = 1 << 21
 )
 
+type unflattenedArgs struct {
+	Choice
+	Image, Scores []int
+}
+
 // unflattened returns the shape that flat scores need to be read by windows, and null for others.
-func unflattened(_ context.Context, call *Call) (any, error) {
-	var args struct {
-		Choice
-		Image, Scores []int
-	}
-	if err := call.Args(&args); err != nil {
-		return nil, err
-	}
+func unflattened(_ context.Context, _ *Call, args unflattenedArgs) (any, error) {
 	p, err := args.Params()
 	layout, _ := p.Match(args.Image, args.Scores, nil) // the values may yet settle what the shapes leave open
 	return layout.Unflattened, err
@@ -172,16 +170,14 @@ func tallyTile(ctx context.Context, call *Call) (any, error) {
 	return args.Plan.Tally(ctx, args.Tile, in)
 }
 
+type mergeTalliesArgs struct {
+	Plan    *crfine.Plan
+	Tallies []string
+	Threads int
+}
+
 // mergeTallies merges tallies in order. It returns their total, and the plan with the total's rule.
-func mergeTallies(_ context.Context, call *Call) (any, error) {
-	var args struct {
-		Plan    *crfine.Plan
-		Tallies []string
-		Threads int
-	}
-	if err := call.Args(&args); err != nil {
-		return nil, err
-	}
+func mergeTallies(_ context.Context, _ *Call, args mergeTalliesArgs) (any, error) {
 	total, err := args.Plan.Merge(args.Tallies...)
 	return map[string]any{"total": total, "plan": args.Plan}, err
 }

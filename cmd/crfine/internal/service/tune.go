@@ -12,31 +12,25 @@ import (
 	"github.com/crfine/crfine/learn"
 )
 
-func init() { Register("tune", tune) }
+func init() { Register("tune", withParams(tune)) }
+
+type tuneArgs struct {
+	Choice
+	Folders [3]string     `json:"folders"`
+	Output  string        `json:"output"`
+	Metric  learn.Scoring `json:"metric"`
+	Seconds float64       `json:"seconds"`
+	Folds   int           `json:"folds"`
+	Seed    uint64        `json:"seed"`
+	Fit     learn.Fit     `json:"fit"`
+	Loss    learn.Loss    `json:"loss"`
+	Keep    []string      `json:"keep"`
+
+	TruthMap formats.TruthMap `json:"truth_map"`
+}
 
 // tune searches for settings on three folders. The keywords of its Choice are held fixed.
-func tune(ctx context.Context, call *Call) (any, error) {
-	var args struct {
-		Choice
-		Folders [3]string     `json:"folders"`
-		Output  string        `json:"output"`
-		Metric  learn.Scoring `json:"metric"`
-		Seconds float64       `json:"seconds"`
-		Folds   int           `json:"folds"`
-		Seed    uint64        `json:"seed"`
-		Fit     learn.Fit     `json:"fit"`
-		Loss    learn.Loss    `json:"loss"`
-		Keep    []string      `json:"keep"`
-
-		TruthMap formats.TruthMap `json:"truth_map"`
-	}
-	if err := call.Args(&args); err != nil {
-		return nil, err
-	}
-	start, err := args.Params()
-	if err != nil {
-		return nil, err
-	}
+func tune(ctx context.Context, _ *Call, args tuneArgs, start crfine.Params) (any, error) {
 	data, err := batch.OpenDataset(ctx, formats.Reading{TruthMap: args.TruthMap}, args.Folders[:], start, os.Stderr)
 	if err != nil {
 		return nil, err
