@@ -1,4 +1,5 @@
-// Package adapt is the default preset: what it needs measured, and what it chooses from that.
+// Package adapt is the default preset: what it needs measured, what it chooses from
+// that, and how it weighs the scores.
 package adapt
 
 import (

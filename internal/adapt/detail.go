@@ -19,11 +19,11 @@ import (
 const (
 	// leastMass is what the pixels of a narrow region must add up to. Each counts
 	// by its lead, from 1 to mostMass, so a faint line passes, and so does a sure dot of two.
-	leastMass, mostMass float32 = 6, 4
+	leastMass, mostMass float32 = 4.5, 4
 	// noisyShare is the share of lone pixels at which a patch is nothing but noise.
 	noisyShare float32 = 0.05
 	// hold is the bonus for each logit of contrast. It outweighs the spatial kernel on a faint line.
-	hold float32 = 2
+	hold float32 = 1.5
 )
 
 const (
@@ -111,7 +111,8 @@ func (m *leaders) quietness(origin []int) func(pixel int) float32 {
 		same := func(offset int) bool {
 			return uint(i+offset) < uint(len(m.labels)) && m.labels[i+offset] == m.labels[i]
 		}
-		if !same(1) && !same(width) && !same(-width) && !(same(width+1) && same(-width-1)) && !(same(width-1) && same(1-width)) && m.labels[i] != noData {
+		joined := same(1) || same(width) || same(-width) || same(width+1) && same(-width-1) || same(width-1) && same(1-width)
+		if !joined && m.labels[i] != noData {
 			lone[patch(i)]++
 		}
 	}
