@@ -132,7 +132,7 @@ func (p *Params) Kernels() []Kernel {
 	if p.Strength == 0 {
 		return nil
 	}
-	return p.KernelParams.active()
+	return p.active()
 }
 
 // normalizations is in the order of the constants of package dense.

@@ -83,7 +83,7 @@ func (p Params) Fixed() Params { return p.suited(adapt.Photo) }
 
 // suited returns p with the default's choice for an input in place of each [Auto].
 func (p Params) suited(input adapt.Traits) Params {
-	input.Bare = len(p.KernelParams.active()) == 0
+	input.Bare = len(p.active()) == 0
 	chosen := adapt.Settings(input)
 	maps.DeleteFunc(chosen, func(name string, _ any) bool { return !isAuto(table.Get(p, name)) })
 	_ = table.Set(&p, chosen) // the names and types are the default's own

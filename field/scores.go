@@ -179,9 +179,6 @@ func (s *Scores) pin(block, pins []float32) {
 	}
 }
 
-// Unlabelled reports whether pixel i is unknown in hard labels on the image's grid.
-func (s *Scores) Unlabelled(i int) bool { return s.hard != nil && s.hard[i] < 0 }
-
 // HardLabels returns each pixel's label number, or -1, and its lead over the others.
 // The scores must be [Meaning.Hard], and on their own grid.
 func (s *Scores) HardLabels() (labels []float32, lead float64) {

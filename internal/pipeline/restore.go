@@ -80,9 +80,10 @@ func (c *CRF) restoreIDs(m field.Meaning, labels []field.Label) {
 	if m.IDs == nil {
 		return
 	}
-	keepUnknown := valid != nil && m.Unknown >= 0 && m.Unknown <= math.MaxUint16
+	hard, _ := c.Scores.HardLabels()
+	keepUnknown := valid != nil && hard != nil && m.Unknown >= 0 && m.Unknown <= math.MaxUint16
 	for i, label := range labels {
-		if labels[i] = m.IDs[label]; keepUnknown && !valid[i] && c.Scores.Unlabelled(i) && !c.pinned(i) {
+		if labels[i] = m.IDs[label]; keepUnknown && !valid[i] && hard[i] < 0 && !c.pinned(i) {
 			labels[i] = field.Label(m.Unknown)
 		}
 	}

@@ -75,17 +75,17 @@ func (m Mask) Encode(w io.Writer, ids io.Reader) error {
 
 func (m Mask) write(w io.Writer, regions map[field.Label]*region) error {
 	out := bufio.NewWriter(w) // it keeps the first error
-	out.WriteString("[")
+	fmt.Fprint(out, "[")
 	for i, label := range slices.Sorted(maps.Keys(regions)) {
 		r := regions[label]
 		counts, _ := json.Marshal(r.finish(m.Height * m.Width)) // any string can be
 		if i > 0 {
-			out.WriteString(",")
+			fmt.Fprint(out, ",")
 		}
 		fmt.Fprintf(out, "\n"+`{"category_id": %d, "area": %d, "bbox": [%d, %d, %d, %d], "segmentation": {"size": [%d, %d], "counts": %s}}`,
 			label, r.area, r.box.Min.X, r.box.Min.Y, r.box.Dx(), r.box.Dy(), m.Height, m.Width, counts)
 	}
-	out.WriteString("\n]\n")
+	fmt.Fprint(out, "\n]\n")
 	return out.Flush()
 }
 

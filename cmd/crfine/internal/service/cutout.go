@@ -10,7 +10,7 @@ import (
 func init() { Register("cutout", withParams(cutout)) }
 
 func cutout(ctx context.Context, call *Call, _ Choice, p crfine.Params) (any, error) {
-	in, err := call.refineInput("scores")
+	in, err := call.refineInput()
 	if err != nil {
 		return nil, err
 	}

@@ -17,7 +17,7 @@ type predictArgs struct {
 
 // predict applies one predictor to the graph in a file, or in the call's arrays.
 func predict(ctx context.Context, call *Call, args predictArgs) (any, error) {
-	defer debug.SetMemoryLimit(debug.SetMemoryLimit(int64(args.Budget())))
+	defer debug.SetMemoryLimit(debug.SetMemoryLimit(args.Budget()))
 	file, err := graphOf(ctx, call, args.Path, &args.Settings)
 	if err != nil {
 		return nil, err

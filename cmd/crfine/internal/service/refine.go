@@ -25,7 +25,7 @@ type refineArgs struct {
 
 // refine keeps the image's kernels if it is given a key.
 func refine(ctx context.Context, call *Call, args refineArgs, p crfine.Params) (any, error) {
-	in, err := call.refineInput("scores")
+	in, err := call.refineInput()
 	if err != nil {
 		return nil, err
 	}
@@ -58,12 +58,12 @@ func refine(ctx context.Context, call *Call, args refineArgs, p crfine.Params) (
 	}, nil
 }
 
-// refineInput returns "image" and the named scores, with "pins" and "valid" if they came.
-func (c *Call) refineInput(scores string) (in crfine.Input, err error) {
+// refineInput returns "image" and "scores", with "pins" and "valid" if they came.
+func (c *Call) refineInput() (in crfine.Input, err error) {
 	if in.Image, err = c.Array("image"); err != nil {
 		return in, err
 	}
-	if in.Scores, err = c.Array(scores); err != nil {
+	if in.Scores, err = c.Array("scores"); err != nil {
 		return in, err
 	}
 	if in.Pins, err = c.optional("pins"); err != nil {

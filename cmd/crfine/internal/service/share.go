@@ -22,9 +22,10 @@ func shareOut(_ context.Context, _ *Call, args shareOutArgs, p crfine.Params) (a
 	layout, err := p.Match(args.Image, args.Scores, nil)
 	if err != nil { // the values may yet tell, and each item reports its own fault
 		p.LabelAxis = "first"
-		if layout, err = p.Match(args.Image, args.Scores, nil); err != nil {
-			return []int{1, runtime.GOMAXPROCS(0)}, nil
-		}
+		layout, _ = p.Match(args.Image, args.Scores, nil)
+	}
+	if layout.Grid == nil {
+		return []int{1, runtime.GOMAXPROCS(0)}, nil
 	}
 	rough := crfine.Plan{Reading: field.Reading{Layout: layout, Meaning: field.Meaning{Labels: max(2, layout.Channels)}}, Params: p.Fixed()}
 	rough.Scaling.Low = make([]float64, layout.Bands)

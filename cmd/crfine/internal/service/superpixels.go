@@ -16,7 +16,7 @@ type superpixelGraphArgs struct {
 
 // superpixelGraph returns the arrays of a graph file.
 func superpixelGraph(ctx context.Context, call *Call, args superpixelGraphArgs, p crfine.Params) (any, error) {
-	in, err := call.refineInput("scores")
+	in, err := call.refineInput()
 	if err != nil {
 		return nil, err
 	}

@@ -202,5 +202,5 @@ func (c *Call) argsAndInput(args any) (crfine.Input, error) {
 	if err := c.Args(args); err != nil {
 		return crfine.Input{}, err
 	}
-	return c.refineInput("scores")
+	return c.refineInput()
 }
