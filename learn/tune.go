@@ -198,7 +198,7 @@ func (t *tuner) run(ctx context.Context) (*Tuned, error) {
 	if err != nil {
 		return nil, err
 	}
-	if result.Baseline = 100 * t.Scoring.of(baseline); math.IsNaN(result.Baseline) {
+	if result.Baseline = 100 * t.Scoring.Of(baseline); math.IsNaN(result.Baseline) {
 		return nil, fmt.Errorf("the truth has no pixel that counts towards %s", t.Scoring)
 	}
 	searched, fitted := make([]metric.Counts, len(t.images)), make([]metric.Counts, len(t.images))
@@ -219,7 +219,7 @@ func (t *tuner) run(ctx context.Context) (*Tuned, error) {
 	result.Params = final.searched
 	heldOut := searched
 	if t.Fit != FitNothing {
-		result.WithoutFit, result.WithFit = new(100*t.Scoring.of(searched)), new(100*t.Scoring.of(fitted))
+		result.WithoutFit, result.WithFit = new(100*t.Scoring.Of(searched)), new(100*t.Scoring.Of(fitted))
 		if *result.WithFit > *result.WithoutFit {
 			result.Params, heldOut = final.fitted, fitted
 		}
@@ -229,20 +229,20 @@ func (t *tuner) run(ctx context.Context) (*Tuned, error) {
 		return nil, err
 	}
 	// On few images a search can do more harm than good.
-	if result.Start = 100 * t.Scoring.of(start); t.Scoring.of(heldOut) < t.Scoring.of(start) {
+	if result.Start = 100 * t.Scoring.Of(start); t.Scoring.Of(heldOut) < t.Scoring.Of(start) {
 		result.Params, result.KeptStart, heldOut = t.start, true, start
 	}
 	gain := t.Scoring.compare(heldOut, baseline)
 	if !gain.clear() {
 		result.Params, result.KeptStart = withoutCRF(t.start), false
 	}
-	result.CrossValidated, result.StandardError = 100*t.Scoring.of(heldOut), 100*gain.standardError
+	result.CrossValidated, result.StandardError = 100*t.Scoring.Of(heldOut), 100*gain.standardError
 	return result, t.conclude(ctx, result)
 }
 
 func (t *tuner) conclude(ctx context.Context, r *Tuned) error {
 	final, err := t.counts(ctx, r.Params, t.images)
-	r.InSample = 100 * t.Scoring.of(final)
+	r.InSample = 100 * t.Scoring.Of(final)
 	r.UsesCRF, r.OutOfTime, r.Trials, r.Refinements = usesCRF(r.Params), t.outOfTime, len(t.results), t.runs
 	// What the tuning was allowed is no concern of later runs.
 	r.Params.ResourceParams = crfine.ResourceParams{}

@@ -89,7 +89,7 @@ func scoreOfFile(t *testing.T, tuned *Tuned, examples []Example) float64 {
 		counts, _ := metric.Count(result.Labels, e.Truth, metric.Void)
 		all = append(all, counts)
 	}
-	return 100 * tuned.Scoring.of(all)
+	return 100 * tuned.Scoring.Of(all)
 }
 
 func TestTuneFindsSettingsThatCarryOver(t *testing.T) {

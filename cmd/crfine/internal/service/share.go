@@ -22,13 +22,13 @@ func shareOut(_ context.Context, _ *Call, args shareOutArgs, p crfine.Params) (a
 	layout, err := p.Match(args.Image, args.Scores, nil)
 	if err != nil { // the values may yet tell, and each item reports its own fault
 		p.LabelAxis = "first"
-		layout, _ = p.Match(args.Image, args.Scores, nil)
+		layout, err = p.Match(args.Image, args.Scores, nil)
 	}
-	if layout.Grid == nil {
-		return []int{1, runtime.GOMAXPROCS(0)}, nil
+	workers := 1
+	if err == nil {
+		rough := crfine.Plan{Reading: field.Reading{Layout: layout, Meaning: field.Meaning{Labels: max(2, layout.Channels)}}, Params: p.Fixed()}
+		rough.Scaling.Low = make([]float64, layout.Bands)
+		workers = schedule.AtOnce(0, int64(p.Budget()), args.Items, int64(rough.Memory(crfine.Outputs{Probs: true})))
 	}
-	rough := crfine.Plan{Reading: field.Reading{Layout: layout, Meaning: field.Meaning{Labels: max(2, layout.Channels)}}, Params: p.Fixed()}
-	rough.Scaling.Low = make([]float64, layout.Bands)
-	workers := schedule.AtOnce(0, int64(p.Budget()), args.Items, int64(rough.Memory(crfine.Outputs{Probs: true})))
 	return []int{workers, runtime.GOMAXPROCS(0) / workers}, nil
 }
