@@ -192,7 +192,7 @@ func (m *leaders) findDetail(ctx context.Context, origin []int, width int, stren
 				if length <= edgeWidth {
 					add(i, stride, length)
 				}
-			case length > width:
+			case length > width, m.labels[i] == noData:
 			// A doubtful label between two others is a seam, and not an object.
 			case penalties[m.labels[i]] == 0 || m.labels[i-stride] == m.labels[i+length*stride]:
 				add(i, stride, length)
