@@ -85,6 +85,10 @@ func (p Params) Fixed() Params { return p.suited(adapt.Photo) }
 func (p Params) suited(input adapt.Traits) Params {
 	input.Bare = len(p.active()) == 0
 	chosen := adapt.Settings(input)
+	if given := p.BilateralSigma; len(given) > 0 && !isAuto(given) {
+		// Whoever narrows that kernel, as for smaller tiles, wants nothing to reach further.
+		chosen["evidence_sigma"] = given
+	}
 	maps.DeleteFunc(chosen, func(name string, _ any) bool { return !isAuto(table.Get(p, name)) })
 	_ = table.Set(&p, chosen) // the names and types are the default's own
 	return p
