@@ -42,6 +42,8 @@ const (
 const (
 	// A sure pixel is one whose lead passes that of sureShare of leadPixels.
 	sureShare, leadPixels = 0.9, 1 << 12
+	// Only a rival of probability 0 trails by roundedLead. In 8 bits, one does from byteLead on.
+	roundedLead, byteLead = 21, 6.2
 )
 
 // Stats holds, for each label, the sum and the peak of its probability
@@ -80,7 +82,8 @@ func Measure(ctx context.Context, v input.View, o field.Options, sharpness, thin
 		energies = blockwise.Select(energies, valid)
 	}
 	if s.Gain = 1; sharpness > 0 && v.Meaning.Labels > 1 {
-		lead, lone := survey(energies)
+		leads, lone := survey(energies)
+		lead := sureLead(leads, v.Meaning.Kind, o.Temperature)
 		gain := min(max(sharpness/(o.Temperature*lead), 1), float64(mostGain))
 		if v.Meaning.Kind == field.Labels {
 			gain = min(sharpness, float64(hardLabelLead)) / hardLead(v.Meaning.Labels)
@@ -104,9 +107,21 @@ func Measure(ctx context.Context, v input.View, o field.Options, sharpness, thin
 	return s, err
 }
 
-// survey returns by how much the likeliest label leads at the surer pixels, and the
+// sureLead returns the lead of the surer pixels, given the sorted leads of some.
+func sureLead(leads []float32, kind field.Kind, temperature float64) float64 {
+	rank := int(sureShare * float64(len(leads)))
+	// Probabilities of 8 bits round a weak rival to 0, which hides the lead. It is
+	// then taken to go on rising with the rank, as it has until there.
+	known, _ := slices.BinarySearch(leads, float32(roundedLead/temperature))
+	if kind == field.Probs && known <= rank {
+		return max(float64(leads[known-1]), byteLead/temperature) * float64(rank) / float64(known)
+	}
+	return float64(leads[rank])
+}
+
+// survey returns by how much the likeliest label leads at some pixels, sorted and from 0, and the
 // share of pixels whose label is neither that of the one before nor that of the next.
-func survey(energies field.Source) (sureLead, lone float64) {
+func survey(energies field.Source) (leads []float32, lone float64) {
 	pixels, labels := energies.Size()
 	blocks, leads := field.Blocks(pixels), []float32{0}
 	scratch, count := make([]float32, labels*field.BlockSize), min(blocks, 64)
@@ -127,7 +142,7 @@ func survey(energies field.Source) (sureLead, lone float64) {
 		}
 	}
 	slices.Sort(leads)
-	return float64(leads[int(sureShare*float64(len(leads)))]), lone / float64(max(1, min(pixels, count*field.BlockSize)))
+	return leads, lone / float64(max(1, min(pixels, count*field.BlockSize)))
 }
 
 func (s *Stats) count(ctx context.Context, energies field.Source, threads int) error {
