@@ -18,6 +18,7 @@ const (
 	tolerance      = 1e-3
 	faintTolerance = 0.1
 	faintest       = 0.015 // the most that the faint labels' peaks may add up to
+	mildStrength   = 7     // kernels that are stronger magnify an error, and so are allowed less
 )
 
 // cachedVertices is about how many stay in cache, where pairs are no faster than quads.
@@ -81,7 +82,7 @@ func (m *Model) newOperator(options field.OperatorOptions) *operator {
 		if potts, factors := m.asPotts(); potts != nil {
 			m, o.Model, o.factors = potts, potts, factors
 		}
-		o.faint = float32(min(faintest, faintTolerance/m.strength()))
+		o.faint = float32(min(faintest, faintTolerance/m.strength()/max(1, m.strength()/mildStrength)))
 		o.floor = min(float32(tolerance/max(1, m.strength())), o.faint/float32(m.labels))
 	}
 	for _, term := range m.terms {
