@@ -25,7 +25,7 @@ MOVE = """name => new Promise(resolve => {
         observer.disconnect();
         resolve((performance.now() - start) / 1000);
     }).observe(stage, { attributeFilter: ["aria-busy"] });
-    slider.stepUp();
+    slider.stepUp(slider.toggleAttribute("data-raised") ? 1 : -1);
     slider.dispatchEvent(new Event("input"));
 })"""
 SLIDERS = ("strength", "bilateral_sigma")
