@@ -129,7 +129,7 @@ def growth(data: Data) -> None:
 
     def least(image: NDArray[Any], logits: NDArray[Any]) -> Cost:
         save(data, image, logits)
-        return min(refine(data, "--preset", "deeplab")[0] for _ in range(3))
+        return min(refine(data, "--preset=deeplab", "--kind=logits")[0] for _ in range(3))
 
     times, peaks = [], []
     for image, coarse in cells(data, 5):
