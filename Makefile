@@ -1,6 +1,8 @@
 # Needs Go and Python 3.10 or later. Other tools are installed in .tools and .venv.
 GOLANGCI_VERSION := v2.12.2
 GOLANGCI := $(CURDIR)/.tools/$(GOLANGCI_VERSION)/golangci-lint
+# A cache shared between checkouts replays the findings of one in another, without its nolint comments.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/cache
 VENV := .venv/installed
 BIN := .venv/bin
 # The packages that the assembly serves directly.
