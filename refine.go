@@ -14,6 +14,7 @@ import (
 	"github.com/crfine/crfine/internal/iou"
 	"github.com/crfine/crfine/internal/matte"
 	"github.com/crfine/crfine/internal/pipeline"
+	"github.com/crfine/crfine/solver"
 )
 
 // Input is an image and its scores, in any type and axis order that package
@@ -199,7 +200,7 @@ func (t tiler) solveChannels(ctx context.Context, core field.Window, owner *pipe
 	}
 	defer image.Release()
 	for first := 0; first < len(t.Channels) && err == nil; first += mostInLockstep {
-		err = dense.Lockstep(ctx, min(mostInLockstep, len(t.Channels)-first), func(i int, join dense.Join) error {
+		err = dense.Lockstep(ctx, min(mostInLockstep, len(t.Channels)-first), func(i int, join func(*dense.Model) solver.Model) error {
 			k := first + i
 			alone := t.channel(k)
 			problem, err := alone.problemOn(ctx, image, alone.input.Crop(padded), t.job, owner)

@@ -176,7 +176,6 @@ func TestParameterFilesMayBeUTF16OrHaveLatinCommentsOrNoBreakSpaces(t *testing.T
 func TestChoicesAreThePackagesOwnNames(t *testing.T) {
 	for name, known := range map[string]any{
 		"solver":        solver.Methods(),
-		"step_rule":     append(solver.StepRules(), autoStepRule),
 		"predictor":     append(decide.Predictors(), noPredictor),
 		"normalization": normalizations,
 	} {
@@ -185,5 +184,10 @@ func TestChoicesAreThePackagesOwnNames(t *testing.T) {
 		if got := slices.Sorted(slices.Values(table[i].Choices)); !slices.Equal(got, want) {
 			t.Errorf("%s offers %v; expected %v", name, got, want)
 		}
+	}
+	// The solver lists its step rules when it refuses one.
+	rules := table[slices.IndexFunc(table, func(s settings.Setting) bool { return s.Name == "step_rule" })].Choices
+	if err := (solver.Options{StepRule: "?"}).Validate(); rules[0] != autoStepRule || !strings.HasSuffix(fmt.Sprint(err), fmt.Sprint(rules[1:])) {
+		t.Errorf("step_rule offers %v, and the solver says: %v", rules, err)
 	}
 }

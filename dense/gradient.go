@@ -65,7 +65,7 @@ func (g *Gradient) Transposed(threads int, scale float64, x func(block int) []fl
 	o := &gradientOperator{operator: m.newOperator(field.OperatorOptions{Threads: threads, Transpose: true}), gradient: g, scale: scale}
 	o.floor = faint
 	for _, sums := range g.sums {
-		o.shares = append(o.shares, pool.Get[float32](len(sums)*field.Blocks(m.pixels)))
+		o.shares = append(o.shares, pool.Get[float32](len(sums)*vec.Blocks(m.pixels)))
 	}
 	o.observe = func(_, block, term int, filtered []float32) {
 		size := len(g.sums[term])

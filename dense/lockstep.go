@@ -14,10 +14,11 @@ import (
 
 // Lockstep calls solve for each of so many problems of two labels. They take turns,
 // and the models that they join share their sweeps if they have the same kernels.
+// Each problem gives its solver the model that join returns.
 //
 // A lattice filters four channels for the price of one, and a problem of two labels
 // needs only one: the other's product is the kernel's row sums less that.
-func Lockstep(ctx context.Context, problems int, solve func(i int, join Join) error) error {
+func Lockstep(ctx context.Context, problems int, solve func(i int, join func(*Model) solverModel) error) error {
 	var failure error
 	resumes := make([]func() (*member, bool), problems)
 	for i := range resumes {
@@ -48,10 +49,6 @@ func Lockstep(ctx context.Context, problems int, solve func(i int, join Join) er
 		}
 	}
 }
-
-// Join returns a model for a solver, whose products are taken with those of the
-// other problems in a [Lockstep].
-type Join func(*Model) solverModel
 
 // seat is one problem's place in a lockstep.
 type seat struct {
@@ -101,7 +98,7 @@ type member struct {
 	sent, sending bool
 }
 
-func (m *member) Workers() int { return parallel.Workers(m.threads, field.Blocks(m.pixels)) }
+func (m *member) Workers() int { return parallel.Workers(m.threads, vec.Blocks(m.pixels)) }
 
 func (m *member) Sweep(_ context.Context, visit field.Visit) error {
 	if m.visit = visit; !m.seat.wait(m) {
@@ -165,7 +162,7 @@ func (t *team) sweep(ctx context.Context) error {
 			return err
 		}
 		t.operator = model.Operator(field.OperatorOptions{Threads: first.threads})
-		t.sums, t.scratch = pool.Get[float32](field.Blocks(first.pixels)*field.BlockSize), pool.Get[float32](t.operator.Workers()*size)
+		t.sums, t.scratch = pool.Get[float32](vec.Blocks(first.pixels)*field.BlockSize), pool.Get[float32](t.operator.Workers()*size)
 	}
 	err := t.operator.Sweep(ctx, func(worker, block int, products []float32) []float32 {
 		scratch := t.scratch[worker*size:][:size]

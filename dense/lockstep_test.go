@@ -17,7 +17,7 @@ func TestLockstepSharesOneOperator(t *testing.T) {
 		t.Fatal(err)
 	}
 	random, teams := rand.New(rand.NewPCG(1, 1)), map[*team]bool{}
-	err = Lockstep(t.Context(), 8, func(i int, join Join) error {
+	err = Lockstep(t.Context(), 8, func(i int, join func(*Model) solverModel) error {
 		model, _ := NewModel(grid.Pixels(), 2, Term{kernel, Diagonal([]float64{-1, -float64(i)})})
 		operator := join(model).Operator(field.OperatorOptions{SumsToOne: true})
 		defer operator.Close()
@@ -56,7 +56,7 @@ func TestLockstepSharesOneOperator(t *testing.T) {
 	}
 
 	failure := errors.New("failure")
-	err = Lockstep(t.Context(), 3, func(i int, join Join) error {
+	err = Lockstep(t.Context(), 3, func(i int, join func(*Model) solverModel) error {
 		if i == 2 {
 			return failure
 		}

@@ -165,7 +165,7 @@ func (m *Model) Energy(ctx context.Context, unary, x field.Source, threads int) 
 	if err := check.Source("unary", unary, m.pixels, m.labels); err != nil {
 		return 0, err
 	}
-	shares := make([]float32, field.Blocks(m.pixels))
+	shares := make([]float32, vec.Blocks(m.pixels))
 	err := m.eachProduct(ctx, x, field.OperatorOptions{Threads: threads}, func(block int, product, scratch []float32) {
 		unary.ReadBlock(scratch, block)
 		// A forbidden label that is not taken costs nothing, where 0·∞ would be NaN.

@@ -73,7 +73,7 @@ var zeros [field.BlockSize]float32
 func (m *Model) Operator(options field.OperatorOptions) field.Operator { return m.newOperator(options) }
 
 func (m *Model) newOperator(options field.OperatorOptions) *operator {
-	stripes := lattice.Stripes(field.Blocks(m.pixels))
+	stripes := lattice.Stripes(vec.Blocks(m.pixels))
 	o := &operator{
 		Model: m, threads: parallel.Workers(options.Threads, stripes), splatted: fullLayout(m.labels),
 		usage: make([]usage, stripes),
@@ -121,7 +121,7 @@ func (o *operator) Sweep(ctx context.Context, visit field.Visit) error {
 	o.settling = nil
 	return o.sweep(ctx, func(worker, stripe int) {
 		w := o.workers[worker]
-		w.cells = lattice.StripeCells(w.cells[:0], stripe, field.Blocks(o.pixels))
+		w.cells = lattice.StripeCells(w.cells[:0], stripe, vec.Blocks(o.pixels))
 		for cells := w.cells; len(cells) > 0; cells = cells[vec.CellsPerRow:] {
 			if next := visit(worker, blockOf(cells[0]), o.slice(worker, stripe, cells)); next != nil {
 				o.splat(worker, stripe, cells, next)
@@ -134,7 +134,7 @@ func blockOf(cell uint32) int { return int(cell / vec.CellsPerRow) }
 
 // sweep runs a pass over each stripe, and filters what those have splatted.
 func (o *operator) sweep(ctx context.Context, pass func(worker, stripe int)) error {
-	blocks := field.Blocks(o.pixels)
+	blocks := vec.Blocks(o.pixels)
 	if o.factors != nil && o.sliced != nil && o.totals == nil {
 		o.totals = pool.Get[float32](blocks * field.BlockSize)
 	}
@@ -251,7 +251,7 @@ func (o *operator) splat(worker, stripe int, cells []uint32, values []float32) {
 		// Whatever is in the padding would keep labels alive.
 		copy(w.filtered, values)
 		values = w.filtered
-		field.ClearPadding(values, pixels)
+		vec.ClearPadding(values, pixels)
 	}
 	usage.sample(values)
 	for p := range o.splatted.panels() {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/crfine/crfine/dense"
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/engine/vec"
 	"github.com/crfine/crfine/solver"
 )
 
@@ -39,7 +40,7 @@ func sweepAll(t testing.TB, model *dense.Model, options field.OperatorOptions, v
 			}
 			next := scratch.Plane(worker)
 			x.ReadBlock(next, block)
-			start, end := field.BlockRange(block, pixels)
+			start, end := vec.BlockRange(block, pixels)
 			for row := range slices.Chunk(next, field.BlockSize) {
 				for j := end - start; j < len(row); j++ {
 					row[j] = 1e9 // padding may hold anything finite

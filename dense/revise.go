@@ -95,7 +95,7 @@ func (o *operator) wake(worker, stripe int) []uint32 {
 	if w.cells = w.cells[:0]; w.resting == nil {
 		w.resting = make([][]uint32, o.labels)
 	}
-	start, end := lattice.StripeBlocks(stripe, field.Blocks(o.pixels))
+	start, end := lattice.StripeBlocks(stripe, vec.Blocks(o.pixels))
 	for cell := start * vec.CellsPerRow; cell < min(end*vec.CellsPerRow, len(s.cells)); cell++ {
 		c := &s.cells[cell]
 		if c.spare -= s.allowance[stripe]; !(c.spare > 0) {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/crfine/crfine/dense"
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/engine/vec"
 	"github.com/crfine/crfine/solver"
 )
 
@@ -74,7 +75,7 @@ func TestSettledPixelsAreNotVisited(t *testing.T) {
 	}
 	model, counted := photoModel(t, image, 2, 0, dense.Potts(3), dense.Potts(4)), &countedReads{Source: unary}
 	must(solver.Solve(t.Context(), model, counted, solver.Options{Iterations: iterations}))
-	if sweeps := counted.reads.Load() / int64(field.Blocks(wideShape.Pixels())); sweeps > iterations/2 {
+	if sweeps := counted.reads.Load() / int64(vec.Blocks(wideShape.Pixels())); sweeps > iterations/2 {
 		t.Errorf("%d iterations read the energies %d times over", iterations, sweeps)
 	}
 }

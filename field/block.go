@@ -8,21 +8,6 @@ import "github.com/crfine/crfine/internal/engine/vec"
 // block[k*BlockSize+j]. The last block of a grid is padded with zeros.
 const BlockSize = vec.Lanes
 
-// Blocks returns the number of blocks that cover so many pixels.
-func Blocks(pixels int) int { return (pixels + BlockSize - 1) / BlockSize }
-
-// BlockRange returns the pixels [start, end) of a block, without its padding.
-func BlockRange(block, pixels int) (start, end int) {
-	return block * BlockSize, min((block+1)*BlockSize, pixels)
-}
-
-// ClearPadding zeroes all but the first pixels of each row of a block.
-func ClearPadding(block []float32, pixels int) {
-	for row := 0; row < len(block) && pixels < BlockSize; row += BlockSize {
-		clear(block[row+pixels : row+BlockSize])
-	}
-}
-
 // Source yields values block by block, so that they need never exist whole.
 type Source interface {
 	// Size returns the number of pixels and of channels.
@@ -35,7 +20,7 @@ type Source interface {
 // ReadBlock implements [Source].
 func (f *Field) ReadBlock(dst []float32, block int) {
 	n := f.Shape.Pixels()
-	start, end := BlockRange(block, n)
+	start, end := vec.BlockRange(block, n)
 	for k := range f.Channels {
 		row := dst[k*BlockSize : (k+1)*BlockSize]
 		f.prefetch(k*n + end)
@@ -46,7 +31,7 @@ func (f *Field) ReadBlock(dst []float32, block int) {
 // WriteBlock is the inverse of ReadBlock.
 func (f *Field) WriteBlock(src []float32, block int) {
 	n := f.Shape.Pixels()
-	start, end := BlockRange(block, n)
+	start, end := vec.BlockRange(block, n)
 	for k := range f.Channels {
 		f.prefetch(k*n + end)
 		copy(f.Data[k*n+start:k*n+end], src[k*BlockSize:])

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/crfine/crfine/internal/engine/pool"
+	"github.com/crfine/crfine/internal/engine/vec"
 )
 
 // enlarged is a [Source] that interpolates a field of cells.
@@ -29,7 +30,7 @@ func (e enlarged) Size() (pixels, channels int) { return e.pixels, e.wide.Channe
 
 // ReadBlock implements [Source].
 func (e enlarged) ReadBlock(dst []float32, block int) {
-	start, end := BlockRange(block, e.pixels)
+	start, end := vec.BlockRange(block, e.pixels)
 	e.read(dst, start, end, 1)
-	ClearPadding(dst, end-start)
+	vec.ClearPadding(dst, end-start)
 }

@@ -7,6 +7,8 @@ import (
 	"math/rand/v2"
 	"strings"
 	"testing"
+
+	"github.com/crfine/crfine/internal/engine/vec"
 )
 
 func randomField(seed uint64, shape Shape, channels int, low, high float32) *Field {
@@ -45,7 +47,7 @@ func collect(t *testing.T, source Source, shape Shape) *Field {
 	t.Helper()
 	n, channels := source.Size()
 	f, block := New(shape, channels), make([]float32, channels*BlockSize)
-	for b := range Blocks(n) {
+	for b := range vec.Blocks(n) {
 		for i := range block {
 			block[i] = float32(math.NaN())
 		}

@@ -82,7 +82,7 @@ func (s *Scores) readIndependent(block []float32, start, end int) {
 		s.read(channels, start, end, s.coldness)
 		vec.Affine(background, 0, zeroRow[:], -s.coldness*float32(level))
 	}
-	ClearPadding(block, end-start)
+	vec.ClearPadding(block, end-start)
 }
 
 var zeroRow [BlockSize]float32

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
+
+	"github.com/crfine/crfine/internal/engine/vec"
 )
 
 // This file asks an image whether its scores were padded or cropped, and not stretched.
@@ -264,9 +266,9 @@ func (v Part) glimpse(ctx context.Context) (g *glimpse, err error) {
 	defer scores.Release()
 	g.labels, g.labelShape = make([]int, scores.Shape.Pixels()), scores.Shape
 	block := make([]float32, scores.Labels*BlockSize)
-	for b := range Blocks(len(g.labels)) {
+	for b := range vec.Blocks(len(g.labels)) {
 		scores.ReadBlock(block, b)
-		start, end := BlockRange(b, len(g.labels))
+		start, end := vec.BlockRange(b, len(g.labels))
 		for k := 1; k < scores.Labels; k++ {
 			for j, energy := range block[k*BlockSize:][:end-start] {
 				if energy < block[j] {

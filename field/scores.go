@@ -108,7 +108,7 @@ func (s *Scores) Size() (pixels, channels int) { return s.Shape.Pixels(), s.Labe
 
 // ReadBlock implements [Source].
 func (s *Scores) ReadBlock(dst []float32, block int) {
-	start, end := BlockRange(block, s.Shape.Pixels())
+	start, end := vec.BlockRange(block, s.Shape.Pixels())
 	dst = dst[:s.Labels*BlockSize]
 	if end-start < BlockSize {
 		clear(dst)
@@ -164,7 +164,7 @@ func (s *Scores) toEnergies(block []float32, pixels int) {
 	vec.Clamp(block, block, minProb, Impossible)
 	vec.Log(block, block)
 	vec.Scale(block, -s.coldness, block)
-	ClearPadding(block, pixels)
+	vec.ClearPadding(block, pixels)
 }
 
 func (s *Scores) pin(block, pins []float32) {
@@ -194,8 +194,8 @@ func (p probabilities) ReadBlock(dst []float32, block int) {
 	p.Scores.ReadBlock(dst, block)
 	dst = dst[:p.Labels*BlockSize]
 	vec.Softmax(dst, dst, -1)
-	start, end := BlockRange(block, p.Shape.Pixels())
-	ClearPadding(dst, end-start)
+	start, end := vec.BlockRange(block, p.Shape.Pixels())
+	vec.ClearPadding(dst, end-start)
 }
 
 // setConfidence works out the energies of hard labels.

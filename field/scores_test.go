@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/crfine/crfine/internal/engine/vec"
 )
 
 var (
@@ -297,7 +299,7 @@ func BenchmarkScores(b *testing.B) {
 			s, _ := scoresOn(b, photo, scores.Array(), nil, Options{})
 			block := make([]float32, 21*BlockSize)
 			for b.Loop() {
-				for i := range Blocks(photo.Pixels()) {
+				for i := range vec.Blocks(photo.Pixels()) {
 					s.ReadBlock(block, i)
 				}
 			}

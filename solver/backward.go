@@ -104,7 +104,7 @@ type reversal interface {
 }
 
 func newBackward(t *Tape, to Targets, scale float32) *backward {
-	count := field.Blocks(t.pixels)
+	count := vec.Blocks(t.pixels)
 	b := &backward{Tape: t, to: to, scale: scale, lambdaSum: make(total, count), mixSum: make(total, count)}
 	for range t.options.Iterations {
 		b.stepSums = append(b.stepSums, make(total, count))
@@ -237,7 +237,7 @@ func undoNormalizing(dst []float32, scale float32, x, weights, scratch []float32
 // greatestMagnitude is NaN or infinite if any value is.
 func greatestMagnitude(ctx context.Context, source field.Source, threads int) (float32, error) {
 	pixels, _ := source.Size()
-	peaks := make([]float32, field.Blocks(pixels))
+	peaks := make([]float32, vec.Blocks(pixels))
 	err := blockwise.Read(ctx, threads, source, func(_, block int, x []float32) {
 		peaks[block] = max(vec.Max(x), -vec.Min(x))
 		vec.Scale(x, 0, x)

@@ -23,21 +23,16 @@ const (
 	stillMotion = 1e-8
 )
 
-// Ball is the labellings that differ from Center at no more than Radius pixels,
-// each with the mass exp(−energy/Temperature). A nil Center admits them all.
-type Ball struct {
-	Center      []field.Label
-	Radius      int
-	Temperature float64
-}
-
-// Marginals runs mean field from the centre, with a penalty τ ≥ 0 on leaving it.
+// SolveBall finds the marginals of the labellings that differ from center at no more than
+// radius pixels, each with the mass exp(−energy/temperature). A nil center admits them all.
+//
+// It runs mean field from the centre, with a penalty τ ≥ 0 on leaving it.
 // In each iteration τ is the least for which the expected distance is at most the
 // radius. It also returns the log of the ball's mass, which is about
 // entropy(x) − E(x)/T. Of the options it reads Iterations and Threads.
-func (b Ball) Marginals(ctx context.Context, model Model, unary field.Source, o Options) (_ *Result, logMass float64, err error) {
+func SolveBall(ctx context.Context, model Model, unary field.Source, center []field.Label, radius int, temperature float64, o Options) (_ *Result, logMass float64, err error) {
 	defer fault.Recover(&err)
-	if err := b.check(model, unary); err != nil {
+	if err := checkBall(model, unary, center, temperature); err != nil {
 		return nil, 0, err
 	}
 	o = Options{Iterations: max(o.Iterations, 1), Threads: o.Threads, Probs: fieldLike(unary)}
@@ -50,7 +45,7 @@ func (b Ball) Marginals(ctx context.Context, model Model, unary field.Source, o 
 		return nil, 0, err
 	}
 	defer r.close()
-	f := &ballField{run: r, Ball: b, coldness: float32(1 / b.Temperature), free: r.newBlocks(), odds: make([]float32, len(b.Center)), tilt: 1, sums: r.newTotal()}
+	f := &ballField{run: r, center: center, radius: radius, coldness: float32(1 / temperature), free: r.newBlocks(), odds: make([]float32, len(center)), tilt: 1, sums: r.newTotal()}
 	if err := r.begin(f); err != nil {
 		return nil, 0, err
 	}
@@ -70,23 +65,24 @@ func (b Ball) Marginals(ctx context.Context, model Model, unary field.Source, o 
 	return result, -f.sums.sum(), err
 }
 
-func (b Ball) check(model Model, unary field.Source) error {
+func checkBall(model Model, unary field.Source, center []field.Label, temperature float64) error {
 	if err := checkProblem(model, unary); err != nil {
 		return err
 	}
-	if !(b.Temperature > 0 && b.Temperature <= math.MaxFloat32) {
-		return fmt.Errorf("the temperature is %v; expected a finite number above 0", b.Temperature)
+	if !(temperature > 0 && temperature <= math.MaxFloat32) {
+		return fmt.Errorf("the temperature is %v; expected a finite number above 0", temperature)
 	}
-	if b.Center == nil {
+	if center == nil {
 		return nil
 	}
-	return check.Labelling(b.Center, model, "pixel")
+	return check.Labelling(center, model, "pixel")
 }
 
 // ballField is the algorithm of mean field inside a ball.
 type ballField struct {
 	*run
-	Ball
+	center   []field.Label
+	radius   int
 	coldness float32
 	// free is the latest update without the penalty, and odds each pixel's odds in
 	// it of leaving the centre.
@@ -101,8 +97,8 @@ type ballField struct {
 func (f *ballField) motion() float64 { return f.sums.sum() / float64(f.pixels) }
 
 func (f *ballField) start(w *worker, x []float32) {
-	if f.Center != nil {
-		oneHot(w, x, f.Center)
+	if f.center != nil {
+		oneHot(w, x, f.center)
 	} else {
 		f.soften(w, x, f.unaryOf(w))
 	}
@@ -111,7 +107,7 @@ func (f *ballField) start(w *worker, x []float32) {
 
 func (f *ballField) soften(w *worker, x, costs []float32) {
 	vec.Softmax(x, costs, -f.coldness)
-	field.ClearPadding(x, w.pixels)
+	vec.ClearPadding(x, w.pixels)
 }
 
 func (f *ballField) update(w *worker, product []float32) []float32 {
@@ -120,10 +116,10 @@ func (f *ballField) update(w *worker, product []float32) []float32 {
 	vec.Sub(free, free, x)
 	f.sums[w.block] = float64(vec.Dot(free, free))
 	copy(free, x)
-	if f.Center != nil {
+	if f.center != nil {
 		start := w.block * field.BlockSize
 		odds, leave := f.odds[start:][:w.pixels], w.b[:field.BlockSize]
-		for j, k := range f.Center[start:][:w.pixels] {
+		for j, k := range f.center[start:][:w.pixels] {
 			odds[j], x[int(k)*field.BlockSize+j] = max(x[int(k)*field.BlockSize+j], leastStay), 0
 		}
 		vec.SumRows(leave, x)
@@ -133,8 +129,8 @@ func (f *ballField) update(w *worker, product []float32) []float32 {
 }
 
 func (f *ballField) complete() (float64, error) {
-	if f.Center != nil {
-		f.tilt = tiltFor(f.odds, float64(f.Radius))
+	if f.center != nil {
+		f.tilt = tiltFor(f.odds, float64(f.radius))
 	}
 	f.still = f.motion() < stillMotion
 	return 1, f.sweep(func(w *worker, _ []float32) []float32 { return f.penalized(w) })
@@ -154,7 +150,7 @@ func (f *ballField) penalized(w *worker) []float32 {
 	for row := range slices.Chunk(x, field.BlockSize) {
 		vec.Mul(row, row, scale[:])
 	}
-	for j, k := range f.Center[start:][:w.pixels] {
+	for j, k := range f.center[start:][:w.pixels] {
 		x[int(k)*field.BlockSize+j] = stay[j]
 	}
 	return x

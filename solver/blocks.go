@@ -15,7 +15,7 @@ type blocks struct {
 
 // newBlocks returns storage with arbitrary contents.
 func newBlocks(pixels, labels int) *blocks {
-	return &blocks{pixels, labels, pool.Get[float32](field.Blocks(pixels) * labels * field.BlockSize)}
+	return &blocks{pixels, labels, pool.Get[float32](vec.Blocks(pixels) * labels * field.BlockSize)}
 }
 
 func (b *blocks) at(block int) []float32 {

@@ -112,7 +112,7 @@ func (r *run) relaxationRange() float64 {
 func spreadOf(g Regularizer, labels int) float64 {
 	x := make([]float32, labels*field.BlockSize)
 	g.Minimize(x)
-	field.ClearPadding(x, 1)
+	vec.ClearPadding(x, 1)
 	least, spread := g.Value(x, 1), 0.0
 	for k := range labels {
 		clear(x)

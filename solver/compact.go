@@ -47,9 +47,9 @@ func (c *Compact) write(block int, x []float32) {
 	if c == nil {
 		return
 	}
-	start, end := field.BlockRange(block, c.probs.pixels)
+	start, end := vec.BlockRange(block, c.probs.pixels)
 	copy(c.probs.at(block), x)
-	field.ClearPadding(c.probs.at(block), end-start)
+	vec.ClearPadding(c.probs.at(block), end-start)
 }
 
 type compactStart struct{ *Compact }
@@ -62,6 +62,6 @@ func (c compactStart) ReadBlock(dst []float32, block int) {
 	defer pool.Put(all)
 	c.unary.ReadBlock(all, block)
 	vec.Softmax(all, all, -1)
-	start, end := field.BlockRange(block, pixels)
-	field.ClearPadding(dst[:copy(dst, all[:len(c.Labels)*field.BlockSize])], end-start)
+	start, end := vec.BlockRange(block, pixels)
+	vec.ClearPadding(dst[:copy(dst, all[:len(c.Labels)*field.BlockSize])], end-start)
 }

@@ -59,7 +59,7 @@ func (r *run) absoluteRowSums() (*blocks, error) {
 	switch m := r.model.(type) {
 	case interface{ Abs() Model }:
 		return r.sumAbsoluteProducts(m.Abs(), r.labels)
-	case *Matrix:
+	case *matrix:
 		sums := r.newZeros(r.labels)
 		for i, row := range m.rows {
 			for _, c := range row {
@@ -93,7 +93,7 @@ func (r *run) sumAbsoluteProducts(model Model, group int) (*blocks, error) {
 	for ones := range slices.Chunk(x, group*field.BlockSize) {
 		vec.Affine(ones, 0, ones, 1)
 		err := r.multiply(op, func(*worker) []float32 { return x }, func(w *worker, product []float32) {
-			field.ClearPadding(product, w.pixels)
+			vec.ClearPadding(product, w.pixels)
 			negated, sum := w.a[:len(product)], sums.at(w.block)
 			vec.Scale(negated, -1, product)
 			vec.Maximum(product, product, negated)

@@ -1,7 +1,6 @@
 package solver
 
 import (
-	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/engine/vec"
 )
 
@@ -35,7 +34,7 @@ func (e *emd) update(w *worker, product []float32) []float32 {
 
 func (e *emd) normalize(w *worker, dst, logits []float32) []float32 {
 	vec.Softmax(dst, logits, 1)
-	field.ClearPadding(dst, w.pixels)
+	vec.ClearPadding(dst, w.pixels)
 	return dst
 }
 

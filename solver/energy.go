@@ -44,7 +44,7 @@ func (r *run) energyOf(w *worker, x, gradient []float32) float64 {
 func (r *run) vertexEnergy(op field.Operator, fill func(w *worker, x []float32)) (float64, error) {
 	indicator := func(w *worker) []float32 {
 		fill(w, w.a)
-		field.ClearPadding(w.a, w.pixels)
+		vec.ClearPadding(w.a, w.pixels)
 		return w.a
 	}
 	energy := r.newTotal()

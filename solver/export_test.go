@@ -1,5 +1,7 @@
 package solver
 
+import "slices"
+
 // CCCPRegularizer exposes the g of cccp's split.
 func CCCPRegularizer(rho float64) Regularizer { return stiffEntropy(rho) }
 
@@ -28,5 +30,7 @@ type (
 	BinaryEntropy = binaryEntropy
 	None          = unregularized
 )
+
+func StepRules() []StepRule { return slices.Clone(stepRules) }
 
 var Differentiable = differentiable

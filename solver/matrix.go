@@ -7,11 +7,11 @@ import (
 	"slices"
 
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/engine/vec"
 )
 
-// Matrix is a [Model] that stores the nonzero entries of P. The row of label k
-// at pixel i is k*pixels+i, as in a [field.Field].
-type Matrix struct {
+// matrix is a [Model] that stores the nonzero entries of P.
+type matrix struct {
 	pixels, labels int
 	rows           [][]cell
 }
@@ -21,7 +21,8 @@ type cell struct {
 	value  float64
 }
 
-// Entry is one element of a matrix.
+// Entry is one element of a matrix. The row of label k at pixel i is k*pixels+i,
+// as in a [field.Field].
 type Entry struct {
 	Row, Column int
 	Value       float64
@@ -29,11 +30,11 @@ type Entry struct {
 
 // NewSparse returns the model whose P is (A + Aᵀ)/2, where A is the sum of the
 // entries. Both give the same energy.
-func NewSparse(pixels, labels int, entries []Entry) (*Matrix, error) {
+func NewSparse(pixels, labels int, entries []Entry) (Model, error) {
 	if pixels < 1 || labels < 1 || pixels > math.MaxInt32/labels {
 		return nil, fmt.Errorf("a matrix for %d pixels and %d labels cannot be made; expected 1 to 2³¹ − 1 rows", pixels, labels)
 	}
-	m := &Matrix{pixels, labels, make([][]cell, pixels*labels)}
+	m := &matrix{pixels, labels, make([][]cell, pixels*labels)}
 	for _, e := range entries {
 		if min(e.Row, e.Column) < 0 || max(e.Row, e.Column) >= len(m.rows) || !finite(e.Value) {
 			return nil, fmt.Errorf("entry (%d, %d) is %g; expected a finite value, and a row and column from 0 to %d", e.Row, e.Column, e.Value, len(m.rows)-1)
@@ -62,7 +63,7 @@ func mergeCells(row []cell) []cell {
 }
 
 // NewMatrix is [NewSparse] for a full matrix in row-major order.
-func NewMatrix(pixels, labels int, values []float64) (*Matrix, error) {
+func NewMatrix(pixels, labels int, values []float64) (Model, error) {
 	size := pixels * labels
 	if size < 1 || len(values)/size != size || len(values)%size != 0 {
 		return nil, fmt.Errorf("the matrix has %d values; %d pixels and %d labels need %d × %d", len(values), pixels, labels, size, size)
@@ -77,10 +78,10 @@ func NewMatrix(pixels, labels int, values []float64) (*Matrix, error) {
 }
 
 // Size implements [Model].
-func (m *Matrix) Size() (pixels, labels int) { return m.pixels, m.labels }
+func (m *matrix) Size() (pixels, labels int) { return m.pixels, m.labels }
 
 // Operator implements [Model].
-func (m *Matrix) Operator(options field.OperatorOptions) field.Operator {
+func (m *matrix) Operator(options field.OperatorOptions) field.Operator {
 	return Func{m.pixels, m.labels, func(dst, x []float32) error {
 		for i, row := range m.rows {
 			sum := 0.0
@@ -98,13 +99,13 @@ const maxProbedRows = 2048
 
 // hasEntries reports whether entries will serve.
 func (r *run) hasEntries() bool {
-	_, stored := r.model.(*Matrix)
+	_, stored := r.model.(*matrix)
 	return stored || r.pixels*r.labels <= maxProbedRows
 }
 
 // entries returns P itself.
-func (r *run) entries() (*Matrix, error) {
-	if m, ok := r.model.(*Matrix); ok {
+func (r *run) entries() (*matrix, error) {
+	if m, ok := r.model.(*matrix); ok {
 		return m, nil
 	}
 	op := r.model.Operator(field.OperatorOptions{Threads: 1})
@@ -126,7 +127,9 @@ func (r *run) entries() (*Matrix, error) {
 		product.release()
 		*one = 0
 	}
-	return NewSparse(r.pixels, r.labels, entries)
+	probed, err := NewSparse(r.pixels, r.labels, entries)
+	m, _ := probed.(*matrix)
+	return m, err
 }
 
 // productWith returns Px, for the caller to release.
@@ -134,7 +137,7 @@ func (r *run) productWith(op field.Operator, x *blocks) (*blocks, error) {
 	result := newBlocks(r.pixels, r.labels)
 	read := func(w *worker) []float32 { return x.at(w.block) }
 	return result, r.multiply(op, read, func(w *worker, product []float32) {
-		field.ClearPadding(product, w.pixels)
+		vec.ClearPadding(product, w.pixels)
 		copy(result.at(w.block), product)
 	})
 }

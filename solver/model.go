@@ -6,10 +6,11 @@ import (
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/engine/parallel"
 	"github.com/crfine/crfine/internal/engine/pool"
+	"github.com/crfine/crfine/internal/engine/vec"
 )
 
 // Model is the pairwise part of an energy: a symmetric matrix P with a row for
-// each pixel and label. A *dense.Model is one, and so are [Matrix] and [Func].
+// each pixel and label. A *dense.Model is one, and [NewSparse] and [Func] make others.
 //
 // A model that has more methods is solved faster. One with Concave() bool can
 // promise that the energy is concave on the simplices. That makes adaptive steps,
@@ -59,7 +60,7 @@ func (f Func) Operator(options field.OperatorOptions) field.Operator {
 	vector := func() *field.Field {
 		return &field.Field{Shape: field.Shape{f.Pixels}, Channels: f.Labels, Data: pool.Get[float32](f.Pixels * f.Labels)}
 	}
-	workers := parallel.Workers(options.Threads, field.Blocks(f.Pixels))
+	workers := parallel.Workers(options.Threads, vec.Blocks(f.Pixels))
 	return &funcOperator{Func: f, workers: workers, x: vector(), product: vector(), scratch: newBlocks(workers*field.BlockSize, f.Labels)}
 }
 
@@ -79,7 +80,7 @@ func (o *funcOperator) Sweep(ctx context.Context, visit field.Visit) error {
 			return err
 		}
 	}
-	return parallel.For(ctx, o.workers, field.Blocks(o.Pixels), func(worker, block int) {
+	return parallel.For(ctx, o.workers, vec.Blocks(o.Pixels), func(worker, block int) {
 		var product []float32
 		if multiplied {
 			product = o.scratch.at(worker)

@@ -76,7 +76,7 @@ func (m *monitor) observeUnregularized(w *worker, x, gradient []float32) {
 	}
 	m.observe(w, x, gradient)
 	vec.Vertex(w.spare, gradient)
-	field.ClearPadding(w.spare, w.pixels)
+	vec.ClearPadding(w.spare, w.pixels)
 	vec.Sub(w.spare, x, w.spare)
 	m.observeGap(w, float64(vec.Dot(gradient, w.spare)))
 }

@@ -85,7 +85,7 @@ func (o Options) Validate() error {
 	filled := o.withDefaults()
 	if err := cmp.Or(
 		check.Name("solver", filled.Method, Methods()),
-		check.Name("step rule", cmp.Or(o.StepRule, constantRule), StepRules()),
+		check.Name("step rule", cmp.Or(o.StepRule, constantRule), stepRules),
 		check.Name("rounding", filled.Rounding, []Rounding{Nearest, descent}),
 	); err != nil {
 		return err

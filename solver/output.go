@@ -48,7 +48,7 @@ func (r *Result) write(block int, x []float32, labels []field.Label) {
 	if r.Labels == nil {
 		return
 	}
-	start, end := field.BlockRange(block, len(r.Labels))
+	start, end := vec.BlockRange(block, len(r.Labels))
 	if labels != nil {
 		copy(r.Labels[start:end], labels)
 	} else {

@@ -122,7 +122,7 @@ func leastGaps(ctx context.Context, unary field.Source, threads int, then func(b
 	}
 	faulty := make([]bool, len(seen))
 	err := blockwise.Read(ctx, threads, unary, func(worker, block int, u []float32) {
-		start, end := field.BlockRange(block, pixels)
+		start, end := vec.BlockRange(block, pixels)
 		for label := 0; label < labels && end-start < field.BlockSize; label++ {
 			row := vec.Row(u, label)
 			for j := end - start; j < len(row); j++ {
@@ -132,7 +132,7 @@ func leastGaps(ctx context.Context, unary field.Source, threads int, then func(b
 		if acceptable := seen[worker].Add(u) > -forbidden; !acceptable {
 			faulty[worker] = true
 		}
-		field.ClearPadding(u, end-start)
+		vec.ClearPadding(u, end-start)
 		then(block, u)
 	})
 	if err != nil || slices.Contains(faulty, true) {
@@ -184,7 +184,7 @@ var forbiddenRow = slices.Repeat([]float32{forbidden}, field.BlockSize)
 func (l *lumped) expand(result *Result, block int, x []float32) {
 	result.Compact.write(block, x)
 	if result.Labels != nil {
-		start, end := field.BlockRange(block, len(result.Labels))
+		start, end := vec.BlockRange(block, len(result.Labels))
 		labels := result.Labels[start:end]
 		vec.ArgMax(labels, x[:len(l.kept)*field.BlockSize])
 		for j, row := range labels {
@@ -198,7 +198,7 @@ func (l *lumped) expand(result *Result, block int, x []float32) {
 	defer pool.Put(energies)
 	l.original.ReadBlock(energies, block)
 	pixels, lump, row := result.Probs.Shape.Pixels(), len(l.kept), 0
-	start, end := field.BlockRange(block, pixels)
+	start, end := vec.BlockRange(block, pixels)
 	total, share := vec.Row(l.unary.at(block), lump), vec.Row(x, lump)
 	for label := range result.Probs.Channels {
 		plane := result.Probs.Data[label*pixels:][:pixels]

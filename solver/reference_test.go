@@ -49,7 +49,7 @@ func concaveProblem(seed uint64, n, k int, strength float64) problem {
 	return q
 }
 
-func (q problem) matrix(t testing.TB) *solver.Matrix {
+func (q problem) matrix(t testing.TB) solver.Model {
 	t.Helper()
 	m, err := solver.NewMatrix(q.n, q.k, mat.DenseCopyOf(q.p).RawMatrix().Data)
 	if err != nil {

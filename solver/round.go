@@ -16,7 +16,7 @@ const (
 	Nearest Rounding = "nearest"
 	// descent finds labels whose energy is at most that of the probabilities.
 	// On a concave model all pixels take their cheapest label at once, for one
-	// more product. On a [Matrix], or a model with pixels × labels ≤ 2048, they
+	// more product. On a stored matrix, or a model with pixels × labels ≤ 2048, they
 	// do so in turn (block coordinate descent); the promise then needs the
 	// energy to be linear or concave in each single pixel. Other models are refused.
 	descent Rounding = "descent"
@@ -35,7 +35,7 @@ func (r *run) chooseRounding() (rounder, error) {
 	case r.hasEntries():
 		return r.roundInTurn, nil
 	}
-	return nil, fmt.Errorf("%s rounding needs a concave model (Potts weights of 0 or more), a Matrix, or pixels × labels ≤ %d, "+
+	return nil, fmt.Errorf("%s rounding needs a concave model (Potts weights of 0 or more), a stored matrix, or pixels × labels ≤ %d, "+
 		"and this is none of them; use %s", descent, maxProbedRows, Nearest)
 }
 
@@ -72,10 +72,10 @@ func (r *run) roundInTurn(labels []field.Label) error {
 	}
 	x := field.New(field.Shape{r.pixels}, r.labels)
 	costs := make([]float64, r.labels)
-	for block := range field.Blocks(r.pixels) {
+	for block := range vec.Blocks(r.pixels) {
 		x.WriteBlock(r.solution.at(block), block)
 	}
-	for block := range field.Blocks(r.pixels) {
+	for block := range vec.Blocks(r.pixels) {
 		w := r.enter(0, block)
 		for j := range w.pixels {
 			pixel := block*field.BlockSize + j
@@ -94,7 +94,7 @@ func (r *run) roundInTurn(labels []field.Label) error {
 }
 
 // costOf returns the pairwise energy that a pixel would have with one label.
-func (m *Matrix) costOf(pixel, label int, x []float32) (cost float64) {
+func (m *matrix) costOf(pixel, label int, x []float32) (cost float64) {
 	row := label*m.pixels + pixel
 	for _, c := range m.rows[row] {
 		if c.column == row {

@@ -59,7 +59,7 @@ func newRun(ctx context.Context, model Model, unary field.Source, options Option
 		return nil, err
 	}
 	r.operator = model.Operator(field.OperatorOptions{Threads: r.Threads, SumsToOne: r.sumsToOne})
-	r.workers = make([]worker, max(r.operator.Workers(), parallel.Workers(r.Threads, field.Blocks(r.pixels))))
+	r.workers = make([]worker, max(r.operator.Workers(), parallel.Workers(r.Threads, vec.Blocks(r.pixels))))
 	size := r.labels * field.BlockSize
 	for i := range r.workers {
 		m := pool.Get[float32](4 * size)
@@ -85,7 +85,7 @@ func (r *run) newBlocks() *blocks {
 	return b
 }
 
-func (r *run) newTotal() total { return make(total, field.Blocks(r.pixels)) }
+func (r *run) newTotal() total { return make(total, vec.Blocks(r.pixels)) }
 
 // minimize is the loop of every solver.
 func (r *run) minimize(result *Result) error {
@@ -171,7 +171,7 @@ func (r *run) deliver(w *worker, x []float32) []float32 {
 
 func (r *run) enter(number, block int) *worker {
 	w := &r.workers[number]
-	start, end := field.BlockRange(block, r.pixels)
+	start, end := vec.BlockRange(block, r.pixels)
 	w.block, w.pixels, w.u = block, end-start, nil
 	return w
 }
@@ -185,7 +185,7 @@ func (r *run) sweep(visit func(w *worker, product []float32) []float32) error {
 
 // each is a pass that leaves the operator, and its pending product, alone.
 func (r *run) each(visit func(w *worker)) error {
-	return parallel.For(r.ctx, r.Threads, field.Blocks(r.pixels), func(number, block int) {
+	return parallel.For(r.ctx, r.Threads, vec.Blocks(r.pixels), func(number, block int) {
 		visit(r.enter(number, block))
 	})
 }
@@ -216,7 +216,7 @@ func (r *run) gradient(w *worker, product []float32) []float32 {
 // cleared, so that sums over a whole block count only its pixels.
 func (r *run) minimizeWith(g Regularizer, w *worker, product int, costs []float32) []float32 {
 	g.Minimize(costs)
-	field.ClearPadding(costs, w.pixels)
+	vec.ClearPadding(costs, w.pixels)
 	if r.record != nil {
 		r.record(product, w.block, costs)
 	}

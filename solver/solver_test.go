@@ -15,7 +15,7 @@ import (
 )
 
 // ring is a sparse Potts model of several blocks, with random unary energies.
-func ring(t testing.TB, pixels, labels int) (*solver.Matrix, *field.Field) {
+func ring(t testing.TB, pixels, labels int) (solver.Model, *field.Field) {
 	t.Helper()
 	random, unary := rand.New(rand.NewPCG(7, 0)), field.New(field.Shape{pixels}, labels)
 	var entries []solver.Entry

@@ -51,7 +51,7 @@ func (r *run) spectrum(tangent bool) (low, high float64, err error) {
 		if tangent {
 			center(x, w.spare[:field.BlockSize])
 		}
-		field.ClearPadding(x, w.pixels)
+		vec.ClearPadding(x, w.pixels)
 		dots[w.block] = float64(vec.Dot(x, x))
 	}
 	err = r.each(func(w *worker) {

@@ -41,7 +41,7 @@ func (r *run) readUnary(w *worker, clamp bool) []float32 {
 // begin is the sweep that makes the first iterate, and checks the energies.
 func (r *run) begin(a algorithm) error {
 	r.iteration = -1
-	faults := make([]error, field.Blocks(r.pixels))
+	faults := make([]error, vec.Blocks(r.pixels))
 	err := r.sweep(func(w *worker, _ []float32) []float32 {
 		faults[w.block] = r.checkUnary(w)
 		x := w.a
@@ -50,7 +50,7 @@ func (r *run) begin(a algorithm) error {
 		} else {
 			vec.Softmax(x, r.unaryOf(w), -1)
 		}
-		field.ClearPadding(x, w.pixels)
+		vec.ClearPadding(x, w.pixels)
 		a.start(w, x)
 		return r.deliver(w, x)
 	})
@@ -85,12 +85,12 @@ func (r *run) checkStart() (sumsToOne bool, err error) {
 	if err := check.Source("the start", r.Start, r.pixels, r.labels); err != nil {
 		return false, err
 	}
-	faults := make([]error, field.Blocks(r.pixels))
+	faults := make([]error, vec.Blocks(r.pixels))
 	var unnormalized atomic.Bool
 	err = blockwise.Read(r.ctx, r.Threads, r.Start, func(_, block int, x []float32) {
 		sums := x[:field.BlockSize]
 		vec.SumRows(sums, x)
-		start, end := field.BlockRange(block, r.pixels)
+		start, end := vec.BlockRange(block, r.pixels)
 		sums = sums[:end-start]
 		if vec.Min(sums) > 1-1e-5 && vec.Max(sums) < 1+1e-5 && finite(float64(vec.Sum(sums))) {
 			return

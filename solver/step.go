@@ -16,10 +16,7 @@ const (
 	LineSearch      StepRule = "line-search"  // the minimum of the objective, regularizer included
 )
 
-// StepRules lists the names of all step rules.
-func StepRules() []StepRule {
-	return []StepRule{constantRule, harmonicRule, inverseSqrtRule, lengthRule, adaptiveRule, LineSearch}
-}
+var stepRules = []StepRule{constantRule, harmonicRule, inverseSqrtRule, lengthRule, adaptiveRule, LineSearch}
 
 // scheduled reports whether the steps are known before the run.
 func (s StepRule) scheduled() bool {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/graph"
+	"github.com/crfine/crfine/internal/engine/vec"
 )
 
 // leastAffinity is what even the sharpest border costs, relative to one in a
@@ -59,9 +60,9 @@ func (m *Map) Graph(unary field.Source, smoothness float64) (*graph.Graph, error
 		return nil, fmt.Errorf("smoothness is %v; expected a weight from 0 to 1e6", smoothness)
 	}
 	sums, block := make([]float64, len(m.Regions)*labels), make([]float32, labels*field.BlockSize)
-	for b := range field.Blocks(pixels) {
+	for b := range vec.Blocks(pixels) {
 		unary.ReadBlock(block, b)
-		start, end := field.BlockRange(b, pixels)
+		start, end := vec.BlockRange(b, pixels)
 		for j, region := range m.Of[start:end] {
 			row := sums[int(region)*labels:][:labels]
 			for k := range row {

@@ -54,7 +54,7 @@ func (m *leaders) release() {
 
 // take overwrites the block of energies.
 func (m *leaders) take(energies []float32, block int) {
-	start, end := field.BlockRange(block, len(m.labels))
+	start, end := vec.BlockRange(block, len(m.labels))
 	findLeads(m.labels[start:end], m.leads[start:end], energies)
 	for i := start; i < end && m.valid != nil; i++ {
 		if !m.valid[i] {
@@ -204,7 +204,7 @@ func (m *leaders) findDetail(ctx context.Context, origin []int, width int, stren
 	}
 	holds := pool.Zeros[float32](len(m.labels))
 	defer pool.Put(holds)
-	d, neighbours := &detail{make([][]bonus, field.Blocks(len(m.labels)))}, neighbourOffsets(m.shape)
+	d, neighbours := &detail{make([][]bonus, vec.Blocks(len(m.labels)))}, neighbourOffsets(m.shape)
 	var region []int
 	for _, r := range runs {
 		if narrow[r.first] == unsorted {

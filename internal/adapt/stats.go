@@ -123,13 +123,13 @@ func sureLead(leads []float32, kind field.Kind, temperature float64) float64 {
 // share of pixels whose label is neither that of the one before nor that of the next.
 func survey(energies field.Source) (leads []float32, lone float64) {
 	pixels, labels := energies.Size()
-	blocks, leads := field.Blocks(pixels), []float32{0}
+	blocks, leads := vec.Blocks(pixels), []float32{0}
 	scratch, count := make([]float32, labels*field.BlockSize), min(blocks, 64)
 	for i := range count {
 		var likeliest [field.BlockSize]field.Label
 		var lead [field.BlockSize]float32
 		block := (2*i + 1) * blocks / (2 * count)
-		start, end := field.BlockRange(block, pixels)
+		start, end := vec.BlockRange(block, pixels)
 		energies.ReadBlock(scratch, block)
 		findLeads(likeliest[:end-start], lead[:end-start], scratch)
 		for j := 1; j+1 < end-start; j++ {
@@ -149,11 +149,11 @@ func (s *Stats) count(ctx context.Context, energies field.Source, threads int) e
 	pixels, labels := energies.Size()
 	parts := make([]Stats, blockwise.Spans(pixels))
 	err := blockwise.Read(ctx, threads, energies, func(_, block int, p []float32) {
-		start, end := field.BlockRange(block, pixels)
+		start, end := vec.BlockRange(block, pixels)
 		part, buffer := &parts[block/blockwise.Span], [field.BlockSize]field.Label{}
 		vec.ArgMin(buffer[:], p)
 		vec.Softmax(p, p, -float32(s.Gain))
-		field.ClearPadding(p, end-start)
+		vec.ClearPadding(p, end-start)
 		for k := range labels {
 			part.add(k, float64(vec.Sum(vec.Row(p, k))), float64(vec.Max(vec.Row(p, k))), 0)
 		}

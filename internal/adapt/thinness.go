@@ -68,7 +68,7 @@ func likeliestIn(ctx context.Context, v input.View, box field.Window, threads in
 	defer energies.Release()
 	likeliest := pool.Get[field.Label](energies.Shape.Pixels())
 	return likeliest, blockwise.Read(ctx, threads, energies, func(_, block int, scratch []float32) {
-		start, end := field.BlockRange(block, len(likeliest))
+		start, end := vec.BlockRange(block, len(likeliest))
 		vec.ArgMin(likeliest[start:end], scratch)
 	})
 }

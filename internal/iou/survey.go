@@ -49,7 +49,7 @@ type blockReader struct {
 // read loads a block, adds it to the totals, and returns its range of pixels.
 func (r *blockReader) read(block int) (start, end int) {
 	pixels, labels := r.source.Size()
-	start, end = field.BlockRange(block, pixels)
+	start, end = vec.BlockRange(block, pixels)
 	r.source.ReadBlock(r.block, block)
 	r.live = r.live[:0]
 	for k := range labels {
@@ -122,7 +122,7 @@ func (o Objective) survey(ctx context.Context, probs field.Source, labels []fiel
 	if err := o.check(pixels, channels, labels); err != nil {
 		return totals{}, nil, err
 	}
-	blocks := field.Blocks(pixels)
+	blocks := vec.Blocks(pixels)
 	tasks := parallel.Spans(blocks, blocksPerTask)
 	parts, sums := make([]*choices, tasks), make([]totals, tasks)
 	err := parallel.ForSpans(ctx, threads, blocks, blocksPerTask, func(_, first, past int) {

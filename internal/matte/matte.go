@@ -133,7 +133,7 @@ func (p *patch) belief(ctx context.Context, v input.View, valid []bool) ([]float
 	}
 	defer scores.Release()
 	probs, block := scores.Probabilities(), p.buffer(scores.Labels*field.BlockSize)
-	for b := range field.Blocks(len(belief)) {
+	for b := range vec.Blocks(len(belief)) {
 		probs.ReadBlock(block, b)
 		copy(belief[b*field.BlockSize:], vec.Row(block, ground))
 	}

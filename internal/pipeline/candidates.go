@@ -76,7 +76,7 @@ func (c *CRF) plausibleChannels(ctx context.Context, first []field.Label, thread
 	pixels, labels := c.Scores.Size()
 	plausible := make([]atomic.Bool, labels)
 	err = blockwise.Read(ctx, threads, c.Unary, func(_, block int, scratch []float32) {
-		start, end := field.BlockRange(block, pixels)
+		start, end := vec.BlockRange(block, pixels)
 		var least [field.BlockSize]float32
 		vec.MinRows(least[:], scratch)
 		for k := range plausible {

@@ -36,7 +36,7 @@ func (m *denseModel) Energy(ctx context.Context, labels []field.Label) (float64,
 }
 
 func (m *denseModel) Ball(ctx context.Context, center []field.Label, radius int, temperature float64) (decide.Ball, error) {
-	result, logMass, err := solver.Ball{Center: center, Radius: radius, Temperature: temperature}.Marginals(ctx, m.pairwise, m.unary, m.options)
+	result, logMass, err := solver.SolveBall(ctx, m.pairwise, m.unary, center, radius, temperature, m.options)
 	if err != nil {
 		return decide.Ball{}, err
 	}

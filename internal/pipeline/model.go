@@ -7,8 +7,10 @@ import (
 
 	"github.com/crfine/crfine/dense"
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/engine/vec"
 	"github.com/crfine/crfine/internal/input"
 	"github.com/crfine/crfine/internal/tiling"
+	"github.com/crfine/crfine/solver"
 )
 
 // CRF is unary energies and the pairwise terms between their pixels.
@@ -25,7 +27,7 @@ type CRF struct {
 	// Model is set by Build.
 	Model *dense.Model
 	// Join, if set, has the solver share its sweeps with those of other CRFs.
-	Join dense.Join
+	Join func(*dense.Model) solver.Model
 
 	kernels []*entry
 	keep    int64
@@ -54,8 +56,8 @@ func (a adjusted) ReadBlock(dst []float32, block int) {
 	dst = dst[:channels*field.BlockSize]
 	a.Source.ReadBlock(dst, block)
 	a.adjust(dst, block)
-	start, end := field.BlockRange(block, pixels)
-	field.ClearPadding(dst, end-start)
+	start, end := vec.BlockRange(block, pixels)
+	vec.ClearPadding(dst, end-start)
 }
 
 // Term describes a pairwise term.

@@ -25,7 +25,7 @@ const noLabel = -1
 
 func watchLikeliest(s *field.Scores) *watchedScores {
 	n := s.Shape.Pixels()
-	return &watchedScores{s, pool.Get[int32](n), make([]atomic.Bool, field.Blocks(n))}
+	return &watchedScores{s, pool.Get[int32](n), make([]atomic.Bool, vec.Blocks(n))}
 }
 
 func (w *watchedScores) release() { pool.Put(w.likeliest) }
@@ -35,7 +35,7 @@ func (w *watchedScores) ReadBlock(dst []float32, block int) {
 	if w.seen[block].Load() || w.seen[block].Swap(true) {
 		return
 	}
-	start, end := field.BlockRange(block, len(w.likeliest))
+	start, end := vec.BlockRange(block, len(w.likeliest))
 	var least [field.BlockSize]field.Label
 	vec.ArgMin(least[:], dst[:w.Labels*field.BlockSize])
 	last := dst[(w.Labels-1)*field.BlockSize:]
@@ -54,7 +54,7 @@ func (c *CRF) keepFixed(ctx context.Context, input *watchedScores, labels []fiel
 		if !input.seen[block].Load() {
 			input.ReadBlock(scratch, block)
 		}
-		start, end := field.BlockRange(block, n)
+		start, end := vec.BlockRange(block, n)
 		for i, read := start, false; i < end && (valid != nil || c.Scores.Pins != nil); i++ {
 			if !c.pinned(i) && (valid == nil || valid[i]) {
 				continue

@@ -34,7 +34,7 @@ func (c *CRF) solveShared(ctx context.Context, r Request) (out Outcome, err erro
 		return out, err
 	}
 	err = blockwise.Each(ctx, threads, len(labels), 0, func(_, block int, _ []float32) {
-		start, end := field.BlockRange(block, len(labels))
+		start, end := vec.BlockRange(block, len(labels))
 		var cells [field.BlockSize]int
 		sharing.Cells(cells[:end-start], start)
 		for j, cell := range cells[:end-start] {
@@ -63,7 +63,7 @@ type withOthers struct {
 func (w withOthers) ReadBlock(dst []float32, block int) {
 	w.Source.ReadBlock(dst, block)
 	pixels, channels := w.Size()
-	start, end := field.BlockRange(block, pixels)
+	start, end := vec.BlockRange(block, pixels)
 	others := vec.Row(dst, channels-1)[:end-start]
 	vec.Affine(others, 1, others, -w.logCount)
 }
@@ -71,7 +71,7 @@ func (w withOthers) ReadBlock(dst []float32, block int) {
 // chooseNear gives each pixel the likeliest channel that has an id near it.
 func chooseNear(ctx context.Context, labels []field.Label, marginals field.Source, sharing *input.Sharing, threads int) error {
 	return blockwise.Read(ctx, threads, marginals, func(_, block int, probs []float32) {
-		start, end := field.BlockRange(block, len(labels))
+		start, end := vec.BlockRange(block, len(labels))
 		channels, cells := len(probs)/field.BlockSize-1, [field.BlockSize]int{}
 		sharing.Cells(cells[:end-start], start)
 		vec.ArgMax(labels[start:end], probs[:channels*field.BlockSize])

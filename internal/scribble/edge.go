@@ -8,6 +8,7 @@ import (
 	"github.com/crfine/crfine/dense"
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/engine/pool"
+	"github.com/crfine/crfine/internal/engine/vec"
 	"github.com/crfine/crfine/internal/pipeline"
 	"github.com/crfine/crfine/internal/tiling"
 	"github.com/crfine/crfine/solver"
@@ -116,7 +117,7 @@ func (u edgeUnary) Size() (pixels, channels int) { return len(u.band), u.labels 
 
 func (u edgeUnary) ReadBlock(dst []float32, block int) {
 	clear(dst)
-	start, end := field.BlockRange(block, len(u.band))
+	start, end := vec.BlockRange(block, len(u.band))
 	for j, i := range u.band[start:end] {
 		allowed := u.allowed[int(u.Of[i])*u.labels:][:u.labels]
 		for k, color := range u.colorEnergies[int(u.palette.binOf[i])*u.labels:][:u.labels] {

@@ -7,6 +7,7 @@ import (
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/engine/parallel"
 	"github.com/crfine/crfine/internal/engine/pool"
+	"github.com/crfine/crfine/internal/engine/vec"
 )
 
 // Span is how many consecutive blocks one worker visits in order. A sum that is
@@ -14,7 +15,7 @@ import (
 const Span = 8
 
 // Spans returns how many spans cover so many pixels.
-func Spans(pixels int) int { return parallel.Spans(field.Blocks(pixels), Span) }
+func Spans(pixels int) int { return parallel.Spans(vec.Blocks(pixels), Span) }
 
 // Workers returns a bound on the worker numbers that visits are given.
 func Workers(threads, pixels int) int { return parallel.Workers(threads, Spans(pixels)) }
@@ -24,7 +25,7 @@ func Each(ctx context.Context, threads, pixels, channels int, visit func(worker,
 	workers, size := Workers(threads, pixels), channels*field.BlockSize
 	all := pool.Get[float32](workers * size)
 	defer pool.Put(all)
-	return parallel.ForSpans(ctx, workers, field.Blocks(pixels), Span, func(worker, start, end int) {
+	return parallel.ForSpans(ctx, workers, vec.Blocks(pixels), Span, func(worker, start, end int) {
 		for block := start; block < end; block++ {
 			visit(worker, block, all[worker*size:][:size:size])
 		}

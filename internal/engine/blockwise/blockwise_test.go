@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/crfine/crfine/field"
+	"github.com/crfine/crfine/internal/engine/vec"
 )
 
 func TestReadShowsEveryBlockOnceAndEachSpanInOrder(t *testing.T) {
@@ -22,7 +23,7 @@ func TestReadShowsEveryBlockOnceAndEachSpanInOrder(t *testing.T) {
 			copied.WriteBlock(values, block)
 		})
 		order := slices.Concat(visited...)
-		if err != nil || len(order) != field.Blocks(pixels) || !slices.IsSorted(order) || !slices.Equal(copied.Data, source.Data) {
+		if err != nil || len(order) != vec.Blocks(pixels) || !slices.IsSorted(order) || !slices.Equal(copied.Data, source.Data) {
 			t.Errorf("%d pixels: visited %v, with error %v", pixels, order, err)
 		}
 	}

@@ -3,6 +3,7 @@ package blockwise
 import (
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/engine/pool"
+	"github.com/crfine/crfine/internal/engine/vec"
 )
 
 // Selection is a Source of some of another's pixels, in order.
@@ -32,7 +33,7 @@ func (s Selection) ReadBlock(dst []float32, block int) {
 	scratch := pool.Get[float32](channels * field.BlockSize)
 	defer pool.Put(scratch)
 	clear(dst)
-	start, end := field.BlockRange(block, len(s.Pixels))
+	start, end := vec.BlockRange(block, len(s.Pixels))
 	loaded := -1
 	for j, pixel := range s.Pixels[start:end] {
 		if from := int(pixel) / field.BlockSize; from != loaded {

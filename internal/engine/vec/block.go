@@ -19,6 +19,21 @@ const (
 	CellsPerRow = Lanes / Cell
 )
 
+// Blocks returns the number of blocks that cover so many pixels.
+func Blocks(pixels int) int { return (pixels + Lanes - 1) / Lanes }
+
+// BlockRange returns the pixels [start, end) of a block, without its padding.
+func BlockRange(block, pixels int) (start, end int) {
+	return block * Lanes, min((block+1)*Lanes, pixels)
+}
+
+// ClearPadding zeroes all but the first pixels of each row of a block.
+func ClearPadding(block []float32, pixels int) {
+	for row := 0; row < len(block) && pixels < Lanes; row += Lanes {
+		clear(block[row+pixels : row+Lanes])
+	}
+}
+
 // Row returns row k of a block.
 func Row[T any](block []T, k int) []T { return block[k*Lanes : (k+1)*Lanes : (k+1)*Lanes] }
 

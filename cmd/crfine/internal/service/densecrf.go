@@ -80,7 +80,7 @@ func klDivergence(ctx context.Context, call *Call) (any, error) {
 	energy, err := p.Model.Energy(ctx, p.Unary, p.q, 0)
 	total := 2 * energy
 	q, u := make([]float32, p.Labels*field.BlockSize), make([]float32, p.Labels*field.BlockSize)
-	for block := range field.Blocks(p.Grid.Pixels()) {
+	for block := range vec.Blocks(p.Grid.Pixels()) {
 		p.q.ReadBlock(q, block)
 		p.Unary.ReadBlock(u, block)
 		total += float64(vec.XLogX(q)) - float64(vec.Dot(u, q))
