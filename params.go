@@ -70,6 +70,7 @@ func (r ResourceParams) validate() error {
 func (p Params) reading() field.Options {
 	o := p.Options
 	o.Cores = p.Threads
+	o.Trusted = o.Trusted && !p.measures() // scores that are read anyway cost nothing to check
 	return o
 }
 

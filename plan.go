@@ -118,14 +118,14 @@ func NewPlan(ctx context.Context, layout field.Layout, in Input, p Params) (plan
 	return plan, err
 }
 
-// Measures reports whether [Inspect] goes over the scores, for settings that follow them.
-func (p Params) Measures() bool {
+// measures reports whether [Inspect] goes over the scores, for settings that follow them.
+func (p Params) measures() bool {
 	p = p.Fixed()
 	return p.weighs() || p.Balance > 0 || p.MinPeak > 0 || p.ThinWidth > 0
 }
 
 func (p Params) measure(ctx context.Context, v input.View) (adapt.Stats, error) {
-	if p.Measures() {
+	if p.measures() {
 		return adapt.Measure(ctx, v, p.reading(), p.Sharpness, p.ThinWidth)
 	}
 	return adapt.Stats{}, nil

@@ -38,7 +38,7 @@ type SegmentOptions struct {
 func DefaultSegmentOptions() SegmentOptions { return SegmentOptions{}.filled() }
 
 func (o SegmentOptions) filled() SegmentOptions {
-	o.Superpixels, o.Smoothness, o.Candidates = cmp.Or(o.Superpixels, superpixel.DefaultCount), cmp.Or(o.Smoothness, 3), cmp.Or(o.Candidates, usualCandidates)
+	o.Superpixels, o.Smoothness, o.Candidates = cmp.Or(o.Superpixels, superpixel.DefaultOptions().Count), cmp.Or(o.Smoothness, 3), cmp.Or(o.Candidates, usualCandidates)
 	return o
 }
 

@@ -76,7 +76,7 @@ func (plan *Plan) Refine(ctx context.Context, in Input, want Outputs) (result *R
 	}
 	t.job.Held += t.job.Gathered
 	before := 0 // steps of progress
-	if plan.NeedsRule() {
+	if !plan.Params.byArgmax() {
 		before = len(tiles)
 		if err := t.settle(ctx, tiles, func(done int) { want.report(done, 2*len(tiles)) }); err != nil {
 			return nil, err
@@ -105,7 +105,7 @@ func (plan *Plan) Refine(ctx context.Context, in Input, want Outputs) (result *R
 func (plan *Plan) RefineTile(ctx context.Context, tile Tile, in Input, want Outputs) (result *Result, err error) {
 	defer fault.Recover(&err)
 	settled := plan.Rule != nil || plan.Channels != nil && plan.Channels[0].Rule != nil
-	if plan.NeedsRule() && !settled && !tile.Padded.Shape.Equal(plan.Layout.Grid) {
+	if !plan.Params.byArgmax() && !settled && !tile.Padded.Shape.Equal(plan.Layout.Grid) {
 		return nil, badSetting("decide is %s, which needs totals over the whole image; call Settle before RefineTile", plan.Params.Decide)
 	}
 	if plan.Params.searches() && !tile.Core.Shape.Equal(plan.Layout.Grid) {
@@ -119,13 +119,9 @@ func (plan *Plan) RefineTile(ctx context.Context, tile Tile, in Input, want Outp
 	return t.refine(ctx, tile.Core, want)
 }
 
-// NeedsRule reports whether tiles need totals over the whole image, as the iou
-// and dice decisions do. [Plan.Settle] takes them in one process. On many, give
-// each tile's [Plan.Tally] to [Plan.Merge].
-func (plan *Plan) NeedsRule() bool { return !plan.Params.byArgmax() }
-
-// Tally returns a tile's part of the decision's totals, as text that only [Plan.Merge]
-// reads. The input is as for [Plan.RefineTile].
+// Tally returns a tile's part of the totals that the iou and dice decisions need, as text for
+// [Plan.Merge]. The two do on many machines what [Plan.Settle] does on one. The input is as for
+// [Plan.RefineTile].
 func (plan *Plan) Tally(ctx context.Context, tile Tile, in Input) (tally string, err error) {
 	defer fault.Recover(&err)
 	whole, err := plan.tiler(in, tile.Padded, Outputs{})
@@ -182,7 +178,7 @@ func (plan *Plan) Merge(tallies ...string) (total string, err error) {
 func (plan *Plan) Settle(ctx context.Context, sample Input) (err error) {
 	defer fault.Recover(&err)
 	small := *plan
-	if small.Layout, err = plan.Layout.Sampled(sample.Image, sample.Scores); err != nil || !plan.NeedsRule() {
+	if small.Layout, err = plan.Layout.Sampled(sample.Image, sample.Scores); err != nil || plan.Params.byArgmax() {
 		return err
 	}
 	// The sample's pixels are larger, so the kernels span fewer of them.

@@ -29,15 +29,10 @@ type Array struct {
 	remote *remote
 }
 
-// Element is a Go type that an [Array] can hold.
-type Element interface {
-	bool | uint8 | int8 | uint16 | int16 | uint32 | int32 | uint64 | int64 | int | float32 | float64
-}
-
 var hostIsBigEndian = binary.NativeEndian.Uint16([]byte{0, 1}) == 1
 
 // FromSlice returns a C-order array that shares data's memory.
-func FromSlice[T Element](data []T, shape ...int) Array {
+func FromSlice[T bool | uint8 | int8 | uint16 | int16 | uint32 | int32 | uint64 | int64 | int | float32 | float64](data []T, shape ...int) Array {
 	var zero T
 	size := int(unsafe.Sizeof(zero))
 	var dtype DType

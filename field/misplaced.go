@@ -282,10 +282,10 @@ func (v Part) glimpse(ctx context.Context) (g *glimpse, err error) {
 
 // quiet returns 1 if a placement has padding, and nearly all of that has one label.
 func (g *glimpse) quiet(l Layout) float64 {
-	used, counts, all := l.Placement.Used.Grown(1, l.Coarse), make([]int, slices.Max(g.labels)+1), 0
+	used, counts, all := l.Placement.Used, make([]int, slices.Max(g.labels)+1), 0
 	for i, label := range g.labels {
 		y, x := i/g.labelShape[1]*g.scoreStep[0]-used.Origin[0], i%g.labelShape[1]*g.scoreStep[1]-used.Origin[1]
-		if y < 0 || y >= used.Shape[0] || x < 0 || x >= used.Shape[1] {
+		if y < -1 || y > used.Shape[0] || x < -1 || x > used.Shape[1] { // past the scores that straddle the edge
 			counts[label], all = counts[label]+1, all+1
 		}
 	}

@@ -13,14 +13,11 @@ import (
 	"github.com/crfine/crfine/metric"
 )
 
-// Fit says which numbers are learned by gradient.
-type Fit string
-
-// The choices. Each learns its numbers for every kernel.
+// The values of [TuneOptions.Fit].
 const (
-	FitNothing       Fit = "none"
-	FitClassWeights  Fit = "weights"       // one for each class
-	FitCompatibility Fit = "compatibility" // one for each pair of classes
+	fitNothing       = "none"
+	fitClassWeights  = "weights"
+	fitCompatibility = "compatibility"
 )
 
 const (
@@ -41,8 +38,8 @@ type fitter struct {
 	*bench
 	images []int
 	labels int
-	fit    Fit
-	loss   Loss
+	fit    string
+	loss   string
 	// proceed is called before each step, and is false once time is up.
 	proceed func() bool
 }
@@ -58,7 +55,7 @@ func (f *fitter) run(ctx context.Context, p crfine.Params) (crfine.Params, error
 	labels := f.labels
 	optimisers := map[string]*adam{}
 	for _, k := range p.Kernels() {
-		values := spelledOut(*k.Compatibility, labels, f.fit == FitCompatibility)
+		values := spelledOut(*k.Compatibility, labels, f.fit == fitCompatibility)
 		*k.Compatibility = slices.Collect(slices.Chunk(values, labels)) // rows of values, which the optimiser changes
 		optimisers[k.Name+"_compatibility"] = newAdam(values, labels)
 	}
@@ -120,7 +117,7 @@ func (f *fitter) gradient(ctx context.Context, p crfine.Params, batch []int) (Gr
 		}
 		defer pass.Release()
 		pass.FixedSteps = true
-		f.loss.differentiate(values, channelsOf(e.Truth, problem.Scores.Meaning))
+		differentiate(f.loss, values, channelsOf(e.Truth, problem.Scores.Meaning))
 		shares[slot], err = pass.Backward(ctx, values, nil, true)
 		return err
 	})

@@ -7,27 +7,19 @@ import (
 	"github.com/crfine/crfine/internal/engine/vec"
 )
 
-// Loss is what fitting by gradient minimises on each image.
-type Loss string
-
-// The losses. Void pixels count in neither.
-const (
-	// CrossEntropy is the mean of −log p over each pixel's true label.
-	CrossEntropy Loss = "cross-entropy"
-	// RelaxedIoU is 1 − the mean, over the classes in the truth, of expected
-	// intersection over expected union.
-	RelaxedIoU Loss = "iou"
-)
+// The values of [TuneOptions.Loss]. Void pixels count in neither.
+const crossEntropyLoss, iouLoss = "cross-entropy", "iou"
 
 // differentiate replaces log-probabilities by the gradient of the loss, and
 // returns the loss. True labels that have no channel count as void.
-func (l Loss) differentiate(values *field.Field, truth []field.Label) float64 {
-	if l == CrossEntropy {
+func differentiate(loss string, values *field.Field, truth []field.Label) float64 {
+	if loss == crossEntropyLoss {
 		return crossEntropy(values, truth)
 	}
 	return relaxedIoU(values, truth)
 }
 
+// crossEntropy is the mean of −log p over each pixel's true label.
 func crossEntropy(values *field.Field, truth []field.Label) float64 {
 	var sum, counted float64
 	for i, label := range truth {
@@ -44,6 +36,7 @@ func crossEntropy(values *field.Field, truth []field.Label) float64 {
 	return sum / math.Max(counted, 1)
 }
 
+// relaxedIoU is 1 − the mean, over the classes in the truth, of expected intersection over expected union.
 func relaxedIoU(values *field.Field, truth []field.Label) (loss float64) {
 	areas, classes := make([]float64, values.Channels), 0.0
 	for _, label := range truth {

@@ -235,12 +235,12 @@ func (e *experiment) outcome(trials []int, partitions []partition, baseline held
 	held := chosen.heldOut(full, e.Scoring)
 	score, shuffleError := held.score()
 	baseScore, _ := baseline.score()
-	best := argmax(len(trials), func(i int) float64 { return e.Scoring.Of(full[i]) })
+	best := argmax(len(trials), func(i int) float64 { return e.Scoring.of(full[i]) })
 	o := &Outcome{
 		Score: percent(score), Gain: percent(score - baseScore), ShuffleError: percent(shuffleError),
 		StandardError: percent(jackknife.StandardError(len(e.results), held.without)),
 		GainError:     percent(jackknife.StandardError(len(e.results), func(i int) float64 { return held.without(i) - baseline.without(i) })),
-		Best:          e.trials[trials[best]].Setting, BestScore: percent(e.Scoring.Of(full[best])), Classes: held.classes(),
+		Best:          e.trials[trials[best]].Setting, BestScore: percent(e.Scoring.of(full[best])), Classes: held.classes(),
 	}
 	for k, score := range o.Classes {
 		o.Classes[k] = percent(score)

@@ -98,10 +98,10 @@ func plainCrossValidation(t *testing.T, g Grid, predictor decide.Predictor, prob
 	for _, partition := range partitions {
 		var held []metric.Counts
 		for fold, examples := range partition {
-			best := argmax(len(bySetting), func(i int) float64 { return g.Scoring.Of(pick(bySetting[i], partition.training(fold))) })
+			best := argmax(len(bySetting), func(i int) float64 { return g.Scoring.of(pick(bySetting[i], partition.training(fold))) })
 			held = append(held, pick(bySetting[best], examples)...)
 		}
-		score += 100 * g.Scoring.Of(held) / float64(len(partitions))
+		score += 100 * g.Scoring.of(held) / float64(len(partitions))
 	}
 	return score
 }

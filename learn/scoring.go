@@ -29,8 +29,8 @@ func Scorings() []Scoring {
 // validate returns an error if the scoring is unknown.
 func (s Scoring) validate() error { return check.Name("score", s, Scorings()) }
 
-// Of returns the score of some examples, or NaN if there is nothing to measure.
-func (s Scoring) Of(examples []metric.Counts) float64 { return s.value(s.sum(examples)) }
+// of returns the score of some examples, or NaN if there is nothing to measure.
+func (s Scoring) of(examples []metric.Counts) float64 { return s.value(s.sum(examples)) }
 
 func (s Scoring) isDice() bool { return s == DatasetDice || s == ImageDice || s == ObjectDice }
 

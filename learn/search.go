@@ -48,7 +48,7 @@ func (s Scoring) compare(fresh, old []metric.Counts) difference {
 	n := float64(len(old))
 	d := difference{n * mean, n * deviation / math.Sqrt(float64(len(fresh)))}
 	if len(fresh) == len(old) {
-		d.gain = s.Of(fresh) - base
+		d.gain = s.of(fresh) - base
 	}
 	if len(fresh) == 1 {
 		d.standardError = 0

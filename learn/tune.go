@@ -27,9 +27,11 @@ type TuneOptions struct {
 	// Budget limits the time taken. The default is ten minutes. Results are
 	// repeatable unless it runs out.
 	Budget time.Duration
-	// Fit says what to learn by gradient after the search, and Loss for what.
-	Fit  Fit
-	Loss Loss
+	// Fit says what to learn by gradient after the search, for every kernel: "none", the default;
+	// "weights", one for each class; or "compatibility", one for each pair of classes.
+	Fit string
+	// Loss is what the fit minimises: "iou", the default, or "cross-entropy".
+	Loss string
 	// Progress, if set, is told the share of the work that is done.
 	Progress func(done float64)
 }
@@ -82,16 +84,16 @@ func (o TuneOptions) filled() (TuneOptions, error) {
 		o.Scoring = DatasetDice
 	}
 	o.Scoring, o.Folds, o.Budget = cmp.Or(o.Scoring, DatasetMIoU), cmp.Or(o.Folds, defaultFolds), cmp.Or(o.Budget, defaultBudget)
-	o.Fit, o.Loss = cmp.Or(o.Fit, FitNothing), cmp.Or(o.Loss, RelaxedIoU)
+	o.Fit, o.Loss = cmp.Or(o.Fit, fitNothing), cmp.Or(o.Loss, iouLoss)
 	switch {
 	case o.Folds < 2:
 		return o, fmt.Errorf("folds is %d; expected 2 or more", o.Folds)
 	case o.Budget < 0:
 		return o, fmt.Errorf("the time budget is %v; expected a positive time", o.Budget)
-	case !slices.Contains([]Fit{FitNothing, FitClassWeights, FitCompatibility}, o.Fit):
-		return o, fmt.Errorf("fit is %q; expected %s, %s or %s", o.Fit, FitNothing, FitClassWeights, FitCompatibility)
-	case o.Loss != RelaxedIoU && o.Loss != CrossEntropy:
-		return o, fmt.Errorf("loss is %q; expected %s or %s", o.Loss, RelaxedIoU, CrossEntropy)
+	case !slices.Contains([]string{fitNothing, fitClassWeights, fitCompatibility}, o.Fit):
+		return o, fmt.Errorf("fit is %q; expected %s, %s or %s", o.Fit, fitNothing, fitClassWeights, fitCompatibility)
+	case o.Loss != iouLoss && o.Loss != crossEntropyLoss:
+		return o, fmt.Errorf("loss is %q; expected %s or %s", o.Loss, iouLoss, crossEntropyLoss)
 	}
 	return o, o.Scoring.validate()
 }
@@ -99,10 +101,10 @@ func (o TuneOptions) filled() (TuneOptions, error) {
 // Validate reports the first option that is out of range, or that does not suit the start.
 func (o TuneOptions) Validate(start crfine.Params) error {
 	o, err := o.filled()
-	if start.Multilabel && o.Fit != FitNothing && err == nil {
+	if start.Multilabel && o.Fit != fitNothing && err == nil {
 		err = errors.New("fit learns how labels get on with one another, and with multilabel they never meet; leave it out")
 	}
-	if err = cmp.Or(err, start.Validate()); err == nil && o.Fit != FitNothing {
+	if err = cmp.Or(err, start.Validate()); err == nil && o.Fit != fitNothing {
 		_, err = LayerOf(start)
 	}
 	return err
@@ -161,7 +163,7 @@ func (t *tuner) begin(ctx context.Context, start crfine.Params) error {
 	if err != nil {
 		return err
 	}
-	if t.Fit != FitNothing && plan.Meaning.IDs != nil && start.Classes == 0 && len(start.IDs) == 0 {
+	if t.Fit != fitNothing && plan.Meaning.IDs != nil && start.Classes == 0 && len(start.IDs) == 0 {
 		return errors.New("fitting class weights to hard labels needs the same classes in every image; set classes")
 	}
 	// How this one file is to be read must not become a setting.
@@ -198,7 +200,7 @@ func (t *tuner) run(ctx context.Context) (*Tuned, error) {
 	if err != nil {
 		return nil, err
 	}
-	if result.Baseline = 100 * t.Scoring.Of(baseline); math.IsNaN(result.Baseline) {
+	if result.Baseline = 100 * t.Scoring.of(baseline); math.IsNaN(result.Baseline) {
 		return nil, fmt.Errorf("the truth has no pixel that counts towards %s", t.Scoring)
 	}
 	searched, fitted := make([]metric.Counts, len(t.images)), make([]metric.Counts, len(t.images))
@@ -218,8 +220,8 @@ func (t *tuner) run(ctx context.Context) (*Tuned, error) {
 
 	result.Params = final.searched
 	heldOut := searched
-	if t.Fit != FitNothing {
-		result.WithoutFit, result.WithFit = new(100*t.Scoring.Of(searched)), new(100*t.Scoring.Of(fitted))
+	if t.Fit != fitNothing {
+		result.WithoutFit, result.WithFit = new(100*t.Scoring.of(searched)), new(100*t.Scoring.of(fitted))
 		if *result.WithFit > *result.WithoutFit {
 			result.Params, heldOut = final.fitted, fitted
 		}
@@ -229,20 +231,20 @@ func (t *tuner) run(ctx context.Context) (*Tuned, error) {
 		return nil, err
 	}
 	// On few images a search can do more harm than good.
-	if result.Start = 100 * t.Scoring.Of(start); t.Scoring.Of(heldOut) < t.Scoring.Of(start) {
+	if result.Start = 100 * t.Scoring.of(start); t.Scoring.of(heldOut) < t.Scoring.of(start) {
 		result.Params, result.KeptStart, heldOut = t.start, true, start
 	}
 	gain := t.Scoring.compare(heldOut, baseline)
 	if !gain.clear() {
 		result.Params, result.KeptStart = withoutCRF(t.start), false
 	}
-	result.CrossValidated, result.StandardError = 100*t.Scoring.Of(heldOut), 100*gain.standardError
+	result.CrossValidated, result.StandardError = 100*t.Scoring.of(heldOut), 100*gain.standardError
 	return result, t.conclude(ctx, result)
 }
 
 func (t *tuner) conclude(ctx context.Context, r *Tuned) error {
 	final, err := t.counts(ctx, r.Params, t.images)
-	r.InSample = 100 * t.Scoring.Of(final)
+	r.InSample = 100 * t.Scoring.of(final)
 	r.UsesCRF, r.OutOfTime, r.Trials, r.Refinements = usesCRF(r.Params), t.outOfTime, len(t.results), t.runs
 	// What the tuning was allowed is no concern of later runs.
 	r.Params.ResourceParams = crfine.ResourceParams{}
@@ -271,13 +273,13 @@ func (t *tuner) learn(ctx context.Context, images []int) (found outcome, err err
 	defer func() { t.stage++ }()
 	share := time.Until(t.deadline) / time.Duration(t.stages-t.stage)
 	end, searching := time.Now().Add(share), 1.0
-	if t.Fit != FitNothing {
+	if t.Fit != fitNothing {
 		searching = 0.6
 	}
 	s := search{evaluator: t.bench, images: images, scoring: t.Scoring, keep: t.Keep}
 	s.proceed = t.pace(time.Now().Add(time.Duration(searching*float64(share))), plannedTrials(), 0, searching)
 	found.searched, err = s.run(ctx, t.start)
-	if found.fitted = found.searched; err != nil || t.Fit == FitNothing || len(found.searched.Kernels()) == 0 {
+	if found.fitted = found.searched; err != nil || t.Fit == fitNothing || len(found.searched.Kernels()) == 0 {
 		return found, err
 	}
 	f := fitter{bench: t.bench, images: images, labels: t.labels, fit: t.Fit, loss: t.Loss}

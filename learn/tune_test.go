@@ -89,7 +89,7 @@ func scoreOfFile(t *testing.T, tuned *Tuned, examples []Example) float64 {
 		counts, _ := metric.Count(result.Labels, e.Truth, metric.Void)
 		all = append(all, counts)
 	}
-	return 100 * tuned.Scoring.Of(all)
+	return 100 * tuned.Scoring.of(all)
 }
 
 func TestTuneFindsSettingsThatCarryOver(t *testing.T) {
@@ -176,7 +176,7 @@ func TestFitLearnsWhatPottsCannot(t *testing.T) {
 	for _, setting := range settings.Of[crfine.Params]() {
 		keep = append(keep, setting.Name)
 	}
-	for fit, loss := range map[Fit]Loss{FitClassWeights: RelaxedIoU, FitCompatibility: CrossEntropy} {
+	for fit, loss := range map[string]string{fitClassWeights: iouLoss, fitCompatibility: crossEntropyLoss} {
 		tuned := mustTune(t, examples, start, TuneOptions{Fit: fit, Loss: loss, Keep: keep, Folds: 2})
 		if *tuned.WithFit < *tuned.WithoutFit+3 || tuned.CrossValidated != *tuned.WithFit {
 			t.Errorf("fitting the %s gained little:\n%s", fit, tuned.Summary())
@@ -190,7 +190,7 @@ func TestFitLearnsWhatPottsCannot(t *testing.T) {
 func TestSettingsGradientsMatchFiniteDifferences(t *testing.T) {
 	e := noisyStripes(1)[0]
 	e.Truth[5] = metric.Void
-	for _, loss := range []Loss{CrossEntropy, RelaxedIoU} {
+	for _, loss := range []string{crossEntropyLoss, iouLoss} {
 		p := crfine.Default().Fixed()
 		p.EvidenceWeight = 0 // it follows the bilateral weight, and counts as a constant
 		p.Temperature, p.Balance, p.Iterations, p.LocalWeight = 4, 0.9, 3, 0.5
@@ -208,7 +208,7 @@ func TestSettingsGradientsMatchFiniteDifferences(t *testing.T) {
 				t.Fatal(err)
 			}
 			defer pass.Release()
-			value := loss.differentiate(values, e.Truth)
+			value := differentiate(loss, values, e.Truth)
 			gradient, _ := pass.Backward(t.Context(), values, nil, true)
 			return value, gradient
 		}

@@ -17,11 +17,6 @@ const leastAffinity = 0.05
 // Width returns the side of a square of the regions' mean area, in pixels.
 func (m *Map) Width() float64 { return math.Sqrt(float64(len(m.Of)) / float64(len(m.Regions))) }
 
-// Contrast returns the distance between the colours on the two sides of a border.
-func (m *Map) Contrast(b Border) float64 {
-	return math.Sqrt(float64(m.Regions[b.A].Color.distance2(m.Regions[b.B].Color)))
-}
-
 // Potts returns a CRF on the regions whose unary energies are all 0.
 //
 // Its edges are sensitive to contrast: a border as long as a typical region is
@@ -37,12 +32,11 @@ func (m *Map) Potts(labels int, smoothness float64) *graph.Graph {
 	}
 	meanSquare := 1e-6 // for an image of one colour
 	for _, b := range m.Borders {
-		d := m.Contrast(b)
-		meanSquare += d * d / float64(len(m.Borders))
+		meanSquare += b.Contrast * b.Contrast / float64(len(m.Borders))
 	}
 	perPixel := smoothness / m.Width()
 	for e, b := range m.Borders {
-		d := m.Contrast(b)
+		d := b.Contrast
 		g.Edges[e] = [2]int32{b.A, b.B}
 		g.Weights[e] = b.Length * float32(perPixel*(leastAffinity+math.Exp(-d*d/(2*meanSquare))))
 	}

@@ -12,13 +12,7 @@ import (
 	"github.com/crfine/crfine/field"
 )
 
-// The values that zero [Options] stand for.
-const (
-	DefaultCount       = 2000
-	DefaultCompactness = 10
-)
-
-// Options says how to divide an image.
+// Options says how to divide an image. The zero value of every field asks for the default.
 type Options struct {
 	// Count is about how many superpixels to make.
 	Count int
@@ -28,6 +22,9 @@ type Options struct {
 	// Threads limits the cores used. The default, 0, is all of them.
 	Threads int
 }
+
+// DefaultOptions returns the defaults, spelled out.
+func DefaultOptions() Options { return Options{Count: 2000, Compactness: 10} }
 
 // Region is one superpixel: a 4-connected set of pixels.
 type Region struct {
@@ -40,6 +37,8 @@ type Region struct {
 type Border struct {
 	A, B   int32
 	Length float32
+	// Contrast is the distance between the colours of the two.
+	Contrast float64
 }
 
 // Map is an image divided into superpixels.
@@ -59,7 +58,7 @@ func New(ctx context.Context, image *field.Field, o Options) (*Map, error) {
 		return nil, err
 	}
 	pixels := image.Shape.Pixels()
-	o.Count, o.Compactness = min(cmp.Or(o.Count, DefaultCount), pixels), cmp.Or(o.Compactness, DefaultCompactness)
+	o.Count, o.Compactness = min(cmp.Or(o.Count, DefaultOptions().Count), pixels), cmp.Or(o.Compactness, DefaultOptions().Compactness)
 	colors, err := colorsOf(ctx, image, o.Threads)
 	if err != nil {
 		return nil, err
@@ -70,6 +69,9 @@ func New(ctx context.Context, image *field.Field, o Options) (*Map, error) {
 	}
 	m := &Map{Shape: image.Shape, Of: owner, Colors: colors}
 	m.connect(pixels / o.Count / 4)
+	for i, b := range m.Borders {
+		m.Borders[i].Contrast = math.Sqrt(float64(m.Regions[b.A].Color.distance2(m.Regions[b.B].Color)))
+	}
 	return m, nil
 }
 

@@ -137,8 +137,8 @@ func TestGraphPoolsEnergiesAndWeakensEdgesAtContrast(t *testing.T) {
 		}
 	}
 	for e, b := range m.Borders {
-		if perWidth := float64(g.Weights[e]/b.Length) * m.Width(); (m.Contrast(b) > 20) != (perWidth < 0.2) || perWidth > 2.11 {
-			t.Fatalf("a border of contrast %v costs %v for each width", m.Contrast(b), perWidth)
+		if perWidth := float64(g.Weights[e]/b.Length) * m.Width(); (b.Contrast > 20) != (perWidth < 0.2) || perWidth > 2.11 {
+			t.Fatalf("a border of contrast %v costs %v for each width", b.Contrast, perWidth)
 		}
 	}
 }

@@ -28,8 +28,8 @@ are contrast-sensitive Potts terms. With TRUTH, the files can be given to
 	var g batch.Graphing
 	flags := cmd.Flags()
 	flags.StringVarP(&g.Output, "output", "o", "", "`path` of the graph file (.npz), or a folder")
-	flags.IntVar(&g.Options.Superpixels, "superpixels", superpixel.DefaultCount, "about how many superpixels to make")
-	flags.Float64Var(&g.Options.Compactness, "compactness", superpixel.DefaultCompactness, "higher values give squarer superpixels")
+	flags.IntVar(&g.Options.Superpixels, "superpixels", superpixel.DefaultOptions().Count, "about how many superpixels to make")
+	flags.Float64Var(&g.Options.Compactness, "compactness", superpixel.DefaultOptions().Compactness, "higher values give squarer superpixels")
 	g.Options.Smoothness = flags.Float64("smoothness", crfine.DefaultSmoothness, "weight of the edges")
 	cobra.CheckErr(cmd.MarkFlagRequired("output"))
 	var unused []string

@@ -43,9 +43,9 @@ The search starts from --preset or --config. Settings given as flags are held fi
 	flags.DurationVar(&t.options.Budget, "time", 10*time.Minute, "the most time to take, such as 90s or 1h")
 	flags.IntVar(&t.options.Folds, "folds", 3, "parts for cross-validation")
 	flags.Uint64Var(&t.options.Seed, "seed", 0, "fixes the folds and the order of the images")
-	addChoice(cmd, (*string)(&t.options.Fit), "fit", "what to learn by gradient after the search: a weight for each class, or each pair",
-		string(learn.FitNothing), string(learn.FitClassWeights), string(learn.FitCompatibility))
-	addChoice(cmd, (*string)(&t.options.Loss), "loss", "what --fit minimises (default iou)", string(learn.RelaxedIoU), string(learn.CrossEntropy))
+	addChoice(cmd, &t.options.Fit, "fit", "what to learn by gradient after the search: a weight for each class, or each pair",
+		"none", "weights", "compatibility")
+	addChoice(cmd, &t.options.Loss, "loss", "what --fit minimises (default iou)", "iou", "cross-entropy")
 	flags.BoolVar(&t.json, "json", false, "print the scores as JSON")
 	under("Searching", cmd, "folds", "seed", "fit", "loss")
 	t.params, t.reading = addParamFlags(cmd), addReadingFlags(cmd).withTruth(cmd)

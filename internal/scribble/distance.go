@@ -29,7 +29,7 @@ func newTerrain(m *superpixel.Map) terrain {
 	meanContrast, meanLength := 1e-3, 1e-3
 	degrees := make([]int, len(m.Regions))
 	for _, b := range m.Borders {
-		meanContrast += m.Contrast(b) / float64(len(m.Borders))
+		meanContrast += b.Contrast / float64(len(m.Borders))
 		meanLength += length(b) / float64(len(m.Borders))
 		degrees[b.A]++
 		degrees[b.B]++
@@ -39,7 +39,7 @@ func newTerrain(m *superpixel.Map) terrain {
 		t[i], steps = steps[:0:degree], steps[degree:]
 	}
 	for _, b := range m.Borders {
-		cost := float32(m.Contrast(b)/meanContrast + lengthShare*length(b)/meanLength)
+		cost := float32(b.Contrast/meanContrast + lengthShare*length(b)/meanLength)
 		t[b.A], t[b.B] = append(t[b.A], step{b.B, cost}), append(t[b.B], step{b.A, cost})
 	}
 	return t

@@ -13,6 +13,7 @@ import (
 	"github.com/crfine/crfine/internal/matte"
 	"github.com/crfine/crfine/internal/report"
 	"github.com/crfine/crfine/internal/swatch"
+	"github.com/crfine/crfine/internal/window"
 )
 
 // pictures makes the overlay and the cut-out. Both look across the seams of tiles,
@@ -99,7 +100,7 @@ func encodeOverlay(ctx context.Context, to formats.File, mask field.Array, palet
 		legend.Count(labels)
 	}
 	return formats.EncodePicture(to, grid, 3, func(rgb []uint8, top int) error {
-		rows := field.Window{Origin: []int{top, 0}, Shape: field.Shape{len(rgb) / 3 / grid[1], grid[1]}}.Grown(report.OverlayReach, grid)
+		rows := window.Grown(field.Window{Origin: []int{top, 0}, Shape: field.Shape{len(rgb) / 3 / grid[1], grid[1]}}, report.OverlayReach, grid)
 		labels, err := labelsIn(ctx, mask, rows)
 		if err != nil {
 			return err

@@ -52,9 +52,14 @@ func (c *Call) Array(name string) (field.Array, error) {
 	return field.Array{DType: dtype, BigEndian: a.BigEndian, Shape: a.Shape, Strides: a.Strides, Data: data}, nil
 }
 
+// element is a type of the arrays that calls exchange as slices.
+type element interface {
+	uint8 | uint16 | int32 | float32 | float64
+}
+
 // Input returns, without a copy, an input that Python made with
 // np.ascontiguousarray(x, dtype), and its shape.
-func Input[T field.Element](c *Call, name string) (values []T, shape []int, err error) {
+func Input[T element](c *Call, name string) (values []T, shape []int, err error) {
 	a, data, err := c.input(name)
 	if err != nil {
 		return nil, nil, err
@@ -67,7 +72,7 @@ func Input[T field.Element](c *Call, name string) (values []T, shape []int, err 
 
 // Output adds an array to the reply, and returns its memory for the handler to
 // fill. Its contents start arbitrary.
-func Output[T field.Element](c *Call, name string, shape ...int) []T {
+func Output[T element](c *Call, name string, shape ...int) []T {
 	a := array{Name: name, DType: dtypeOf[T](), Shape: append([]int{}, shape...)}
 	a.Size = field.Shape(shape).Pixels() * int(unsafe.Sizeof(*new(T)))
 	if a.Size <= inlineLimit {
@@ -98,8 +103,8 @@ func (c *Call) bytesOf(a array) []byte {
 	return c.server.segments[a.Segment].data[:a.Size:a.Size]
 }
 
-func view[T field.Element](data []byte) []T {
+func view[T element](data []byte) []T {
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(data))), len(data)/int(unsafe.Sizeof(*new(T))))
 }
 
-func dtypeOf[T field.Element]() string { return field.FromSlice[T](nil).DType.String() }
+func dtypeOf[T element]() string { return field.FromSlice[T](nil).DType.String() }

@@ -60,14 +60,14 @@ func inspect(ctx context.Context, call *Call) (any, error) {
 		p.Memory = min(p.Budget(), mostDefaultBudget)
 	}
 	// They are not computed only to be checked.
-	p.Trusted = args.Costly && (p.Kind == field.Logits || p.Kind == field.Energies) && !p.Measures()
+	p.Trusted = args.Costly && (p.Kind == field.Logits || p.Kind == field.Energies)
 	plan, err := crfine.Inspect(ctx, in, p)
 	if err != nil {
 		return nil, err
 	}
 	return map[string]any{
 		"engine": plan, "layout": plan.Layout, "kind": plan.Meaning.Kind, "ids": idsOf(plan.Meaning),
-		"bands": len(plan.Scaling.Low), "budget": int64(p.Budget()), "needs_rule": plan.NeedsRule(),
+		"bands": len(plan.Scaling.Low), "budget": int64(p.Budget()), "needs_rule": p.Decide != "argmax",
 		"multilabel": plan.Meaning.Multilabel, "reading": readingOf(plan.Reading),
 	}, nil
 }

@@ -22,8 +22,8 @@ type tuneArgs struct {
 	Seconds float64       `json:"seconds"`
 	Folds   int           `json:"folds"`
 	Seed    uint64        `json:"seed"`
-	Fit     learn.Fit     `json:"fit"`
-	Loss    learn.Loss    `json:"loss"`
+	Fit     string        `json:"fit"`
+	Loss    string        `json:"loss"`
 	Keep    []string      `json:"keep"`
 
 	TruthMap formats.TruthMap `json:"truth_map"`
