@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/engine/vec"
@@ -36,7 +37,9 @@ func CountBoundary(prediction, truth []field.Label, shape field.Shape, ignore fi
 	// A band is a region less its core, and the rest is inclusion and exclusion. Only
 	// long spans can hold a core, so noise takes no memory.
 	var counts Counts
-	var predicted, actual regions
+	room, _ := workspaces.Get().(*workspace)
+	defer workspaces.Put(room)
+	predicted, actual := room[0][:0], room[1][:0]
 	for start, end := range runs(prediction, truth) {
 		if truth[start] != ignore && truth[start] != Void {
 			counts.Add(prediction[start], truth[start], float64(end-start))
@@ -44,18 +47,24 @@ func CountBoundary(prediction, truth []field.Label, shape field.Shape, ignore fi
 			actual = actual.withLong(span{start, end, truth[start]}, width)
 		}
 	}
-	predictedCore, actualCore := predicted.interior(shape, width), actual.interior(shape, width)
+	room[0], room[1] = predicted, actual
+	predictedCore, actualCore := interior(&room[0], &room[2], shape, width), interior(&room[1], &room[3], shape, width)
 	for _, s := range predictedCore {
 		counts.class(s.label).add(Class{Predicted: float64(s.end - s.start), Correct: s.matches(truth)}, -1)
 	}
 	for _, s := range actualCore {
 		counts.class(s.label).add(Class{True: float64(s.end - s.start), Correct: s.matches(prediction)}, -1)
 	}
-	for _, s := range predictedCore.meet(actualCore, 0, nil) {
+	for _, s := range predictedCore.meet(actualCore, 0, room[0]) {
 		counts.class(s.label).Correct += float64(s.end - s.start)
 	}
 	return counts, nil
 }
+
+// workspace holds two lists for each labelling. It is recycled, as growing them costs more than using them.
+type workspace [4]regions
+
+var workspaces = sync.Pool{New: func() any { return new(workspace) }}
 
 // span is a stretch of pixels in row-major order that have one label.
 type span struct {
@@ -118,32 +127,31 @@ func (r regions) meet(other regions, shift int, both regions) regions {
 
 // interior returns the pixels at the centre of a box of one label that reaches
 // width pixels along each axis. An axis of one pixel is left out, so that a
-// single slice is not all edge.
-func (r regions) interior(shape field.Shape, width int) (centres regions) {
+// single slice is not all edge. It overwrites r, and the result lies in spare.
+func interior(r, spare *regions, shape field.Shape, width int) (centres regions) {
 	shape = slices.DeleteFunc(slices.Clone(shape), func(extent int) bool { return extent == 1 })
 	if len(shape) == 0 || width > slices.Min(shape)/2 {
 		return nil
 	}
 	// Find the boxes' first corners, doubling their side with each step.
 	side, stride, toCentre := 2*width+1, 1, 0
-	var spare regions
-	r = slices.Clone(r)
 	for _, extent := range slices.Backward(shape) {
 		for reach := 1; reach < side; reach *= 2 {
-			r, spare = r.meet(r, min(reach, side-reach)*stride, spare), r
+			*r, *spare = r.meet(*r, min(reach, side-reach)*stride, *spare), *r
 		}
 		stride, toCentre = stride*extent, toCentre+width*stride
 	}
 	// Then drop the boxes that wrap around an edge of the grid.
 	rowLength := shape[len(shape)-1]
-	centres = spare[:0]
-	for _, s := range r {
+	centres = (*spare)[:0]
+	for _, s := range *r {
 		for row := s.start / rowLength; row*rowLength < s.end; row++ {
 			if hasRoom(shape[:len(shape)-1], row, side) {
 				centres = centres.with(span{max(s.start, row*rowLength) + toCentre, min(s.end, (row+1)*rowLength-side+1) + toCentre, s.label})
 			}
 		}
 	}
+	*spare = centres
 	return centres
 }
 

@@ -49,7 +49,7 @@ then the images. Void pixels of the truth are left out.`,
 		}
 		e.Reading.Multilabel = *multilabel
 		// So little stays alive that the collector would otherwise run every few masks.
-		defer debug.SetGCPercent(debug.SetGCPercent(800))
+		defer debug.SetGCPercent(debug.SetGCPercent(400))
 		limitHeap(e.Budget)
 		tally, err := e.Run(cmd.Context(), cmd.ErrOrStderr())
 		if err != nil {

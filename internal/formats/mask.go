@@ -1,12 +1,12 @@
 package formats
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
-	"math/bits"
 	"slices"
 
 	"github.com/crfine/crfine/field"
@@ -85,8 +85,14 @@ func maskFromIDs(ctx context.Context, a field.Array, volume bool) (*idMap, error
 	mask := &idMap{Shape: a.Shape, IDs: pool.Get[field.Label](field.Shape(a.Shape).Pixels())}
 	if strides := fileio.Strides(a); len(strides) == 2 && strides[1] == 1 && a.DType == field.Uint8 && a.Data != nil && a.Slope == 0 {
 		// Nearly every mask is rows of bytes.
+		width, ids := a.Shape[1], mask.Array().Data
 		for y := range a.Shape[0] {
-			widen(mask.IDs[y*a.Shape[1]:][:a.Shape[1]], a.Data[a.Offset+y*strides[0]:][:a.Shape[1]])
+			row, wide := a.Data[a.Offset+y*strides[0]:][:width], ids[2*y*width:][:2*width]
+			if y > 0 && bytes.Equal(row, a.Data[a.Offset+(y-1)*strides[0]:][:width]) {
+				copy(wide, ids[2*(y-1)*width:])
+			} else {
+				widen(wide, row)
+			}
 		}
 		return mask, nil
 	}
@@ -109,30 +115,24 @@ func maskFromIDs(ctx context.Context, a field.Array, volume bool) (*idMap, error
 	})
 }
 
-// widen copies bytes to labels, and is fastest on runs of one id, which masks are made of.
-func widen(ids []field.Label, row []uint8) {
-	for len(row) >= 8 && len(ids) >= 8 {
-		from, to := (*[8]uint8)(row), (*[8]field.Label)(ids)
-		if word := binary.LittleEndian.Uint64(from[:]); word == bits.RotateLeft64(word, 8) {
-			*to = eightOf[from[0]]
-		} else {
-			for x, id := range from {
-				to[x] = field.Label(id)
-			}
+// widen turns bytes into 16-bit ids, and is fastest on background, which masks mostly are.
+func widen(ids, row []byte) {
+	order := binary.NativeEndian
+	clear(ids)
+	for ; len(row) >= 16 && len(ids) >= 32; row, ids = row[16:], ids[32:] {
+		if order.Uint64(row)|order.Uint64(row[8:]) == 0 {
+			continue
 		}
-		row, ids = row[8:], ids[8:]
+		for x := 0; x < 16; x += 4 {
+			four := uint64(order.Uint32(row[x:]))
+			four = (four | four<<16) & 0x0000ffff0000ffff
+			order.PutUint64(ids[2*x:], (four|four<<8)&0x00ff00ff00ff00ff)
+		}
 	}
 	for x, id := range row {
-		ids[x] = field.Label(id)
+		order.PutUint16(ids[2*x:], uint16(id))
 	}
 }
-
-var eightOf = func() (runs [256][8]field.Label) {
-	for i := range 8 * len(runs) {
-		runs[i/8][i%8] = field.Label(i / 8)
-	}
-	return runs
-}()
 
 // maskFromColors takes grey for ids when there is no key. No colour is guessed
 // at, since many datasets use VOC's colours for other classes.

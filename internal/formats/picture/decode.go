@@ -130,7 +130,17 @@ func decodeJPEG(source Source, reserve fileio.Reserve) (*Picture, error) {
 	return &Picture{Pixels: pixels, Orientation: jpegOrientation(bytes.NewReader(data)), Lossy: true}, nil
 }
 
+// smallPNG is the size up to which a file, as of a mask, is read at once. The decoders ask for a few bytes at a time.
+const smallPNG = 1 << 18
+
 func decodePNG(source Source, colorType byte, reserve fileio.Reserve) (*Picture, error) {
+	if source.Size() <= smallPNG {
+		data, err := readWhole(source, nil)
+		if err != nil {
+			return nil, err
+		}
+		source = io.NewSectionReader(bytes.NewReader(data), 0, source.Size())
+	}
 	p, err := pngFormat.read(source, reserve)
 	if err != nil {
 		return nil, err

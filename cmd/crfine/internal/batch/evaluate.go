@@ -55,13 +55,17 @@ func newTally(pairing *paired) *Tally {
 
 // add counts one image. A boundary width of 0 is the customary one.
 func (t *Tally) add(image int, predicted, actual []field.Label, shape field.Shape, width int) error {
-	regions, err := metric.Count(predicted, actual, metric.Void)
+	boundaries, err := metric.CountBoundary(predicted, actual, shape, metric.Void, cmp.Or(width, metric.BoundaryWidth(shape)))
 	if err != nil {
 		return err
 	}
-	boundaries, err := metric.CountBoundary(predicted, actual, shape, metric.Void, cmp.Or(width, metric.BoundaryWidth(shape)))
-	t.merge(image, regions, boundaries, confusionOf(predicted, actual), 0)
-	return err
+	var regions metric.Counts
+	meetings := confusionOf(predicted, actual)
+	for m, o := range meetings {
+		regions.Add(m.predicted, m.id, float64(o.pixels))
+	}
+	t.merge(image, regions, boundaries, meetings, 0)
+	return nil
 }
 
 // addChannels is add for an image that has a mask for each channel.
