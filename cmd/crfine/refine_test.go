@@ -105,6 +105,9 @@ func TestScoresAsPicturesAndArchives(t *testing.T) {
 	refine("several.npz --key out", 0, 1, blackAndWhite)
 	w.copyFixture("grey.jpg", "grey.jpg")
 	w.expect(1, "refine grey.jpg grey.jpg -o m.png", "JPEG", "--kind probs")
+	for _, scores := range []string{"several/out.npy", "floats.npy", "white.png"} {
+		w.expect(1, "refine "+scores+" a.png -o m.png", "give the image first")
+	}
 }
 
 func TestAGreyPictureOfRampsIsProbabilities(t *testing.T) {

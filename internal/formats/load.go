@@ -139,10 +139,10 @@ func (l loader) load(ctx context.Context, paths Paths) error {
 		return err
 	}
 	if err := l.understand(ctx, scores); err != nil {
-		return err
+		return orSwapped(ctx, err, image, scores)
 	}
 	if err := l.match(ctx, image, scores); err != nil {
-		return fmt.Errorf("%s and %s: %w", image.Path, scores.Path, err)
+		return orSwapped(ctx, fmt.Errorf("%s and %s: %w", image.Path, scores.Path, err), image, scores)
 	}
 	// nnU-Net never saves scores at another resolution than the scan's.
 	if own := field.Shape(l.Input.Scores.Shape[1:]); scores.Key == "softmax" && len(own) == 3 && !own.Equal(l.Style.Shape) && cmp.Or(l.params.Placement, "auto") == "auto" && l.params.ScoreBox == nil {
@@ -153,6 +153,19 @@ func (l loader) load(ctx context.Context, paths Paths) error {
 	}
 	l.Input.Valid, err = l.openMap(ctx, paths.Valid)
 	return err
+}
+
+// orSwapped returns the refusal of two files, led by the likelier cause if they make sense the other way round.
+func orSwapped(ctx context.Context, refusal error, image, scores *file) error {
+	isPhoto := func(f *file) bool {
+		return f.Array.DType == field.Uint8 && len(f.Array.Shape) == 3 && f.Array.Shape[2] == 3 && f.palette() == nil
+	}
+	if isPhoto(scores) && !isPhoto(image) {
+		if _, unfit := field.Fit(ctx, scores.Array.Shape, image.Array, field.Options{}); unfit == nil {
+			return fmt.Errorf("%s looks like the image and %s like its scores; give the image first. If they are in order: %w", scores.Path, image.Path, refusal)
+		}
+	}
+	return refusal
 }
 
 // openMap returns pins or a mask of valid pixels, or nil if there is no path.

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crfine._engine import call
-from crfine._settings import by_kind, choose_scores
+from crfine._settings import by_kind, choose_scores, scores_by_keyword
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from crfine._keywords import Settings
 
 
+@scores_by_keyword
 def cutout(
     image: Any,
     *,

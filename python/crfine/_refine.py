@@ -15,7 +15,7 @@ from crfine._aligned import align, is_data_array
 from crfine._candidates import Candidate, candidates_of
 from crfine._engine import Held, Key, as_array, call
 from crfine._reading import Reading, settle
-from crfine._settings import by_kind, choose_scores, one_kind
+from crfine._settings import by_kind, choose_scores, one_kind, scores_by_keyword
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -83,6 +83,7 @@ class Result:
         return self._wanted[name]
 
 
+@scores_by_keyword
 def refine(
     image: Any,
     *,
@@ -169,6 +170,7 @@ class Prepared:
         self._options = options
         self._key = Key()
 
+    @scores_by_keyword
     def refine(
         self,
         *,
@@ -193,6 +195,7 @@ def prepare(image: Any, *, valid: Any = None, **options: Unpack[RefineOptions]) 
     return Prepared(image, valid, options)
 
 
+@scores_by_keyword
 def refine_batch(
     images: Iterable[Any],
     *,

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import codecs
+import functools
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
 Config = str | os.PathLike[str]
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
 
 
 def choose(
@@ -40,6 +43,21 @@ def _spelled(value: Any) -> Any:
 def by_kind(logits: Any, probs: Any, energies: Any, labels: Any) -> dict[str, Any]:
     """Return the four keywords for scores, each of which names the engine's kind."""
     return {"logits": logits, "probs": probs, "energies": energies, "labels": labels}
+
+
+def scores_by_keyword(function: Callable[_P, _R]) -> Callable[_P, _R]:
+    """Have a function tell those who pass it scores by position which keywords it takes."""
+
+    @functools.wraps(function)
+    def checked(*args: _P.args, **keywords: _P.kwargs) -> _R:
+        if len(args) > function.__code__.co_argcount:
+            raise TypeError(
+                f"{function.__name__}() found an array or a value without a keyword; say what "
+                "the scores are with logits=, probs=, energies= or labels="
+            )
+        return function(*args, **keywords)
+
+    return checked
 
 
 def one_kind(scores: Mapping[str, Any]) -> tuple[str, Any]:

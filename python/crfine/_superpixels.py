@@ -7,9 +7,10 @@ from typing import Any
 from numpy.typing import NDArray
 
 from crfine._engine import call
-from crfine._settings import by_kind, choose_scores
+from crfine._settings import by_kind, choose_scores, scores_by_keyword
 
 
+@scores_by_keyword
 def superpixel_graph(
     image: Any,
     *,

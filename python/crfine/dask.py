@@ -29,7 +29,7 @@ from crfine._aligned import align, is_data_array
 from crfine._binary import binary
 from crfine._engine import Index, Lazy, as_array, call
 from crfine._reading import offered
-from crfine._settings import by_kind, choose_options, choose_scores, one_kind
+from crfine._settings import by_kind, choose_options, choose_scores, one_kind, scores_by_keyword
 from crfine._tiles import Plan, slices
 
 if TYPE_CHECKING:
@@ -48,6 +48,7 @@ _MOST_WAITING_BYTES = 1 << 30
 """In one graph every chunk would wait in memory for the totals, so larger inputs are read twice."""
 
 
+@scores_by_keyword
 def refine(
     image: Any,
     *,

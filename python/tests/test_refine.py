@@ -194,6 +194,15 @@ def test_keywords_are_the_engine_s_settings():
     assert typed == {setting["Name"] for setting in call("settings").result} - {"kind"}
 
 
+def test_scores_without_a_keyword_are_told_the_keywords():
+    image, scores = np.zeros((8, 8)), np.zeros((2, 8, 8))
+    for function in crfine.refine, crfine.refine_batch, crfine.cutout, crfine.superpixel_graph:
+        with pytest.raises(TypeError, match="logits=, probs="):
+            function(image, scores)
+    with pytest.raises(TypeError, match="logits=, probs="):
+        crfine.prepare(image).refine(scores)
+
+
 def put(array, value):
     array[:, 3, 4] = value
     return array
