@@ -18,7 +18,8 @@ const (
 // texture is the share of the most vertices that a picture could give a lattice.
 type texture float64
 
-const smooth, photo, noise texture = 0.03, 0.25, 1
+// Nearly every photo is within busy, and most are within usual.
+const smooth, usual, busy, noise texture = 0.03, 0.1, 0.25, 1
 
 // Job is what the memory of a refinement depends on.
 type Job struct {

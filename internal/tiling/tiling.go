@@ -21,6 +21,8 @@ const (
 	maxPixels = 1 << 26
 	// maxOverlap is the most that margins may multiply the work by. Halving may go on to twice that.
 	maxOverlap = 12
+	// cheapOverlap is the factor past which larger tiles save more than it costs to halve some of them.
+	cheapOverlap = 2
 	// leastCore is the fewest pixels that a planned core has along an axis.
 	leastCore = 16
 	// marginSigmas is a margin's width in units of the widest kernel's σ.
@@ -100,7 +102,13 @@ func (j Job) Cut() ([]field.Window, error) {
 		what := fmt.Sprintf("even in tiles, with margins of %v, a grid of %v with %d labels", field.Shape(margin), j.Grid, j.Labels)
 		return nil, Refusal(what, min(j.bytes(least, noise), j.Most()-j.Gathered), j.Budget, narrower)
 	}
-	counts, _ := cut(j.Grid, margin, min(maxPixels, int(float64(j.Budget-j.bytes(0, photo))/j.perPixel(photo))))
+	cutFor := func(t texture) (counts field.Shape, pixels int) {
+		return cut(j.Grid, margin, min(maxPixels, int(float64(j.Budget-j.bytes(0, t))/j.perPixel(t))))
+	}
+	counts, pixels := cutFor(busy)
+	if pixels*counts.Pixels() > cheapOverlap*j.Grid.Pixels() {
+		counts, _ = cutFor(usual)
+	}
 	return divide(j.Grid.All(), counts), nil
 }
 
