@@ -89,7 +89,7 @@ func (p Params) suited(input adapt.Traits) Params {
 		// Whoever narrows that kernel, as for smaller tiles, wants nothing to reach further.
 		chosen["evidence_sigma"] = given
 	}
-	maps.DeleteFunc(chosen, func(name string, _ any) bool { return !isAuto(table.Get(p, name)) })
+	maps.DeleteFunc(chosen, func(name string, _ any) bool { return !isAuto(table.Get(&p, name)) })
 	_ = table.Set(&p, chosen) // the names and types are the default's own
 	return p
 }

@@ -101,7 +101,7 @@ func (plan *Plan) problemOn(ctx context.Context, image *field.Image, v input.Vie
 		}
 		floats.Scale(p.Strength, pr.LabelWeights)
 	}
-	variant := fmt.Sprint(table.Get(p, "nodata"), plan.Scaling, plan.Layout.ImageAxes, lacking)
+	variant := fmt.Sprint(table.Get(&p, "nodata"), plan.Scaling, plan.Layout.ImageAxes, lacking)
 	var terms []pipeline.Term
 	for _, k := range p.Kernels() {
 		f := dense.Features{Shape: v.Window.Shape, AxisSigma: p.inPixels(*k.Sigma, len(job.Grid)), Origin: v.Window.Origin, Valid: pr.Image.Valid}

@@ -17,7 +17,7 @@ const fileVersion = 2
 
 // Get returns the value of a setting, or nil if it is unset or there is none of
 // that name. For one that is [Auto] it returns the number for a colour photo.
-func (p Params) Get(name string) any { return table.Get(p.Fixed(), name) }
+func (p Params) Get(name string) any { return table.Get(new(p.Fixed()), name) }
 
 // Set assigns a setting by its name or flag. The value is a number, a bool, a
 // slice or nil, or any of them as text: "3", "1,1,2.5", "[[0,1],[1,0]]", "2GiB".
@@ -72,7 +72,7 @@ func (p Params) TOML(comment string) ([]byte, error) {
 		return nil, err
 	}
 	name := "deeplab"
-	if slices.ContainsFunc(table, func(s settings.Setting) bool { return isAuto(table.Get(p, s.Name)) }) {
+	if slices.ContainsFunc(table, func(s settings.Setting) bool { return isAuto(table.Get(&p, s.Name)) }) {
 		name = "default"
 	}
 	base, _ := Preset(name)

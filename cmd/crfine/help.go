@@ -86,7 +86,7 @@ func showDefaults(flags *pflag.FlagSet, preset string) {
 			continue
 		}
 		flag.DefValue = strings.ReplaceAll(strings.Trim(fmt.Sprint(value), "[]"), " ", ",")
-		if !reflect.DeepEqual(value, table.Get(p, setting.Name)) {
+		if !reflect.DeepEqual(value, table.Get(&p, setting.Name)) {
 			flag.DefValue = "follows the input; " + flag.DefValue + " for a photo"
 		}
 	}

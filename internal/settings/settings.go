@@ -85,8 +85,8 @@ func (t Table[T]) field(in *T, name string) (reflect.Value, error) {
 }
 
 // Get returns the value of a setting, or nil if it is unset or there is none of that name.
-func (t Table[T]) Get(in T, name string) any {
-	v, err := t.field(&in, name)
+func (t Table[T]) Get(in *T, name string) any {
+	v, err := t.field(in, name)
 	if err != nil || (v.Kind() == reflect.Pointer && v.IsNil()) || (v.Kind() == reflect.Slice && v.Len() == 0) {
 		return nil
 	}
@@ -115,7 +115,7 @@ func (t Table[T]) Set(in *T, values map[string]any) error {
 func (t Table[T]) JSON(in T) ([]byte, error) {
 	values := map[string]any{}
 	for _, s := range t {
-		values[s.Name] = t.Get(in, s.Name)
+		values[s.Name] = t.Get(&in, s.Name)
 		if number, ok := values[s.Name].(float64); ok && (math.IsNaN(number) || math.IsInf(number, 0)) {
 			values[s.Name] = fmt.Sprint(number)
 		}

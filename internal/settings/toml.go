@@ -43,8 +43,8 @@ func Comment(text string) (lines string) {
 // TOML returns the lines that turn base into in, each under its explanation.
 func (t Table[T]) TOML(in, base T) (lines string, err error) {
 	for _, s := range t {
-		value := t.Get(in, s.Name)
-		if value == nil || reflect.DeepEqual(value, t.Get(base, s.Name)) {
+		value := t.Get(&in, s.Name)
+		if value == nil || reflect.DeepEqual(value, t.Get(&base, s.Name)) {
 			continue
 		}
 		if list := reflect.ValueOf(value); list.Kind() == reflect.Slice && list.Len() == 1 {

@@ -3,6 +3,7 @@ package batch
 import (
 	"context"
 	"io"
+	"runtime/debug"
 
 	"github.com/crfine/crfine"
 	"github.com/crfine/crfine/learn"
@@ -34,6 +35,8 @@ func (d *Dataset) Tune(ctx context.Context, start crfine.Params, options learn.T
 		return learn.Example{Name: e.Name, Input: e.Input, Truth: e.Truth, Adapt: e.Adapt}, nil
 	}
 	start.Dataset = d.params.Dataset
+	// Kept kernels fill the heap. They hold no pointers, so to collect often costs little.
+	defer debug.SetGCPercent(debug.SetGCPercent(25))
 	tuned, err := learn.Tune(ctx, learn.Dataset{Len: len(d.Sets), Load: load}, start, options)
 	if err != nil || output == "" {
 		return tuned, err
