@@ -38,7 +38,7 @@ func (plan *Plan) Tile(core field.Window) (Tile, error) {
 	return Tile{core, padded, plan.Layout.Under(padded)}, nil
 }
 
-// Tiles cuts the image into as few tiles as fit the budget, in row-major order.
+// Tiles cuts the image into tiles that fit the budget, in row-major order.
 // Of the input it needs only Held. The error for work that cannot fit matches
 // [ErrMemory], and gives the size needed.
 func (plan *Plan) Tiles(_ context.Context, in Input, want Outputs) (tiles []Tile, err error) {

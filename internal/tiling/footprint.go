@@ -18,8 +18,7 @@ const (
 // texture is the share of the most vertices that a picture could give a lattice.
 type texture float64
 
-// Nearly every photo is within busy, and most are within usual.
-const smooth, usual, busy, noise texture = 0.03, 0.1, 0.25, 1
+const smooth, noise texture = 0.03, 1
 
 // Job is what the memory of a refinement depends on.
 type Job struct {

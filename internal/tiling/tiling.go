@@ -21,8 +21,6 @@ const (
 	maxPixels = 1 << 26
 	// maxOverlap is the most that margins may multiply the work by. Halving may go on to twice that.
 	maxOverlap = 12
-	// cheapOverlap is the factor past which larger tiles save more than it costs to halve some of them.
-	cheapOverlap = 2
 	// leastCore is the fewest pixels that a planned core has along an axis.
 	leastCore = 16
 	// marginSigmas is a margin's width in units of the widest kernel's σ.
@@ -90,7 +88,7 @@ type crowded struct{ error }
 
 func (c crowded) Unwrap() []error { return []error{c.error, dense.ErrTooManyVertices} }
 
-// Cut returns the cores of as few tiles as fit the budget, in row-major order.
+// Cut returns the cores of tiles that fit the budget, in row-major order.
 func (j Job) Cut() ([]field.Window, error) {
 	j.Held += j.Gathered
 	margin := j.margin()
@@ -102,14 +100,30 @@ func (j Job) Cut() ([]field.Window, error) {
 		what := fmt.Sprintf("even in tiles, with margins of %v, a grid of %v with %d labels", field.Shape(margin), j.Grid, j.Labels)
 		return nil, Refusal(what, min(j.bytes(least, noise), j.Most()-j.Gathered), j.Budget, narrower)
 	}
-	cutFor := func(t texture) (counts field.Shape, pixels int) {
-		return cut(j.Grid, margin, min(maxPixels, int(float64(j.Budget-j.bytes(0, t))/j.perPixel(t))))
-	}
-	counts, pixels := cutFor(busy)
-	if pixels*counts.Pixels() > cheapOverlap*j.Grid.Pixels() {
-		counts, _ = cutFor(usual)
+	var counts field.Shape
+	for _, size := range sizings {
+		counts, _ = cut(j.Grid, margin, min(maxPixels, int(float64(j.Budget-j.bytes(0, size.texture))/j.perPixel(size.texture))))
+		if overlap(j.Grid, margin, counts) <= size.overlap {
+			break
+		}
 	}
 	return divide(j.Grid.All(), counts), nil
+}
+
+// sizings are the pictures that tiles may be sized for, each with the overlap that is worth
+// paying for it. The more that margins cost, the better it is to risk halving some tiles.
+var sizings = []struct {
+	texture texture
+	overlap float64
+}{{0.36, 1.65}, {0.25, 2}, {0.1, maxOverlap}}
+
+// overlap returns the factor by which margins multiply the work, with so many tiles along each axis.
+func overlap(grid field.Shape, margin []int, counts field.Shape) float64 {
+	factor := 1.0
+	for axis, count := range counts {
+		factor *= 1 + float64(2*margin[axis]*(count-1))/float64(grid[axis])
+	}
+	return factor
 }
 
 // Cover calls work on a core or, where its lattices pass their limit, on its halves, and so on.
