@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/crfine/crfine"
-	"github.com/crfine/crfine/cmd/crfine/internal/batch"
 	"github.com/crfine/crfine/compare"
 	"github.com/crfine/crfine/internal/settings"
 )
@@ -64,11 +63,7 @@ func (c *compareSolversCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	reading, err := c.reading.Reading()
-	if err != nil {
-		return err
-	}
-	dataset, err := batch.OpenDataset(cmd.Context(), reading, args, params, cmd.ErrOrStderr())
+	dataset, err := c.reading.openDataset(cmd, args, params)
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,8 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/crfine/crfine"
+	"github.com/crfine/crfine/cmd/crfine/internal/batch"
 	"github.com/crfine/crfine/internal/formats"
 )
 
@@ -45,4 +47,12 @@ func (f *readingFlags) Reading() (_ formats.Reading, err error) {
 		return f.reading, wrongCall("--palette: %w", err)
 	}
 	return f.reading, nil
+}
+
+func (f *readingFlags) openDataset(cmd *cobra.Command, operands []string, p crfine.Params) (*batch.Dataset, error) {
+	reading, err := f.Reading()
+	if err != nil {
+		return nil, err
+	}
+	return batch.OpenDataset(cmd.Context(), reading, operands, p, cmd.ErrOrStderr())
 }

@@ -87,10 +87,6 @@ func (f pageFlags) open(cmd *cobra.Command, operands []string) (*batch.Dataset, 
 	if params.Multilabel {
 		return nil, classes, wrongCall("%s shows one label for each pixel, and multilabel gives several; use refine and eval, or background in place of multilabel", cmd.Name())
 	}
-	reading, err := f.reading.Reading()
-	if err != nil {
-		return nil, classes, err
-	}
-	data, err := batch.OpenDataset(cmd.Context(), reading, operands, params, cmd.ErrOrStderr())
+	data, err := f.reading.openDataset(cmd, operands, params)
 	return data, classes, err
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/crfine/crfine/cmd/crfine/internal/batch"
 	"github.com/crfine/crfine/learn"
 )
 
@@ -68,11 +67,7 @@ func (t *tuneCommand) run(cmd *cobra.Command, args []string) error {
 			t.options.Keep = append(t.options.Keep, setting.Name)
 		}
 	}
-	reading, err := t.reading.Reading()
-	if err != nil {
-		return err
-	}
-	data, err := batch.OpenDataset(cmd.Context(), reading, args, start, cmd.ErrOrStderr())
+	data, err := t.reading.openDataset(cmd, args, start)
 	if err != nil {
 		return err
 	}

@@ -73,7 +73,7 @@ func (p *patch) margin() int { return 4 * p.unit }
 func (p *patch) width() int { return p.core.Shape[1] + 2*p.margin() }
 
 func (p *patch) cut(ctx context.Context, v input.View, mask field.Array) error {
-	p.read = window.Grown(p.core, p.margin(), v.Layout.Grid)
+	p.read = window.Grown(p.core, v.Layout.Grid, p.margin())
 	ids, err := mask.Crop(p.read.Origin, p.read.Shape).Float32(ctx, 1)
 	if err != nil {
 		return err

@@ -14,6 +14,7 @@ import (
 	"github.com/crfine/crfine/dense"
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/fault"
+	"github.com/crfine/crfine/internal/window"
 )
 
 const (
@@ -49,14 +50,7 @@ func (j Job) margin() []int {
 }
 
 // Pad returns a core with its margins.
-func (j Job) Pad(core field.Window) field.Window {
-	padded := field.Window{Origin: make([]int, len(j.Grid)), Shape: make(field.Shape, len(j.Grid))}
-	for axis, width := range j.margin() {
-		padded.Origin[axis] = max(0, core.Origin[axis]-width)
-		padded.Shape[axis] = min(j.Grid[axis], core.Origin[axis]+core.Shape[axis]+width) - padded.Origin[axis]
-	}
-	return padded
-}
+func (j Job) Pad(core field.Window) field.Window { return window.Grown(core, j.Grid, j.margin()...) }
 
 const narrower = "narrow the kernels (bilateral_sigma, evidence_sigma)"
 

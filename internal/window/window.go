@@ -48,9 +48,11 @@ func Rows(w field.Window, grid field.Shape) iter.Seq2[int, int] {
 }
 
 // Grown returns the window with a margin on every side, as far as a grid has one.
-func Grown(w field.Window, margin int, grid field.Shape) field.Window {
+// There is one margin, or one for each axis.
+func Grown(w field.Window, grid field.Shape, margins ...int) field.Window {
 	grown := field.Window{Origin: make([]int, len(grid)), Shape: make(field.Shape, len(grid))}
 	for axis, extent := range grid {
+		margin := margins[axis%len(margins)]
 		grown.Origin[axis] = max(0, w.Origin[axis]-margin)
 		grown.Shape[axis] = min(extent, w.Origin[axis]+w.Shape[axis]+margin) - grown.Origin[axis]
 	}

@@ -35,28 +35,19 @@ func (d *Dataset) Assess(ctx context.Context, messages io.Writer) (*Assessment, 
 	if d.HasTruth() {
 		a.Before, a.After = newTally(d.paired), newTally(d.paired)
 	}
-	palettes, failures := make([][2]swatch.Palette, n), make([]error, n)
-	progress := newProgress(messages, "refining", n)
-	err := schedule.Run(ctx, d.params.Threads, int64(d.params.Budget()), schedule.All(n), func(i int, share *schedule.Share) error {
-		failures[i] = safely(d.Sets[i].Paths[0], func() error {
-			s, err := d.inspect(ctx, i, share.Threads, forReading(share))
-			if err != nil {
-				return err
-			}
-			if err := share.Prefer(int64(s.Plan.Memory(crfine.Outputs{}))); err != nil {
-				return err
-			}
-			palettes[i][1] = s.truthPalette
-			return a.add(ctx, i, s)
-		})
-		if errors.Is(failures[i], schedule.ErrPutOff) {
-			return failures[i]
+	palettes := make([][2]swatch.Palette, n)
+	err := d.each(ctx, "refining", d.params.Threads, int64(d.params.Budget()), messages, func(i int, share *schedule.Share) error {
+		s, err := d.inspect(ctx, i, share.Threads, forReading(share))
+		if err != nil {
+			return err
 		}
-		progress.step()
-		return nil
+		if err := share.Prefer(int64(s.Plan.Memory(crfine.Outputs{}))); err != nil {
+			return err
+		}
+		palettes[i][1] = s.truthPalette
+		return a.add(ctx, i, s)
 	})
-	progress.close()
-	if err := errors.Join(err, firstFew(failures)); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	if !d.HasTruth() {

@@ -100,7 +100,7 @@ func encodeOverlay(ctx context.Context, to formats.File, mask field.Array, palet
 		legend.Count(labels)
 	}
 	return formats.EncodePicture(to, grid, 3, func(rgb []uint8, top int) error {
-		rows := window.Grown(field.Window{Origin: []int{top, 0}, Shape: field.Shape{len(rgb) / 3 / grid[1], grid[1]}}, report.OverlayReach, grid)
+		rows := window.Grown(field.Window{Origin: []int{top, 0}, Shape: field.Shape{len(rgb) / 3 / grid[1], grid[1]}}, grid, report.OverlayReach)
 		labels, err := labelsIn(ctx, mask, rows)
 		if err != nil {
 			return err

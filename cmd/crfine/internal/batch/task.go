@@ -1,7 +1,10 @@
 package batch
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"io"
 	"slices"
 
 	"github.com/crfine/crfine/internal/fault"
@@ -85,4 +88,22 @@ func safely(path string, work func() error) (err error) {
 		}
 	}()
 	return work()
+}
+
+// each works on all sets, also after one has failed, and then joins the first errors.
+func (p *paired) each(ctx context.Context, verb string, threads int, budget int64, messages io.Writer, work func(i int, share *schedule.Share) error) error {
+	failures, progress := make([]error, len(p.Sets)), newProgress(messages, verb, len(p.Sets))
+	defer progress.close()
+	err := schedule.Run(ctx, threads, budget, schedule.All(len(p.Sets)), func(i int, share *schedule.Share) error {
+		if failures[i] = safely(p.Sets[i].Paths[0], func() error { return work(i, share) }); errors.Is(failures[i], schedule.ErrPutOff) {
+			return failures[i]
+		}
+		progress.step()
+		return nil
+	})
+	const most = 10
+	if failures = slices.DeleteFunc(failures, func(err error) bool { return err == nil }); len(failures) > most {
+		failures = append(failures[:most], fmt.Errorf("and %d more files failed", len(failures)-most))
+	}
+	return errors.Join(err, errors.Join(failures...))
 }
