@@ -198,7 +198,7 @@ func (a *Array) decodeRows(dst []float32, steps []int, offset, axis int) {
 }
 
 var converters = [...]func(dst []float32, data []byte, offset, stride int){
-	Bool: convertBool, Uint8: convert[uint8], Int8: convert[int8], Uint16: convert[uint16], Int16: convert[int16],
+	Bool: convertBool, Uint8: convertBytes, Int8: convert[int8], Uint16: convert[uint16], Int16: convert[int16],
 	Uint32: convert[uint32], Int32: convert[int32], Uint64: convert[uint64], Int64: convert[int64],
 	Float16: convertFloat16, Float32: convertFloat32, Float64: convert[float64],
 }
@@ -211,6 +211,28 @@ func convert[T uint8 | int8 | uint16 | int16 | uint32 | int32 | uint64 | int64 |
 	first := unsafe.Pointer(&data[offset])
 	for j := range dst {
 		dst[j] = float32(*(*T)(unsafe.Add(first, j*stride)))
+	}
+}
+
+var byteValues = func() (values [256]float32) {
+	for i := range values {
+		values[i] = float32(i)
+	}
+	return values
+}()
+
+// convertBytes looks values up, four at a time, which is twice as fast as converting them.
+func convertBytes(dst []float32, data []byte, offset, stride int) {
+	last := offset + (len(dst)-1)*stride
+	_, _ = data[min(offset, last)], data[max(offset, last)]
+	first, values, j := unsafe.Pointer(&data[offset]), &byteValues, 0
+	for ; j+4 <= len(dst); j += 4 {
+		at, four := unsafe.Add(first, j*stride), (*[4]float32)(dst[j:])
+		four[0], four[1] = values[*(*byte)(at)], values[*(*byte)(unsafe.Add(at, stride))]
+		four[2], four[3] = values[*(*byte)(unsafe.Add(at, 2*stride))], values[*(*byte)(unsafe.Add(at, 3*stride))]
+	}
+	for ; j < len(dst); j++ {
+		dst[j] = values[data[offset+j*stride]]
 	}
 }
 

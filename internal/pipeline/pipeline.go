@@ -38,7 +38,8 @@ func (c *CRF) Solve(ctx context.Context, r Request) (out Outcome, err error) {
 		plain := *c
 		plain.Unary, plain.adjust, c = c.Scores, nil, &plain
 	}
-	if c.adjust != nil && len(c.kernels) == 0 && r.Solver.Method == solver.MeanField && !r.Solver.Trace && !r.Solver.Bounds {
+	bare := c.adjust != nil && len(c.kernels) == 0 && r.Solver.Method == solver.MeanField && !r.Solver.Trace && !r.Solver.Bounds
+	if bare {
 		r.Solver.Iterations = 0 // without kernels, mean field starts where it ends
 	}
 	labels, probs, threads := r.Solver.Labels, r.Solver.Probs, r.Solver.Threads
@@ -58,7 +59,12 @@ func (c *CRF) Solve(ctx context.Context, r Request) (out Outcome, err error) {
 	if c.Join != nil {
 		model = c.Join(c.Model)
 	}
-	if out.Result, err = solver.Solve(ctx, model, c.weighed(input), r.Solver); err != nil {
+	if bare && probs == nil && r.Solver.Labels != nil {
+		out.Result, err = chooseLeast(ctx, c.weighed(input), r.Solver)
+	} else {
+		out.Result, err = solver.Solve(ctx, model, c.weighed(input), r.Solver)
+	}
+	if err != nil {
 		return out, err
 	}
 	if r.Decision.NeedsMarginals() {

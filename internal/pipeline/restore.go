@@ -10,22 +10,22 @@ import (
 	"github.com/crfine/crfine/internal/engine/pool"
 	"github.com/crfine/crfine/internal/engine/vec"
 	"github.com/crfine/crfine/internal/window"
+	"github.com/crfine/crfine/solver"
 )
 
 // watchedScores notes each pixel's likeliest label as the solver reads the scores,
 // which saves a pass over them.
 type watchedScores struct {
 	*field.Scores
-	// likeliest is noLabel where the first label ties with the last, as it does in uniform scores.
-	likeliest []int32
-	seen      []atomic.Bool
+	likeliest []field.Label
+	// tied lists, for each block, the pixels where the first label ties with the last, as it does in uniform scores.
+	tied [][]uint8
+	seen []atomic.Bool
 }
-
-const noLabel = -1
 
 func watchLikeliest(s *field.Scores) *watchedScores {
 	n := s.Shape.Pixels()
-	return &watchedScores{s, pool.Get[int32](n), make([]atomic.Bool, vec.Blocks(n))}
+	return &watchedScores{s, pool.Get[field.Label](n), make([][]uint8, vec.Blocks(n)), make([]atomic.Bool, vec.Blocks(n))}
 }
 
 func (w *watchedScores) release() { pool.Put(w.likeliest) }
@@ -36,14 +36,30 @@ func (w *watchedScores) ReadBlock(dst []float32, block int) {
 		return
 	}
 	start, end := vec.BlockRange(block, len(w.likeliest))
-	var least [field.BlockSize]field.Label
-	vec.ArgMin(least[:], dst[:w.Labels*field.BlockSize])
-	last := dst[(w.Labels-1)*field.BlockSize:]
-	for j, label := range least[:end-start] {
-		if w.likeliest[start+j] = int32(label); label == 0 && dst[j] == last[j] && w.Labels > 1 {
-			w.likeliest[start+j] = noLabel
+	likeliest := w.likeliest[start:end]
+	vec.ArgMin(likeliest, dst[:w.Labels*field.BlockSize])
+	var buffer [field.BlockSize]float32
+	gaps := buffer[:len(likeliest)]
+	vec.Sub(gaps, dst[:len(gaps)], vec.Row(dst, w.Labels-1)[:len(gaps)])
+	if vec.Mul(gaps, gaps, gaps); w.Labels == 1 || vec.Min(gaps) > 0 {
+		return
+	}
+	for j, label := range likeliest {
+		if label == 0 && gaps[j] == 0 {
+			w.tied[block] = append(w.tied[block], uint8(j))
 		}
 	}
+}
+
+// chooseLeast is what mean field and an argmax come to without kernels.
+func chooseLeast(ctx context.Context, unary field.Source, o solver.Options) (*solver.Result, error) {
+	if o.Progress != nil {
+		o.Progress(0)
+	}
+	return &solver.Result{Labels: o.Labels, Reason: "iteration-limit"}, blockwise.Read(ctx, o.Threads, unary, func(_, block int, energies []float32) {
+		start, end := vec.BlockRange(block, len(o.Labels))
+		vec.ArgMin(o.Labels[start:end], energies)
+	})
 }
 
 // keepFixed gives pinned pixels, and those without data, what they came with,
@@ -59,7 +75,7 @@ func (c *CRF) keepFixed(ctx context.Context, input *watchedScores, labels []fiel
 			if !c.pinned(i) && (valid == nil || valid[i]) {
 				continue
 			}
-			labels[i] = field.Label(max(input.likeliest[i], 0))
+			labels[i] = input.likeliest[i]
 			if probs == nil {
 				continue
 			}
@@ -93,17 +109,21 @@ func (c *CRF) restoreIDs(m field.Meaning, labels []field.Label) {
 func (o *Outcome) count(input *watchedScores, classes int, labels []field.Label, w field.Window) {
 	o.Before, o.After = make([]int, classes), make([]int, classes)
 	for start, end := range window.Rows(w, input.Shape) {
-		before, after := input.likeliest[start:end], labels[start:end]
-		for i := 0; i < len(before); {
-			first, was, is := i, before[i], after[i]
-			for i++; i < len(before) && before[i] == was && after[i] == is; {
-				i++
+		for i := start; i < end; {
+			was, is := input.likeliest[i], labels[i]
+			run := vec.RunLength(labels[i:min(end, i+field.BlockSize)]) // bounded, as it may be found again
+			run = vec.RunLength(input.likeliest[i : i+run])
+			o.Before[was] += run
+			if o.After[is] += run; was != is {
+				o.Changed += run
 			}
-			if o.After[is] += i - first; was != noLabel {
-				o.Before[was] += i - first
-			}
-			if max(was, 0) != int32(is) {
-				o.Changed += i - first
+			i += run
+		}
+		for block := start / field.BlockSize; block*field.BlockSize < end; block++ {
+			for _, j := range input.tied[block] {
+				if i := block*field.BlockSize + int(j); i >= start && i < end {
+					o.Before[0]--
+				}
 			}
 		}
 	}

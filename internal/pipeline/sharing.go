@@ -37,12 +37,12 @@ func (c *CRF) solveShared(ctx context.Context, r Request) (out Outcome, err erro
 		start, end := vec.BlockRange(block, len(labels))
 		var cells [field.BlockSize]int
 		sharing.Cells(cells[:end-start], start)
+		tied := input.tied[block]
 		for j, cell := range cells[:end-start] {
 			i := start + j
-			if input.likeliest[i] != noLabel {
-				was, _ := sharing.Nearest(int(input.likeliest[i]), cell)
-				input.likeliest[i] = int32(was)
-			} else if c.Valid != nil && !c.Valid[i] {
+			if len(tied) == 0 || int(tied[0]) != j {
+				input.likeliest[i], _ = sharing.Nearest(int(input.likeliest[i]), cell)
+			} else if tied = tied[1:]; c.Valid != nil && !c.Valid[i] {
 				continue // it has the first label, as it would with a channel for each
 			}
 			labels[i], _ = sharing.Nearest(int(labels[i]), cell)
