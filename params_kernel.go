@@ -18,14 +18,15 @@ type WeighingParams struct {
 	EvidenceWeight     float64   `toml:"evidence_weight" help:"weight of the colour evidence, which favours the label that has a pixel's colour nearby; 0 turns it off"`
 	EvidenceSigma      []float64 `toml:"evidence_sigma" help:"how far around a pixel each label's colours are learned; one value or one per axis"`
 	EvidenceColorSigma []float64 `toml:"evidence_color_sigma" help:"how far apart colours count as alike, on a scale of 0-255; one value or one per band"`
+	EvidenceStep       int       `toml:"evidence_step" help:"the colour evidence is taken at pixels this far apart; a longer step is faster, and places borders less well"`
 	EvidenceRounds     int       `toml:"evidence_rounds" help:"how often the colours are learned, each time from the last result"`
 
 	DetailWidth int     `toml:"detail_width" help:"lines and objects up to this many pixels across keep the shape that the scores give them; 0 turns it off"`
-	Prune       float64 `toml:"prune" help:"a label whose highest probability is below about this share of the best label's is penalised; 0 turns it off"`
+	Prune       float64 `toml:"prune" help:"a label that the scores expect to have an IoU below about this share of the best label's is penalised; 0 turns it off"`
 	Sharpness   float64 `toml:"sharpness" help:"logits whose surer pixels lead by less than this are scaled up, by 2 at most; 0 turns it off"`
 }
 
-const maxRounds, maxDetailWidth = 20, 1000
+const maxRounds, leastStep, maxStep, maxDetailWidth = 20, 2, 16, 1000
 
 func (w WeighingParams) validate() error {
 	switch {
@@ -33,6 +34,8 @@ func (w WeighingParams) validate() error {
 		return fmt.Errorf("strength is %g; expected 0 to 100, where 1 is the preset", w.Strength)
 	case w.EvidenceWeight != 0 && (w.EvidenceRounds < 1 || w.EvidenceRounds > maxRounds):
 		return fmt.Errorf("evidence_rounds is %d; expected 1 to %d (to turn the evidence off, set evidence_weight to 0)", w.EvidenceRounds, maxRounds)
+	case w.EvidenceWeight != 0 && (w.EvidenceStep < leastStep || w.EvidenceStep > maxStep):
+		return fmt.Errorf("evidence_step is %d; expected %d to %d pixels", w.EvidenceStep, leastStep, maxStep)
 	case w.DetailWidth < 0 || w.DetailWidth > maxDetailWidth:
 		return fmt.Errorf("detail_width is %d; expected up to %d pixels, or 0 to turn it off", w.DetailWidth, maxDetailWidth)
 	case !(w.Prune >= 0 && w.Prune <= 1):

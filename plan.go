@@ -121,12 +121,14 @@ func NewPlan(ctx context.Context, layout field.Layout, in Input, p Params) (plan
 // measures reports whether [Inspect] goes over the scores, for settings that follow them.
 func (p Params) measures() bool {
 	p = p.Fixed()
-	return p.weighs() || p.Balance > 0 || p.MinPeak > 0 || p.ThinWidth > 0
+	return p.weighs() || p.weighsVotes()
 }
+
+func (p Params) weighsVotes() bool { return p.Balance > 0 || p.MinPeak > 0 || p.ThinWidth > 0 }
 
 func (p Params) measure(ctx context.Context, v input.View) (adapt.Stats, error) {
 	if p.measures() {
-		return adapt.Measure(ctx, v, p.reading(), p.Sharpness, p.ThinWidth)
+		return adapt.Measure(ctx, v, p.reading(), adapt.Needs{Sharpness: p.Sharpness, ThinWidth: p.ThinWidth, Weights: p.weighsVotes()})
 	}
 	return adapt.Stats{}, nil
 }
@@ -159,8 +161,9 @@ func (plan *Plan) job(held Bytes, want Outputs) tiling.Job {
 		j.Kernels = append(j.Kernels, kernel)
 	}
 	if p.weighs() {
-		j.Reach = p.weighing(len(j.Grid)).Reach(len(j.Grid))
-		j.Extra += adapt.Footprint(j.Labels, len(j.Grid))
+		o := p.weighing(len(j.Grid))
+		j.Reach = o.Reach(len(j.Grid))
+		j.Extra += o.Footprint(j.Labels, len(j.Grid))
 	}
 	if !p.byArgmax() {
 		j.Extra += 32 + 6*min(labels, 16) // the undecided pixels and their options
@@ -182,7 +185,7 @@ func (plan *Plan) job(held Bytes, want Outputs) tiling.Job {
 func (p Params) weighing(axes int) adapt.Options {
 	o := adapt.Options{Strength: p.Strength, Prune: p.Prune, DetailWidth: p.DetailWidth}
 	if p.EvidenceWeight != 0 {
-		o.Evidence = adapt.Evidence{Weight: p.EvidenceWeight, Sigma: p.inPixels(p.EvidenceSigma, axes), ColorSigma: p.EvidenceColorSigma, Rounds: p.EvidenceRounds}
+		o.Evidence = adapt.Evidence{Weight: p.EvidenceWeight, Sigma: p.inPixels(p.EvidenceSigma, axes), ColorSigma: p.EvidenceColorSigma, Step: p.EvidenceStep, Rounds: p.EvidenceRounds}
 		if p.BilateralWeight != 0 {
 			o.Evidence.Vote, o.Evidence.VoteSigma = p.BilateralWeight*p.BilateralCompatibility.attraction(), p.inPixels(p.BilateralSigma, axes)
 		}

@@ -25,7 +25,8 @@ func Preset(name string) (Params, error) {
 		p = Default()
 		chosen := p.Fixed().WeighingParams
 		p.SpatialWeight, p.BilateralWeight, p.Iterations = 0, 0, 1
-		p.EvidenceWeight, p.EvidenceRounds, p.DetailWidth, p.Prune, p.Sharpness = 2, 1, chosen.DetailWidth, chosen.Prune, chosen.Sharpness
+		p.EvidenceWeight, p.EvidenceStep, p.EvidenceRounds = 3, 6, 1
+		p.DetailWidth, p.Prune, p.Sharpness = chosen.DetailWidth, chosen.Prune, chosen.Sharpness
 	case "deeplab":
 		p = twoKernels(1, 3, 67, 3, 4)
 	case "pydensecrf":
@@ -64,7 +65,7 @@ func firstDefault() Params {
 // twoKernels returns ten iterations of mean field and an argmax, under a spatial and a bilateral kernel.
 func twoKernels(spatialSigma, spatialWeight, bilateralSigma, colorSigma, bilateralWeight float64) Params {
 	return Params{
-		WeighingParams: WeighingParams{Strength: 1, EvidenceSigma: []float64{110}, EvidenceColorSigma: []float64{7}, EvidenceRounds: 1},
+		WeighingParams: WeighingParams{Strength: 1, EvidenceSigma: []float64{110}, EvidenceColorSigma: []float64{7}, EvidenceStep: 3, EvidenceRounds: 1},
 		KernelParams: KernelParams{
 			SpatialSigma: []float64{spatialSigma}, SpatialWeight: spatialWeight,
 			BilateralSigma: []float64{bilateralSigma}, BilateralColorSigma: []float64{colorSigma}, BilateralWeight: bilateralWeight,
@@ -83,7 +84,7 @@ func (p Params) Fixed() Params { return p.suited(adapt.Photo) }
 
 // suited returns p with the default's choice for an input in place of each [Auto].
 func (p Params) suited(input adapt.Traits) Params {
-	input.Bare = len(p.active()) == 0
+	input.Bare, input.Step = len(p.active()) == 0, p.EvidenceStep
 	chosen := adapt.Settings(input)
 	if given := p.BilateralSigma; len(given) > 0 && !isAuto(given) {
 		// Whoever narrows that kernel, as for smaller tiles, wants nothing to reach further.

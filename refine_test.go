@@ -17,11 +17,7 @@ func TestEveryPresetMendsAScene(t *testing.T) {
 	for _, name := range PresetNames() {
 		r := mustRefine(t, s.input(), with(t, name), Outputs{})
 		before, after := agreement(s.argmax(), s.truth), agreement(r.Labels, s.truth)
-		least := 0.05
-		if name == "fast" {
-			least = 0.03 // it has no kernel to remove the scene's white noise
-		}
-		if after < before+least {
+		if after < before+0.05 {
 			t.Errorf("%s: accuracy went from %.3f to %.3f", name, before, after)
 		}
 		if changed := math.Round((1 - agreement(r.Labels, s.argmax())) * 70 * 90); r.Changed != int(changed) {

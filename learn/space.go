@@ -36,7 +36,7 @@ var (
 		{"evidence_weight", scaled(1.4, -100, 100)},
 		{"temperature", scaled(1.3, 0.01, 100)},
 		{"balance", shifted(0.06, 1)},
-		{"prune", shifted(0.08, 0.9)},
+		{"prune", shifted(0.05, 0.9)},
 	}
 	widths = []knob{
 		{"spatial_sigma", scaled(1.5, 1e-6, 1e4)},

@@ -16,6 +16,8 @@ type Traits struct {
 	Labels, Axes, Bands int
 	// Spacing is nil if widths are in pixels.
 	Spacing []float64
+	// Step is that of the evidence.
+	Step int
 	// Bare says that every kernel has been turned off.
 	Bare bool
 }
@@ -59,9 +61,11 @@ func Settings(input Traits) map[string]any {
 	if input.Bare {
 		on = 0
 	}
+	// Fewer samples of the colours need more smoothing.
+	alike := math.Round(2.5 * bands * math.Sqrt(float64(max(input.Step, 1))))
 	return map[string]any{
-		"evidence_sigma": width(learned), "evidence_color_sigma": math.Round(4 * bands),
-		"evidence_weight": on * 2.3, "prune": on * 0.62, "sharpness": on * 10, "detail_width": int(on) * 10,
+		"evidence_sigma": width(learned), "evidence_color_sigma": alike,
+		"evidence_weight": on * 2.7, "prune": on * 0.25, "sharpness": on * 10, "detail_width": int(on) * 10,
 		"spatial_sigma": width(narrow), "spatial_weight": spatial,
 		"bilateral_sigma": width(wide), "bilateral_color_sigma": color, "bilateral_weight": bilateral,
 		"iterations": iterations,

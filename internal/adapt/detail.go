@@ -66,13 +66,16 @@ func (m *leaders) take(energies []float32, block int) {
 // mostLead keeps ruled-out labels and pins from counting as endless contrast.
 const mostLead = 100
 
+var ruledOut = slices.Repeat([]float32{math.MaxFloat32}, field.BlockSize)
+
 // findLeads overwrites the block of energies.
 func findLeads(labels []field.Label, leads, energies []float32) {
 	var least, next [field.BlockSize]float32
 	vec.ArgMin(labels, energies)
-	for j, label := range labels {
-		own := &energies[int(label)*field.BlockSize+j]
-		least[j], *own = *own, math.MaxFloat32
+	for j := 0; j < len(labels); {
+		own := vec.Row(energies, int(labels[j]))[j:][:vec.RunLength(labels[j:])]
+		copy(least[j:], own)
+		j += copy(own, ruledOut)
 	}
 	vec.MinRows(next[:], energies)
 	vec.Sub(leads, next[:len(leads)], least[:len(leads)])
@@ -81,20 +84,28 @@ func findLeads(labels []field.Label, leads, energies []float32) {
 
 // borders yields each pixel whose label is not that of the one a stride before it.
 func (m *leaders) borders(stride int) iter.Seq[int] {
-	const chunk = 32 // most have no border, and are compared at once
 	return func(yield func(int) bool) {
-		for start := stride; start < len(m.labels); start += chunk {
-			end := min(start+chunk, len(m.labels))
-			if end-start == chunk && [chunk]field.Label(m.labels[start:]) == [chunk]field.Label(m.labels[start-stride:]) {
-				continue
-			}
-			for i := start; i < end; i++ {
-				if m.labels[i] != m.labels[i-stride] && !yield(i) {
-					return
-				}
+		for i := stride; i < len(m.labels); i++ {
+			if i += commonPrefix(m.labels[i:], m.labels[i-stride:]); i < len(m.labels) && !yield(i) {
+				return
 			}
 		}
 	}
+}
+
+// commonPrefix returns how many labels at the start of a are those of b, which is no shorter.
+func commonPrefix(a, b []field.Label) (n int) {
+	type half = [8]field.Label // the most that is compared without a call
+	for b = b[:len(a)]; n+16 <= len(a); n += 16 {
+		x, y := a[n:n+16], b[n:n+16]
+		if half(x) != half(y) || half(x[8:]) != half(y[8:]) {
+			break
+		}
+	}
+	for n < len(a) && a[n] == b[n] {
+		n++
+	}
+	return n
 }
 
 // quietness returns a function that goes from 1, at a pixel with no lone ones around it, to 0 in noise.

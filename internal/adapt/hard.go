@@ -33,16 +33,21 @@ func (s *Stats) countHard(scores *field.Scores, valid []bool) {
 	own := 1 / (1 + (count-1)*odds)
 	for k, pixels := range area {
 		peak := max(min(pixels, 1)*own, min(known, 1)*own*odds, min(unknown, 1)/count)
-		s.add(k, own*(pixels+(known-pixels)*odds)+unknown/count, peak, pixels)
+		s.add(k, own*(pixels+(known-pixels)*odds)+unknown/count, peak, pixels, own*pixels)
 	}
 	s.Area[0] += unknown // which wins a tie
 }
 
-// Even returns the statistics of so many channels that hard labels share: each is large and sure.
+// Even returns the statistics of so many labels that are each large and sure, such as the channels that hard labels share.
 func (s Stats) Even(channels int) Stats {
 	if s.Mass == nil {
 		return s
 	}
-	ones := slices.Repeat([]float64{1}, channels)
-	return Stats{Mass: ones, Peak: ones, Area: ones, Gain: s.Gain}
+	return s.even(channels)
+}
+
+func (s Stats) even(labels int) Stats {
+	ones := slices.Repeat([]float64{1}, labels)
+	s.Mass, s.Peak, s.Area, s.Right, s.Thickness = ones, ones, ones, ones, nil
+	return s
 }

@@ -25,23 +25,27 @@ const (
 )
 
 const (
-	// prunePenalty is in logits. It beats the lead of a label that is nowhere likely,
-	// and not that of a small sure object which a sample of the scores has missed.
-	prunePenalty float32 = 3
-	// A label that wins usualArea of the image needs a peak of prune. One with ten
-	// times as much, or more, needs areaSway less, and one with a tenth as much more.
-	usualArea, areaSway float32 = 0.01, 0.2
+	// prunePenalty is in logits, and beats the lead of a label that is nowhere sure. One that was
+	// not seen to win gets half, as it may be a small object which a sample of the scores has missed.
+	prunePenalty float32 = 6
+	// pruneRamp is the range of expected IoU, centred on prune, over which the penalty falls to 0.
+	pruneRamp float32 = 0.1
+	// surePeak is the peak, against the surest label's, from which a label is not pruned. A
+	// small one's expected IoU is low if the scores give every label a little everywhere.
+	surePeak float32 = 0.97
 	// leastContender is the peak, against the surest label's, from which a label gets evidence.
 	leastContender float32 = 0.4
 	// mostGain bounds sharpening, as scores that are unsure everywhere may be right to be.
 	mostGain float32 = 2
 	// hardLabelLead is what a hard label's lead is raised to: odds of about 30 to 1.
 	hardLabelLead float32 = 3.5
+	// Scores are faint if their sure pixels lead by faintLead, and not at all from firmLead on.
+	faintLead, firmLead float32 = 6, 9
 )
 
 const (
 	// A sure pixel is one whose lead passes that of sureShare of leadPixels.
-	sureShare, leadPixels = 0.9, 1 << 12
+	sureShare, leadPixels = 0.9, 1 << 10
 	// Only a rival of probability 0 trails by roundedLead. In 8 bits, one does from byteLead on.
 	roundedLead, byteLead = 21, 6.2
 )
@@ -50,18 +54,30 @@ const (
 // over a whole image. The zero value has seen no pixel.
 type Stats struct {
 	Mass, Peak []float64
-	// Area is the number of pixels that each label wins.
-	Area []float64
+	// Area is the number of pixels that each label wins, and Right the sum of its probability there.
+	Area, Right []float64
+	// Noise goes from 0 for scores that are smooth to 1 for those whose labels are speckled.
+	Noise float64
+	// Faintness goes from 0 to 1 as the sure pixels lead by less, even after sharpening.
+	Faintness float64
 	// Gain is the factor on the logits under which the rest was measured.
 	Gain float64
 	// Thickness, if measured, goes from 0 for a label drawn in thin lines to 1.
 	Thickness []float64
 }
 
-// Measure looks at the scores on their own grid, or at a regular sample of a
-// large one. Lines thinner than thinWidth pixels count as thin. Logits are
-// sharpened towards a lead of sharpness, as they are before o.Temperature.
-func Measure(ctx context.Context, v input.View, o field.Options, sharpness, thinWidth float64) (s Stats, err error) {
+// Needs says what is to be measured.
+type Needs struct {
+	// Sharpness is the lead that logits are sharpened towards, as they are before the temperature.
+	Sharpness float64
+	// ThinWidth is the pixels under which a line counts as thin.
+	ThinWidth float64
+	// Weights says that [Stats.LabelWeights] will be asked for.
+	Weights bool
+}
+
+// Measure looks at the scores on their own grid, or at a regular sample of a large one.
+func Measure(ctx context.Context, v input.View, o field.Options, n Needs) (s Stats, err error) {
 	_, coarse := v.Extents()
 	threads := o.Cores
 	values := v.Meaning.Labels // for each pixel
@@ -81,30 +97,41 @@ func Measure(ctx context.Context, v input.View, o field.Options, sharpness, thin
 	if valid != nil {
 		energies = blockwise.Select(energies, valid)
 	}
-	if s.Gain = 1; sharpness > 0 && v.Meaning.Labels > 1 {
-		leads, lone := survey(energies)
-		lead := sureLead(leads, v.Meaning.Kind, o.Temperature)
-		gain := min(max(sharpness/(o.Temperature*lead), 1), float64(mostGain))
-		if v.Meaning.Kind == field.Labels {
-			gain = min(sharpness, float64(hardLabelLead)) / hardLead(v.Meaning.Labels)
-		}
-		// Sharper noise would only be harder to remove. Coarse scores are smooth once they are enlarged.
-		if fine := 4*v.Layout.Coarse.Pixels() > v.Layout.Grid.Pixels(); fine && gain > 1 {
-			gain -= (gain - 1) * ramp(lone, float64(noisyShare)/2, float64(noisyShare))
-		}
-		s.Gain = gain
+	if s.Gain = 1; v.Meaning.Labels > 1 {
+		s.sharpen(energies, v.Reading, n.Sharpness, o.Temperature)
 	}
-	if v.Meaning.Hard() {
+	switch pixels, _ := energies.Size(); {
+	case v.Meaning.Labels == 2 && !n.Weights && pixels > 0: // neither is ever pruned
+		return s.even(2), nil
+	case v.Meaning.Hard():
 		s.countHard(scores, valid)
-	} else {
+	default:
 		err = s.count(ctx, energies, threads)
 	}
 	// In a sample of the input, pixels have lost their neighbours.
 	if err != nil || s.Mass == nil || !coarse.Equal(v.Layout.Under(v.Window).Shape) {
 		return s, err
 	}
-	err = s.measureThickness(ctx, v, thinWidth, threads)
+	err = s.measureThickness(ctx, v, n.ThinWidth, threads)
 	return s, err
+}
+
+// sharpen sets the noise, the gain and the faintness.
+func (s *Stats) sharpen(energies field.Source, r field.Reading, sharpness, temperature float64) {
+	leads, lone := survey(energies)
+	if 4*r.Layout.Coarse.Pixels() > r.Layout.Grid.Pixels() { // coarser scores are smooth once they are enlarged
+		s.Noise = ramp(lone, float64(noisyShare)/2, float64(noisyShare))
+	}
+	lead := sureLead(leads, r.Meaning.Kind, temperature)
+	switch {
+	case sharpness == 0:
+	case r.Meaning.Kind == field.Labels:
+		s.Gain = min(sharpness, float64(hardLabelLead)) / hardLead(r.Meaning.Labels)
+	default:
+		s.Gain = min(max(sharpness/(temperature*lead), 1), float64(mostGain))
+	}
+	s.Gain -= max(s.Gain-1, 0) * s.Noise // sharper noise would only be harder to remove
+	s.Faintness = 1 - ramp(s.Gain*lead, float64(faintLead), float64(firmLead))
 }
 
 // sureLead returns the lead of the surer pixels, given the sorted leads of some.
@@ -155,41 +182,49 @@ func (s *Stats) count(ctx context.Context, energies field.Source, threads int) e
 		vec.Softmax(p, p, -float32(s.Gain))
 		vec.ClearPadding(p, end-start)
 		for k := range labels {
-			part.add(k, float64(vec.Sum(vec.Row(p, k))), float64(vec.Max(vec.Row(p, k))), 0)
+			part.add(k, float64(vec.Sum(vec.Row(p, k))), float64(vec.Max(vec.Row(p, k))), 0, 0)
 		}
-		for likeliest := buffer[:end-start]; len(likeliest) > 0; {
-			run := vec.RunLength(likeliest)
-			part.Area[likeliest[0]] += float64(run)
-			likeliest = likeliest[run:]
+		for j := 0; j < end-start; {
+			k, run := int(buffer[j]), vec.RunLength(buffer[j:end-start])
+			part.add(k, 0, 0, float64(run), float64(vec.Sum(vec.Row(p, k)[j:j+run])))
+			j += run
 		}
 	})
 	for _, part := range parts {
 		for k := range part.Mass {
-			s.add(k, part.Mass[k], part.Peak[k], part.Area[k])
+			s.add(k, part.Mass[k], part.Peak[k], part.Area[k], part.Right[k])
 		}
 	}
 	return err
 }
 
-func (s *Stats) add(label int, mass, peak, area float64) {
+func (s *Stats) add(label int, mass, peak, area, right float64) {
 	if label == len(s.Mass) {
-		s.Mass, s.Peak, s.Area = append(s.Mass, 0), append(s.Peak, 0), append(s.Area, 0)
+		s.Mass, s.Peak, s.Area, s.Right = append(s.Mass, 0), append(s.Peak, 0), append(s.Area, 0), append(s.Right, 0)
 	}
 	s.Mass[label] += mass
 	s.Area[label] += area
+	s.Right[label] += right
 	s.Peak[label] = max(s.Peak[label], peak)
 }
 
-// penalties returns the energy that is added to each label that is nowhere likely.
-// A stray label is small as well as unsure, so a small one needs a higher peak.
-// The two largest are spared, so that an image keeps its only object.
+// penalties returns the energy that is added to each label that is probably not there: the
+// scores themselves expect its pixels to have a low IoU. The two largest labels are spared,
+// so that an image keeps its only object.
 func (s Stats) penalties(prune, strength float64) []float32 {
-	penalties, surest, total := make([]float32, len(s.Peak)), slices.Max(s.Peak), floats.Sum(s.Area)
-	spared := slices.Sorted(slices.Values(s.Area))[len(s.Area)-2]
+	penalties, ious := make([]float32, len(s.Area)), make([]float64, len(s.Area))
+	for k, right := range s.Right {
+		ious[k] = right / (s.Area[k] + s.Mass[k] - right + 1e-9)
+	}
+	best, surest, spared := slices.Max(ious)+1e-9, slices.Max(s.Peak), slices.Sorted(slices.Values(s.Area))[len(s.Area)-2]
 	for k, area := range s.Area {
-		if prune > 0 && (area < spared || area == 0) {
-			needed := prune + float64(areaSway)*min(max(math.Log10(float64(usualArea)*total/area), -1), 1)
-			penalties[k] = prunePenalty * float32(strength*(1-ramp(s.Peak[k]/surest, needed-peakRamp/4, needed+peakRamp/4)))
+		if prune == 0 || area >= spared && area > 0 {
+			continue
+		}
+		half := float64(pruneRamp) / 2
+		kept := max(ramp(ious[k]/best, prune-half, prune+half), ramp(s.Peak[k]/surest, float64(surePeak)-half, float64(surePeak)))
+		if penalties[k] = prunePenalty * float32(strength*(1-kept)); area == 0 {
+			penalties[k] /= 2
 		}
 	}
 	return penalties

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"sync/atomic"
 
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/engine/blockwise"
@@ -16,7 +17,7 @@ import (
 type Options struct {
 	// Strength scales all of it.
 	Strength float64
-	// Prune is the peak, against the surest label's, under which a label is penalised.
+	// Prune is the expected IoU, against the best label's, under which a label is penalised.
 	Prune float64
 	// DetailWidth is the most pixels across a structure that is protected.
 	DetailWidth int
@@ -35,8 +36,11 @@ func (o Options) Reach(axes int) []float64 {
 
 // Footprint returns the bytes for each pixel that a [Weighing] holds while the solver runs.
 // What it takes while it is made is less than the solver's, and is free again by then.
-func Footprint(labels, axes int) int {
-	return 2 + 4*labels*cellWidth/int(math.Pow(cellWidth, float64(axes)))
+func (o Options) Footprint(labels, axes int) int {
+	if o.Evidence.Weight == 0 {
+		return 2
+	}
+	return 2 + 4*labels/int(math.Pow(float64(o.Evidence.Step), float64(axes-1)))
 }
 
 // Weighing turns the energies of scores into a CRF's unary energies. It scales
@@ -48,7 +52,9 @@ type Weighing struct {
 	evidence        field.Source
 	releaseEvidence func()
 	live            []int
-	detail          *detail
+	// blank marks the blocks that were found to have no evidence.
+	blank  []atomic.Bool
+	detail *detail
 }
 
 // Weigh prepares the weighing of a window's scores, given the whole image's statistics.
@@ -61,7 +67,7 @@ func Weigh(ctx context.Context, scores *field.Scores, image *field.Image, origin
 	var c *cells
 	if o.Evidence.Weight != 0 {
 		if w.live = s.contenders(); len(w.live) > 1 {
-			c = newCells(field.Window{Origin: origin, Shape: scores.Shape}, len(w.live))
+			c = newCells(field.Window{Origin: origin, Shape: scores.Shape}, o.Evidence.Step, len(w.live))
 			defer c.release()
 		}
 	}
@@ -74,7 +80,9 @@ func Weigh(ctx context.Context, scores *field.Scores, image *field.Image, origin
 		return w, nil
 	}
 	err = blockwise.Read(ctx, o.Limits.Threads, scores, func(_, block int, energies []float32) {
-		vec.Scale(energies, w.gain, energies) // detail is found before pruning, so that a crisp small object outlasts it
+		if w.gain != 1 { // detail is found before pruning, so that a crisp small object outlasts it
+			vec.Scale(energies, w.gain, energies)
+		}
 		if c != nil {
 			c.take(energies, block, w.live)
 		}
@@ -88,7 +96,9 @@ func Weigh(ctx context.Context, scores *field.Scores, image *field.Image, origin
 		}
 		o.Evidence.Weight *= o.Strength
 		o.Evidence.Vote *= o.Strength
-		w.evidence, w.releaseEvidence, err = o.Evidence.gather(ctx, c, image, o.Limits)
+		g := gathering{Evidence: o.Evidence, ctx: ctx, cells: c, limits: o.Limits, stats: s}
+		w.evidence, w.releaseEvidence, err = g.gather(image)
+		w.blank = make([]atomic.Bool, vec.Blocks(scores.Shape.Pixels()))
 	}
 	if m != nil && err == nil {
 		w.detail, err = m.findDetail(ctx, origin, o.DetailWidth, float32(o.Strength), w.penalties)
@@ -110,16 +120,23 @@ func (w *Weighing) Adjust(energies []float32, block int) {
 			vec.Affine(row, w.gain, row, penalty)
 		}
 	}
-	if w.evidence != nil {
-		rows := pool.Get[float32](len(w.live) * field.BlockSize)
-		w.evidence.ReadBlock(rows, block)
-		for i, k := range w.live {
-			vec.Axpy(vec.Row(energies, k), -1, vec.Row(rows, i))
-		}
-		pool.Put(rows)
+	if w.evidence != nil && !w.blank[block].Load() {
+		w.addEvidence(energies, block)
 	}
 	if w.detail != nil {
 		w.detail.protect(energies, block)
+	}
+}
+
+func (w *Weighing) addEvidence(energies []float32, block int) {
+	rows := pool.Get[float32](len(w.live) * field.BlockSize)
+	defer pool.Put(rows)
+	if w.evidence.ReadBlock(rows, block); vec.Dot(rows, rows) < 1e-10 {
+		w.blank[block].Store(true)
+		return
+	}
+	for i, k := range w.live {
+		vec.Axpy(vec.Row(energies, k), -1, vec.Row(rows, i))
 	}
 }
 

@@ -22,6 +22,7 @@ class Settings(TypedDict, total=False):
     evidence_weight: float | None
     evidence_sigma: Numbers | None
     evidence_color_sigma: Numbers | None
+    evidence_step: int | None
     evidence_rounds: int | None
     detail_width: int | None
     prune: float | None
