@@ -49,7 +49,7 @@ const Auto = -1 << 31
 
 // Default returns the default preset. The numbers that depend on the input are [Auto].
 func Default() Params {
-	p := twoKernels(Auto, 2, Auto, Auto, 2.6)
+	p := twoKernels(Auto, 3, Auto, Auto, 2.6)
 	p.EvidenceSigma, p.EvidenceColorSigma, p.EvidenceRounds = []float64{Auto}, []float64{Auto}, 2
 	p.EvidenceWeight, p.DetailWidth, p.Prune, p.Sharpness, p.Iterations = Auto, Auto, Auto, Auto, 5
 	return p

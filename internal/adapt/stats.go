@@ -37,8 +37,8 @@ const (
 	leastContender float32 = 0.4
 	// mostGain bounds sharpening, as scores that are unsure everywhere may be right to be.
 	mostGain float32 = 2
-	// hardLabelLead is what a hard label's lead is raised to: odds of about 30 to 1.
-	hardLabelLead float32 = 3.5
+	// hardLabelLead is what a hard label's lead is raised to: odds of 20 to 1.
+	hardLabelLead float32 = 3
 	// Scores are faint if their sure pixels lead by faintLead, and not at all from firmLead on.
 	faintLead, firmLead float32 = 6, 9
 )

@@ -11,7 +11,7 @@ import (
 // count them twice. Slopes are changes in log-probability per pixel.
 const (
 	// Evidence fades as the slope of the borders nearby goes from blurredSlope to crispSlope.
-	blurredSlope, crispSlope float32 = 0.4, 0.75
+	blurredSlope, crispSlope float32 = 0.4, 0.65
 	// halvingSlope is the slope at a cell itself at which evidence counts half.
 	halvingSlope float32 = 0.6
 	// faintTrust is the least that evidence counts for against faint scores. Those that
