@@ -138,3 +138,56 @@ func TestDefaultNeitherInflatesNorLosesObjects(t *testing.T) {
 		}
 	}
 }
+
+// refineDrawing returns the share of a square's pixels that get label k, on an image that is bright left of column edge.
+func refineDrawing(t *testing.T, p crfine.Params, labels, edge int, k field.Label, logit func(k, y, x int) float64) float64 {
+	t.Helper()
+	const side = 192
+	image, logits := make([]uint8, side*side), make([]float32, labels*side*side)
+	for i := range logits {
+		if logits[i] = float32(logit(i/side/side, i/side%side, i%side)); i%side < edge {
+			image[i%len(image)] = 200
+		}
+	}
+	in := crfine.Input{Image: field.FromSlice(image, side, side), Scores: field.FromSlice(logits, labels, side, side)}
+	p.Kind = field.Logits
+	result, err := crfine.Refine(t.Context(), in, p, crfine.Outputs{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return float64(result.After[k]) / side / side
+}
+
+func TestEvidenceMovesBlurredBordersAndSparesCrispOnes(t *testing.T) {
+	fast, _ := crfine.Preset("fast")
+	for slope, want := range map[float64]float64{0.15: 84, 4: 96} {
+		column := 192 * refineDrawing(t, fast, 2, 84, 1, func(k, _, x int) float64 {
+			return float64(k) * max(-12, min(12, slope*(95.5-float64(x))))
+		})
+		if math.Abs(column-want) > 3 {
+			t.Errorf("a border with a slope of %g went from column 96 to %.1f; want %g", slope, column, want)
+		}
+	}
+}
+
+func TestPruneDropsADoubtfulLabelAndKeepsASmallSureOne(t *testing.T) {
+	p, _ := crfine.Preset("fast")
+	p.EvidenceWeight = 0
+	for name, c := range map[string]struct {
+		third func(distance float64) float64
+		kept  bool
+	}{
+		"a faint peak in a wide halo": {func(d float64) float64 { return 5.2 - d/40 }, false},
+		"a smoothed label":            {func(d float64) float64 { return 10 * max(0, min(1, 7-d)) }, true},
+	} {
+		share := refineDrawing(t, p, 3, 0, 2, func(k, y, x int) float64 {
+			if k == 2 {
+				return c.third(math.Hypot(float64(y-96), float64(x-48)))
+			}
+			return float64(5 * (1 - (k+x/96)%2))
+		})
+		if share > 0 != c.kept {
+			t.Errorf("%s is left with %.4f of the image", name, share)
+		}
+	}
+}

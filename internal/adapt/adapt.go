@@ -62,7 +62,7 @@ func Settings(input Traits) map[string]any {
 		on = 0
 	}
 	// Fewer samples of the colours need more smoothing.
-	alike := math.Round(2.5 * bands * math.Sqrt(float64(max(input.Step, 1))))
+	alike := math.Round(2.6 * bands * math.Sqrt(float64(max(input.Step, 1))))
 	return map[string]any{
 		"evidence_sigma": width(learned), "evidence_color_sigma": alike,
 		"evidence_weight": on * 2.7, "prune": on * 0.25, "sharpness": on * 10, "detail_width": int(on) * 10,

@@ -19,8 +19,6 @@ const (
 	// decisiveness sharpens the probabilities that colours are learned from: a label's
 	// colours are those of the pixels that it wins, and not of its faint halo.
 	decisiveness float32 = 30
-	// hueStress multiplies differences in hue, and divides those in brightness, which shading changes within an object.
-	hueStress float32 = 2
 	// tellingShare is how much of the labels' variance colour must explain for a bilateral kernel's vote to stand in full.
 	tellingShare float32 = 0.2
 )
@@ -60,13 +58,16 @@ func (g *gathering) gather(image *field.Image) (_ field.Source, release func(), 
 	g.nearbyPair = g.mean(2, g.Sigma, nil)
 	g.softmax(shares, c.Field, -1)
 	weights, rounds := g.trust(shares), g.Rounds
-	if vec.Max(weights) == 0 {
+	counts := vec.Max(weights) > 0
+	if !counts {
 		if rounds = 1; g.Vote <= 0 {
 			return nil, nil, g.err
 		}
 	}
 	vec.Scale(weights, float32(g.Weight), weights)
-	nearby, alike := g.nearbyPair, g.mean(c.Channels, g.Sigma, g.colours(image))
+	colours := g.colours(image, counts && len(c.Shape) == 2 && c.width <= mostRoughStep)
+	g.Variant += fmt.Sprint(c.width, g.ColorSigma, colours.Channels)
+	nearby, alike := g.nearbyPair, g.mean(c.Channels, g.Sigma, colours)
 	if c.Channels > 2 {
 		nearby = g.mean(c.Channels, g.Sigma, nil)
 	}
@@ -113,20 +114,6 @@ func (g *gathering) returnVotes(evidence, shares *field.Field, blindness []float
 	vec.Axpy(evidence.Data, 2*float32(g.Vote), lost)
 }
 
-// colours returns each cell's colour, in units of which the least of ColorSigma is the σ for all bands.
-func (g *gathering) colours(image *field.Image) *field.Field {
-	colours, brightness := g.buffer(image.Channels), g.buffer(1).Data
-	for band := range image.Channels {
-		plane := sampled(colours.Plane(band), image.Plane(band), g.cells.centres)
-		vec.Scale(plane, float32(slices.Min(g.ColorSigma)/g.ColorSigma[band%len(g.ColorSigma)]), plane)
-		vec.Axpy(brightness, 1/float32(image.Channels), plane)
-	}
-	for band := 0; band < image.Channels && image.Channels > 1; band++ {
-		vec.Axpby(colours.Plane(band), hueStress, colours.Plane(band), 1/hueStress-hueStress, brightness)
-	}
-	return colours
-}
-
 // gathering is the work on the cells of one window. After an error its steps do nothing.
 type gathering struct {
 	Evidence
@@ -171,7 +158,7 @@ func (g *gathering) mean(channels int, sigma []float64, colours *field.Field) fu
 	if g.kernels = append(g.kernels, crf); g.err == nil {
 		g.err = crf.Build(g.ctx, g.limits, pipeline.Term{
 			Name: "evidence", Features: features, Normalization: dense.NormalizeAfter, Compatibility: dense.Potts(-1),
-			Owner: g.Owner, Variant: fmt.Sprint(g.Variant, g.Step, g.ColorSigma),
+			Owner: g.Owner, Variant: g.Variant,
 		})
 	}
 	return func(dst, values *field.Field) {

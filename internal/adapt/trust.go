@@ -26,7 +26,9 @@ const slopeSpan = 6
 func (g *gathering) trust(probs *field.Field) []float32 {
 	slopes, around := g.buffer(2), g.buffer(2)
 	trust, plain := slopes.Plane(0), slopes.Plane(1)
-	g.addSquaredSlopes(trust, probs)
+	vec.Clamp(probs.Data, probs.Data, 0.02, 1) // it is borders that count, and not slopes among the hopeless
+	vec.Log(probs.Data, probs.Data)
+	g.addSquaredSlopes(trust, probs, max(1, slopeSpan/g.cells.width))
 	vec.Scale(trust, float32((1-g.stats.Noise)*(1-g.stats.Noise)), trust) // noise is steep, and no sign of skill
 	vec.Sqrt(plain, trust)
 	g.nearbyPair(around, slopes)
@@ -42,22 +44,20 @@ func (g *gathering) trust(probs *field.Field) []float32 {
 	return trust
 }
 
-// addSquaredSlopes sums over the labels and the axes. It overwrites probs.
-func (g *gathering) addSquaredSlopes(squares []float32, probs *field.Field) {
-	vec.Clamp(probs.Data, probs.Data, 0.02, 1) // it is borders that count, and not slopes among the hopeless
-	vec.Log(probs.Data, probs.Data)
-	span, scratch := max(1, slopeSpan/g.cells.width), g.buffer(2)
+// addSquaredSlopes sums over the channels and the axes. It compares values that are span cells apart.
+func (g *gathering) addSquaredSlopes(squares []float32, f *field.Field, span int) {
+	scratch := g.buffer(2)
 	pixels, steps, sums := float32(span*g.cells.width), scratch.Plane(0), scratch.Plane(1)
-	for axis, extent := range probs.Shape {
+	for axis, extent := range f.Shape {
 		if extent <= span {
 			continue
 		}
-		stride := probs.Shape[axis+1:].Pixels()
+		stride := f.Shape[axis+1:].Pixels()
 		far := span * stride
 		inner := len(squares) - far
 		clear(sums)
-		for k := range probs.Channels {
-			vec.Sub(steps[:inner], probs.Plane(k)[far:], probs.Plane(k)[:inner])
+		for k := range f.Channels {
+			vec.Sub(steps[:inner], f.Plane(k)[far:], f.Plane(k)[:inner])
 			vec.Mul(steps[:inner], steps[:inner], steps[:inner])
 			vec.Axpy(sums[:inner], 1/(pixels*pixels), steps[:inner])
 		}
