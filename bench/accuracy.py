@@ -211,13 +211,13 @@ def structures(data: Data, sets: Sequence[str], method: Method) -> None:
 
 CANDIDATES: list[dict[str, Any]] = [
     {},
-    {"evidence_weight": 1.2},
-    {"evidence_weight": 3},
+    {"evidence_weight": 1.5},
+    {"evidence_weight": 4},
     {"evidence_rounds": 1},
     {"bilateral_weight": 1.3},
     {"bilateral_weight": 4},
-    {"prune": 0.4},
-    {"prune": 0.75},
+    {"prune": 0.15},
+    {"prune": 0.35},
 ]
 
 
