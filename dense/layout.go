@@ -16,7 +16,11 @@ const none = -1
 // whole panel of them costs nothing for as long as it stays faint.
 type layout struct {
 	order []int
-	width int // the labels in a panel
+	// Panel p has slots[p] channels, for the labels from order[starts[p]] on.
+	slots  []vec.Slot
+	starts []int
+	// The panels from strong on have only labels that were faint in the sweep before.
+	strong int
 	// peaks holds about each label's greatest value in the sweep before, if there was one.
 	peaks []float32
 	// inferred is the label that is left out, or none. It is the commonest, since
@@ -29,38 +33,49 @@ func fullLayout(labels int) *layout {
 	for label := range l.order {
 		l.order[label] = label
 	}
-	l.narrow(0)
+	l.deal(labels)
 	return l
 }
 
-// narrow makes the panels pairs if one of those holds all the labels that are not
-// faint, and otherwise quads. Pairs halve the bytes that a blur moves.
-func (l *layout) narrow(faint float32) {
-	if l.width = vec.Pair; l.firstFaint(l.peaks, faint) > 1 {
-		l.width = vec.Quad
+// mostPanels bounds the panels of any layout of so many labels.
+func mostPanels(labels int) int { return (labels+vec.Quad-1)/vec.Quad + 1 }
+
+// deal puts the first so many labels in panels of their own, as narrow as can be, and then the others.
+func (l *layout) deal(strong int) {
+	for start := 0; start < len(l.order); {
+		slot := vec.Slot(vec.Quad)
+		left := len(l.order) - start
+		if start < strong {
+			left = strong - start
+			l.strong++
+		}
+		if left <= vec.Pair {
+			slot = vec.Slot(left)
+		}
+		l.slots, l.starts = append(l.slots, slot), append(l.starts, start)
+		start += int(slot)
 	}
 }
 
-func (l *layout) panels() int { return (len(l.order) + l.width - 1) / l.width }
+func (l *layout) panels() int { return len(l.slots) }
 
 func (l *layout) labelsOf(panel int) []int {
-	return l.order[panel*l.width : min((panel+1)*l.width, len(l.order))]
+	labels := l.order[l.starts[panel]:]
+	return labels[:min(len(labels), int(l.slots[panel]))]
 }
 
 // firstFaint returns the panel from which on the labels' peaks add up to less than
 // a limit. It is their sum that counts, since the inferred label is credited with
-// all that they lose. No panel of a first sweep is faint, as totals are taken from
-// its product.
+// all that they lose.
 func (l *layout) firstFaint(peaks []float32, limit float32) int {
-	if l.peaks == nil {
-		return l.panels()
-	}
-	for panel := l.panels() - 1; panel > 0; panel-- {
-		for _, label := range l.labelsOf(panel) {
-			limit -= peaks[label]
-		}
-		if !(limit > 0) {
-			return panel + 1
+	panel, _ := slices.BinarySearch(l.starts, l.countStrong(peaks, limit))
+	return panel
+}
+
+func (l *layout) countStrong(peaks []float32, limit float32) int {
+	for i := len(l.order) - 1; i > 0; i-- {
+		if limit -= peaks[l.order[i]]; !(limit > 0) {
+			return i + 1
 		}
 	}
 	return 1
@@ -83,7 +98,7 @@ type usage struct {
 
 func newUsage(full *layout) usage {
 	const apart = 32 // keeps the next stripe's sums off these cache lines
-	return usage{peaks: make([]vec.Peaks, (len(full.order)+1)/vec.Pair), mass: make([]float32, len(full.order), len(full.order)+apart)}
+	return usage{peaks: make([]vec.Peaks, mostPanels(len(full.order))), mass: make([]float32, len(full.order), len(full.order)+apart)}
 }
 
 func (u *usage) sample(block []float32) {
@@ -93,13 +108,15 @@ func (u *usage) sample(block []float32) {
 }
 
 // next returns the layout that suits what a sweep saw, and resets the usage.
-func (l *layout) next(stripes []usage, blocks int, infer bool) *layout {
+func (l *layout) next(stripes []usage, blocks int, infer bool, faint float32) *layout {
 	mass := make([]float32, len(stripes[0].mass))
 	peak := make([]float32, len(mass))
 	for _, u := range stripes {
 		vec.Add(mass, mass, u.mass)
-		for i, label := range l.order {
-			peak[label] = max(peak[label], u.peaks[i/l.width].Of(i%l.width))
+		for p := range l.panels() {
+			for c, label := range l.labelsOf(p) {
+				peak[label] = max(peak[label], u.peaks[p].Of(c))
+			}
 		}
 		clear(u.peaks)
 		clear(u.mass)
@@ -110,11 +127,12 @@ func (l *layout) next(stripes []usage, blocks int, infer bool) *layout {
 	for label := range peak {
 		peak[label] = max(peak[label], spread*mass[label]/float32(blocks))
 	}
-	next := &layout{order: slices.Clone(l.order), width: l.width, inferred: l.inferred, peaks: peak}
+	next := &layout{order: slices.Clone(l.order), inferred: l.inferred, peaks: peak}
 	if infer && l.inferred == none {
 		next.inferred = max(0, slices.Index(mass, slices.Max(mass)))
 		next.order = slices.DeleteFunc(next.order, func(label int) bool { return label == next.inferred })
 	}
 	slices.SortStableFunc(next.order, func(a, b int) int { return cmp.Compare(peak[b], peak[a]) })
+	next.deal(next.countStrong(peak, faint))
 	return next
 }

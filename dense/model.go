@@ -145,13 +145,6 @@ func (m *Model) strength() (total float64) {
 	return total
 }
 
-func (m *Model) vertices() (total int) {
-	for _, term := range m.terms {
-		total += term.Kernel.Vertices()
-	}
-	return total
-}
-
 // Product sets dst = Px, or Pᵀx if the options ask for it. dst may be x.
 func (m *Model) Product(ctx context.Context, dst, x *field.Field, options field.OperatorOptions) error {
 	if err := check.Source("the destination", dst, m.pixels, m.labels); err != nil {

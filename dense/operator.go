@@ -2,7 +2,6 @@ package dense
 
 import (
 	"context"
-	"slices"
 
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/engine/lattice"
@@ -21,22 +20,17 @@ const (
 	mildStrength   = 7     // kernels that are stronger magnify an error, and so are allowed less
 )
 
-// cachedVertices is about how many stay in cache, where pairs are no faster than quads.
-const cachedVertices = 1 << 15
-
 // operator is the fused pass: for each block it slices every kernel, lets the
 // caller update, and splats the result while it is still in cache.
 type operator struct {
 	*Model
 	threads int
-	// filters take the splats. sources are sliced, and are the same unless the panels have changed width.
-	filters, sources []*lattice.Filter
-	tables           [][]float32 // each term's compatibility, if it is a matrix
-	workers          []*workspace
-	// Values no larger than floor are not splatted. The panels from quiet on were
-	// faint in the last sweep, and their labels share faint as a higher floor.
+	filters []*lattice.Filter
+	tables  [][]float32 // each term's compatibility, if it is a matrix
+	workers []*workspace
+	// Values no larger than floor are not splatted. The labels that were faint in
+	// the last sweep share faint as a higher floor.
 	floor, faint float32
-	quiet        int
 
 	// sliced is how the last sweep's labels lie in panels, and is nil before a
 	// first sweep. splatted is the same for the sweep under way.
@@ -86,7 +80,7 @@ func (m *Model) newOperator(options field.OperatorOptions) *operator {
 		o.floor = min(float32(tolerance/max(1, m.strength())), o.faint/float32(m.labels))
 	}
 	for _, term := range m.terms {
-		o.filters = append(o.filters, term.Kernel.lattice.NewFilter(vec.Slot(o.splatted.width), o.splatted.panels(), o.threads, options.Transpose))
+		o.filters = append(o.filters, term.Kernel.lattice.NewFilter(mostPanels(m.labels), o.threads, options.Transpose))
 		var table []float32
 		if term.Compatibility.form == matrixForm {
 			table = term.Compatibility.table(m.labels)
@@ -138,14 +132,11 @@ func (o *operator) sweep(ctx context.Context, pass func(worker, stripe int)) err
 	if o.factors != nil && o.sliced != nil && o.totals == nil {
 		o.totals = pool.Get[float32](blocks * field.BlockSize)
 	}
-	o.quiet = o.splatted.firstFaint(o.splatted.peaks, o.faint)
-	o.sources = slices.Clone(o.filters)
-	replace := o.filters != nil && o.filters[0].Slot() != vec.Slot(o.splatted.width)
-	for t := 0; replace && t < len(o.filters); t++ {
-		o.filters[t] = o.sources[t].Successor(vec.Slot(o.splatted.width), o.splatted.panels())
+	for _, filter := range o.filters {
+		filter.Begin(o.splatted.slots)
 	}
 	err := parallel.For(ctx, o.threads, len(o.usage), func(worker, stripe int) {
-		for _, filter := range o.sources {
+		for _, filter := range o.filters {
 			filter.Fetch(stripe)
 		}
 		pass(worker, stripe)
@@ -153,18 +144,13 @@ func (o *operator) sweep(ctx context.Context, pass func(worker, stripe int)) err
 			filter.Finish(worker, stripe)
 		}
 	})
-	for t := 0; replace && t < len(o.sources); t++ {
-		o.sources[t].Release()
-	}
 	if o.sliced = nil; err != nil || !o.takeSent() {
 		return err
 	}
-	o.sliced, o.splatted = o.splatted, o.splatted.next(o.usage, blocks, o.factors != nil)
-	if o.vertices() > cachedVertices {
-		o.splatted.narrow(o.faint)
-	}
+	first := o.splatted.peaks == nil // whose product gives the totals, and so must be whole
+	o.sliced, o.splatted = o.splatted, o.splatted.next(o.usage, blocks, o.factors != nil, o.faint)
 	for _, filter := range o.filters {
-		for p := o.sliced.firstFaint(o.splatted.peaks, o.faint); p < o.sliced.panels(); p++ {
+		for p := o.sliced.firstFaint(o.splatted.peaks, o.faint); p < o.sliced.panels() && !first; p++ {
 			filter.Discard(p)
 		}
 	}
@@ -232,13 +218,13 @@ func (o *operator) infer(w *workspace, cells []uint32) {
 // sliceTerm adds each label's filtered values, times its scale, to its row of dst.
 func (o *operator) sliceTerm(w *workspace, dst []float32, term, stripe int, cells []uint32, scale func(label int) float32) {
 	for p := range o.sliced.panels() {
-		if o.sources[term].Live(p) {
+		if o.filters[term].Live(p) {
 			var scales [vec.Quad]float32
 			for c, label := range o.sliced.labelsOf(p) {
 				scales[c] = scale(label)
 			}
 			rows := o.sliced.rows(p, dst, w.unused[:])
-			o.sources[term].Slice(p, stripe, cells, &rows, scales)
+			o.filters[term].Slice(p, stripe, cells, &rows, scales)
 		}
 	}
 }
@@ -256,10 +242,10 @@ func (o *operator) splat(worker, stripe int, cells []uint32, values []float32) {
 	usage.sample(values)
 	for p := range o.splatted.panels() {
 		floor := o.floor
-		if p >= o.quiet {
-			floor = o.faint / float32(len(o.splatted.order)-o.quiet*o.splatted.width)
+		if p >= o.splatted.strong {
+			floor = o.faint / float32(len(o.splatted.order)-o.splatted.starts[o.splatted.strong])
 		}
-		if rows := o.splatted.rows(p, values, zeros[:]); w.packed.Pack(&rows, floor, &usage.peaks[p]) {
+		if rows := o.splatted.rows(p, values, zeros[:]); o.splatted.slots[p].Pack(&w.packed, &rows, floor, &usage.peaks[p]) {
 			for _, filter := range o.filters {
 				filter.Splat(worker, p, stripe, cells, &w.packed)
 			}

@@ -104,25 +104,29 @@ func (o *operator) wake(worker, stripe int) []uint32 {
 			w.resting[c.label] = append(w.resting[c.label], uint32(cell))
 		}
 	}
-	for i, label := range o.splatted.order {
-		panel, channel := i/o.splatted.width, i%o.splatted.width
-		for at := 0; at < len(w.resting[label]); at += vec.CellsPerRow {
-			o.usage[stripe].peaks[panel].Raise(channel, 1)
-			for _, filter := range o.filters {
-				filter.Splat(worker, panel, stripe, w.resting[label][at:], &certain[channel])
+	for panel, slot := range o.splatted.slots {
+		for channel, label := range o.splatted.labelsOf(panel) {
+			for at := 0; at < len(w.resting[label]); at += vec.CellsPerRow {
+				o.usage[stripe].peaks[panel].Raise(channel, 1)
+				for _, filter := range o.filters {
+					filter.Splat(worker, panel, stripe, w.resting[label][at:], &certain[slot][channel])
+				}
 			}
+			w.resting[label] = w.resting[label][:0]
 		}
-		w.resting[label] = w.resting[label][:0]
 	}
 	return w.cells
 }
 
-// certain has, for each channel, a panel that is 1 in that channel and 0 in the others.
-var certain = func() (packed [vec.Quad]vec.Packed) {
-	for c := range packed {
-		rows := vec.Panel{zeros[:], zeros[:], zeros[:], zeros[:]}
-		rows[c] = slices.Repeat([]float32{1}, field.BlockSize)
-		packed[c].Pack(&rows, 0, new(vec.Peaks))
+// certain has, for each size of slot and each channel, a panel that is 1 in that channel and 0 in the others.
+var certain = func() (packed [vec.Quad + 1][]vec.Packed) {
+	for _, slot := range []vec.Slot{vec.Single, vec.Pair, vec.Quad} {
+		packed[slot] = make([]vec.Packed, slot)
+		for c := range packed[slot] {
+			rows := vec.Panel{zeros[:], zeros[:], zeros[:], zeros[:]}
+			rows[c] = slices.Repeat([]float32{1}, field.BlockSize)
+			slot.Pack(&packed[slot][c], &rows, 0, new(vec.Peaks))
+		}
 	}
 	return packed
 }()

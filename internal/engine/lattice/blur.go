@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"sort"
 
 	"github.com/crfine/crfine/internal/engine/parallel"
+	"github.com/crfine/crfine/internal/engine/vec"
 )
 
 // leastShared is the fewest slots that are worth blurring on several cores, which
@@ -23,7 +23,7 @@ func Blur(ctx context.Context, threads int, filters ...*Filter) error {
 	}
 	failures := make([]error, len(filters)+1)
 	failures[0] = parallel.For(ctx, outer, len(filters), func(_, i int) {
-		b := blurrer{Filter: filters[i], ctx: ctx, threads: inner}
+		b := blurrer{Filter: filters[i], crew: crew{ctx: ctx, threads: inner}}
 		for p := range b.panels {
 			b.finish(p)
 		}
@@ -34,15 +34,16 @@ func Blur(ctx context.Context, threads int, filters ...*Filter) error {
 
 type blurrer struct {
 	*Filter
-	ctx     context.Context
-	threads int
-	err     error
+	crew
+	slot vec.Slot
+	// from has a panel's values at each stage, and to is free.
+	from, to []float32
 }
 
-func (b *blurrer) each(tasks int, do func(task int)) {
-	if b.err == nil {
-		b.err = parallel.For(b.ctx, b.threads, tasks, func(_, task int) { do(task) })
-	}
+// share cuts [start, end) into a few runs for each thread.
+func (b *blurrer) share(start, end int, do func(start, end int)) {
+	parts := 2 * parallel.Workers(b.threads, end-start)
+	b.each(parts, func(part int) { do(start+part*(end-start)/parts, start+(part+1)*(end-start)/parts) })
 }
 
 func (b *blurrer) direction(step int) int {
@@ -54,67 +55,64 @@ func (b *blurrer) direction(step int) int {
 
 func (b *blurrer) finish(index int) {
 	p, stripes := &b.panels[index], b.lattice.stripes
-	if p.live = slices.Contains(p.splatted, true); !p.live {
+	if p.retire(); !slices.Contains(p.splatted, true) {
 		return
 	}
+	b.slot, b.from, b.to = p.slot, b.valuesOf(index), b.spare
 	if index == 0 {
-		spare := b.valuesOf(0)
-		p.values, b.spare = b.spare, spare
+		b.from, b.to = b.to, b.from
 	}
-	if slices.Contains(p.splatted, false) {
-		b.each(len(stripes), func(s int) {
-			if !p.splatted[s] {
-				clear(b.of(s, p.values))
-			}
-		})
+	if b.lattice.raster == nil {
+		b.blurGraph(p.splatted)
+	} else {
+		if slices.Contains(p.splatted, false) {
+			b.each(len(stripes), func(s int) {
+				if !p.splatted[s] {
+					clear(stripes[s].of(b.from, b.slot))
+				}
+			})
+		}
+		b.blurRaster()
 	}
 	clear(p.splatted)
-	b.each(len(stripes), func(s int) { b.slot.AddLinks(p.values, stripes[s].haunts.owners, stripes[s].haunts.ghosts) })
-	buffers := [2][]float32{p.values, b.spare}
-	if b.lattice.runs != nil {
-		b.blurRaster(buffers)
-	} else {
-		b.blur(buffers)
-	}
-	p.values, b.spare = buffers[b.lattice.corners%2], buffers[1-b.lattice.corners%2]
-	b.each(len(stripes), func(s int) {
-		b.slot.Gather(b.of(s, p.values)[int(b.slot)*stripes[s].owned:], p.values, stripes[s].owners)
-	})
+	p.values, b.spare = b.from, b.to
+	p.filtered, p.filteredSlot = p.values, p.slot
 }
 
-// blur takes a band through every direction while it is in cache. Each direction
-// stops a slab short of the one before, whose results there it would need.
-func (b *blurrer) blur(buffers [2][]float32) {
-	l := b.lattice
-	for band := range len(l.bands) - 1 {
-		for step := range l.corners {
-			direction, from, to := b.direction(step), buffers[step%2], buffers[1-step%2]
-			parts := l.share(l.bands[band]-step, l.bands[band+1]-step, b.threads)
-			b.each((len(parts)-1)*len(l.stripes), func(task int) {
-				part, s := task/len(l.stripes), &l.stripes[task%len(l.stripes)]
-				start, end := s.cut(parts[part]), s.cut(parts[part+1])
-				before, after := s.along(direction)
-				first := int(b.slot) * (s.first + start)
-				b.slot.Blur(to[first:], from[first:], from, before[start:end], after[start:end])
+// blurGraph sums the slots of each vertex, blurs the sums, and hands them back.
+func (b *blurrer) blurGraph(splatted []bool) {
+	g, size := b.lattice.graph, int(b.slot)
+	b.each(len(g.slabs), func(i int) {
+		slab := &g.slabs[i]
+		sums, places := b.to[size*slab.first:][:size*slab.vertices], slab.places
+		clear(sums)
+		for s, count := range slab.counts {
+			if splatted[s] {
+				b.slot.Scatter(sums, b.from[size*slab.slots[s]:], places[:count])
+			}
+			places = places[count:]
+		}
+	})
+	buffers := [2][]float32{b.to, b.from}
+	for band := range len(g.bands[0]) - 1 {
+		for step, cuts := range g.bands {
+			from, to := buffers[step%2], buffers[1-step%2]
+			before, after := g.along(b.direction(step))
+			b.share(cuts[band], cuts[band+1], func(start, end int) {
+				b.slot.Blur(to[size*start:], from[size*start:], from, before[start:end], after[start:end])
 			})
 		}
 	}
-}
-
-// share cuts the slabs [start, end) into a run for each thread, if there are enough.
-// Far fewer neighbours lie across such cuts than across stripes, and each of those
-// is fetched from another core.
-func (l *Lattice) share(start, end, threads int) []int {
-	below := func(slab int) (slots int) {
-		for s := range l.stripes {
-			slots += l.stripes[s].cut(slab)
+	b.to, b.from = buffers[len(g.bands)%2], buffers[1-len(g.bands)%2]
+	b.each(len(g.slabs), func(i int) {
+		slab := &g.slabs[i]
+		places := slab.places
+		for s, count := range slab.counts {
+			b.slot.Gather(b.from[size*slab.slots[s]:], b.to[size*slab.first:], places[:count])
+			places = places[count:]
 		}
-		return slots
+	})
+	for _, s := range b.lattice.stripes {
+		clear(s.of(b.from, b.slot)[size*s.used:])
 	}
-	parts := max(1, min(threads, (min(end, len(l.stripes[0].cuts))-start)/4))
-	cuts, low, high := []int{start}, below(start), below(end)
-	for part := 1; part < parts; part++ {
-		cuts = append(cuts, start+sort.Search(end-start, func(i int) bool { return below(start+i) >= low+part*(high-low)/parts }))
-	}
-	return append(cuts, end)
 }

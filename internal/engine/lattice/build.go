@@ -1,10 +1,12 @@
 package lattice
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/crfine/crfine/internal/engine/parallel"
@@ -39,70 +41,51 @@ type Points struct {
 
 // Build finds each point's simplex, and each vertex's neighbours.
 func Build(ctx context.Context, points Points, threads int) (*Lattice, error) {
-	l := &Lattice{corners: points.Dimension + 1, blocks: (points.Count + lanes - 1) / lanes, slots: slotsPerLine}
+	l := &Lattice{corners: points.Dimension + 1, blocks: (points.Count + lanes - 1) / lanes, slots: firstSlot}
 	size := l.blocks * l.corners * lanes
 	l.stripes = make([]stripe, Stripes(l.blocks))
-	l.format = vec.NewFormat((l.blocks/len(l.stripes) + 1) * lanes * l.corners)
-	if size >= math.MaxInt32-1<<20 || l.format.One() < float32(4*l.corners) {
+	perStripe := (l.blocks/len(l.stripes) + 1) * lanes * l.corners
+	if l.format = vec.NewFormat(perStripe); size >= math.MaxInt32-1<<20 || l.format.One() < float32(4*l.corners) {
 		return nil, errTooLarge
 	}
 	if points.MaxSlots <= 0 {
 		points.MaxSlots = math.MaxInt
 	}
-	b := builder{Lattice: l, points: points, slabbing: slabbing{count: 1}, parts: make([]part, len(l.stripes))}
-	l.simplices = pool.Get[uint32](size)
-	if r := l.newRaster(points); r != nil {
-		return l, b.buildRaster(ctx, r, threads)
+	b := &builder{Lattice: l, crew: crew{ctx: ctx, threads: threads}, points: points}
+	low, high := b.ranges()
+	if b.err != nil {
+		return nil, b.err
 	}
-	defer b.release()
-	var err error
-	run := func(tasks int, do func(task int)) {
-		if err == nil {
-			err = parallel.For(ctx, threads, tasks, func(_, task int) { do(task) })
-		}
+	b.numbering, l.simplices = newNumbering(low, high), pool.Get[uint32](size)
+	switch r := b.newRaster(); {
+	case r != nil:
+		b.buildRaster(r)
+	case b.numbering.span < math.MaxUint32:
+		(&graphBuilder[uint32]{builder: b, newEmbedder: b.numbering.shortKeys}).build()
+	default:
+		(&graphBuilder[uint64]{builder: b, newEmbedder: b.numbering.longKeys}).build()
 	}
-	for _, b.slabbing = range []slabbing{b.chooseSlabs(), {count: 1}} {
-		b.steps = newSteps(points.Dimension, b.slabbing)
-		b.found.Store(slotsPerLine)
-		run(len(b.parts), b.hash)
-		if b.outOfRange.Load() {
-			return nil, ErrRange
-		}
-		if b.full() {
-			return nil, ErrTooManyVertices
-		}
-		if !b.beyondSlabs.Swap(false) {
-			break
-		}
-		b.release()
+	return l, b.err
+}
+
+// crew runs one loop after another, until something fails.
+type crew struct {
+	ctx     context.Context
+	threads int
+	err     error
+}
+
+func (c *crew) each(tasks int, do func(task int)) {
+	if c.err == nil {
+		c.err = parallel.For(c.ctx, c.threads, tasks, func(_, task int) { do(task) })
 	}
-	b.slabs = make([]slab, b.slabbing.count)
-	if run(len(b.slabs), b.merge); err != nil {
-		return nil, err
-	}
-	b.layOut()
-	run(len(b.slabs), b.place)
-	run(len(b.stripes), b.renumber)
-	run(len(b.slabs), b.lookAhead)
-	run(l.corners+1, func(task int) {
-		if task == 0 {
-			b.listHaunts()
-		} else {
-			b.lookBack(task - 1)
-		}
-	})
-	return l, err
 }
 
 type builder struct {
 	*Lattice
-	points   Points
-	slabbing slabbing
-	steps    steps
-	parts    []part
-	slabs    []slab
-
-	outOfRange, beyondSlabs atomic.Bool
+	crew
+	points    Points
+	numbering *numbering
 	// found counts the slots of all stripes so far. It only grows, and ends at
 	// the lattice's size, so no order of the stripes changes whether that fits.
 	found atomic.Int64
@@ -110,143 +93,152 @@ type builder struct {
 
 func (b *builder) full() bool { return b.found.Load() > int64(b.points.MaxSlots) }
 
-// part lists a stripe's vertices by slab, with those of slab i at [cuts[i], cuts[i+1]).
-type part struct {
-	cuts      []int
-	low, high []uint32 // its key
-	numbers   []uint32 // what the stripe's corners call it
-	merged    []uint32 // what its slab calls it
-	memory    []uint32
-}
-
-func (b *builder) release() {
-	for _, p := range b.parts {
-		pool.Put(p.memory)
+// ranges returns the least and the greatest value of each feature.
+func (b *builder) ranges() (low, high []float64) {
+	d := b.points.Dimension
+	for _, axis := range b.points.Grid {
+		low, high = append(low, axis.First), append(high, axis.at(axis.Points-1))
 	}
-	clear(b.parts)
-	for _, s := range b.slabs {
-		if pool.Put(s.places); s.vertices != nil {
-			s.vertices.release()
+	if b.points.Grid == nil {
+		low, high = slices.Repeat([]float64{math.Inf(1)}, d), slices.Repeat([]float64{math.Inf(-1)}, d)
+		var lock sync.Mutex
+		b.each(len(b.stripes), func(s int) {
+			extremes := vec.NewExtremes(d)
+			b.eachBlock(s, func(features []float32, _ int) { extremes.Add(features) })
+			lock.Lock()
+			defer lock.Unlock()
+			for j := range d {
+				least, greatest := extremes.Of(j)
+				low[j], high[j] = min(low[j], float64(least)), max(high[j], float64(greatest))
+			}
+		})
+	}
+	for j := range d {
+		if low[j] > high[j] { // there are no points
+			low[j], high[j] = 0, 0
+		}
+		if !(max(-low[j], high[j]) <= maxFeature) {
+			b.err = cmp.Or(b.err, ErrRange)
 		}
 	}
+	return low, high
 }
 
-// wholeLines rounds slots up to the end of a cache line.
-func wholeLines(slots int) int { return (slots + slotsPerLine - 1) &^ (slotsPerLine - 1) }
+// eachBlock reads a stripe's features, until the lattice is full. A vertex relays
+// values even if nothing is splatted on it, so absent points must make none: they
+// take a present one's features, and a block that has none is passed over.
+func (b *builder) eachBlock(s int, visit func(features []float32, block int)) {
+	features := pool.Get[float32](b.points.Dimension * lanes)
+	defer pool.Put(features)
+	for block, end := StripeBlocks(s, b.blocks); block < end && !b.full(); block++ {
+		present := 0
+		if b.points.Valid != nil {
+			present = slices.Index(b.points.Valid[block*lanes:min((block+1)*lanes, b.points.Count)], true)
+		}
+		if present < 0 {
+			continue
+		}
+		b.points.Read(features, block)
+		b.eachAbsent(block, func(j int) {
+			for row := range slices.Chunk(features, lanes) {
+				row[j] = row[present]
+			}
+		})
+		visit(features, block)
+	}
+}
+
+// embed gives a stripe's corners their weights, and hands on their keys.
+func embed[K key](b *builder, s int, embedder embedder[K], take func(words []uint32, keys []K)) {
+	keys := pool.Get[K](b.corners * lanes)
+	defer pool.Put(keys)
+	if b.points.Valid != nil {
+		clear(b.simplicesOf(StripeBlocks(s, b.blocks)))
+	}
+	b.eachBlock(s, func(features []float32, block int) {
+		words := b.simplicesOf(block, block+1)
+		vec.Prefetch(words)
+		toGridBasis(features)
+		embedder(words, keys, features)
+		b.eachAbsent(block, func(j int) {
+			for corner := range b.corners {
+				words[(j/vec.Cell*b.corners+corner)*vec.Cell+j%vec.Cell] = 0
+			}
+		})
+		take(words, keys)
+	})
+}
+
+// graphBuilder builds a lattice that is no raster.
+type graphBuilder[K key] struct {
+	*builder
+	// latest is how many vertices the last stripe to finish had. It only sizes tables.
+	latest atomic.Int64
+	newEmbedder func(vec.Format) embedder[K]
+}
+
+func (b *graphBuilder[K]) build() {
+	parts := make([][]K, len(b.stripes))
+	b.found.Store(firstSlot)
+	if b.each(len(parts), func(s int) { parts[s] = b.number(s) }); b.full() {
+		b.err = ErrTooManyVertices
+	}
+	if b.err == nil {
+		for s, keys := range parts {
+			b.stripes[s] = b.nextStripe(len(keys))
+		}
+		b.graph = new(graph)
+		b.join(parts)
+	}
+	for _, keys := range parts {
+		pool.Put(keys)
+	}
+}
+
+// number gives a stripe's vertices their slots, and returns their keys.
+func (b *graphBuilder[K]) number(s int) []K {
+	simplices := b.simplicesOf(StripeBlocks(s, b.blocks))
+	vertices, counted := table[K]{count: 1}, 0
+	defer vertices.release()
+	embed(b.builder, s, b.newEmbedder(b.format), func(words []uint32, keys []K) {
+		if count := int(vertices.count); !vertices.hasRoom(len(keys)) { // a small table stays in cache, and many lattices need no more
+			done := cap(simplices) - cap(words)
+			expected := max(4096, int(b.latest.Load()), min(count*len(simplices)/(done+1), 16*count))
+			vertices.resize(max(2*count, min(expected, count+len(simplices)-done, b.points.MaxSlots/len(b.stripes))) + len(keys))
+		}
+		// Cores would fight over a count that changed at every block.
+		if vertices.insert(words, keys); int(vertices.count) > counted+1024 {
+			b.found.Add(int64(int(vertices.count) - 1 - counted))
+			counted = int(vertices.count) - 1
+		}
+	})
+	if b.found.Add(int64(wholeLines(int(vertices.count)-1) - counted)); b.full() || vertices.count == 1 {
+		return nil
+	}
+	b.latest.Store(int64(vertices.count))
+	return vertices.rank(simplices, b.format)
+}
+
+// wholeLines rounds slots up to the end of a cache line. A stripe with no points
+// still has a line, for its absent ones to name.
+func wholeLines(slots int) int { return (max(1, slots) + slotsPerLine - 1) &^ (slotsPerLine - 1) }
 
 // nextStripe takes slots for a stripe.
 func (b *builder) nextStripe(slots int) stripe {
-	next := stripe{first: b.slots, slots: wholeLines(slots)}
+	next := stripe{first: b.slots, used: slots, slots: wholeLines(slots)}
 	b.slots += next.slots
 	return next
 }
 
-// read returns a block's features, with zeros for absent points.
-func (b *builder) read(features []float32, block int) {
-	b.points.Read(features, block)
-	b.eachAbsent(block, len(features), func(i int) { features[i] = 0 })
-}
-
-// embed finds the simplices of a stripe's points. For each block, name sets the
-// corners from their keys, and the weights are then added to them. It stops once
-// the lattice is full.
-func (b *builder) embed(s int, name func(corners, low, high []uint32, block int)) {
-	d, size := b.points.Dimension, b.corners*lanes
-	embedding := vec.NewEmbedding(b.steps.low[:d], b.steps.high[:d])
-	floats, halves := pool.Get[float32](2*size), pool.Get[uint32](3*size)
-	defer pool.Put(floats)
-	defer pool.Put(halves)
-	weights, features := floats[:size], floats[size:][:d*lanes]
-	low, high, corners := halves[:size], halves[size:2*size], halves[2*size:]
-	for block, end := StripeBlocks(s, b.blocks); block < end && !b.full(); block++ {
-		b.read(features, block)
-		// The sum of squares is also how a NaN shows itself.
-		if !(vec.Dot(features, features) <= maxFeature*maxFeature) && !withinRange(features) {
-			b.outOfRange.Store(true)
-			return
-		}
-		if !b.slabbing.covers(features) {
-			b.beyondSlabs.Store(true)
-			return
-		}
-		vec.Prefetch(b.simplicesOf(block, block+1))
-		toGridBasis(features)
-		embedding.Embed(weights, low, high, features)
-		b.eachAbsent(block, size, func(i int) { weights[i] = 0 })
-		name(corners, low, high, block)
-		b.format.Encode(b.simplicesOf(block, block+1), corners, weights)
-	}
-}
-
-// hash numbers the vertices of a stripe.
-func (b *builder) hash(s int) {
-	start, end := StripeBlocks(s, b.blocks)
-	vertices := newTable(min(4096, (end-start)*b.corners*lanes))
-	defer vertices.release()
-	counted := 0
-	report := func() {
-		slots := wholeLines(int(vertices.count) - 1)
-		b.found.Add(int64(slots - counted))
-		counted = slots
-	}
-	b.embed(s, func(corners, low, high []uint32, block int) {
-		// A vertex relays values even if nothing is splatted on it, so absent
-		// points must make none: they share a key that is nobody's neighbour.
-		b.eachAbsent(block, len(low), func(i int) { low[i], high[i] = math.MaxUint32, math.MaxUint32 })
-		if count := int(vertices.count); !vertices.hasRoom(len(low)) { // a small table stays in cache, and many lattices need no more
-			expected := min((end-start)*lanes*3/2, count*(end-start)/(block-start+1), b.points.MaxSlots/len(b.stripes))
-			vertices.resize(max(2*count, expected) + len(low))
-		}
-		vertices.insert(corners, low, high)
-		// Cores would fight over a count that changed at every block.
-		if int(vertices.count) > counted+1024 {
-			report()
-		}
-	})
-	if report(); !b.full() {
-		b.parts[s] = b.sortBySlab(vertices.keys[1:vertices.count])
-	}
-}
-
-func (b *builder) sortBySlab(keys []key) part {
-	n, slabs := len(keys), b.slabbing
-	memory := pool.Get[uint32](4 * n)
-	p := part{make([]int, slabs.count+1), memory[:n], memory[n : 2*n], memory[2*n : 3*n], memory[3*n:], memory}
-	slabOf := p.merged // which is not needed yet
-	for i, k := range keys {
-		_, high := k.halves()
-		slabOf[i] = uint32(slabs.of(high))
-		p.cuts[slabOf[i]+1]++
-	}
-	for i := range slabs.count {
-		p.cuts[i+1] += p.cuts[i]
-	}
-	next := slices.Clone(p.cuts)
-	for i, k := range keys {
-		to := next[slabOf[i]]
-		next[slabOf[i]]++
-		p.low[to], p.high[to] = k.halves()
-		p.numbers[to] = uint32(i + 1)
-	}
-	return p
-}
-
-func withinRange(features []float32) bool {
-	sum := vec.Sum(features)
-	return !math.IsNaN(float64(sum)) && max(vec.Max(features), -vec.Min(features)) <= maxFeature
-}
-
-// eachAbsent calls do for the elements of a block that are padding or not valid.
-func (b *builder) eachAbsent(block, size int, do func(i int)) {
+// eachAbsent calls do for the lanes of a block that are padding or not valid.
+func (b *builder) eachAbsent(block int, do func(j int)) {
 	valid, start := b.points.Valid, block*lanes
 	if valid == nil && start+lanes <= b.points.Count {
 		return
 	}
 	for j := range lanes {
 		if start+j >= b.points.Count || valid != nil && !valid[start+j] {
-			for i := j; i < size; i += lanes {
-				do(i)
-			}
+			do(j)
 		}
 	}
 }

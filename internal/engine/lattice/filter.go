@@ -2,7 +2,6 @@ package lattice
 
 import (
 	"math"
-	"slices"
 	"sync"
 
 	"github.com/crfine/crfine/internal/engine/parallel"
@@ -10,14 +9,13 @@ import (
 	"github.com/crfine/crfine/internal/engine/vec"
 )
 
-// Filter holds the values that pass through a lattice, in panels of two or four channels.
+// Filter holds the values that pass through a lattice, in panels of one, two or four channels.
 //
 // A pass over the stripes may slice the last pass's values while it splats the
-// next. Each stripe ends with Finish, and each pass with Blur. A panel on which
-// nothing was splatted costs neither time nor memory.
+// next. It starts with Begin, each stripe ends with Finish, and the pass with Blur.
+// A panel on which nothing was splatted costs neither time nor memory.
 type Filter struct {
 	lattice   *Lattice
-	slot      vec.Slot
 	transpose bool
 	gain      float32
 	// in and out are the simplices, with the norms for splatting and for slicing.
@@ -27,7 +25,12 @@ type Filter struct {
 	// splats. Those of further panels wait in scratch, by worker and panel, until
 	// their stripe has been sliced, so that a panel needs only one buffer.
 	spare   []float32
-	scratch [][][]float32
+	workers []worker
+}
+
+type worker struct {
+	scratch [][]float32 // by panel
+	shares  []float32
 }
 
 // cachedValues is about how many float32s fit a second-level cache.
@@ -35,31 +38,29 @@ const cachedValues = 1 << 18
 
 type panel struct {
 	values   []float32
-	allocate sync.Once
+	allocate *sync.Once
+	slot     vec.Slot
 	splatted []bool // by stripe, in this pass
-	live     bool   // whether values holds the last pass's result
+	// filtered is the last pass's result, or nil. It is values, unless the slots have changed size.
+	filtered     []float32
+	filteredSlot vec.Slot
 }
 
-// NewFilter returns a filter for so many panels, or for the transposed filter.
-func (l *Lattice) NewFilter(slot vec.Slot, panels, threads int, transpose bool) *Filter {
-	return l.newFilter(slot, panels, threads, transpose, l.newValues())
+// retire drops the last pass's result.
+func (p *panel) retire() {
+	if p.filtered != nil && (p.values == nil || &p.filtered[0] != &p.values[0]) {
+		pool.Put(p.filtered)
+	}
+	p.filtered = nil
 }
 
-// Successor returns a filter with other panels, to take the next pass's splats
-// while f is sliced for the last time.
-func (f *Filter) Successor(slot vec.Slot, panels int) *Filter {
-	spare := f.spare
-	f.spare = nil
-	return f.lattice.newFilter(slot, panels, len(f.scratch), f.transpose, spare)
-}
-
-func (l *Lattice) newFilter(slot vec.Slot, panels, threads int, transpose bool, spare []float32) *Filter {
+// NewFilter returns a filter for up to so many panels, or for the transposed filter.
+func (l *Lattice) NewFilter(panels, threads int, transpose bool) *Filter {
 	f := &Filter{
-		spare:   spare,
-		lattice: l, slot: slot, transpose: transpose,
+		lattice: l, transpose: transpose, spare: l.newValues(),
 		gain:    float32(1/(1+math.Pow(2, float64(1-l.corners)))) / l.format.One() / l.format.One(),
 		panels:  make([]panel, panels),
-		scratch: make([][][]float32, parallel.Workers(threads, len(l.stripes))),
+		workers: make([]worker, parallel.Workers(threads, len(l.stripes))),
 	}
 	f.in = vec.Corners{Words: l.simplices, Count: l.corners, Format: l.format, Norms: l.splatNorms}
 	f.out = f.in
@@ -67,16 +68,15 @@ func (l *Lattice) newFilter(slot vec.Slot, panels, threads int, transpose bool, 
 		f.in, f.out = f.out, f.in
 	}
 	for p := range f.panels {
-		f.panels[p].splatted = make([]bool, len(l.stripes))
+		f.panels[p] = panel{splatted: make([]bool, len(l.stripes)), allocate: new(sync.Once)}
 	}
-	for w := range f.scratch {
-		f.scratch[w] = make([][]float32, panels)
+	for w := range f.workers {
+		f.workers[w] = worker{make([][]float32, panels), pool.Get[float32](l.corners * vec.Cell)}
 	}
 	return f
 }
 
-// newValues returns a buffer that serves slots of either size, so that filters can
-// pass it on. Pairs never touch the pages of its second half.
+// newValues returns a buffer that serves slots of any size. Small ones never touch its later pages.
 func (l *Lattice) newValues() []float32 {
 	values := pool.Get[float32](quad * l.slots)
 	clear(values[:quad])
@@ -87,33 +87,44 @@ func (l *Lattice) newValues() []float32 {
 func (f *Filter) Release() {
 	pool.Put(f.spare)
 	for p := range f.panels {
+		f.panels[p].retire()
 		pool.Put(f.panels[p].values)
 	}
-	for _, buffer := range slices.Concat(f.scratch...) {
-		pool.Put(buffer)
+	for _, w := range f.workers {
+		for _, buffer := range append(w.scratch, w.shares) {
+			pool.Put(buffer)
+		}
 	}
 	*f = Filter{}
 }
 
 // of returns a stripe's part of a buffer.
-func (f *Filter) of(stripe int, values []float32) []float32 {
-	s := &f.lattice.stripes[stripe]
-	return values[int(f.slot)*s.first:][:int(f.slot)*s.slots]
+func (s stripe) of(values []float32, slot vec.Slot) []float32 {
+	return values[int(slot)*s.first:][:int(slot)*s.slots]
 }
 
-// Slot returns the number of channels in a panel.
-func (f *Filter) Slot() vec.Slot { return f.slot }
+// Begin starts a pass that splats on panels with these slots.
+func (f *Filter) Begin(slots []vec.Slot) {
+	for i, slot := range slots {
+		p := &f.panels[i]
+		// A finished stripe would overwrite what another has yet to slice.
+		if p.slot = slot; i > 0 && p.filtered != nil && slot != p.filteredSlot {
+			p.values, p.allocate = nil, new(sync.Once)
+		}
+	}
+}
 
 // Live reports whether the last pass left anything in a panel to slice.
-func (f *Filter) Live(p int) bool { return f.panels[p].live }
+func (f *Filter) Live(p int) bool { return f.panels[p].filtered != nil }
 
 // Fetch asks for a stripe's filtered values, much of which are in other cores' caches.
 func (f *Filter) Fetch(stripe int) {
-	s, room := &f.lattice.stripes[stripe], cachedValues
-	for p := range f.panels {
-		if f.panels[p].live {
-			if room -= int(f.slot) * s.slots; room >= 0 {
-				vec.Prefetch(f.of(stripe, f.panels[p].values))
+	room := cachedValues
+	for i := range f.panels {
+		if p := &f.panels[i]; p.filtered != nil {
+			if values := f.lattice.stripes[stripe].of(p.filtered, p.filteredSlot); len(values) <= room {
+				vec.Prefetch(values)
+				room -= len(values)
 			}
 		}
 	}
@@ -121,11 +132,12 @@ func (f *Filter) Fetch(stripe int) {
 
 // Slice adds a live panel's filtered values, times scales, to rows. Those stand for
 // the first cells of a rising list from one stripe.
-func (f *Filter) Slice(p, stripe int, cells []uint32, rows *vec.Panel, scales [quad]float32) {
+func (f *Filter) Slice(panel, stripe int, cells []uint32, rows *vec.Panel, scales [quad]float32) {
 	for c := range scales {
 		scales[c] *= f.gain
 	}
-	f.slot.Slice(rows, &scales, f.of(stripe, f.panels[p].values), &f.out, cells)
+	p := &f.panels[panel]
+	p.filteredSlot.Slice(rows, &scales, f.lattice.stripes[stripe].of(p.filtered, p.filteredSlot), &f.out, cells)
 }
 
 // Splat adds packed rows to a panel, with cells as in Slice.
@@ -135,14 +147,15 @@ func (f *Filter) Splat(worker, p, stripe int, cells []uint32, packed *vec.Packed
 		clear(target)
 		*splatted = true
 	}
-	f.slot.Splat(target, packed, &f.in, cells)
+	f.panels[p].slot.Splat(target, f.workers[worker].shares, packed, &f.in, cells)
 }
 
 func (f *Filter) target(worker, p, stripe int) []float32 {
+	s, slot := f.lattice.stripes[stripe], f.panels[p].slot
 	if p == 0 {
-		return f.of(stripe, f.spare)
+		return s.of(f.spare, slot)
 	}
-	buffer, size := &f.scratch[worker][p], int(f.slot)*f.lattice.stripes[stripe].slots
+	buffer, size := &f.workers[worker].scratch[p], int(slot)*s.slots
 	if cap(*buffer) < size {
 		pool.Put(*buffer)
 		*buffer = pool.Get[float32](size)
@@ -154,7 +167,7 @@ func (f *Filter) target(worker, p, stripe int) []float32 {
 func (f *Filter) Finish(worker, stripe int) {
 	for p := 1; p < len(f.panels); p++ {
 		if f.panels[p].splatted[stripe] {
-			copy(f.of(stripe, f.valuesOf(p)), f.target(worker, p, stripe))
+			copy(f.lattice.stripes[stripe].of(f.valuesOf(p), f.panels[p].slot), f.target(worker, p, stripe))
 		}
 	}
 }

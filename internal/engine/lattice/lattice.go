@@ -8,8 +8,8 @@
 //
 // Pixels are cut into stripes, which depend on their number alone. A stripe has
 // its own slot for each vertex that it touches, so stripes run in parallel with
-// no shared writes, and sums come out the same on any number of threads. One
-// stripe owns each vertex; the other stripes' slots for it are its ghosts.
+// no shared writes, and sums come out the same on any number of threads. A blur
+// first sums the slots of each vertex, and hands its result back to them all.
 package lattice
 
 import (
@@ -21,23 +21,24 @@ import (
 )
 
 const (
-	lanes = vec.Lanes
-	quad  = vec.Quad
+	lanes         = vec.Lanes
+	quad          = vec.Quad
+	placesPerSlot = vec.PlacesPerSlot
+	// slotsPerLine of the smallest slots fill a cache line, on which each stripe starts.
+	slotsPerLine = 16
+	// The slots before firstSlot are always zero, and stand for a vertex that does not exist.
+	firstSlot = slotsPerLine
 )
 
 // Lattice is the structure that one set of features gives.
-//
-// Slot 0 is always zero, and stands for a vertex that does not exist.
 type Lattice struct {
 	corners int // of a simplex: one more than the features' dimension
 	blocks  int
 	stripes []stripe
 	slots   int
-	bands   []int // runs of slabs: band i is [bands[i], bands[i+1])
-	// A lattice on a raster has runs, by direction, in place of bands and neighbours.
-	// No neighbour's number is further off than reach.
-	runs  [][]run
-	reach int
+	// One of these says which slots are the same vertex, and which are neighbours.
+	graph  *graph
+	raster *raster
 
 	// simplices is laid out as [vec.Corners] says. Its places count from the
 	// stripe's first slot.
@@ -47,29 +48,11 @@ type Lattice struct {
 	splatNorms, sliceNorms []float32
 }
 
-// stripe is a run of slots: first those that it owns, then its ghosts.
-type stripe struct {
-	first, owned, slots int
-	// Its own slots in slab i are [cuts[i], cuts[i+1]).
-	cuts []int
-	// neighbours holds the places before each slot that it owns, then those after,
-	// for one blur direction after another.
-	neighbours []vec.Place
-	// owners has the place that each of its ghosts stands for.
-	owners []vec.Place
-	// haunts pairs its own places with their ghosts in other stripes.
-	haunts struct{ owners, ghosts []vec.Place }
-}
-
-func (s *stripe) cut(slab int) int { return s.cuts[max(0, min(slab, len(s.cuts)-1))] }
-
-func (s *stripe) along(direction int) (before, after []vec.Place) {
-	pair := s.neighbours[2*direction*s.owned:]
-	return pair[:s.owned], pair[s.owned : 2*s.owned]
-}
+// stripe is a run of slots, of which the last few are not used.
+type stripe struct{ first, used, slots int }
 
 // Stripes returns the number of stripes that so many blocks are cut into. More
-// stripes can use more cores and keep more bits for weights, but have more ghosts.
+// stripes can use more cores and keep more bits for weights, but repeat more vertices.
 func Stripes(blocks int) int {
 	const longest = 700
 	return max(1<<max(0, int(math.Log2(float64(blocks))/2-1.9)), blocks/longest&^1)
@@ -91,14 +74,14 @@ func StripeCells(list []uint32, stripe, blocks int) []uint32 {
 	return list
 }
 
-// Slots returns the number of vertices, ghosts included.
+// Slots returns the number of vertices, counting each once for every stripe that has it.
 func (l *Lattice) Slots() int { return l.slots }
 
 // Bytes returns about how much memory the lattice holds.
 func (l *Lattice) Bytes() int {
 	words := len(l.simplices) + l.blocks*lanes
-	for _, s := range l.stripes {
-		words += len(s.neighbours) + 3*len(s.owners)
+	if l.graph != nil {
+		words += len(l.graph.neighbours) + l.slots
 	}
 	return 4 * words
 }
@@ -124,8 +107,8 @@ func (l *Lattice) Release() {
 	}
 	pool.Put(l.splatNorms)
 	pool.Put(l.simplices)
-	for _, s := range l.stripes {
-		pool.Put(s.neighbours)
+	if l.graph != nil {
+		l.graph.release()
 	}
 	*l = Lattice{}
 }

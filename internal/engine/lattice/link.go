@@ -1,198 +1,228 @@
 package lattice
 
 import (
+	"math"
 	"slices"
-	"sort"
 
 	"github.com/crfine/crfine/internal/engine/pool"
 	"github.com/crfine/crfine/internal/engine/vec"
 )
 
 const (
-	placesPerSlot = vec.PlacesPerSlot
-	// slotsPerLine of the smaller slots fill a cache line, on which each stripe starts.
-	slotsPerLine = 8
-	// slotsPerBand is about how many slots go through every blur direction
+	// slotsPerSlab is about how many slots are joined, or summed, in one task.
+	slotsPerSlab = 1 << 13
+	// slotsPerBand is about how many vertices go through every blur direction
 	// before the next ones start, and should fit the last-level cache.
 	slotsPerBand = 1 << 17
 )
 
-// slab holds the vertices of one slab, from all stripes.
+// graph is the vertices of all stripes, in the order of their keys. They count from
+// firstSlot, and 0 stands for one that does not exist.
+type graph struct {
+	vertices int
+	slabs    []slab
+	// neighbours holds the place before each vertex, then that after, for one blur direction after another.
+	neighbours []vec.Place
+	// In step s of a blur, band i is the vertices [bands[s][i], bands[s][i+1]).
+	bands [][]int
+}
+
+// slab is the vertices in one range of keys.
 type slab struct {
-	vertices *table
-	firsts   []uint32    // the numbers that stripe s owns are [firsts[s], firsts[s+1])
-	places   []vec.Place // by number
+	first, vertices int
+	// Stripe s has them in the slots [slots[s], slots[s]+counts[s]).
+	slots, counts []int
+	// places has the vertex of each of those slots, stripe after stripe, counting from first.
+	places []vec.Place
 }
 
-// merge gives each vertex of a slab to the first stripe that has it.
-func (b *builder) merge(index int) {
-	total := 0
-	for _, p := range b.parts {
-		total += p.cuts[index+1] - p.cuts[index]
-	}
-	s := slab{vertices: newTable(total), firsts: make([]uint32, 1, len(b.parts)+1)}
-	s.firsts[0] = s.vertices.count
-	for _, p := range b.parts {
-		start, end := p.cuts[index], p.cuts[index+1]
-		s.vertices.insert(p.merged[start:end], p.low[start:end], p.high[start:end])
-		s.firsts = append(s.firsts, s.vertices.count)
-	}
-	b.slabs[index] = s
+func (g *graph) along(direction int) (before, after []vec.Place) {
+	pair := g.neighbours[2*direction*g.vertices:]
+	return pair[:g.vertices], pair[g.vertices : 2*g.vertices]
 }
 
-// layOut gives each stripe its slots, and groups the slabs into bands.
-func (b *builder) layOut() {
-	for s, p := range b.parts {
-		stripe := b.nextStripe(len(p.merged))
-		stripe.cuts = make([]int, 1, len(b.slabs)+1)
-		for _, slab := range b.slabs {
-			stripe.owned += int(slab.firsts[s+1] - slab.firsts[s])
-			stripe.cuts = append(stripe.cuts, stripe.owned)
-		}
-		stripe.neighbours = pool.Get[vec.Place](2 * b.corners * stripe.owned)
-		b.stripes[s] = stripe
+func (g *graph) release() {
+	pool.Put(g.neighbours)
+	for _, s := range g.slabs {
+		pool.Put(s.places)
 	}
-	b.bands = []int{0}
-	inBand := 0
-	for index, slab := range b.slabs {
-		if inBand >= slotsPerBand {
-			b.bands, inBand = append(b.bands, index), 0
-		}
-		inBand += int(slab.vertices.count)
-	}
-	// Each direction lags a slab behind the last, and has to reach the end.
-	b.bands = append(b.bands, len(b.slabs)+b.corners)
 }
 
-// place finds the slots of a slab's vertices.
-func (b *builder) place(index int) {
-	slab := &b.slabs[index]
-	slab.places = pool.Get[vec.Place](int(slab.vertices.count))
-	slab.places[0] = 0
-	for s := range b.stripes {
-		first, places := b.stripes[s].first+b.stripes[s].cuts[index], slab.places[slab.firsts[s]:slab.firsts[s+1]]
-		for i := range places {
-			places[i] = vec.Place(placesPerSlot * (first + i))
+// below returns how many sorted keys are less than one.
+func below[K key](keys []K, bound K) int {
+	count, _ := slices.BinarySearch(keys, bound)
+	return count
+}
+
+// slabKeys returns the first key of each slab, from the stripes' sorted keys.
+func slabKeys[K key](parts [][]K) (firsts []K) {
+	const sampleStep = 256
+	var sample []K
+	for _, keys := range parts {
+		for i := 0; i < len(keys); i += sampleStep {
+			sample = append(sample, keys[i])
 		}
 	}
+	slices.Sort(sample)
+	for i := 0; i < len(sample); i += max(slotsPerSlab/sampleStep, len(parts)) {
+		firsts = append(firsts, sample[i])
+	}
+	return slices.Compact(firsts)
 }
 
-// renumber puts a stripe's ghosts after its own slots, and points its corners at them.
-func (b *builder) renumber(s int) {
-	stripe, p := &b.stripes[s], &b.parts[s]
-	places := pool.Get[vec.Place](len(p.merged) + 1) // by the stripe's own numbers
-	defer pool.Put(places)
-	owners, ghosts := make([]vec.Place, len(places)-stripe.owned), uint32(0)
-	first, firstGhost := uint32(placesPerSlot*stripe.first), uint32(placesPerSlot*stripe.owned)
-	for index, slab := range b.slabs {
-		for i := p.cuts[index]; i < p.cuts[index+1]; i++ {
-			place := slab.places[p.merged[i]]
-			ghost := bit(place < first)
-			owners[ghosts] = place
-			places[p.numbers[i]] = (place-first)&(ghost-1) | (firstGhost+placesPerSlot*ghosts)&-ghost
-			ghosts += ghost
+// join makes the graph from the stripes' sorted keys.
+func (b *graphBuilder[K]) join(parts [][]K) {
+	g, firsts := b.graph, slabKeys(parts)
+	g.slabs, g.vertices = make([]slab, len(firsts)), firstSlot
+	joined := make([][]K, len(firsts))
+	b.each(len(firsts), func(i int) { joined[i] = b.joinSlab(&g.slabs[i], parts, firsts[i:]) })
+	for i := range g.slabs {
+		g.slabs[i].first = g.vertices
+		g.vertices += g.slabs[i].vertices
+	}
+	keys := pool.Get[K](g.vertices - firstSlot)
+	defer pool.Put(keys)
+	b.each(len(firsts), func(i int) {
+		copy(keys[g.slabs[i].first-firstSlot:], joined[i])
+		pool.Put(joined[i])
+	})
+	g.neighbours = pool.Get[vec.Place](2 * b.corners * g.vertices)
+	b.link(keys)
+	b.band(keys)
+}
+
+// joinSlab returns the keys from firsts[0] up to firsts[1], if there is one.
+func (b *graphBuilder[K]) joinSlab(s *slab, parts [][]K, firsts []K) []K {
+	parts, total := slices.Clone(parts), 0
+	for stripe, keys := range parts {
+		if len(firsts) > 1 {
+			keys = keys[:below(keys, firsts[1])]
 		}
+		start := below(keys, firsts[0])
+		parts[stripe], total = keys[start:], total+len(keys)-start
+		s.slots, s.counts = append(s.slots, b.stripes[stripe].first+start), append(s.counts, len(keys)-start)
 	}
-	stripe.owners = owners[:ghosts]
-	weight, renamed := b.format[1], uncheck(places)
-	for four := range slices.Chunk(b.simplicesOf(StripeBlocks(s, b.blocks)), 4) {
-		c := (*[4]uint32)(four)
-		c[0], c[1] = c[0]&weight|*renamed.at(c[0] &^ weight), c[1]&weight|*renamed.at(c[1] &^ weight)
-		c[2], c[3] = c[2]&weight|*renamed.at(c[2] &^ weight), c[3]&weight|*renamed.at(c[3] &^ weight)
+	all := pool.Get[K](total)[:0]
+	defer pool.Put(all)
+	for _, keys := range parts {
+		all = append(all, keys...)
 	}
+	s.places = pool.Get[vec.Place](total)
+	joined := rankKeys(s.places, all)
+	s.vertices = len(joined)
+	return joined
 }
 
-// lookAhead finds the vertex one step on, in each direction, from those of a slab.
-func (b *builder) lookAhead(index int) {
-	slab := &b.slabs[index]
-	var search search
-	search.from, search.width = b.slabbing.span(index)
-	for direction := range b.corners {
-		search.stepLow, search.stepHigh = b.steps.low[direction], b.steps.high[direction]
-		next := index + max(-1, min(1, int(int16(search.stepHigh))))
-		search.slabs = [2]slabView{b.slabs[max(0, min(next, len(b.slabs)-1))].view(), slab.view()}
-		for s := range b.stripes {
-			_, after := b.stripes[s].along(direction)
-			keys, after := slab.vertices.keys[slab.firsts[s]:slab.firsts[s+1]], after[b.stripes[s].cuts[index]:]
-			for start := 0; start < len(keys); start += batch {
-				search.run(after[start:], keys[start:min(start+batch, len(keys))])
+// link finds each vertex's neighbours.
+func (b *graphBuilder[K]) link(keys []K) {
+	const keysPerTask = 1 << 15
+	tasks := (len(keys) + keysPerTask - 1) / keysPerTask
+	b.each(tasks*b.corners, func(task int) {
+		part, direction := task/b.corners, task%b.corners
+		before, after := b.graph.along(direction)
+		m := matching[K]{keys: keys, step: K(b.numbering.steps[direction]), before: before[firstSlot:], after: after[firstSlot:]}
+		// The task has the keys [from, to), where a to of 0 is the end.
+		var from, to K
+		if part > 0 {
+			from = keys[part*keysPerTask]
+		}
+		if part+1 < tasks {
+			to = keys[(part+1)*keysPerTask]
+		}
+		if wrap := -m.step; from < wrap && (wrap < to || to == 0) {
+			m.match(from, wrap)
+			from = wrap
+		}
+		m.match(from, to)
+	})
+}
+
+// matching pairs each key with the one that is a step on, by merging the keys with themselves.
+type matching[K key] struct {
+	keys          []K
+	step          K
+	before, after []vec.Place
+}
+
+// span is a merge under way: of the keys [i, iEnd), a step on, with [j, jEnd).
+type span struct{ i, iEnd, j, jEnd uint32 }
+
+func (s *span) rounds() uint32 { return min(s.iEnd-s.i, s.jEnd-s.j) }
+
+func (m *matching[K]) spanOf(from, to K) span {
+	end := func(key K) uint32 {
+		if key == 0 {
+			return uint32(len(m.keys))
+		}
+		return uint32(below(m.keys, key))
+	}
+	return span{uint32(below(m.keys, from)), end(to), uint32(below(m.keys, from+m.step)), end(to + m.step)}
+}
+
+// match takes a range of keys in which adding the step does not wrap around. Each
+// round of a merge waits for the last, so it runs two at a time.
+func (m *matching[K]) match(from, to K) {
+	whole := m.spanOf(from, to)
+	first, second := whole, span{}
+	if whole.iEnd-whole.i > 1 {
+		middle := m.keys[(whole.i+whole.iEnd)/2]
+		first, second = m.spanOf(from, middle), m.spanOf(middle, to)
+	}
+	for min(first.rounds(), second.rounds()) > 0 {
+		m.mergeBoth(&first, &second, min(first.rounds(), second.rounds()))
+	}
+	for _, s := range []span{first, second} {
+		for twin := s; s.rounds() > 0; twin = s {
+			m.mergeBoth(&s, &twin, s.rounds())
+		}
+		clear(m.after[s.i:s.iEnd])
+	}
+	clear(m.before[whole.j:whole.jEnd])
+	m.invert(whole)
+}
+
+//go:noinline
+func (m *matching[K]) mergeBoth(s, t *span, rounds uint32) {
+	keys, after, step := uncheck(m.keys), uncheck(m.after), m.step
+	i, j, k, l := s.i, s.j, t.i, t.j
+	for ; rounds > 0; rounds-- {
+		a, b := *keys.at(i)+step, *keys.at(j)
+		*after.at(i) = placesPerSlot * (j + firstSlot) & -bit(a == b)
+		i, j = i+bit(a <= b), j+bit(b <= a)
+		a, b = *keys.at(k)+step, *keys.at(l)
+		*after.at(k) = placesPerSlot * (l + firstSlot) & -bit(a == b)
+		k, l = k+bit(a <= b), l+bit(b <= a)
+	}
+	s.i, s.j, t.i, t.j = i, j, k, l
+}
+
+func (m *matching[K]) invert(s span) {
+	if s.j == s.jEnd {
+		return
+	}
+	// Going down, a vertex with no neighbour writes to the first place, which is mended last.
+	before, first := uncheck(m.before), vec.Place(0)
+	for i, place := range m.after[s.i:s.iEnd] {
+		*before.at(max(place/placesPerSlot, s.j+firstSlot) - firstSlot) = placesPerSlot * (s.i + uint32(i) + firstSlot)
+	}
+	if i, found := slices.BinarySearch(m.keys, m.keys[s.j]-m.step); found {
+		first = vec.Place(placesPerSlot * (i + firstSlot))
+	}
+	m.before[s.j] = first
+}
+
+// band lets each step of a blur stop one reach short of the step before, whose results there it would need.
+func (b *graphBuilder[K]) band(keys []K) {
+	b.graph.bands = make([][]int, b.corners)
+	for step := range b.graph.bands {
+		cuts := []int{firstSlot}
+		for i := slotsPerBand; i+slotsPerBand/2 < len(keys) && !math.IsInf(b.numbering.span, 1); i += slotsPerBand {
+			key := keys[i]
+			for range step {
+				key -= min(key, K(b.numbering.reach))
 			}
+			cuts = append(cuts, firstSlot+below(keys, key))
 		}
-	}
-}
-
-// search looks for the vertices one step on from those of a slab. They are in
-// slabs[1] if their g stays within so many of from, and otherwise in slabs[0].
-type search struct {
-	stepLow, stepHigh, width uint32
-	from                     uint16
-	slabs                    [2]slabView
-	pending                  [batch]uint32
-}
-
-type slabView struct {
-	cells, places unchecked[uint32]
-	keys          unchecked[key]
-	mask          uint32
-}
-
-func (s *slab) view() slabView {
-	return slabView{uncheck(s.vertices.cells), uncheck(s.places), uncheck(s.vertices.keys), uint32(len(s.vertices.cells) - 1)}
-}
-
-// run sets the places for a batch of keys, with 0 where there is no vertex. It goes in rounds, as a table does.
-func (s *search) run(found []vec.Place, keys []key) {
-	pending, count := uncheck(s.pending[:]), uint32(0)
-	found = found[:len(keys)]
-	for i, k := range keys {
-		low, high := uint32(k)+s.stepLow, uint32(k>>32)+s.stepHigh
-		in := &s.slabs[bit(uint32(uint16(high)-s.from) < s.width)&1]
-		number := *in.cells.at(low & in.mask)
-		found[i], *pending.at(count) = *in.places.at(number), uint32(i)
-		count += bit(*in.keys.at(number) != keyOf(low, high)) & bit(number != 0)
-	}
-	for round := uint32(1); count > 0; round++ {
-		list := s.pending[:count]
-		count = 0
-		for _, i := range list {
-			low, high := uint32(keys[i])+s.stepLow, uint32(keys[i]>>32)+s.stepHigh
-			in := &s.slabs[bit(uint32(uint16(high)-s.from) < s.width)&1]
-			number := *in.cells.at((low + round*stride(high)) & in.mask)
-			found[i], *pending.at(count) = *in.places.at(number), i
-			count += bit(*in.keys.at(number) != keyOf(low, high)) & bit(number != 0)
-		}
-	}
-}
-
-// lookBack inverts lookAhead, so that each pair of neighbours is sought once.
-func (b *builder) lookBack(direction int) {
-	bySlot := pool.Zeros[vec.Place](b.slots)
-	defer pool.Put(bySlot)
-	for s := range b.stripes {
-		_, after := b.stripes[s].along(direction)
-		first := b.stripes[s].first
-		for i, next := range after {
-			bySlot[next/placesPerSlot] = vec.Place(placesPerSlot * (first + i))
-		}
-	}
-	for s := range b.stripes {
-		before, _ := b.stripes[s].along(direction)
-		copy(before, bySlot[b.stripes[s].first:])
-	}
-}
-
-// listHaunts tells each stripe where the ghosts of its vertices are.
-func (b *builder) listHaunts() {
-	for s := range b.stripes {
-		stripe := &b.stripes[s]
-		for i, place := range stripe.owners {
-			owner := s - 1 // as it is for most
-			if slot := int(place / placesPerSlot); slot < b.stripes[owner].first {
-				owner = sort.Search(owner, func(o int) bool { return b.stripes[o].first > slot }) - 1
-			}
-			haunts := &b.stripes[owner].haunts
-			haunts.owners = append(haunts.owners, place)
-			haunts.ghosts = append(haunts.ghosts, vec.Place(placesPerSlot*(stripe.first+stripe.owned+i)))
-		}
+		b.graph.bands[step] = append(cuts, b.graph.vertices)
 	}
 }

@@ -5,16 +5,11 @@ import (
 	"unsafe"
 
 	"github.com/crfine/crfine/internal/engine/pool"
+	"github.com/crfine/crfine/internal/engine/vec"
 )
 
 // batch is the most keys that a table takes at once.
 const batch = 6 * lanes
-
-// nearCells is about how many cells stay in cache, with their keys.
-const nearCells = 1 << 15
-
-// noKey is what number 0 stands for, so that an empty cell matches no vertex.
-const noKey key = 0x9e3779b97f4a7c15
 
 // table numbers keys from 1, by open addressing.
 //
@@ -22,47 +17,113 @@ const noKey key = 0x9e3779b97f4a7c15
 // wrong guess leaves each cache miss to be waited for alone. So the table takes
 // keys in batches. It looks at one cell for each, without branching, and lists
 // those that are left over for a further round.
-type table struct {
+type table[K key] struct {
 	cells []uint32 // a key's number, or 0
-	keys  []key    // by number
+	keys  []K      // by number. No vertex has the greatest key, so that stands for an empty cell's.
 	count uint32   // the next number
 }
 
-func newTable(expected int) *table {
-	t := &table{count: 1}
-	t.resize(expected)
-	return t
-}
+// hash's high bits are a key's first cell, and its low bits how far apart its further cells are.
+func hash[K key](k K) uint64 { return uint64(k) * 0x9e3779b97f4a7c15 }
+
+func (t *table[K]) shift() uint { return uint(bits.LeadingZeros64(uint64(len(t.cells)-1))) & 63 }
+
+func (t *table[K]) hasRoom(keys int) bool { return int(t.count)+keys <= len(t.keys) }
 
 // resize makes room for so many keys, with most cells left empty.
-func (t *table) resize(keys int) {
+func (t *table[K]) resize(keys int) {
 	old := *t
-	t.cells = pool.Zeros[uint32](1 << bits.Len(uint(2*(keys+batch))))
-	t.keys = pool.Get[key](len(t.cells) / 2)
-	t.keys[0] = noKey
-	copy(t.keys, old.keys[:min(len(old.keys), int(old.count))])
-	mask := uint32(len(t.cells) - 1)
-	for _, number := range old.cells {
-		if number != 0 {
-			low, high := t.keys[number].halves()
-			for t.cells[low&mask] != 0 {
-				low += stride(high)
+	t.cells = pool.Zeros[uint32](1 << bits.Len(uint(2*keys)))
+	t.keys, t.count = pool.Get[K](len(t.cells)/2), 1
+	if t.keys[0] = ^K(0); old.count > 1 {
+		// Added one at a time, they keep their numbers.
+		shift, mask := t.shift(), uint64(len(t.cells)-1)
+		for _, k := range old.keys[1:old.count] {
+			at := hash(k) >> shift
+			for t.cells[at&mask] != 0 {
+				at += hash(k)>>16 | 1
 			}
-			t.cells[low&mask] = number
+			t.cells[at&mask], t.keys[t.count] = t.count, k
+			t.count++
 		}
 	}
 	old.release()
 }
 
-func (t *table) hasRoom(keys int) bool { return int(t.count)+keys <= len(t.keys) }
-
-func (t *table) release() {
+func (t *table[K]) release() {
 	pool.Put(t.cells)
 	pool.Put(t.keys)
 }
 
-// stride is how far apart a key's cells are.
-func stride(high uint32) uint32 { return high>>16 | 1 }
+// insert adds each key's number to a word, giving new keys the next ones. There must be room for them.
+func (t *table[K]) insert(words []uint32, keys []K) {
+	var list, numbers [batch]uint32
+	for start := 0; start < len(keys); start += batch {
+		keys := keys[start:min(start+batch, len(keys))]
+		peek(uncheck(numbers[:]), uncheck(t.cells), t.shift(), keys)
+		left := list[:listMisses(uncheck(list[:]), uncheck(numbers[:]), uncheck(t.keys), keys)]
+		for round := uint64(0); len(left) > 0; round++ {
+			left = t.place(left, round, uncheck(numbers[:]), uncheck(keys))
+		}
+		vec.Or(words[start:][:len(keys)], numbers[:])
+	}
+}
+
+// peek sets each key's number to whatever its first cell holds.
+//
+//go:noinline
+func peek[K key](numbers, cells unchecked[uint32], shift uint, keys []K) {
+	for i := 0; i < len(keys); i += 4 {
+		k, n := (*[4]K)(keys[i:]), (*[4]uint32)(unsafe.Pointer(numbers.at(uint32(i))))
+		n[0], n[1] = *cells.at(uint32(hash(k[0]) >> (shift & 63))), *cells.at(uint32(hash(k[1]) >> (shift & 63)))
+		n[2], n[3] = *cells.at(uint32(hash(k[2]) >> (shift & 63))), *cells.at(uint32(hash(k[3]) >> (shift & 63)))
+	}
+}
+
+//go:noinline
+func listMisses[K key](list, numbers unchecked[uint32], known unchecked[K], keys []K) (count uint32) {
+	for i, k := range keys {
+		*list.at(count) = uint32(i)
+		count += bit(*known.at(*numbers.at(uint32(i))) != k)
+	}
+	return count
+}
+
+// place tries one cell for each listed key, and lists those that met another key.
+func (t *table[K]) place(list []uint32, round uint64, numbers unchecked[uint32], keys unchecked[K]) []uint32 {
+	cells, known, count, shift, mask, left := uncheck(t.cells), uncheck(t.keys), t.count, t.shift(), uint32(len(t.cells)-1), uint32(0)
+	for _, i := range list {
+		k := *keys.at(i)
+		cell := cells.at(uint32(hash(k)>>(shift&63)+round*(hash(k)>>16|1)) & mask)
+		fresh := bit(*cell == 0)
+		number := *cell | count&-fresh
+		*known.at(count) = k
+		*cell, *numbers.at(i) = number, number
+		count += fresh
+		*uncheck(list).at(left) = i
+		left += bit(*known.at(number) != k)
+	}
+	t.count = count
+	return list[:left]
+}
+
+// rank returns the keys in order, in a buffer from the pool, and replaces the numbers in some words with places in that order.
+func (t *table[K]) rank(words []uint32, format vec.Format) []K {
+	places := t.cells[:t.count] // nothing is looked up again
+	places[0] = 0
+	keys := rankKeys(places[1:], t.keys[1:t.count])
+	renumber(words, uncheck(places), format[1])
+	return keys
+}
+
+//go:noinline
+func renumber(words []uint32, places unchecked[vec.Place], weight uint32) {
+	for i := 0; i < len(words); i += 4 {
+		c := (*[4]uint32)(words[i:])
+		c[0], c[1] = c[0]&weight|*places.at(c[0] &^ weight), c[1]&weight|*places.at(c[1] &^ weight)
+		c[2], c[3] = c[2]&weight|*places.at(c[2] &^ weight), c[3]&weight|*places.at(c[3] &^ weight)
+	}
+}
 
 // bit compiles to no branch.
 func bit(b bool) uint32 {
@@ -80,55 +141,4 @@ func uncheck[T any](s []T) unchecked[T] { return unchecked[T]{unsafe.SliceData(s
 
 func (u unchecked[T]) at(i uint32) *T {
 	return (*T)(unsafe.Add(unsafe.Pointer(u.first), uintptr(i)*unsafe.Sizeof(*u.first)))
-}
-
-// insert sets each key's number, giving new keys the next ones.
-func (t *table) insert(numbers, low, high []uint32) {
-	var list [batch]uint32
-	for start := 0; start < len(low); start += batch {
-		if !t.hasRoom(batch) {
-			t.resize(int(t.count) + batch)
-		}
-		end := min(start+batch, len(low))
-		numbers, low, high := numbers[start:end], low[start:end], high[start:end]
-		for round, left := uint32(0), t.peek(&list, numbers, low, high); len(left) > 0; round++ {
-			left = t.place(left, round, numbers, low, high)
-		}
-	}
-}
-
-// peek sets each key's number to whatever its first cell holds, and lists those for which that is wrong.
-func (t *table) peek(list *[batch]uint32, numbers, low, high []uint32) []uint32 {
-	cells, keys, missed, mask, count := uncheck(t.cells), uncheck(t.keys), uncheck(list[:]), uint32(len(t.cells)-1), uint32(0)
-	numbers, high = numbers[:len(low)], high[:len(low)]
-	if len(t.cells) > nearCells { // with a loop to themselves, more cache misses overlap
-		for i, hash := range low {
-			numbers[i] = *cells.at(hash & mask)
-		}
-	}
-	for i, hash := range low {
-		number := *cells.at(hash & mask)
-		numbers[i], *missed.at(count) = number, uint32(i)
-		count += bit(*keys.at(number) != keyOf(hash, high[i]))
-	}
-	return list[:count]
-}
-
-// place tries one cell for each listed key, and lists those that met another key.
-func (t *table) place(list []uint32, round uint32, numbers, low, high []uint32) []uint32 {
-	cells, keys, count, mask, left := uncheck(t.cells), uncheck(t.keys), t.count, uint32(len(t.cells)-1), uint32(0)
-	results, lows, highs := uncheck(numbers), uncheck(low), uncheck(high)
-	for _, i := range list {
-		low, high := *lows.at(i), *highs.at(i)
-		key, cell := keyOf(low, high), cells.at((low+round*stride(high))&mask)
-		fresh := bit(*cell == 0)
-		number := *cell | count&-fresh
-		*keys.at(count) = key
-		*cell, *results.at(i) = number, number
-		count += fresh
-		*uncheck(list).at(left) = i
-		left += bit(*keys.at(number) != key)
-	}
-	t.count = count
-	return list[:left]
 }

@@ -253,3 +253,31 @@ func addCellsGo(dst, x []float32, cells []uint32, origin, size int) {
 		}
 	}
 }
+
+// Extremes keeps, for each row, its least and its greatest value, and its sum to show a NaN.
+type Extremes []float32
+
+// NewExtremes returns the extremes of so many rows, before any block.
+func NewExtremes(rows int) Extremes {
+	infinity := float32(math.Inf(1))
+	return slices.Repeat(slices.Concat(slices.Repeat([]float32{infinity}, Cell), slices.Repeat([]float32{-infinity}, Cell), make([]float32, Cell)), rows)
+}
+
+// Add takes in a block.
+func (e Extremes) Add(x []float32) { extremes(e[:len(x)/Lanes*3*Cell], rows(x)) }
+
+// Of returns one row's extremes, which are NaN if it had a NaN.
+func (e Extremes) Of(row int) (least, greatest float32) {
+	e = e[3*Cell*row:]
+	if sum := Sum(e[2*Cell : 3*Cell]); math.IsNaN(float64(sum)) {
+		return sum, sum
+	}
+	return slices.Min(e[:Cell]), slices.Max(e[Cell : 2*Cell])
+}
+
+func extremesGo(state, x []float32) {
+	for k := range len(x) / Lanes {
+		row, e := Row(x, k), state[3*Cell*k:]
+		e[0], e[Cell], e[2*Cell] = min(e[0], leastGo(row)), max(e[Cell], greatestGo(row)), e[2*Cell]+sumGo(row)
+	}
+}

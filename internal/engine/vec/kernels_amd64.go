@@ -106,6 +106,23 @@ func leastGapsAVX512(gaps, x []float32) float32
 //go:noescape
 func leastGapsAVX2(gaps, x []float32) float32
 
+func extremes(state, x []float32) {
+	switch active {
+	case setAVX512:
+		extremesAVX512(state, x)
+	case setAVX2:
+		extremesAVX2(state, x)
+	default:
+		extremesGo(state, x)
+	}
+}
+
+//go:noescape
+func extremesAVX512(state, x []float32)
+
+//go:noescape
+func extremesAVX2(state, x []float32)
+
 func leads(dst, x []float32) {
 	switch active {
 	case setAVX512:
@@ -208,56 +225,39 @@ func combineRowsAVX512(dst, x, weights []float32)
 //go:noescape
 func combineRowsAVX2(dst, x, weights []float32)
 
-func embed(weights []float32, low, high []uint32, features []float32, axes []uint32, keep []uint32) {
+func embed(words, keys []uint32, features []float32, axes, constants []uint32, most float32) {
 	switch active {
 	case setAVX512:
-		embedAVX512(weights, low, high, features, axes, keep)
+		embedAVX512(words, keys, features, axes, constants, most)
 	case setAVX2:
-		embedAVX2(weights, low, high, features, axes, keep)
+		embedAVX2(words, keys, features, axes, constants, most)
 	default:
-		embedGo(weights, low, high, features, axes, keep)
+		embedGo(words, keys, features, axes, constants, most)
 	}
 }
 
 //go:noescape
-func embedAVX512(weights []float32, low, high []uint32, features []float32, axes []uint32, keep []uint32)
+func embedAVX512(words, keys []uint32, features []float32, axes, constants []uint32, most float32)
 
 //go:noescape
-func embedAVX2(weights []float32, low, high []uint32, features []float32, axes []uint32, keep []uint32)
+func embedAVX2(words, keys []uint32, features []float32, axes, constants []uint32, most float32)
 
-func pack(quads []float32, kept []uint32, peaks, row0, row1, row2, row3 []float32, floor float32) int {
+func pack(packed []float32, kept []uint32, peaks, row0, row1, row2, row3 []float32, floor float32, count []uint32, slot int) {
 	switch active {
 	case setAVX512:
-		return packAVX512(quads, kept, peaks, row0, row1, row2, row3, floor)
+		packAVX512(packed, kept, peaks, row0, row1, row2, row3, floor, count, slot)
 	case setAVX2:
-		return packAVX2(quads, kept, peaks, row0, row1, row2, row3, floor)
+		packAVX2(packed, kept, peaks, row0, row1, row2, row3, floor, count, slot)
 	default:
-		return packGo(quads, kept, peaks, row0, row1, row2, row3, floor)
+		packGo(packed, kept, peaks, row0, row1, row2, row3, floor, count, slot)
 	}
 }
 
 //go:noescape
-func packAVX512(quads []float32, kept []uint32, peaks, row0, row1, row2, row3 []float32, floor float32) int
+func packAVX512(packed []float32, kept []uint32, peaks, row0, row1, row2, row3 []float32, floor float32, count []uint32, slot int)
 
 //go:noescape
-func packAVX2(quads []float32, kept []uint32, peaks, row0, row1, row2, row3 []float32, floor float32) int
-
-func encode(corners, places []uint32, weights []float32, format []uint32, most float32) {
-	switch active {
-	case setAVX512:
-		encodeAVX512(corners, places, weights, format, most)
-	case setAVX2:
-		encodeAVX2(corners, places, weights, format, most)
-	default:
-		encodeGo(corners, places, weights, format, most)
-	}
-}
-
-//go:noescape
-func encodeAVX512(corners, places []uint32, weights []float32, format []uint32, most float32)
-
-//go:noescape
-func encodeAVX2(corners, places []uint32, weights []float32, format []uint32, most float32)
+func packAVX2(packed []float32, kept []uint32, peaks, row0, row1, row2, row3 []float32, floor float32, count []uint32, slot int)
 
 func blurRow(dst, own, before, after []float32) {
 	switch active {
@@ -276,22 +276,22 @@ func blurRowAVX512(dst, own, before, after []float32)
 //go:noescape
 func blurRowAVX2(dst, own, before, after []float32)
 
-func splat(values, quads []float32, kept, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int) {
+func splat(values, packed, shares []float32, kept, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int) {
 	switch active {
 	case setAVX512:
-		splatAVX512(values, quads, kept, cells, coming, corners, format, norms, size, normSize, slot)
+		splatAVX512(values, packed, shares, kept, cells, coming, corners, format, norms, size, normSize, slot)
 	case setAVX2:
-		splatAVX2(values, quads, kept, cells, coming, corners, format, norms, size, normSize, slot)
+		splatAVX2(values, packed, shares, kept, cells, coming, corners, format, norms, size, normSize, slot)
 	default:
-		splatGo(values, quads, kept, cells, coming, corners, format, norms, size, normSize, slot)
+		splatGo(values, packed, shares, kept, cells, coming, corners, format, norms, size, normSize, slot)
 	}
 }
 
 //go:noescape
-func splatAVX512(values, quads []float32, kept, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int)
+func splatAVX512(values, packed, shares []float32, kept, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int)
 
 //go:noescape
-func splatAVX2(values, quads []float32, kept, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int)
+func splatAVX2(values, packed, shares []float32, kept, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int)
 
 func slice(row0, row1, row2, row3, scales, values []float32, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int) {
 	switch active {
@@ -327,22 +327,22 @@ func blurAVX512(dst, own, values []float32, before, after []uint32, slot int)
 //go:noescape
 func blurAVX2(dst, own, values []float32, before, after []uint32, slot int)
 
-func addLinks(values []float32, to, from []uint32, slot int) {
+func scatter(values, from []float32, to []uint32, slot int) {
 	switch active {
 	case setAVX512:
-		addLinksAVX512(values, to, from, slot)
+		scatterAVX512(values, from, to, slot)
 	case setAVX2:
-		addLinksAVX2(values, to, from, slot)
+		scatterAVX2(values, from, to, slot)
 	default:
-		addLinksGo(values, to, from, slot)
+		scatterGo(values, from, to, slot)
 	}
 }
 
 //go:noescape
-func addLinksAVX512(values []float32, to, from []uint32, slot int)
+func scatterAVX512(values, from []float32, to []uint32, slot int)
 
 //go:noescape
-func addLinksAVX2(values []float32, to, from []uint32, slot int)
+func scatterAVX2(values, from []float32, to []uint32, slot int)
 
 func gather(dst, values []float32, from []uint32, slot int) {
 	switch active {
@@ -513,6 +513,23 @@ func maximumAVX512(dst, x, y []float32)
 
 //go:noescape
 func maximumAVX2(dst, x, y []float32)
+
+func or(dst, x, y []uint32) {
+	switch active {
+	case setAVX512:
+		orAVX512(dst, x, y)
+	case setAVX2:
+		orAVX2(dst, x, y)
+	default:
+		orGo(dst, x, y)
+	}
+}
+
+//go:noescape
+func orAVX512(dst, x, y []uint32)
+
+//go:noescape
+func orAVX2(dst, x, y []uint32)
 
 func axpby(dst, x, y []float32, a, b float32) {
 	switch active {

@@ -1059,6 +1059,280 @@ test2:
 	VZEROUPPER
 	RET
 
+// func extremesAVX2(state []float32, x []float32)
+// Requires: AVX
+TEXT ·extremesAVX2(SB), NOSPLIT, $0-48
+	MOVQ   state_base+0(FP), AX
+	MOVQ   x_base+24(FP), CX
+	MOVQ   x_len+32(FP), DX
+	IMUL3Q $+4, DX, DX
+	MOVQ   $+0, BX
+	JMP    test2
+
+loop1:
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS (CX)(BX*1), Y2
+	VMINPS  Y2, Y0, Y0
+	VMOVUPS 32(CX)(BX*1), Y2
+	VMINPS  Y2, Y1, Y1
+	VMOVUPS 64(CX)(BX*1), Y2
+	VMINPS  Y2, Y0, Y0
+	VMOVUPS 96(CX)(BX*1), Y2
+	VMINPS  Y2, Y1, Y1
+	VMOVUPS 128(CX)(BX*1), Y2
+	VMINPS  Y2, Y0, Y0
+	VMOVUPS 160(CX)(BX*1), Y2
+	VMINPS  Y2, Y1, Y1
+	VMOVUPS 192(CX)(BX*1), Y2
+	VMINPS  Y2, Y0, Y0
+	VMOVUPS 224(CX)(BX*1), Y2
+	VMINPS  Y2, Y1, Y1
+	VMOVUPS 256(CX)(BX*1), Y2
+	VMINPS  Y2, Y0, Y0
+	VMOVUPS 288(CX)(BX*1), Y2
+	VMINPS  Y2, Y1, Y1
+	VMOVUPS 320(CX)(BX*1), Y2
+	VMINPS  Y2, Y0, Y0
+	VMOVUPS 352(CX)(BX*1), Y2
+	VMINPS  Y2, Y1, Y1
+	VMOVUPS 384(CX)(BX*1), Y2
+	VMINPS  Y2, Y0, Y0
+	VMOVUPS 416(CX)(BX*1), Y2
+	VMINPS  Y2, Y1, Y1
+	VMOVUPS 448(CX)(BX*1), Y2
+	VMINPS  Y2, Y0, Y0
+	VMOVUPS 480(CX)(BX*1), Y2
+	VMINPS  Y2, Y1, Y1
+	VMOVUPS 512(CX)(BX*1), Y2
+	VMINPS  Y2, Y0, Y0
+	VMOVUPS 544(CX)(BX*1), Y2
+	VMINPS  Y2, Y1, Y1
+	VMOVUPS 576(CX)(BX*1), Y2
+	VMINPS  Y2, Y0, Y0
+	VMOVUPS 608(CX)(BX*1), Y2
+	VMINPS  Y2, Y1, Y1
+	VMOVUPS 640(CX)(BX*1), Y2
+	VMINPS  Y2, Y0, Y0
+	VMOVUPS 672(CX)(BX*1), Y2
+	VMINPS  Y2, Y1, Y1
+	VMOVUPS 704(CX)(BX*1), Y2
+	VMINPS  Y2, Y0, Y0
+	VMOVUPS 736(CX)(BX*1), Y2
+	VMINPS  Y2, Y1, Y1
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS 64(AX), Y0
+	VMOVUPS 96(AX), Y1
+	VMOVUPS (CX)(BX*1), Y2
+	VMAXPS  Y2, Y0, Y0
+	VMOVUPS 32(CX)(BX*1), Y2
+	VMAXPS  Y2, Y1, Y1
+	VMOVUPS 64(CX)(BX*1), Y2
+	VMAXPS  Y2, Y0, Y0
+	VMOVUPS 96(CX)(BX*1), Y2
+	VMAXPS  Y2, Y1, Y1
+	VMOVUPS 128(CX)(BX*1), Y2
+	VMAXPS  Y2, Y0, Y0
+	VMOVUPS 160(CX)(BX*1), Y2
+	VMAXPS  Y2, Y1, Y1
+	VMOVUPS 192(CX)(BX*1), Y2
+	VMAXPS  Y2, Y0, Y0
+	VMOVUPS 224(CX)(BX*1), Y2
+	VMAXPS  Y2, Y1, Y1
+	VMOVUPS 256(CX)(BX*1), Y2
+	VMAXPS  Y2, Y0, Y0
+	VMOVUPS 288(CX)(BX*1), Y2
+	VMAXPS  Y2, Y1, Y1
+	VMOVUPS 320(CX)(BX*1), Y2
+	VMAXPS  Y2, Y0, Y0
+	VMOVUPS 352(CX)(BX*1), Y2
+	VMAXPS  Y2, Y1, Y1
+	VMOVUPS 384(CX)(BX*1), Y2
+	VMAXPS  Y2, Y0, Y0
+	VMOVUPS 416(CX)(BX*1), Y2
+	VMAXPS  Y2, Y1, Y1
+	VMOVUPS 448(CX)(BX*1), Y2
+	VMAXPS  Y2, Y0, Y0
+	VMOVUPS 480(CX)(BX*1), Y2
+	VMAXPS  Y2, Y1, Y1
+	VMOVUPS 512(CX)(BX*1), Y2
+	VMAXPS  Y2, Y0, Y0
+	VMOVUPS 544(CX)(BX*1), Y2
+	VMAXPS  Y2, Y1, Y1
+	VMOVUPS 576(CX)(BX*1), Y2
+	VMAXPS  Y2, Y0, Y0
+	VMOVUPS 608(CX)(BX*1), Y2
+	VMAXPS  Y2, Y1, Y1
+	VMOVUPS 640(CX)(BX*1), Y2
+	VMAXPS  Y2, Y0, Y0
+	VMOVUPS 672(CX)(BX*1), Y2
+	VMAXPS  Y2, Y1, Y1
+	VMOVUPS 704(CX)(BX*1), Y2
+	VMAXPS  Y2, Y0, Y0
+	VMOVUPS 736(CX)(BX*1), Y2
+	VMAXPS  Y2, Y1, Y1
+	VMOVUPS Y0, 64(AX)
+	VMOVUPS Y1, 96(AX)
+	VMOVUPS 128(AX), Y0
+	VMOVUPS 160(AX), Y1
+	VMOVUPS (CX)(BX*1), Y2
+	VADDPS  Y2, Y0, Y0
+	VMOVUPS 32(CX)(BX*1), Y2
+	VADDPS  Y2, Y1, Y1
+	VMOVUPS 64(CX)(BX*1), Y2
+	VADDPS  Y2, Y0, Y0
+	VMOVUPS 96(CX)(BX*1), Y2
+	VADDPS  Y2, Y1, Y1
+	VMOVUPS 128(CX)(BX*1), Y2
+	VADDPS  Y2, Y0, Y0
+	VMOVUPS 160(CX)(BX*1), Y2
+	VADDPS  Y2, Y1, Y1
+	VMOVUPS 192(CX)(BX*1), Y2
+	VADDPS  Y2, Y0, Y0
+	VMOVUPS 224(CX)(BX*1), Y2
+	VADDPS  Y2, Y1, Y1
+	VMOVUPS 256(CX)(BX*1), Y2
+	VADDPS  Y2, Y0, Y0
+	VMOVUPS 288(CX)(BX*1), Y2
+	VADDPS  Y2, Y1, Y1
+	VMOVUPS 320(CX)(BX*1), Y2
+	VADDPS  Y2, Y0, Y0
+	VMOVUPS 352(CX)(BX*1), Y2
+	VADDPS  Y2, Y1, Y1
+	VMOVUPS 384(CX)(BX*1), Y2
+	VADDPS  Y2, Y0, Y0
+	VMOVUPS 416(CX)(BX*1), Y2
+	VADDPS  Y2, Y1, Y1
+	VMOVUPS 448(CX)(BX*1), Y2
+	VADDPS  Y2, Y0, Y0
+	VMOVUPS 480(CX)(BX*1), Y2
+	VADDPS  Y2, Y1, Y1
+	VMOVUPS 512(CX)(BX*1), Y2
+	VADDPS  Y2, Y0, Y0
+	VMOVUPS 544(CX)(BX*1), Y2
+	VADDPS  Y2, Y1, Y1
+	VMOVUPS 576(CX)(BX*1), Y2
+	VADDPS  Y2, Y0, Y0
+	VMOVUPS 608(CX)(BX*1), Y2
+	VADDPS  Y2, Y1, Y1
+	VMOVUPS 640(CX)(BX*1), Y2
+	VADDPS  Y2, Y0, Y0
+	VMOVUPS 672(CX)(BX*1), Y2
+	VADDPS  Y2, Y1, Y1
+	VMOVUPS 704(CX)(BX*1), Y2
+	VADDPS  Y2, Y0, Y0
+	VMOVUPS 736(CX)(BX*1), Y2
+	VADDPS  Y2, Y1, Y1
+	VMOVUPS Y0, 128(AX)
+	VMOVUPS Y1, 160(AX)
+	ADDQ    $+192, AX
+	ADDQ    $+768, BX
+
+test2:
+	CMPQ BX, DX
+	JLT  loop1
+	VZEROUPPER
+	RET
+
+// func extremesAVX512(state []float32, x []float32)
+// Requires: AVX, AVX512F
+TEXT ·extremesAVX512(SB), NOSPLIT, $0-48
+	MOVQ   state_base+0(FP), AX
+	MOVQ   x_base+24(FP), CX
+	MOVQ   x_len+32(FP), DX
+	IMUL3Q $+4, DX, DX
+	MOVQ   $+0, BX
+	JMP    test2
+
+loop1:
+	VMOVUPS (AX), Z0
+	VMOVUPS (CX)(BX*1), Z1
+	VMINPS  Z1, Z0, Z0
+	VMOVUPS 64(CX)(BX*1), Z1
+	VMINPS  Z1, Z0, Z0
+	VMOVUPS 128(CX)(BX*1), Z1
+	VMINPS  Z1, Z0, Z0
+	VMOVUPS 192(CX)(BX*1), Z1
+	VMINPS  Z1, Z0, Z0
+	VMOVUPS 256(CX)(BX*1), Z1
+	VMINPS  Z1, Z0, Z0
+	VMOVUPS 320(CX)(BX*1), Z1
+	VMINPS  Z1, Z0, Z0
+	VMOVUPS 384(CX)(BX*1), Z1
+	VMINPS  Z1, Z0, Z0
+	VMOVUPS 448(CX)(BX*1), Z1
+	VMINPS  Z1, Z0, Z0
+	VMOVUPS 512(CX)(BX*1), Z1
+	VMINPS  Z1, Z0, Z0
+	VMOVUPS 576(CX)(BX*1), Z1
+	VMINPS  Z1, Z0, Z0
+	VMOVUPS 640(CX)(BX*1), Z1
+	VMINPS  Z1, Z0, Z0
+	VMOVUPS 704(CX)(BX*1), Z1
+	VMINPS  Z1, Z0, Z0
+	VMOVUPS Z0, (AX)
+	VMOVUPS 64(AX), Z0
+	VMOVUPS (CX)(BX*1), Z1
+	VMAXPS  Z1, Z0, Z0
+	VMOVUPS 64(CX)(BX*1), Z1
+	VMAXPS  Z1, Z0, Z0
+	VMOVUPS 128(CX)(BX*1), Z1
+	VMAXPS  Z1, Z0, Z0
+	VMOVUPS 192(CX)(BX*1), Z1
+	VMAXPS  Z1, Z0, Z0
+	VMOVUPS 256(CX)(BX*1), Z1
+	VMAXPS  Z1, Z0, Z0
+	VMOVUPS 320(CX)(BX*1), Z1
+	VMAXPS  Z1, Z0, Z0
+	VMOVUPS 384(CX)(BX*1), Z1
+	VMAXPS  Z1, Z0, Z0
+	VMOVUPS 448(CX)(BX*1), Z1
+	VMAXPS  Z1, Z0, Z0
+	VMOVUPS 512(CX)(BX*1), Z1
+	VMAXPS  Z1, Z0, Z0
+	VMOVUPS 576(CX)(BX*1), Z1
+	VMAXPS  Z1, Z0, Z0
+	VMOVUPS 640(CX)(BX*1), Z1
+	VMAXPS  Z1, Z0, Z0
+	VMOVUPS 704(CX)(BX*1), Z1
+	VMAXPS  Z1, Z0, Z0
+	VMOVUPS Z0, 64(AX)
+	VMOVUPS 128(AX), Z0
+	VMOVUPS (CX)(BX*1), Z1
+	VADDPS  Z1, Z0, Z0
+	VMOVUPS 64(CX)(BX*1), Z1
+	VADDPS  Z1, Z0, Z0
+	VMOVUPS 128(CX)(BX*1), Z1
+	VADDPS  Z1, Z0, Z0
+	VMOVUPS 192(CX)(BX*1), Z1
+	VADDPS  Z1, Z0, Z0
+	VMOVUPS 256(CX)(BX*1), Z1
+	VADDPS  Z1, Z0, Z0
+	VMOVUPS 320(CX)(BX*1), Z1
+	VADDPS  Z1, Z0, Z0
+	VMOVUPS 384(CX)(BX*1), Z1
+	VADDPS  Z1, Z0, Z0
+	VMOVUPS 448(CX)(BX*1), Z1
+	VADDPS  Z1, Z0, Z0
+	VMOVUPS 512(CX)(BX*1), Z1
+	VADDPS  Z1, Z0, Z0
+	VMOVUPS 576(CX)(BX*1), Z1
+	VADDPS  Z1, Z0, Z0
+	VMOVUPS 640(CX)(BX*1), Z1
+	VADDPS  Z1, Z0, Z0
+	VMOVUPS 704(CX)(BX*1), Z1
+	VADDPS  Z1, Z0, Z0
+	VMOVUPS Z0, 128(AX)
+	ADDQ    $+192, AX
+	ADDQ    $+768, BX
+
+test2:
+	CMPQ BX, DX
+	JLT  loop1
+	VZEROUPPER
+	RET
+
 // func leadsAVX2(dst []float32, x []float32)
 // Requires: AVX
 TEXT ·leadsAVX2(SB), NOSPLIT, $0-48
@@ -1663,109 +1937,139 @@ test2:
 	VZEROUPPER
 	RET
 
-// func embedAVX2(weights []float32, low []uint32, high []uint32, features []float32, axes []uint32, keep []uint32)
+// func embedAVX2(words []uint32, keys []uint32, features []float32, axes []uint32, constants []uint32, most float32)
 // Requires: AVX, AVX2
-TEXT ·embedAVX2(SB), NOSPLIT, $0-144
-	MOVQ         features_len+80(FP), AX
-	IMUL3Q       $+4, AX, AX
-	MOVQ         weights_len+8(FP), CX
-	IMUL3Q       $+4, CX, CX
-	MOVQ         keep_base+120(FP), DX
-	VBROADCASTSS (DX), Y0
-	VBROADCASTSS bits3f800000<>+0(SB), Y1
-	MOVQ         $+768, DX
-	MOVQ         $+0, BX
+TEXT ·embedAVX2(SB), NOSPLIT, $0-124
+	MOVQ         constants_base+96(FP), AX
+	MOVQ         words_base+0(FP), CX
+	MOVQ         keys_base+24(FP), DX
+	MOVQ         features_len+56(FP), BX
+	IMUL3Q       $+4, BX, BX
+	MOVQ         words_len+8(FP), SI
+	IMUL3Q       $+4, SI, SI
+	VBROADCASTSS bits3f800000<>+0(SB), Y0
+	MOVQ         $+768, DI
+	MOVQ         $+0, R8
 	JMP          test2
 
 loop1:
-	MOVQ         features_base+72(FP), SI
-	LEAQ         (SI)(BX*1), SI
-	VBROADCASTSS bits00000000<>+0(SB), Y2
-	VBROADCASTSS bits00000000<>+0(SB), Y3
-	MOVQ         axes_base+96(FP), DI
-	MOVQ         $+0, R8
+	MOVQ         features_base+48(FP), R9
+	LEAQ         (R9)(R8*1), R9
+	VBROADCASTSS 4(AX), Y1
+	VBROADCASTSS 4(AX), Y2
+	VBROADCASTSS bits40800000<>+0(SB), Y3
+	VBROADCASTSS bits40800000<>+0(SB), Y4
+	MOVQ         axes_base+72(FP), R10
+	MOVQ         $+0, R11
 	JMP          test4
 
 loop3:
-	VMOVUPS      (SI)(R8*1), Y4
-	VROUNDPS     $0x09, Y4, Y5
-	VCVTPS2DQ    Y5, Y6
-	VBROADCASTSS (DI), Y7
-	VPMULLD      Y7, Y6, Y7
-	VPADDD       Y7, Y2, Y2
+	VBROADCASTSS (R10), Y5
+	VMOVUPS      (R9)(R11*1), Y6
+	VROUNDPS     $0x09, Y6, Y7
+	VCVTPS2DQ    Y7, Y8
+	VPMULLD      Y5, Y8, Y8
+	VPADDD       Y8, Y1, Y1
+	VMOVAPS      Y1, Y1
+	VSUBPS       Y7, Y6, Y6
+	VADDPS       Y0, Y6, Y6
+	VBROADCASTSS (AX), Y7
+	VANDPS       Y7, Y6, Y6
+	VBROADCASTSS 4(R10), Y7
+	VORPS        Y7, Y6, Y6
+	VMOVUPS      Y6, (R9)(R11*1)
+	VMOVUPS      32(R9)(R11*1), Y6
+	VROUNDPS     $0x09, Y6, Y7
+	VCVTPS2DQ    Y7, Y8
+	VPMULLD      Y5, Y8, Y5
+	VPADDD       Y5, Y2, Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS 4(DI), Y7
-	VPMULLD      Y7, Y6, Y6
-	VPADDD       Y6, Y3, Y3
-	VMOVAPS      Y3, Y3
-	VSUBPS       Y5, Y4, Y4
-	VADDPS       Y1, Y4, Y4
-	VANDPS       Y0, Y4, Y4
-	VBROADCASTSS 8(DI), Y5
-	VORPS        Y5, Y4, Y4
-	VMOVUPS      Y4, (SI)(R8*1)
-	ADDQ         $+12, DI
-	ADDQ         $+768, R8
+	VSUBPS       Y7, Y6, Y5
+	VADDPS       Y0, Y5, Y5
+	VBROADCASTSS (AX), Y6
+	VANDPS       Y6, Y5, Y5
+	VBROADCASTSS 4(R10), Y6
+	VORPS        Y6, Y5, Y5
+	VMOVUPS      Y5, 32(R9)(R11*1)
+	ADDQ         $+8, R10
+	ADDQ         $+768, R11
 
 test4:
-	CMPQ         R8, AX
-	JLT          loop3
-	MOVQ         weights_base+0(FP), DI
-	LEAQ         (DI)(BX*1), DI
-	MOVQ         low_base+24(FP), R8
-	LEAQ         (R8)(BX*1), R8
-	MOVQ         high_base+48(FP), R9
-	LEAQ         (R9)(BX*1), R9
-	VBROADCASTSS bits40800000<>+0(SB), Y4
-	MOVQ         $+0, R10
-	JMP          test6
+	CMPQ R11, BX
+	JLT  loop3
+	MOVQ $+0, R10
+	JMP  test6
 
 loop5:
-	VORPS Y2, Y2, Y5
-	VORPS Y3, Y3, Y6
-	VORPS Y1, Y1, Y7
-	MOVQ  axes_base+96(FP), R11
+	VORPS Y1, Y1, Y5
+	VORPS Y2, Y2, Y6
+	VORPS Y0, Y0, Y7
+	VORPS Y0, Y0, Y8
+	MOVQ  axes_base+72(FP), R11
 	MOVQ  $+0, R12
 	JMP   test8
 
 loop7:
-	VMOVUPS      (SI)(R12*1), Y8
-	VCMPPS       $0x01, Y4, Y8, Y9
-	VBLENDVPS    Y9, Y8, Y1, Y8
-	VMAXPS       Y8, Y7, Y7
+	VBROADCASTSS (R11), Y9
+	VMOVUPS      (R9)(R12*1), Y10
+	VCMPPS       $0x01, Y3, Y10, Y11
+	VANDPS       Y10, Y11, Y10
+	VMAXPS       Y10, Y7, Y7
 	VMOVAPS      Y7, Y7
-	VBROADCASTSS (R11), Y8
-	VPADDD       Y8, Y5, Y8
-	VBLENDVPS    Y9, Y5, Y8, Y5
+	VANDNPS      Y9, Y11, Y10
+	VPADDD       Y10, Y5, Y5
 	VMOVAPS      Y5, Y5
-	VBROADCASTSS 4(R11), Y8
-	VPADDD       Y8, Y6, Y8
-	VBLENDVPS    Y9, Y6, Y8, Y6
+	VMOVUPS      32(R9)(R12*1), Y10
+	VCMPPS       $0x01, Y4, Y10, Y11
+	VANDPS       Y10, Y11, Y10
+	VMAXPS       Y10, Y8, Y8
+	VMOVAPS      Y8, Y8
+	VANDNPS      Y9, Y11, Y9
+	VPADDD       Y9, Y6, Y6
 	VMOVAPS      Y6, Y6
-	ADDQ         $+12, R11
+	ADDQ         $+8, R11
 	ADDQ         $+768, R12
 
 test8:
-	CMPQ         R12, AX
+	CMPQ         R12, BX
 	JLT          loop7
-	VMOVUPS      Y5, (R8)(R10*1)
-	VMOVUPS      Y6, (R9)(R10*1)
+	VBROADCASTSS bits00000000<>+0(SB), Y9
+	VBROADCASTSS bits40000000<>+0(SB), Y10
+	VMINPS       Y10, Y3, Y3
+	VSUBPS       Y7, Y3, Y3
+	VMAXPS       Y3, Y9, Y3
+	VBROADCASTSS most+120(FP), Y9
+	VMULPS       Y3, Y9, Y3
+	VCVTPS2DQ    Y3, Y3
+	VBROADCASTSS 8(AX), Y9
+	VPSLLVD      Y9, Y3, Y3
+	VMOVUPS      Y3, (CX)
+	VMOVUPS      Y5, (DX)
+	VMOVAPS      Y7, Y3
 	VBROADCASTSS bits00000000<>+0(SB), Y5
-	VBROADCASTSS bits40000000<>+0(SB), Y6
-	VMINPS       Y6, Y4, Y4
-	VSUBPS       Y7, Y4, Y4
+	VBROADCASTSS bits40000000<>+0(SB), Y7
+	VMINPS       Y7, Y4, Y4
+	VSUBPS       Y8, Y4, Y4
 	VMAXPS       Y4, Y5, Y4
-	VMOVUPS      Y4, (DI)(R10*1)
-	VMOVAPS      Y7, Y4
+	VBROADCASTSS most+120(FP), Y5
+	VMULPS       Y4, Y5, Y4
+	VCVTPS2DQ    Y4, Y4
+	VBROADCASTSS 8(AX), Y5
+	VPSLLVD      Y5, Y4, Y4
+	VMOVUPS      Y4, 32(CX)
+	VMOVUPS      Y6, 32(DX)
+	VMOVAPS      Y8, Y4
+	ADDQ         $+64, CX
+	ADDQ         $+64, DX
 	ADDQ         $+768, R10
 
 test6:
-	CMPQ R10, CX
+	CMPQ R10, SI
 	JLT  loop5
-	ADDQ $+32, BX
+	ADDQ $+64, R8
 
 test2:
-	CMPQ BX, DX
+	CMPQ R8, DI
 	JLT  loop1
 	VZEROUPPER
 	RET
@@ -1773,187 +2077,358 @@ test2:
 DATA bits40800000<>+0(SB)/4, $0x40800000
 GLOBL bits40800000<>(SB), RODATA|NOPTR, $4
 
-// func embedAVX512(weights []float32, low []uint32, high []uint32, features []float32, axes []uint32, keep []uint32)
+// func embedAVX512(words []uint32, keys []uint32, features []float32, axes []uint32, constants []uint32, most float32)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·embedAVX512(SB), NOSPLIT, $0-144
-	MOVQ         features_len+80(FP), AX
-	IMUL3Q       $+4, AX, AX
-	MOVQ         weights_len+8(FP), CX
-	IMUL3Q       $+4, CX, CX
-	MOVQ         keep_base+120(FP), DX
-	VBROADCASTSS (DX), Z0
-	VBROADCASTSS bits3f800000<>+0(SB), Z1
-	MOVQ         $+768, DX
-	MOVQ         $+0, BX
+TEXT ·embedAVX512(SB), NOSPLIT, $0-124
+	MOVQ         constants_base+96(FP), AX
+	MOVQ         words_base+0(FP), CX
+	MOVQ         keys_base+24(FP), DX
+	MOVQ         features_len+56(FP), BX
+	IMUL3Q       $+4, BX, BX
+	MOVQ         words_len+8(FP), SI
+	IMUL3Q       $+4, SI, SI
+	VBROADCASTSS bits3f800000<>+0(SB), Z0
+	MOVQ         $+768, DI
+	MOVQ         $+0, R8
 	JMP          test2
 
 loop1:
-	MOVQ         features_base+72(FP), SI
-	LEAQ         (SI)(BX*1), SI
-	VBROADCASTSS bits00000000<>+0(SB), Z2
-	VBROADCASTSS bits00000000<>+0(SB), Z3
-	MOVQ         axes_base+96(FP), DI
-	MOVQ         $+0, R8
+	MOVQ         features_base+48(FP), R9
+	LEAQ         (R9)(R8*1), R9
+	VBROADCASTSS 4(AX), Z1
+	VBROADCASTSS bits40800000<>+0(SB), Z2
+	MOVQ         axes_base+72(FP), R10
+	MOVQ         $+0, R11
 	JMP          test4
 
 loop3:
-	VMOVUPS      (SI)(R8*1), Z4
+	VBROADCASTSS (R10), Z3
+	VMOVUPS      (R9)(R11*1), Z4
 	VRNDSCALEPS  $0x09, Z4, Z5
 	VCVTPS2DQ    Z5, Z6
-	VBROADCASTSS (DI), Z7
-	VPMULLD      Z7, Z6, Z7
-	VPADDD       Z7, Z2, Z2
-	VMOVAPS      Z2, Z2
-	VBROADCASTSS 4(DI), Z7
-	VPMULLD      Z7, Z6, Z6
-	VPADDD       Z6, Z3, Z3
-	VMOVAPS      Z3, Z3
-	VSUBPS       Z5, Z4, Z4
-	VADDPS       Z1, Z4, Z4
-	VANDPS       Z0, Z4, Z4
-	VBROADCASTSS 8(DI), Z5
-	VORPS        Z5, Z4, Z4
-	VMOVUPS      Z4, (SI)(R8*1)
-	ADDQ         $+12, DI
-	ADDQ         $+768, R8
+	VPMULLD      Z3, Z6, Z3
+	VPADDD       Z3, Z1, Z1
+	VMOVAPS      Z1, Z1
+	VSUBPS       Z5, Z4, Z3
+	VADDPS       Z0, Z3, Z3
+	VBROADCASTSS (AX), Z4
+	VANDPS       Z4, Z3, Z3
+	VBROADCASTSS 4(R10), Z4
+	VORPS        Z4, Z3, Z3
+	VMOVUPS      Z3, (R9)(R11*1)
+	ADDQ         $+8, R10
+	ADDQ         $+768, R11
 
 test4:
-	CMPQ         R8, AX
-	JLT          loop3
-	MOVQ         weights_base+0(FP), DI
-	LEAQ         (DI)(BX*1), DI
-	MOVQ         low_base+24(FP), R8
-	LEAQ         (R8)(BX*1), R8
-	MOVQ         high_base+48(FP), R9
-	LEAQ         (R9)(BX*1), R9
-	VBROADCASTSS bits40800000<>+0(SB), Z4
-	MOVQ         $+0, R10
-	JMP          test6
+	CMPQ R11, BX
+	JLT  loop3
+	MOVQ $+0, R10
+	JMP  test6
 
 loop5:
-	VORPS Z2, Z2, Z5
-	VORPS Z3, Z3, Z6
-	VORPS Z1, Z1, Z7
-	MOVQ  axes_base+96(FP), R11
+	VORPS Z1, Z1, Z3
+	VORPS Z0, Z0, Z4
+	MOVQ  axes_base+72(FP), R11
 	MOVQ  $+0, R12
 	JMP   test8
 
 loop7:
-	VMOVUPS      (SI)(R12*1), Z11
-	VCMPPS       $0x01, Z4, Z11, K1
-	VBLENDMPS    Z11, Z1, K1, Z8
-	VMAXPS       Z8, Z7, Z7
-	VMOVAPS      Z7, Z7
-	VBROADCASTSS (R11), Z11
-	VPADDD       Z11, Z5, Z11
-	VBLENDMPS    Z5, Z11, K1, Z9
-	VMOVAPS      Z9, Z5
-	VBROADCASTSS 4(R11), Z11
-	VPADDD       Z11, Z6, Z11
-	VBLENDMPS    Z6, Z11, K1, Z10
-	VMOVAPS      Z10, Z6
-	ADDQ         $+12, R11
+	VBROADCASTSS (R11), Z5
+	VMOVUPS      (R9)(R12*1), Z6
+	VCMPPS       $0x01, Z2, Z6, K1
+	VBROADCASTSS bits00000000<>+0(SB), Z9
+	VBLENDMPS    Z6, Z9, K1, Z7
+	VMAXPS       Z7, Z4, Z4
+	VMOVAPS      Z4, Z4
+	VBROADCASTSS bits00000000<>+0(SB), Z6
+	VBLENDMPS    Z6, Z5, K1, Z8
+	VPADDD       Z8, Z3, Z3
+	VMOVAPS      Z3, Z3
+	ADDQ         $+8, R11
 	ADDQ         $+768, R12
 
 test8:
-	CMPQ         R12, AX
+	CMPQ         R12, BX
 	JLT          loop7
-	VMOVUPS      Z5, (R8)(R10*1)
-	VMOVUPS      Z6, (R9)(R10*1)
 	VBROADCASTSS bits00000000<>+0(SB), Z5
 	VBROADCASTSS bits40000000<>+0(SB), Z6
-	VMINPS       Z6, Z4, Z4
-	VSUBPS       Z7, Z4, Z4
-	VMAXPS       Z4, Z5, Z4
-	VMOVUPS      Z4, (DI)(R10*1)
-	VMOVAPS      Z7, Z4
+	VMINPS       Z6, Z2, Z2
+	VSUBPS       Z4, Z2, Z2
+	VMAXPS       Z2, Z5, Z2
+	VBROADCASTSS most+120(FP), Z5
+	VMULPS       Z2, Z5, Z2
+	VCVTPS2DQ    Z2, Z2
+	VBROADCASTSS 8(AX), Z5
+	VPSLLVD      Z5, Z2, Z2
+	VMOVUPS      Z2, (CX)
+	VMOVUPS      Z3, (DX)
+	VMOVAPS      Z4, Z2
+	ADDQ         $+64, CX
+	ADDQ         $+64, DX
 	ADDQ         $+768, R10
 
 test6:
-	CMPQ R10, CX
+	CMPQ R10, SI
 	JLT  loop5
-	ADDQ $+64, BX
+	ADDQ $+64, R8
 
 test2:
-	CMPQ BX, DX
+	CMPQ R8, DI
 	JLT  loop1
 	VZEROUPPER
 	RET
 
-// func packAVX2(quads []float32, kept []uint32, peaks []float32, row0 []float32, row1 []float32, row2 []float32, row3 []float32, floor float32) int
+// func packAVX2(packed []float32, kept []uint32, peaks []float32, row0 []float32, row1 []float32, row2 []float32, row3 []float32, floor float32, count []uint32, slot int)
 // Requires: AVX
-TEXT ·packAVX2(SB), NOSPLIT, $0-184
-	MOVQ         row0_base+72(FP), AX
-	MOVQ         row1_base+96(FP), CX
-	MOVQ         row2_base+120(FP), DX
-	MOVQ         row3_base+144(FP), BX
-	VBROADCASTSS floor+168(FP), Y0
-	VBROADCASTSS bits7fffffff<>+0(SB), Y1
-	MOVQ         quads_base+0(FP), SI
-	MOVQ         kept_base+24(FP), DI
-	MOVQ         $+0, R8
-	MOVQ         peaks_base+48(FP), R9
-	VMOVUPS      (R9), Y2
-	MOVQ         peaks_base+48(FP), R9
-	VMOVUPS      64(R9), Y3
-	MOVQ         peaks_base+48(FP), R9
-	VMOVUPS      128(R9), Y4
-	MOVQ         peaks_base+48(FP), R9
-	VMOVUPS      192(R9), Y5
-	MOVQ         $+48, R9
-	MOVQ         $+0, R10
-	JMP          test2
+TEXT ·packAVX2(SB), NOSPLIT, $0-208
+	MOVQ   slot+200(FP), AX
+	ADDQ   $-1, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test2
 
 loop1:
+	VBROADCASTSS floor+168(FP), Y0
+	VBROADCASTSS bits7fffffff<>+0(SB), Y1
+	MOVQ         packed_base+0(FP), DX
+	MOVQ         kept_base+24(FP), BX
+	MOVQ         $+0, SI
+	MOVQ         row0_base+72(FP), DI
+	MOVQ         peaks_base+48(FP), R8
+	VMOVUPS      (R8), Y2
+	MOVQ         $+48, R8
+	MOVQ         $+0, R9
+	JMP          test4
+
+loop3:
+	IMUL3Q       $+16, R9, R10
+	VBROADCASTSS bits00000000<>+0(SB), Y3
+	VMOVUPS      (DI)(R10*1), Y4
+	VANDPS       Y1, Y4, Y4
+	VMAXPS       Y4, Y2, Y2
+	VMOVAPS      Y2, Y2
+	VMAXPS       Y4, Y3, Y3
+	VMOVUPS      32(DI)(R10*1), Y4
+	VANDPS       Y1, Y4, Y4
+	VMAXPS       Y4, Y2, Y2
+	VMOVAPS      Y2, Y2
+	VMAXPS       Y4, Y3, Y3
+	VCMPPS       $0x01, Y3, Y0, Y3
+	VTESTPS      Y3, Y3
+	JZ           skip5
+	VMOVUPS      (DI)(R10*1), Y3
+	VMOVUPS      Y3, (DX)
+	VMOVUPS      32(DI)(R10*1), Y3
+	VMOVUPS      Y3, 32(DX)
+	MOVL         R9, (BX)
+	ADDQ         $+256, DX
+	ADDQ         $+4, BX
+	ADDQ         $+1, SI
+
+skip5:
+	ADDQ $+4, R9
+
+test4:
+	CMPQ    R9, R8
+	JLT     loop3
+	MOVQ    peaks_base+48(FP), DX
+	VMOVUPS Y2, (DX)
+	MOVQ    count_base+176(FP), DX
+	MOVL    SI, (DX)
+	ADDQ    $+1, CX
+
+test2:
+	CMPQ   CX, AX
+	JLT    loop1
+	MOVQ   slot+200(FP), AX
+	ADDQ   $-2, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test7
+
+loop6:
+	VBROADCASTSS floor+168(FP), Y0
+	VBROADCASTSS bits7fffffff<>+0(SB), Y1
+	MOVQ         packed_base+0(FP), DX
+	MOVQ         kept_base+24(FP), BX
+	MOVQ         $+0, SI
+	MOVQ         row0_base+72(FP), DI
+	MOVQ         peaks_base+48(FP), R8
+	VMOVUPS      (R8), Y2
+	MOVQ         row1_base+96(FP), R8
+	MOVQ         peaks_base+48(FP), R9
+	VMOVUPS      64(R9), Y3
+	MOVQ         $+48, R9
+	MOVQ         $+0, R10
+	JMP          test9
+
+loop8:
 	IMUL3Q       $+16, R10, R11
+	VBROADCASTSS bits00000000<>+0(SB), Y4
+	VMOVUPS      (DI)(R11*1), Y5
+	VANDPS       Y1, Y5, Y5
+	VMAXPS       Y5, Y2, Y2
+	VMOVAPS      Y2, Y2
+	VMAXPS       Y5, Y4, Y4
+	VMOVUPS      32(DI)(R11*1), Y5
+	VANDPS       Y1, Y5, Y5
+	VMAXPS       Y5, Y2, Y2
+	VMOVAPS      Y2, Y2
+	VMAXPS       Y5, Y4, Y4
+	VMOVUPS      (R8)(R11*1), Y5
+	VANDPS       Y1, Y5, Y5
+	VMAXPS       Y5, Y3, Y3
+	VMOVAPS      Y3, Y3
+	VMAXPS       Y5, Y4, Y4
+	VMOVUPS      32(R8)(R11*1), Y5
+	VANDPS       Y1, Y5, Y5
+	VMAXPS       Y5, Y3, Y3
+	VMOVAPS      Y3, Y3
+	VMAXPS       Y5, Y4, Y4
+	VCMPPS       $0x01, Y4, Y0, Y4
+	VTESTPS      Y4, Y4
+	JZ           skip10
+	VMOVUPS      (DI)(R11*1), Y4
+	VMOVUPS      (R8)(R11*1), Y5
+	VMOVUPS      (DI)(R11*1), Y6
+	VMOVUPS      (R8)(R11*1), Y7
+	VUNPCKLPS    Y5, Y4, Y8
+	VUNPCKLPS    Y7, Y6, Y9
+	VUNPCKHPS    Y5, Y4, Y4
+	VUNPCKHPS    Y7, Y6, Y5
+	VUNPCKLPD    Y9, Y8, Y6
+	VUNPCKHPD    Y9, Y8, Y7
+	VUNPCKLPD    Y5, Y4, Y8
+	VUNPCKHPD    Y5, Y4, Y4
+	VMOVUPS      Y6, (DX)
+	VMOVUPS      Y7, 32(DX)
+	VMOVUPS      Y8, 64(DX)
+	VMOVUPS      Y4, 96(DX)
+	VMOVUPS      32(DI)(R11*1), Y4
+	VMOVUPS      32(R8)(R11*1), Y5
+	VMOVUPS      32(DI)(R11*1), Y6
+	VMOVUPS      32(R8)(R11*1), Y7
+	VUNPCKLPS    Y5, Y4, Y8
+	VUNPCKLPS    Y7, Y6, Y9
+	VUNPCKHPS    Y5, Y4, Y4
+	VUNPCKHPS    Y7, Y6, Y5
+	VUNPCKLPD    Y9, Y8, Y6
+	VUNPCKHPD    Y9, Y8, Y7
+	VUNPCKLPD    Y5, Y4, Y8
+	VUNPCKHPD    Y5, Y4, Y4
+	VMOVUPS      Y6, 128(DX)
+	VMOVUPS      Y7, 160(DX)
+	VMOVUPS      Y8, 192(DX)
+	VMOVUPS      Y4, 224(DX)
+	MOVL         R10, (BX)
+	ADDQ         $+256, DX
+	ADDQ         $+4, BX
+	ADDQ         $+1, SI
+
+skip10:
+	ADDQ $+4, R10
+
+test9:
+	CMPQ    R10, R9
+	JLT     loop8
+	MOVQ    peaks_base+48(FP), DX
+	VMOVUPS Y2, (DX)
+	MOVQ    peaks_base+48(FP), DX
+	VMOVUPS Y3, 64(DX)
+	MOVQ    count_base+176(FP), DX
+	MOVL    SI, (DX)
+	ADDQ    $+1, CX
+
+test7:
+	CMPQ   CX, AX
+	JLT    loop6
+	MOVQ   slot+200(FP), AX
+	ADDQ   $-4, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test12
+
+loop11:
+	VBROADCASTSS floor+168(FP), Y0
+	VBROADCASTSS bits7fffffff<>+0(SB), Y1
+	MOVQ         packed_base+0(FP), DX
+	MOVQ         kept_base+24(FP), BX
+	MOVQ         $+0, SI
+	MOVQ         row0_base+72(FP), DI
+	MOVQ         peaks_base+48(FP), R8
+	VMOVUPS      (R8), Y2
+	MOVQ         row1_base+96(FP), R8
+	MOVQ         peaks_base+48(FP), R9
+	VMOVUPS      64(R9), Y3
+	MOVQ         row2_base+120(FP), R9
+	MOVQ         peaks_base+48(FP), R10
+	VMOVUPS      128(R10), Y4
+	MOVQ         row3_base+144(FP), R10
+	MOVQ         peaks_base+48(FP), R11
+	VMOVUPS      192(R11), Y5
+	MOVQ         $+48, R11
+	MOVQ         $+0, R12
+	JMP          test14
+
+loop13:
+	IMUL3Q       $+16, R12, R13
 	VBROADCASTSS bits00000000<>+0(SB), Y6
-	VMOVUPS      (AX)(R11*1), Y7
+	VMOVUPS      (DI)(R13*1), Y7
 	VANDPS       Y1, Y7, Y7
 	VMAXPS       Y7, Y2, Y2
 	VMOVAPS      Y2, Y2
 	VMAXPS       Y7, Y6, Y6
-	VMOVUPS      32(AX)(R11*1), Y7
+	VMOVUPS      32(DI)(R13*1), Y7
 	VANDPS       Y1, Y7, Y7
 	VMAXPS       Y7, Y2, Y2
 	VMOVAPS      Y2, Y2
 	VMAXPS       Y7, Y6, Y6
-	VMOVUPS      (CX)(R11*1), Y7
+	VMOVUPS      (R8)(R13*1), Y7
 	VANDPS       Y1, Y7, Y7
 	VMAXPS       Y7, Y3, Y3
 	VMOVAPS      Y3, Y3
 	VMAXPS       Y7, Y6, Y6
-	VMOVUPS      32(CX)(R11*1), Y7
+	VMOVUPS      32(R8)(R13*1), Y7
 	VANDPS       Y1, Y7, Y7
 	VMAXPS       Y7, Y3, Y3
 	VMOVAPS      Y3, Y3
 	VMAXPS       Y7, Y6, Y6
-	VMOVUPS      (DX)(R11*1), Y7
+	VMOVUPS      (R9)(R13*1), Y7
 	VANDPS       Y1, Y7, Y7
 	VMAXPS       Y7, Y4, Y4
 	VMOVAPS      Y4, Y4
 	VMAXPS       Y7, Y6, Y6
-	VMOVUPS      32(DX)(R11*1), Y7
+	VMOVUPS      32(R9)(R13*1), Y7
 	VANDPS       Y1, Y7, Y7
 	VMAXPS       Y7, Y4, Y4
 	VMOVAPS      Y4, Y4
 	VMAXPS       Y7, Y6, Y6
-	VMOVUPS      (BX)(R11*1), Y7
+	VMOVUPS      (R10)(R13*1), Y7
 	VANDPS       Y1, Y7, Y7
 	VMAXPS       Y7, Y5, Y5
 	VMOVAPS      Y5, Y5
 	VMAXPS       Y7, Y6, Y6
-	VMOVUPS      32(BX)(R11*1), Y7
+	VMOVUPS      32(R10)(R13*1), Y7
 	VANDPS       Y1, Y7, Y7
 	VMAXPS       Y7, Y5, Y5
 	VMOVAPS      Y5, Y5
 	VMAXPS       Y7, Y6, Y6
 	VCMPPS       $0x01, Y6, Y0, Y6
 	VTESTPS      Y6, Y6
-	JZ           skip3
-	VMOVUPS      (AX)(R11*1), Y6
-	VMOVUPS      (CX)(R11*1), Y7
-	VMOVUPS      (DX)(R11*1), Y8
-	VMOVUPS      (BX)(R11*1), Y9
+	JZ           skip15
+	VMOVUPS      (DI)(R13*1), Y6
+	VMOVUPS      (R8)(R13*1), Y7
+	VMOVUPS      (R9)(R13*1), Y8
+	VMOVUPS      (R10)(R13*1), Y9
 	VUNPCKLPS    Y7, Y6, Y10
 	VUNPCKLPS    Y9, Y8, Y11
 	VUNPCKHPS    Y7, Y6, Y6
@@ -1962,14 +2437,14 @@ loop1:
 	VUNPCKHPD    Y11, Y10, Y9
 	VUNPCKLPD    Y7, Y6, Y10
 	VUNPCKHPD    Y7, Y6, Y6
-	VMOVUPS      Y8, (SI)
-	VMOVUPS      Y9, 32(SI)
-	VMOVUPS      Y10, 64(SI)
-	VMOVUPS      Y6, 96(SI)
-	VMOVUPS      32(AX)(R11*1), Y6
-	VMOVUPS      32(CX)(R11*1), Y7
-	VMOVUPS      32(DX)(R11*1), Y8
-	VMOVUPS      32(BX)(R11*1), Y9
+	VMOVUPS      Y8, (DX)
+	VMOVUPS      Y9, 32(DX)
+	VMOVUPS      Y10, 64(DX)
+	VMOVUPS      Y6, 96(DX)
+	VMOVUPS      32(DI)(R13*1), Y6
+	VMOVUPS      32(R8)(R13*1), Y7
+	VMOVUPS      32(R9)(R13*1), Y8
+	VMOVUPS      32(R10)(R13*1), Y9
 	VUNPCKLPS    Y7, Y6, Y10
 	VUNPCKLPS    Y9, Y8, Y11
 	VUNPCKHPS    Y7, Y6, Y6
@@ -1978,87 +2453,237 @@ loop1:
 	VUNPCKHPD    Y11, Y10, Y9
 	VUNPCKLPD    Y7, Y6, Y10
 	VUNPCKHPD    Y7, Y6, Y6
-	VMOVUPS      Y8, 128(SI)
-	VMOVUPS      Y9, 160(SI)
-	VMOVUPS      Y10, 192(SI)
-	VMOVUPS      Y6, 224(SI)
-	MOVL         R10, (DI)
-	ADDQ         $+256, SI
-	ADDQ         $+4, DI
-	ADDQ         $+1, R8
+	VMOVUPS      Y8, 128(DX)
+	VMOVUPS      Y9, 160(DX)
+	VMOVUPS      Y10, 192(DX)
+	VMOVUPS      Y6, 224(DX)
+	MOVL         R12, (BX)
+	ADDQ         $+256, DX
+	ADDQ         $+4, BX
+	ADDQ         $+1, SI
 
-skip3:
-	ADDQ $+4, R10
+skip15:
+	ADDQ $+4, R12
 
-test2:
-	CMPQ    R10, R9
-	JLT     loop1
-	MOVQ    peaks_base+48(FP), AX
-	VMOVUPS Y2, (AX)
-	MOVQ    peaks_base+48(FP), AX
-	VMOVUPS Y3, 64(AX)
-	MOVQ    peaks_base+48(FP), AX
-	VMOVUPS Y4, 128(AX)
-	MOVQ    peaks_base+48(FP), AX
-	VMOVUPS Y5, 192(AX)
-	MOVQ    R8, ret+176(FP)
+test14:
+	CMPQ    R12, R11
+	JLT     loop13
+	MOVQ    peaks_base+48(FP), DX
+	VMOVUPS Y2, (DX)
+	MOVQ    peaks_base+48(FP), DX
+	VMOVUPS Y3, 64(DX)
+	MOVQ    peaks_base+48(FP), DX
+	VMOVUPS Y4, 128(DX)
+	MOVQ    peaks_base+48(FP), DX
+	VMOVUPS Y5, 192(DX)
+	MOVQ    count_base+176(FP), DX
+	MOVL    SI, (DX)
+	ADDQ    $+1, CX
+
+test12:
+	CMPQ CX, AX
+	JLT  loop11
 	VZEROUPPER
 	RET
 
-// func packAVX512(quads []float32, kept []uint32, peaks []float32, row0 []float32, row1 []float32, row2 []float32, row3 []float32, floor float32) int
+// func packAVX512(packed []float32, kept []uint32, peaks []float32, row0 []float32, row1 []float32, row2 []float32, row3 []float32, floor float32, count []uint32, slot int)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·packAVX512(SB), NOSPLIT, $0-184
-	MOVQ         row0_base+72(FP), AX
-	MOVQ         row1_base+96(FP), CX
-	MOVQ         row2_base+120(FP), DX
-	MOVQ         row3_base+144(FP), BX
-	VBROADCASTSS floor+168(FP), Z0
-	VBROADCASTSS bits7fffffff<>+0(SB), Z1
-	MOVQ         quads_base+0(FP), SI
-	MOVQ         kept_base+24(FP), DI
-	MOVQ         $+0, R8
-	MOVQ         peaks_base+48(FP), R9
-	VMOVUPS      (R9), Z2
-	MOVQ         peaks_base+48(FP), R9
-	VMOVUPS      64(R9), Z3
-	MOVQ         peaks_base+48(FP), R9
-	VMOVUPS      128(R9), Z4
-	MOVQ         peaks_base+48(FP), R9
-	VMOVUPS      192(R9), Z5
-	MOVQ         $+48, R9
-	MOVQ         $+0, R10
-	JMP          test2
+TEXT ·packAVX512(SB), NOSPLIT, $0-208
+	MOVQ   slot+200(FP), AX
+	ADDQ   $-1, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test2
 
 loop1:
+	VBROADCASTSS floor+168(FP), Z0
+	VBROADCASTSS bits7fffffff<>+0(SB), Z1
+	MOVQ         packed_base+0(FP), DX
+	MOVQ         kept_base+24(FP), BX
+	MOVQ         $+0, SI
+	MOVQ         row0_base+72(FP), DI
+	MOVQ         peaks_base+48(FP), R8
+	VMOVUPS      (R8), Z2
+	MOVQ         $+48, R8
+	MOVQ         $+0, R9
+	JMP          test4
+
+loop3:
+	IMUL3Q       $+16, R9, R10
+	VBROADCASTSS bits00000000<>+0(SB), Z3
+	VMOVUPS      (DI)(R10*1), Z4
+	VANDPS       Z1, Z4, Z4
+	VMAXPS       Z4, Z2, Z2
+	VMOVAPS      Z2, Z2
+	VMAXPS       Z4, Z3, Z3
+	VCMPPS       $0x01, Z3, Z0, K1
+	KORTESTW     K1, K1
+	JZ           skip5
+	VMOVUPS      (DI)(R10*1), Z3
+	VMOVUPS      Z3, (DX)
+	MOVL         R9, (BX)
+	ADDQ         $+256, DX
+	ADDQ         $+4, BX
+	ADDQ         $+1, SI
+
+skip5:
+	ADDQ $+4, R9
+
+test4:
+	CMPQ    R9, R8
+	JLT     loop3
+	MOVQ    peaks_base+48(FP), DX
+	VMOVUPS Z2, (DX)
+	MOVQ    count_base+176(FP), DX
+	MOVL    SI, (DX)
+	ADDQ    $+1, CX
+
+test2:
+	CMPQ   CX, AX
+	JLT    loop1
+	MOVQ   slot+200(FP), AX
+	ADDQ   $-2, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test7
+
+loop6:
+	VBROADCASTSS floor+168(FP), Z0
+	VBROADCASTSS bits7fffffff<>+0(SB), Z1
+	MOVQ         packed_base+0(FP), DX
+	MOVQ         kept_base+24(FP), BX
+	MOVQ         $+0, SI
+	MOVQ         row0_base+72(FP), DI
+	MOVQ         peaks_base+48(FP), R8
+	VMOVUPS      (R8), Z2
+	MOVQ         row1_base+96(FP), R8
+	MOVQ         peaks_base+48(FP), R9
+	VMOVUPS      64(R9), Z3
+	MOVQ         $+48, R9
+	MOVQ         $+0, R10
+	JMP          test9
+
+loop8:
 	IMUL3Q       $+16, R10, R11
+	VBROADCASTSS bits00000000<>+0(SB), Z4
+	VMOVUPS      (DI)(R11*1), Z5
+	VANDPS       Z1, Z5, Z5
+	VMAXPS       Z5, Z2, Z2
+	VMOVAPS      Z2, Z2
+	VMAXPS       Z5, Z4, Z4
+	VMOVUPS      (R8)(R11*1), Z5
+	VANDPS       Z1, Z5, Z5
+	VMAXPS       Z5, Z3, Z3
+	VMOVAPS      Z3, Z3
+	VMAXPS       Z5, Z4, Z4
+	VCMPPS       $0x01, Z4, Z0, K1
+	KORTESTW     K1, K1
+	JZ           skip10
+	VMOVUPS      (DI)(R11*1), Z4
+	VMOVUPS      (R8)(R11*1), Z5
+	VMOVUPS      (DI)(R11*1), Z6
+	VMOVUPS      (R8)(R11*1), Z7
+	VUNPCKLPS    Z5, Z4, Z8
+	VUNPCKLPS    Z7, Z6, Z9
+	VUNPCKHPS    Z5, Z4, Z4
+	VUNPCKHPS    Z7, Z6, Z5
+	VUNPCKLPD    Z9, Z8, Z6
+	VUNPCKHPD    Z9, Z8, Z7
+	VUNPCKLPD    Z5, Z4, Z8
+	VUNPCKHPD    Z5, Z4, Z4
+	VMOVUPS      Z6, (DX)
+	VMOVUPS      Z7, 64(DX)
+	VMOVUPS      Z8, 128(DX)
+	VMOVUPS      Z4, 192(DX)
+	MOVL         R10, (BX)
+	ADDQ         $+256, DX
+	ADDQ         $+4, BX
+	ADDQ         $+1, SI
+
+skip10:
+	ADDQ $+4, R10
+
+test9:
+	CMPQ    R10, R9
+	JLT     loop8
+	MOVQ    peaks_base+48(FP), DX
+	VMOVUPS Z2, (DX)
+	MOVQ    peaks_base+48(FP), DX
+	VMOVUPS Z3, 64(DX)
+	MOVQ    count_base+176(FP), DX
+	MOVL    SI, (DX)
+	ADDQ    $+1, CX
+
+test7:
+	CMPQ   CX, AX
+	JLT    loop6
+	MOVQ   slot+200(FP), AX
+	ADDQ   $-4, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test12
+
+loop11:
+	VBROADCASTSS floor+168(FP), Z0
+	VBROADCASTSS bits7fffffff<>+0(SB), Z1
+	MOVQ         packed_base+0(FP), DX
+	MOVQ         kept_base+24(FP), BX
+	MOVQ         $+0, SI
+	MOVQ         row0_base+72(FP), DI
+	MOVQ         peaks_base+48(FP), R8
+	VMOVUPS      (R8), Z2
+	MOVQ         row1_base+96(FP), R8
+	MOVQ         peaks_base+48(FP), R9
+	VMOVUPS      64(R9), Z3
+	MOVQ         row2_base+120(FP), R9
+	MOVQ         peaks_base+48(FP), R10
+	VMOVUPS      128(R10), Z4
+	MOVQ         row3_base+144(FP), R10
+	MOVQ         peaks_base+48(FP), R11
+	VMOVUPS      192(R11), Z5
+	MOVQ         $+48, R11
+	MOVQ         $+0, R12
+	JMP          test14
+
+loop13:
+	IMUL3Q       $+16, R12, R13
 	VBROADCASTSS bits00000000<>+0(SB), Z6
-	VMOVUPS      (AX)(R11*1), Z7
+	VMOVUPS      (DI)(R13*1), Z7
 	VANDPS       Z1, Z7, Z7
 	VMAXPS       Z7, Z2, Z2
 	VMOVAPS      Z2, Z2
 	VMAXPS       Z7, Z6, Z6
-	VMOVUPS      (CX)(R11*1), Z7
+	VMOVUPS      (R8)(R13*1), Z7
 	VANDPS       Z1, Z7, Z7
 	VMAXPS       Z7, Z3, Z3
 	VMOVAPS      Z3, Z3
 	VMAXPS       Z7, Z6, Z6
-	VMOVUPS      (DX)(R11*1), Z7
+	VMOVUPS      (R9)(R13*1), Z7
 	VANDPS       Z1, Z7, Z7
 	VMAXPS       Z7, Z4, Z4
 	VMOVAPS      Z4, Z4
 	VMAXPS       Z7, Z6, Z6
-	VMOVUPS      (BX)(R11*1), Z7
+	VMOVUPS      (R10)(R13*1), Z7
 	VANDPS       Z1, Z7, Z7
 	VMAXPS       Z7, Z5, Z5
 	VMOVAPS      Z5, Z5
 	VMAXPS       Z7, Z6, Z6
 	VCMPPS       $0x01, Z6, Z0, K1
 	KORTESTW     K1, K1
-	JZ           skip3
-	VMOVUPS      (AX)(R11*1), Z6
-	VMOVUPS      (CX)(R11*1), Z7
-	VMOVUPS      (DX)(R11*1), Z8
-	VMOVUPS      (BX)(R11*1), Z9
+	JZ           skip15
+	VMOVUPS      (DI)(R13*1), Z6
+	VMOVUPS      (R8)(R13*1), Z7
+	VMOVUPS      (R9)(R13*1), Z8
+	VMOVUPS      (R10)(R13*1), Z9
 	VUNPCKLPS    Z7, Z6, Z10
 	VUNPCKLPS    Z9, Z8, Z11
 	VUNPCKHPS    Z7, Z6, Z6
@@ -2067,123 +2692,36 @@ loop1:
 	VUNPCKHPD    Z11, Z10, Z9
 	VUNPCKLPD    Z7, Z6, Z10
 	VUNPCKHPD    Z7, Z6, Z6
-	VMOVUPS      Z8, (SI)
-	VMOVUPS      Z9, 64(SI)
-	VMOVUPS      Z10, 128(SI)
-	VMOVUPS      Z6, 192(SI)
-	MOVL         R10, (DI)
-	ADDQ         $+256, SI
-	ADDQ         $+4, DI
-	ADDQ         $+1, R8
+	VMOVUPS      Z8, (DX)
+	VMOVUPS      Z9, 64(DX)
+	VMOVUPS      Z10, 128(DX)
+	VMOVUPS      Z6, 192(DX)
+	MOVL         R12, (BX)
+	ADDQ         $+256, DX
+	ADDQ         $+4, BX
+	ADDQ         $+1, SI
 
-skip3:
-	ADDQ $+4, R10
+skip15:
+	ADDQ $+4, R12
 
-test2:
-	CMPQ    R10, R9
-	JLT     loop1
-	MOVQ    peaks_base+48(FP), AX
-	VMOVUPS Z2, (AX)
-	MOVQ    peaks_base+48(FP), AX
-	VMOVUPS Z3, 64(AX)
-	MOVQ    peaks_base+48(FP), AX
-	VMOVUPS Z4, 128(AX)
-	MOVQ    peaks_base+48(FP), AX
-	VMOVUPS Z5, 192(AX)
-	MOVQ    R8, ret+176(FP)
-	VZEROUPPER
-	RET
+test14:
+	CMPQ    R12, R11
+	JLT     loop13
+	MOVQ    peaks_base+48(FP), DX
+	VMOVUPS Z2, (DX)
+	MOVQ    peaks_base+48(FP), DX
+	VMOVUPS Z3, 64(DX)
+	MOVQ    peaks_base+48(FP), DX
+	VMOVUPS Z4, 128(DX)
+	MOVQ    peaks_base+48(FP), DX
+	VMOVUPS Z5, 192(DX)
+	MOVQ    count_base+176(FP), DX
+	MOVL    SI, (DX)
+	ADDQ    $+1, CX
 
-// func encodeAVX2(corners []uint32, places []uint32, weights []float32, format []uint32, most float32)
-// Requires: AVX, AVX2
-TEXT ·encodeAVX2(SB), NOSPLIT, $0-100
-	MOVQ         corners_base+0(FP), AX
-	MOVQ         places_len+32(FP), CX
-	IMUL3Q       $+4, CX, CX
-	VBROADCASTSS most+96(FP), Y0
-	MOVQ         format_base+72(FP), DX
-	VBROADCASTSS (DX), Y1
-	MOVQ         $+768, DX
-	MOVQ         $+0, BX
-	JMP          test2
-
-loop1:
-	MOVQ places_base+24(FP), SI
-	LEAQ (SI)(BX*1), SI
-	MOVQ weights_base+48(FP), DI
-	LEAQ (DI)(BX*1), DI
-	MOVQ $+0, R8
-	JMP  test4
-
-loop3:
-	VMOVUPS   (DI)(R8*1), Y2
-	VMULPS    Y2, Y0, Y2
-	VCVTPS2DQ Y2, Y2
-	VPSLLVD   Y1, Y2, Y2
-	VMOVUPS   (SI)(R8*1), Y3
-	VORPS     Y3, Y2, Y2
-	VMOVUPS   Y2, (AX)
-	VMOVUPS   32(DI)(R8*1), Y2
-	VMULPS    Y2, Y0, Y2
-	VCVTPS2DQ Y2, Y2
-	VPSLLVD   Y1, Y2, Y2
-	VMOVUPS   32(SI)(R8*1), Y3
-	VORPS     Y3, Y2, Y2
-	VMOVUPS   Y2, 32(AX)
-	ADDQ      $+64, AX
-	ADDQ      $+768, R8
-
-test4:
-	CMPQ R8, CX
-	JLT  loop3
-	ADDQ $+64, BX
-
-test2:
-	CMPQ BX, DX
-	JLT  loop1
-	VZEROUPPER
-	RET
-
-// func encodeAVX512(corners []uint32, places []uint32, weights []float32, format []uint32, most float32)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·encodeAVX512(SB), NOSPLIT, $0-100
-	MOVQ         corners_base+0(FP), AX
-	MOVQ         places_len+32(FP), CX
-	IMUL3Q       $+4, CX, CX
-	VBROADCASTSS most+96(FP), Z0
-	MOVQ         format_base+72(FP), DX
-	VBROADCASTSS (DX), Z1
-	MOVQ         $+768, DX
-	MOVQ         $+0, BX
-	JMP          test2
-
-loop1:
-	MOVQ places_base+24(FP), SI
-	LEAQ (SI)(BX*1), SI
-	MOVQ weights_base+48(FP), DI
-	LEAQ (DI)(BX*1), DI
-	MOVQ $+0, R8
-	JMP  test4
-
-loop3:
-	VMOVUPS   (DI)(R8*1), Z2
-	VMULPS    Z2, Z0, Z2
-	VCVTPS2DQ Z2, Z2
-	VPSLLVD   Z1, Z2, Z2
-	VMOVUPS   (SI)(R8*1), Z3
-	VORPS     Z3, Z2, Z2
-	VMOVUPS   Z2, (AX)
-	ADDQ      $+64, AX
-	ADDQ      $+768, R8
-
-test4:
-	CMPQ R8, CX
-	JLT  loop3
-	ADDQ $+64, BX
-
-test2:
-	CMPQ BX, DX
-	JLT  loop1
+test12:
+	CMPQ CX, AX
+	JLT  loop11
 	VZEROUPPER
 	RET
 
@@ -2252,39 +2790,42 @@ test2:
 	VZEROUPPER
 	RET
 
-// func splatAVX2(values []float32, quads []float32, kept []uint32, cells []uint32, coming []uint32, corners []uint32, format []uint32, norms []float32, size int, normSize int, slot int)
+// func splatAVX2(values []float32, packed []float32, shares []float32, kept []uint32, cells []uint32, coming []uint32, corners []uint32, format []uint32, norms []float32, size int, normSize int, slot int)
 // Requires: AVX, AVX2, BMI, MMX+
-TEXT ·splatAVX2(SB), NOSPLIT, $0-216
-	MOVQ   slot+208(FP), AX
-	IMUL3Q $-1, AX, AX
-	ADDQ   $+4, AX
+TEXT ·splatAVX2(SB), NOSPLIT, $0-240
+	MOVQ   slot+232(FP), AX
+	ADDQ   $-1, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
 	MOVQ   $+0, CX
 	JMP    test2
 
 loop1:
 	MOVQ         values_base+0(FP), DX
-	MOVQ         quads_base+24(FP), BX
-	MOVQ         size+192(FP), SI
-	MOVQ         format_base+144(FP), DI
+	MOVQ         packed_base+24(FP), BX
+	MOVQ         size+216(FP), SI
+	MOVQ         format_base+168(FP), DI
 	VBROADCASTSS (DI), Y0
-	MOVQ         format_base+144(FP), DI
+	MOVQ         format_base+168(FP), DI
 	MOVLQZX      4(DI), DI
-	MOVQ         kept_len+56(FP), R8
+	MOVQ         kept_len+80(FP), R8
 	IMUL3Q       $+4, R8, R8
 	MOVQ         $+0, R9
 	JMP          test4
 
 loop3:
-	MOVQ       kept_base+48(FP), R10
+	MOVQ       kept_base+72(FP), R10
 	MOVLQZX    (R10)(R9*1), R10
-	MOVQ       coming_base+96(FP), R11
+	MOVQ       coming_base+120(FP), R11
 	MOVLQZX    (R11)(R10*1), R11
-	MOVQ       corners_base+120(FP), R12
+	MOVQ       corners_base+144(FP), R12
 	MOVQ       R11, R13
 	IMULQ      SI, R13
 	LEAQ       (R12)(R13*1), R12
-	MOVQ       norms_base+168(FP), R13
-	MOVQ       normSize+200(FP), R14
+	MOVQ       norms_base+192(FP), R13
+	MOVQ       normSize+224(FP), R14
 	IMULQ      R14, R11
 	LEAQ       (R13)(R11*1), R11
 	PREFETCHT0 (R11)
@@ -2296,16 +2837,209 @@ loop5:
 	ADDQ       $+64, R11
 
 test6:
+	CMPQ    R11, SI
+	JLT     loop5
+	MOVQ    cells_base+96(FP), R11
+	MOVLQZX (R11)(R10*1), R10
+	MOVQ    corners_base+144(FP), R11
+	MOVQ    R10, R12
+	IMULQ   SI, R12
+	LEAQ    (R11)(R12*1), R11
+	MOVQ    norms_base+192(FP), R12
+	MOVQ    normSize+224(FP), R13
+	IMULQ   R13, R10
+	LEAQ    (R12)(R10*1), R10
+	VMOVUPS (R10), Y1
+	VMOVUPS 32(R10), Y2
+	MOVQ    shares_base+48(FP), R10
+	VMOVUPS (BX), Y3
+	VMULPS  Y3, Y1, Y1
+	VMOVUPS 32(BX), Y3
+	VMULPS  Y3, Y2, Y2
+	MOVQ    $+0, R12
+	JMP     test8
+
+loop7:
+	VMOVUPS   (R11)(R12*1), Y3
+	VPSRLVD   Y0, Y3, Y3
+	VCVTDQ2PS Y3, Y3
+	VMULPS    Y3, Y1, Y3
+	VMOVUPS   Y3, (R10)(R12*1)
+	VMOVUPS   32(R11)(R12*1), Y3
+	VPSRLVD   Y0, Y3, Y3
+	VCVTDQ2PS Y3, Y3
+	VMULPS    Y3, Y2, Y3
+	VMOVUPS   Y3, 32(R10)(R12*1)
+	ADDQ      $+64, R12
+
+test8:
+	CMPQ R12, SI
+	JLT  loop7
+	MOVQ $+0, R12
+	JMP  test10
+
+loop9:
+	VMOVSS (R10)(R12*1), X1
+	ANDNL  (R11)(R12*1), DI, R13
+	VADDSS (DX)(R13*2), X1, X1
+	VMOVSS X1, (DX)(R13*2)
+	VMOVSS 16(R10)(R12*1), X1
+	ANDNL  16(R11)(R12*1), DI, R13
+	VADDSS (DX)(R13*2), X1, X1
+	VMOVSS X1, (DX)(R13*2)
+	VMOVSS 32(R10)(R12*1), X1
+	ANDNL  32(R11)(R12*1), DI, R13
+	VADDSS (DX)(R13*2), X1, X1
+	VMOVSS X1, (DX)(R13*2)
+	VMOVSS 48(R10)(R12*1), X1
+	ANDNL  48(R11)(R12*1), DI, R13
+	VADDSS (DX)(R13*2), X1, X1
+	VMOVSS X1, (DX)(R13*2)
+	ADDQ   $+64, R12
+
+test10:
+	CMPQ R12, SI
+	JLT  loop9
+	MOVQ $+0, R12
+	JMP  test12
+
+loop11:
+	VMOVSS 4(R10)(R12*1), X1
+	ANDNL  4(R11)(R12*1), DI, R13
+	VADDSS (DX)(R13*2), X1, X1
+	VMOVSS X1, (DX)(R13*2)
+	VMOVSS 20(R10)(R12*1), X1
+	ANDNL  20(R11)(R12*1), DI, R13
+	VADDSS (DX)(R13*2), X1, X1
+	VMOVSS X1, (DX)(R13*2)
+	VMOVSS 36(R10)(R12*1), X1
+	ANDNL  36(R11)(R12*1), DI, R13
+	VADDSS (DX)(R13*2), X1, X1
+	VMOVSS X1, (DX)(R13*2)
+	VMOVSS 52(R10)(R12*1), X1
+	ANDNL  52(R11)(R12*1), DI, R13
+	VADDSS (DX)(R13*2), X1, X1
+	VMOVSS X1, (DX)(R13*2)
+	ADDQ   $+64, R12
+
+test12:
+	CMPQ R12, SI
+	JLT  loop11
+	MOVQ $+0, R12
+	JMP  test14
+
+loop13:
+	VMOVSS 8(R10)(R12*1), X1
+	ANDNL  8(R11)(R12*1), DI, R13
+	VADDSS (DX)(R13*2), X1, X1
+	VMOVSS X1, (DX)(R13*2)
+	VMOVSS 24(R10)(R12*1), X1
+	ANDNL  24(R11)(R12*1), DI, R13
+	VADDSS (DX)(R13*2), X1, X1
+	VMOVSS X1, (DX)(R13*2)
+	VMOVSS 40(R10)(R12*1), X1
+	ANDNL  40(R11)(R12*1), DI, R13
+	VADDSS (DX)(R13*2), X1, X1
+	VMOVSS X1, (DX)(R13*2)
+	VMOVSS 56(R10)(R12*1), X1
+	ANDNL  56(R11)(R12*1), DI, R13
+	VADDSS (DX)(R13*2), X1, X1
+	VMOVSS X1, (DX)(R13*2)
+	ADDQ   $+64, R12
+
+test14:
+	CMPQ R12, SI
+	JLT  loop13
+	MOVQ $+0, R12
+	JMP  test16
+
+loop15:
+	VMOVSS 12(R10)(R12*1), X1
+	ANDNL  12(R11)(R12*1), DI, R13
+	VADDSS (DX)(R13*2), X1, X1
+	VMOVSS X1, (DX)(R13*2)
+	VMOVSS 28(R10)(R12*1), X1
+	ANDNL  28(R11)(R12*1), DI, R13
+	VADDSS (DX)(R13*2), X1, X1
+	VMOVSS X1, (DX)(R13*2)
+	VMOVSS 44(R10)(R12*1), X1
+	ANDNL  44(R11)(R12*1), DI, R13
+	VADDSS (DX)(R13*2), X1, X1
+	VMOVSS X1, (DX)(R13*2)
+	VMOVSS 60(R10)(R12*1), X1
+	ANDNL  60(R11)(R12*1), DI, R13
+	VADDSS (DX)(R13*2), X1, X1
+	VMOVSS X1, (DX)(R13*2)
+	ADDQ   $+64, R12
+
+test16:
+	CMPQ R12, SI
+	JLT  loop15
+	ADDQ $+256, BX
+	ADDQ $+4, R9
+
+test4:
+	CMPQ R9, R8
+	JLT  loop3
+	ADDQ $+1, CX
+
+test2:
+	CMPQ   CX, AX
+	JLT    loop1
+	MOVQ   slot+232(FP), AX
+	ADDQ   $-2, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test18
+
+loop17:
+	MOVQ         values_base+0(FP), DX
+	MOVQ         packed_base+24(FP), BX
+	MOVQ         size+216(FP), SI
+	MOVQ         format_base+168(FP), DI
+	VBROADCASTSS (DI), Y0
+	MOVQ         format_base+168(FP), DI
+	MOVLQZX      4(DI), DI
+	MOVQ         kept_len+80(FP), R8
+	IMUL3Q       $+4, R8, R8
+	MOVQ         $+0, R9
+	JMP          test20
+
+loop19:
+	MOVQ       kept_base+72(FP), R10
+	MOVLQZX    (R10)(R9*1), R10
+	MOVQ       coming_base+120(FP), R11
+	MOVLQZX    (R11)(R10*1), R11
+	MOVQ       corners_base+144(FP), R12
+	MOVQ       R11, R13
+	IMULQ      SI, R13
+	LEAQ       (R12)(R13*1), R12
+	MOVQ       norms_base+192(FP), R13
+	MOVQ       normSize+224(FP), R14
+	IMULQ      R14, R11
+	LEAQ       (R13)(R11*1), R11
+	PREFETCHT0 (R11)
+	MOVQ       $+0, R11
+	JMP        test22
+
+loop21:
+	PREFETCHT0 (R12)(R11*1)
+	ADDQ       $+64, R11
+
+test22:
 	CMPQ      R11, SI
-	JLT       loop5
-	MOVQ      cells_base+72(FP), R11
+	JLT       loop21
+	MOVQ      cells_base+96(FP), R11
 	MOVLQZX   (R11)(R10*1), R10
-	MOVQ      corners_base+120(FP), R11
+	MOVQ      corners_base+144(FP), R11
 	MOVQ      R10, R12
 	IMULQ     SI, R12
 	LEAQ      (R11)(R12*1), R11
-	MOVQ      norms_base+168(FP), R12
-	MOVQ      normSize+200(FP), R13
+	MOVQ      norms_base+192(FP), R12
+	MOVQ      normSize+224(FP), R13
 	IMULQ     R13, R10
 	LEAQ      (R12)(R10*1), R10
 	VMOVUPS   (R10), Y1
@@ -2317,9 +3051,9 @@ test6:
 	VMOVUPS   128(BX), Y5
 	VMULPS    Y5, Y4, Y4
 	MOVQ      $+0, R10
-	JMP       test8
+	JMP       test24
 
-loop7:
+loop23:
 	VMOVUPS      (R11)(R10*1), Y5
 	VPSRLVD      Y0, Y5, Y5
 	VCVTDQ2PS    Y5, Y5
@@ -2339,20 +3073,20 @@ loop7:
 	VMOVQ        X7, (DX)(R12*4)
 	VEXTRACTF128 $0x01, Y5, X5
 	VMOVQ        (DX)(R13*4), X7
-	VADDPS       X7, X5, X5
-	VMOVQ        X5, (DX)(R13*4)
+	VADDPS       X7, X5, X7
+	VMOVQ        X7, (DX)(R13*4)
 	VMOVQ        (DX)(R14*4), X5
 	VADDPS       X5, X6, X5
 	VMOVQ        X5, (DX)(R14*4)
 	VEXTRACTF128 $0x01, Y6, X5
 	VMOVQ        (DX)(R15*4), X6
-	VADDPS       X6, X5, X5
-	VMOVQ        X5, (DX)(R15*4)
+	VADDPS       X6, X5, X6
+	VMOVQ        X6, (DX)(R15*4)
 	ADDQ         $+64, R10
 
-test8:
+test24:
 	CMPQ      R10, SI
-	JLT       loop7
+	JLT       loop23
 	VPERMILPS $0x55, Y1, Y3
 	VMOVUPS   32(BX), Y4
 	VMULPS    Y4, Y3, Y3
@@ -2360,9 +3094,9 @@ test8:
 	VMOVUPS   160(BX), Y5
 	VMULPS    Y5, Y4, Y4
 	MOVQ      $+0, R10
-	JMP       test10
+	JMP       test26
 
-loop9:
+loop25:
 	VMOVUPS      (R11)(R10*1), Y5
 	VPSRLVD      Y0, Y5, Y5
 	VCVTDQ2PS    Y5, Y5
@@ -2382,20 +3116,20 @@ loop9:
 	VMOVQ        X7, (DX)(R12*4)
 	VEXTRACTF128 $0x01, Y5, X5
 	VMOVQ        (DX)(R13*4), X7
-	VADDPS       X7, X5, X5
-	VMOVQ        X5, (DX)(R13*4)
+	VADDPS       X7, X5, X7
+	VMOVQ        X7, (DX)(R13*4)
 	VMOVQ        (DX)(R14*4), X5
 	VADDPS       X5, X6, X5
 	VMOVQ        X5, (DX)(R14*4)
 	VEXTRACTF128 $0x01, Y6, X5
 	VMOVQ        (DX)(R15*4), X6
-	VADDPS       X6, X5, X5
-	VMOVQ        X5, (DX)(R15*4)
+	VADDPS       X6, X5, X6
+	VMOVQ        X6, (DX)(R15*4)
 	ADDQ         $+64, R10
 
-test10:
+test26:
 	CMPQ      R10, SI
-	JLT       loop9
+	JLT       loop25
 	VPERMILPS $0xaa, Y1, Y3
 	VMOVUPS   64(BX), Y4
 	VMULPS    Y4, Y3, Y3
@@ -2403,9 +3137,9 @@ test10:
 	VMOVUPS   192(BX), Y5
 	VMULPS    Y5, Y4, Y4
 	MOVQ      $+0, R10
-	JMP       test12
+	JMP       test28
 
-loop11:
+loop27:
 	VMOVUPS      (R11)(R10*1), Y5
 	VPSRLVD      Y0, Y5, Y5
 	VCVTDQ2PS    Y5, Y5
@@ -2425,20 +3159,20 @@ loop11:
 	VMOVQ        X7, (DX)(R12*4)
 	VEXTRACTF128 $0x01, Y5, X5
 	VMOVQ        (DX)(R13*4), X7
-	VADDPS       X7, X5, X5
-	VMOVQ        X5, (DX)(R13*4)
+	VADDPS       X7, X5, X7
+	VMOVQ        X7, (DX)(R13*4)
 	VMOVQ        (DX)(R14*4), X5
 	VADDPS       X5, X6, X5
 	VMOVQ        X5, (DX)(R14*4)
 	VEXTRACTF128 $0x01, Y6, X5
 	VMOVQ        (DX)(R15*4), X6
-	VADDPS       X6, X5, X5
-	VMOVQ        X5, (DX)(R15*4)
+	VADDPS       X6, X5, X6
+	VMOVQ        X6, (DX)(R15*4)
 	ADDQ         $+64, R10
 
-test12:
+test28:
 	CMPQ      R10, SI
-	JLT       loop11
+	JLT       loop27
 	VPERMILPS $0xff, Y1, Y1
 	VMOVUPS   96(BX), Y3
 	VMULPS    Y3, Y1, Y1
@@ -2446,9 +3180,9 @@ test12:
 	VMOVUPS   224(BX), Y3
 	VMULPS    Y3, Y2, Y2
 	MOVQ      $+0, R10
-	JMP       test14
+	JMP       test30
 
-loop13:
+loop29:
 	VMOVUPS      (R11)(R10*1), Y3
 	VPSRLVD      Y0, Y3, Y3
 	VCVTDQ2PS    Y3, Y3
@@ -2468,81 +3202,85 @@ loop13:
 	VMOVQ        X5, (DX)(R12*4)
 	VEXTRACTF128 $0x01, Y3, X3
 	VMOVQ        (DX)(R13*4), X5
-	VADDPS       X5, X3, X3
-	VMOVQ        X3, (DX)(R13*4)
+	VADDPS       X5, X3, X5
+	VMOVQ        X5, (DX)(R13*4)
 	VMOVQ        (DX)(R14*4), X3
 	VADDPS       X3, X4, X3
 	VMOVQ        X3, (DX)(R14*4)
 	VEXTRACTF128 $0x01, Y4, X3
 	VMOVQ        (DX)(R15*4), X4
-	VADDPS       X4, X3, X3
-	VMOVQ        X3, (DX)(R15*4)
+	VADDPS       X4, X3, X4
+	VMOVQ        X4, (DX)(R15*4)
 	ADDQ         $+64, R10
 
-test14:
+test30:
 	CMPQ R10, SI
-	JLT  loop13
+	JLT  loop29
 	ADDQ $+256, BX
 	ADDQ $+4, R9
 
-test4:
+test20:
 	CMPQ R9, R8
-	JLT  loop3
-	ADDQ $+2, CX
+	JLT  loop19
+	ADDQ $+1, CX
 
-test2:
-	CMPQ CX, AX
-	JLT  loop1
-	MOVQ slot+208(FP), AX
-	ADDQ $-2, AX
-	MOVQ $+0, CX
-	JMP  test16
+test18:
+	CMPQ   CX, AX
+	JLT    loop17
+	MOVQ   slot+232(FP), AX
+	ADDQ   $-4, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test32
 
-loop15:
+loop31:
 	MOVQ         values_base+0(FP), DX
-	MOVQ         quads_base+24(FP), BX
-	MOVQ         size+192(FP), SI
-	MOVQ         format_base+144(FP), DI
+	MOVQ         packed_base+24(FP), BX
+	MOVQ         size+216(FP), SI
+	MOVQ         format_base+168(FP), DI
 	VBROADCASTSS (DI), Y0
-	MOVQ         format_base+144(FP), DI
+	MOVQ         format_base+168(FP), DI
 	MOVLQZX      4(DI), DI
-	MOVQ         kept_len+56(FP), R8
+	MOVQ         kept_len+80(FP), R8
 	IMUL3Q       $+4, R8, R8
 	MOVQ         $+0, R9
-	JMP          test18
+	JMP          test34
 
-loop17:
-	MOVQ       kept_base+48(FP), R10
+loop33:
+	MOVQ       kept_base+72(FP), R10
 	MOVLQZX    (R10)(R9*1), R10
-	MOVQ       coming_base+96(FP), R11
+	MOVQ       coming_base+120(FP), R11
 	MOVLQZX    (R11)(R10*1), R11
-	MOVQ       corners_base+120(FP), R12
+	MOVQ       corners_base+144(FP), R12
 	MOVQ       R11, R13
 	IMULQ      SI, R13
 	LEAQ       (R12)(R13*1), R12
-	MOVQ       norms_base+168(FP), R13
-	MOVQ       normSize+200(FP), R14
+	MOVQ       norms_base+192(FP), R13
+	MOVQ       normSize+224(FP), R14
 	IMULQ      R14, R11
 	LEAQ       (R13)(R11*1), R11
 	PREFETCHT0 (R11)
 	MOVQ       $+0, R11
-	JMP        test20
+	JMP        test36
 
-loop19:
+loop35:
 	PREFETCHT0 (R12)(R11*1)
 	ADDQ       $+64, R11
 
-test20:
+test36:
 	CMPQ      R11, SI
-	JLT       loop19
-	MOVQ      cells_base+72(FP), R11
+	JLT       loop35
+	MOVQ      cells_base+96(FP), R11
 	MOVLQZX   (R11)(R10*1), R10
-	MOVQ      corners_base+120(FP), R11
+	MOVQ      corners_base+144(FP), R11
 	MOVQ      R10, R12
 	IMULQ     SI, R12
 	LEAQ      (R11)(R12*1), R11
-	MOVQ      norms_base+168(FP), R12
-	MOVQ      normSize+200(FP), R13
+	MOVQ      norms_base+192(FP), R12
+	MOVQ      normSize+224(FP), R13
 	IMULQ     R13, R10
 	LEAQ      (R12)(R10*1), R10
 	VMOVUPS   (R10), Y1
@@ -2554,9 +3292,9 @@ test20:
 	VMOVUPS   128(BX), Y5
 	VMULPS    Y5, Y4, Y4
 	MOVQ      $+0, R10
-	JMP       test22
+	JMP       test38
 
-loop21:
+loop37:
 	VMOVUPS      (R11)(R10*1), Y5
 	VPSRLVD      Y0, Y5, Y5
 	VCVTDQ2PS    Y5, Y5
@@ -2583,9 +3321,9 @@ loop21:
 	VMOVUPS      X5, (DX)(R15*8)
 	ADDQ         $+64, R10
 
-test22:
+test38:
 	CMPQ      R10, SI
-	JLT       loop21
+	JLT       loop37
 	VPERMILPS $0x55, Y1, Y3
 	VMOVUPS   32(BX), Y4
 	VMULPS    Y4, Y3, Y3
@@ -2593,9 +3331,9 @@ test22:
 	VMOVUPS   160(BX), Y5
 	VMULPS    Y5, Y4, Y4
 	MOVQ      $+0, R10
-	JMP       test24
+	JMP       test40
 
-loop23:
+loop39:
 	VMOVUPS      (R11)(R10*1), Y5
 	VPSRLVD      Y0, Y5, Y5
 	VCVTDQ2PS    Y5, Y5
@@ -2622,9 +3360,9 @@ loop23:
 	VMOVUPS      X5, (DX)(R15*8)
 	ADDQ         $+64, R10
 
-test24:
+test40:
 	CMPQ      R10, SI
-	JLT       loop23
+	JLT       loop39
 	VPERMILPS $0xaa, Y1, Y3
 	VMOVUPS   64(BX), Y4
 	VMULPS    Y4, Y3, Y3
@@ -2632,9 +3370,9 @@ test24:
 	VMOVUPS   192(BX), Y5
 	VMULPS    Y5, Y4, Y4
 	MOVQ      $+0, R10
-	JMP       test26
+	JMP       test42
 
-loop25:
+loop41:
 	VMOVUPS      (R11)(R10*1), Y5
 	VPSRLVD      Y0, Y5, Y5
 	VCVTDQ2PS    Y5, Y5
@@ -2661,9 +3399,9 @@ loop25:
 	VMOVUPS      X5, (DX)(R15*8)
 	ADDQ         $+64, R10
 
-test26:
+test42:
 	CMPQ      R10, SI
-	JLT       loop25
+	JLT       loop41
 	VPERMILPS $0xff, Y1, Y1
 	VMOVUPS   96(BX), Y3
 	VMULPS    Y3, Y1, Y1
@@ -2671,9 +3409,9 @@ test26:
 	VMOVUPS   224(BX), Y3
 	VMULPS    Y3, Y2, Y2
 	MOVQ      $+0, R10
-	JMP       test28
+	JMP       test44
 
-loop27:
+loop43:
 	VMOVUPS      (R11)(R10*1), Y3
 	VPSRLVD      Y0, Y3, Y3
 	VCVTDQ2PS    Y3, Y3
@@ -2700,56 +3438,59 @@ loop27:
 	VMOVUPS      X3, (DX)(R15*8)
 	ADDQ         $+64, R10
 
-test28:
+test44:
 	CMPQ R10, SI
-	JLT  loop27
+	JLT  loop43
 	ADDQ $+256, BX
 	ADDQ $+4, R9
 
-test18:
+test34:
 	CMPQ R9, R8
-	JLT  loop17
-	ADDQ $+2, CX
+	JLT  loop33
+	ADDQ $+1, CX
 
-test16:
+test32:
 	CMPQ CX, AX
-	JLT  loop15
+	JLT  loop31
 	VZEROUPPER
 	RET
 
-// func splatAVX512(values []float32, quads []float32, kept []uint32, cells []uint32, coming []uint32, corners []uint32, format []uint32, norms []float32, size int, normSize int, slot int)
+// func splatAVX512(values []float32, packed []float32, shares []float32, kept []uint32, cells []uint32, coming []uint32, corners []uint32, format []uint32, norms []float32, size int, normSize int, slot int)
 // Requires: AVX, AVX512F, BMI, MMX+
-TEXT ·splatAVX512(SB), NOSPLIT, $0-216
-	MOVQ   slot+208(FP), AX
-	IMUL3Q $-1, AX, AX
-	ADDQ   $+4, AX
+TEXT ·splatAVX512(SB), NOSPLIT, $0-240
+	MOVQ   slot+232(FP), AX
+	ADDQ   $-1, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
 	MOVQ   $+0, CX
 	JMP    test2
 
 loop1:
 	MOVQ         values_base+0(FP), DX
-	MOVQ         quads_base+24(FP), BX
-	MOVQ         size+192(FP), SI
-	MOVQ         format_base+144(FP), DI
+	MOVQ         packed_base+24(FP), BX
+	MOVQ         size+216(FP), SI
+	MOVQ         format_base+168(FP), DI
 	VBROADCASTSS (DI), Z0
-	MOVQ         format_base+144(FP), DI
+	MOVQ         format_base+168(FP), DI
 	MOVLQZX      4(DI), DI
-	MOVQ         kept_len+56(FP), R8
+	MOVQ         kept_len+80(FP), R8
 	IMUL3Q       $+4, R8, R8
 	MOVQ         $+0, R9
 	JMP          test4
 
 loop3:
-	MOVQ       kept_base+48(FP), R10
+	MOVQ       kept_base+72(FP), R10
 	MOVLQZX    (R10)(R9*1), R10
-	MOVQ       coming_base+96(FP), R11
+	MOVQ       coming_base+120(FP), R11
 	MOVLQZX    (R11)(R10*1), R11
-	MOVQ       corners_base+120(FP), R12
+	MOVQ       corners_base+144(FP), R12
 	MOVQ       R11, R13
 	IMULQ      SI, R13
 	LEAQ       (R12)(R13*1), R12
-	MOVQ       norms_base+168(FP), R13
-	MOVQ       normSize+200(FP), R14
+	MOVQ       norms_base+192(FP), R13
+	MOVQ       normSize+224(FP), R14
 	IMULQ      R14, R11
 	LEAQ       (R13)(R11*1), R11
 	PREFETCHT0 (R11)
@@ -2761,16 +3502,201 @@ loop5:
 	ADDQ       $+64, R11
 
 test6:
+	CMPQ    R11, SI
+	JLT     loop5
+	MOVQ    cells_base+96(FP), R11
+	MOVLQZX (R11)(R10*1), R10
+	MOVQ    corners_base+144(FP), R11
+	MOVQ    R10, R12
+	IMULQ   SI, R12
+	LEAQ    (R11)(R12*1), R11
+	MOVQ    norms_base+192(FP), R12
+	MOVQ    normSize+224(FP), R13
+	IMULQ   R13, R10
+	LEAQ    (R12)(R10*1), R10
+	VMOVUPS (R10), Z1
+	MOVQ    shares_base+48(FP), R10
+	VMOVUPS (BX), Z2
+	VMULPS  Z2, Z1, Z1
+	MOVQ    $+0, R12
+	JMP     test8
+
+loop7:
+	VMOVUPS   (R11)(R12*1), Z2
+	VPSRLVD   Z0, Z2, Z2
+	VCVTDQ2PS Z2, Z2
+	VMULPS    Z2, Z1, Z2
+	VMOVUPS   Z2, (R10)(R12*1)
+	ADDQ      $+64, R12
+
+test8:
+	CMPQ R12, SI
+	JLT  loop7
+	MOVQ $+0, R12
+	JMP  test10
+
+loop9:
+	VMOVSS (R10)(R12*1), X1
+	ANDNL  (R11)(R12*1), DI, R13
+	VADDSS (DX)(R13*2), X1, X1
+	VMOVSS X1, (DX)(R13*2)
+	VMOVSS 16(R10)(R12*1), X1
+	ANDNL  16(R11)(R12*1), DI, R13
+	VADDSS (DX)(R13*2), X1, X1
+	VMOVSS X1, (DX)(R13*2)
+	VMOVSS 32(R10)(R12*1), X1
+	ANDNL  32(R11)(R12*1), DI, R13
+	VADDSS (DX)(R13*2), X1, X1
+	VMOVSS X1, (DX)(R13*2)
+	VMOVSS 48(R10)(R12*1), X1
+	ANDNL  48(R11)(R12*1), DI, R13
+	VADDSS (DX)(R13*2), X1, X1
+	VMOVSS X1, (DX)(R13*2)
+	ADDQ   $+64, R12
+
+test10:
+	CMPQ R12, SI
+	JLT  loop9
+	MOVQ $+0, R12
+	JMP  test12
+
+loop11:
+	VMOVSS 4(R10)(R12*1), X1
+	ANDNL  4(R11)(R12*1), DI, R13
+	VADDSS (DX)(R13*2), X1, X1
+	VMOVSS X1, (DX)(R13*2)
+	VMOVSS 20(R10)(R12*1), X1
+	ANDNL  20(R11)(R12*1), DI, R13
+	VADDSS (DX)(R13*2), X1, X1
+	VMOVSS X1, (DX)(R13*2)
+	VMOVSS 36(R10)(R12*1), X1
+	ANDNL  36(R11)(R12*1), DI, R13
+	VADDSS (DX)(R13*2), X1, X1
+	VMOVSS X1, (DX)(R13*2)
+	VMOVSS 52(R10)(R12*1), X1
+	ANDNL  52(R11)(R12*1), DI, R13
+	VADDSS (DX)(R13*2), X1, X1
+	VMOVSS X1, (DX)(R13*2)
+	ADDQ   $+64, R12
+
+test12:
+	CMPQ R12, SI
+	JLT  loop11
+	MOVQ $+0, R12
+	JMP  test14
+
+loop13:
+	VMOVSS 8(R10)(R12*1), X1
+	ANDNL  8(R11)(R12*1), DI, R13
+	VADDSS (DX)(R13*2), X1, X1
+	VMOVSS X1, (DX)(R13*2)
+	VMOVSS 24(R10)(R12*1), X1
+	ANDNL  24(R11)(R12*1), DI, R13
+	VADDSS (DX)(R13*2), X1, X1
+	VMOVSS X1, (DX)(R13*2)
+	VMOVSS 40(R10)(R12*1), X1
+	ANDNL  40(R11)(R12*1), DI, R13
+	VADDSS (DX)(R13*2), X1, X1
+	VMOVSS X1, (DX)(R13*2)
+	VMOVSS 56(R10)(R12*1), X1
+	ANDNL  56(R11)(R12*1), DI, R13
+	VADDSS (DX)(R13*2), X1, X1
+	VMOVSS X1, (DX)(R13*2)
+	ADDQ   $+64, R12
+
+test14:
+	CMPQ R12, SI
+	JLT  loop13
+	MOVQ $+0, R12
+	JMP  test16
+
+loop15:
+	VMOVSS 12(R10)(R12*1), X1
+	ANDNL  12(R11)(R12*1), DI, R13
+	VADDSS (DX)(R13*2), X1, X1
+	VMOVSS X1, (DX)(R13*2)
+	VMOVSS 28(R10)(R12*1), X1
+	ANDNL  28(R11)(R12*1), DI, R13
+	VADDSS (DX)(R13*2), X1, X1
+	VMOVSS X1, (DX)(R13*2)
+	VMOVSS 44(R10)(R12*1), X1
+	ANDNL  44(R11)(R12*1), DI, R13
+	VADDSS (DX)(R13*2), X1, X1
+	VMOVSS X1, (DX)(R13*2)
+	VMOVSS 60(R10)(R12*1), X1
+	ANDNL  60(R11)(R12*1), DI, R13
+	VADDSS (DX)(R13*2), X1, X1
+	VMOVSS X1, (DX)(R13*2)
+	ADDQ   $+64, R12
+
+test16:
+	CMPQ R12, SI
+	JLT  loop15
+	ADDQ $+256, BX
+	ADDQ $+4, R9
+
+test4:
+	CMPQ R9, R8
+	JLT  loop3
+	ADDQ $+1, CX
+
+test2:
+	CMPQ   CX, AX
+	JLT    loop1
+	MOVQ   slot+232(FP), AX
+	ADDQ   $-2, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test18
+
+loop17:
+	MOVQ         values_base+0(FP), DX
+	MOVQ         packed_base+24(FP), BX
+	MOVQ         size+216(FP), SI
+	MOVQ         format_base+168(FP), DI
+	VBROADCASTSS (DI), Z0
+	MOVQ         format_base+168(FP), DI
+	MOVLQZX      4(DI), DI
+	MOVQ         kept_len+80(FP), R8
+	IMUL3Q       $+4, R8, R8
+	MOVQ         $+0, R9
+	JMP          test20
+
+loop19:
+	MOVQ       kept_base+72(FP), R10
+	MOVLQZX    (R10)(R9*1), R10
+	MOVQ       coming_base+120(FP), R11
+	MOVLQZX    (R11)(R10*1), R11
+	MOVQ       corners_base+144(FP), R12
+	MOVQ       R11, R13
+	IMULQ      SI, R13
+	LEAQ       (R12)(R13*1), R12
+	MOVQ       norms_base+192(FP), R13
+	MOVQ       normSize+224(FP), R14
+	IMULQ      R14, R11
+	LEAQ       (R13)(R11*1), R11
+	PREFETCHT0 (R11)
+	MOVQ       $+0, R11
+	JMP        test22
+
+loop21:
+	PREFETCHT0 (R12)(R11*1)
+	ADDQ       $+64, R11
+
+test22:
 	CMPQ      R11, SI
-	JLT       loop5
-	MOVQ      cells_base+72(FP), R11
+	JLT       loop21
+	MOVQ      cells_base+96(FP), R11
 	MOVLQZX   (R11)(R10*1), R10
-	MOVQ      corners_base+120(FP), R11
+	MOVQ      corners_base+144(FP), R11
 	MOVQ      R10, R12
 	IMULQ     SI, R12
 	LEAQ      (R11)(R12*1), R11
-	MOVQ      norms_base+168(FP), R12
-	MOVQ      normSize+200(FP), R13
+	MOVQ      norms_base+192(FP), R12
+	MOVQ      normSize+224(FP), R13
 	IMULQ     R13, R10
 	LEAQ      (R12)(R10*1), R10
 	VMOVUPS   (R10), Z1
@@ -2778,9 +3704,9 @@ test6:
 	VMOVUPS   (BX), Z3
 	VMULPS    Z3, Z2, Z2
 	MOVQ      $+0, R10
-	JMP       test8
+	JMP       test24
 
-loop7:
+loop23:
 	VMOVUPS       (R11)(R10*1), Z3
 	VPSRLVD       Z0, Z3, Z3
 	VCVTDQ2PS     Z3, Z3
@@ -2795,28 +3721,28 @@ loop7:
 	VMOVQ         X4, (DX)(R12*4)
 	VEXTRACTF32X4 $0x01, Z3, X4
 	VMOVQ         (DX)(R13*4), X5
-	VADDPS        X5, X4, X4
-	VMOVQ         X4, (DX)(R13*4)
+	VADDPS        X5, X4, X5
+	VMOVQ         X5, (DX)(R13*4)
 	VEXTRACTF32X4 $0x02, Z3, X4
 	VMOVQ         (DX)(R14*4), X5
-	VADDPS        X5, X4, X4
-	VMOVQ         X4, (DX)(R14*4)
+	VADDPS        X5, X4, X5
+	VMOVQ         X5, (DX)(R14*4)
 	VEXTRACTF32X4 $0x03, Z3, X3
 	VMOVQ         (DX)(R15*4), X4
-	VADDPS        X4, X3, X3
-	VMOVQ         X3, (DX)(R15*4)
+	VADDPS        X4, X3, X4
+	VMOVQ         X4, (DX)(R15*4)
 	ADDQ          $+64, R10
 
-test8:
+test24:
 	CMPQ      R10, SI
-	JLT       loop7
+	JLT       loop23
 	VPERMILPS $0x55, Z1, Z2
 	VMOVUPS   64(BX), Z3
 	VMULPS    Z3, Z2, Z2
 	MOVQ      $+0, R10
-	JMP       test10
+	JMP       test26
 
-loop9:
+loop25:
 	VMOVUPS       (R11)(R10*1), Z3
 	VPSRLVD       Z0, Z3, Z3
 	VCVTDQ2PS     Z3, Z3
@@ -2831,28 +3757,28 @@ loop9:
 	VMOVQ         X4, (DX)(R12*4)
 	VEXTRACTF32X4 $0x01, Z3, X4
 	VMOVQ         (DX)(R13*4), X5
-	VADDPS        X5, X4, X4
-	VMOVQ         X4, (DX)(R13*4)
+	VADDPS        X5, X4, X5
+	VMOVQ         X5, (DX)(R13*4)
 	VEXTRACTF32X4 $0x02, Z3, X4
 	VMOVQ         (DX)(R14*4), X5
-	VADDPS        X5, X4, X4
-	VMOVQ         X4, (DX)(R14*4)
+	VADDPS        X5, X4, X5
+	VMOVQ         X5, (DX)(R14*4)
 	VEXTRACTF32X4 $0x03, Z3, X3
 	VMOVQ         (DX)(R15*4), X4
-	VADDPS        X4, X3, X3
-	VMOVQ         X3, (DX)(R15*4)
+	VADDPS        X4, X3, X4
+	VMOVQ         X4, (DX)(R15*4)
 	ADDQ          $+64, R10
 
-test10:
+test26:
 	CMPQ      R10, SI
-	JLT       loop9
+	JLT       loop25
 	VPERMILPS $0xaa, Z1, Z2
 	VMOVUPS   128(BX), Z3
 	VMULPS    Z3, Z2, Z2
 	MOVQ      $+0, R10
-	JMP       test12
+	JMP       test28
 
-loop11:
+loop27:
 	VMOVUPS       (R11)(R10*1), Z3
 	VPSRLVD       Z0, Z3, Z3
 	VCVTDQ2PS     Z3, Z3
@@ -2867,28 +3793,28 @@ loop11:
 	VMOVQ         X4, (DX)(R12*4)
 	VEXTRACTF32X4 $0x01, Z3, X4
 	VMOVQ         (DX)(R13*4), X5
-	VADDPS        X5, X4, X4
-	VMOVQ         X4, (DX)(R13*4)
+	VADDPS        X5, X4, X5
+	VMOVQ         X5, (DX)(R13*4)
 	VEXTRACTF32X4 $0x02, Z3, X4
 	VMOVQ         (DX)(R14*4), X5
-	VADDPS        X5, X4, X4
-	VMOVQ         X4, (DX)(R14*4)
+	VADDPS        X5, X4, X5
+	VMOVQ         X5, (DX)(R14*4)
 	VEXTRACTF32X4 $0x03, Z3, X3
 	VMOVQ         (DX)(R15*4), X4
-	VADDPS        X4, X3, X3
-	VMOVQ         X3, (DX)(R15*4)
+	VADDPS        X4, X3, X4
+	VMOVQ         X4, (DX)(R15*4)
 	ADDQ          $+64, R10
 
-test12:
+test28:
 	CMPQ      R10, SI
-	JLT       loop11
+	JLT       loop27
 	VPERMILPS $0xff, Z1, Z1
 	VMOVUPS   192(BX), Z2
 	VMULPS    Z2, Z1, Z1
 	MOVQ      $+0, R10
-	JMP       test14
+	JMP       test30
 
-loop13:
+loop29:
 	VMOVUPS       (R11)(R10*1), Z2
 	VPSRLVD       Z0, Z2, Z2
 	VCVTDQ2PS     Z2, Z2
@@ -2903,82 +3829,86 @@ loop13:
 	VMOVQ         X3, (DX)(R12*4)
 	VEXTRACTF32X4 $0x01, Z2, X3
 	VMOVQ         (DX)(R13*4), X4
-	VADDPS        X4, X3, X3
-	VMOVQ         X3, (DX)(R13*4)
+	VADDPS        X4, X3, X4
+	VMOVQ         X4, (DX)(R13*4)
 	VEXTRACTF32X4 $0x02, Z2, X3
 	VMOVQ         (DX)(R14*4), X4
-	VADDPS        X4, X3, X3
-	VMOVQ         X3, (DX)(R14*4)
+	VADDPS        X4, X3, X4
+	VMOVQ         X4, (DX)(R14*4)
 	VEXTRACTF32X4 $0x03, Z2, X2
 	VMOVQ         (DX)(R15*4), X3
-	VADDPS        X3, X2, X2
-	VMOVQ         X2, (DX)(R15*4)
+	VADDPS        X3, X2, X3
+	VMOVQ         X3, (DX)(R15*4)
 	ADDQ          $+64, R10
 
-test14:
+test30:
 	CMPQ R10, SI
-	JLT  loop13
+	JLT  loop29
 	ADDQ $+256, BX
 	ADDQ $+4, R9
 
-test4:
+test20:
 	CMPQ R9, R8
-	JLT  loop3
-	ADDQ $+2, CX
+	JLT  loop19
+	ADDQ $+1, CX
 
-test2:
-	CMPQ CX, AX
-	JLT  loop1
-	MOVQ slot+208(FP), AX
-	ADDQ $-2, AX
-	MOVQ $+0, CX
-	JMP  test16
+test18:
+	CMPQ   CX, AX
+	JLT    loop17
+	MOVQ   slot+232(FP), AX
+	ADDQ   $-4, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test32
 
-loop15:
+loop31:
 	MOVQ         values_base+0(FP), DX
-	MOVQ         quads_base+24(FP), BX
-	MOVQ         size+192(FP), SI
-	MOVQ         format_base+144(FP), DI
+	MOVQ         packed_base+24(FP), BX
+	MOVQ         size+216(FP), SI
+	MOVQ         format_base+168(FP), DI
 	VBROADCASTSS (DI), Z0
-	MOVQ         format_base+144(FP), DI
+	MOVQ         format_base+168(FP), DI
 	MOVLQZX      4(DI), DI
-	MOVQ         kept_len+56(FP), R8
+	MOVQ         kept_len+80(FP), R8
 	IMUL3Q       $+4, R8, R8
 	MOVQ         $+0, R9
-	JMP          test18
+	JMP          test34
 
-loop17:
-	MOVQ       kept_base+48(FP), R10
+loop33:
+	MOVQ       kept_base+72(FP), R10
 	MOVLQZX    (R10)(R9*1), R10
-	MOVQ       coming_base+96(FP), R11
+	MOVQ       coming_base+120(FP), R11
 	MOVLQZX    (R11)(R10*1), R11
-	MOVQ       corners_base+120(FP), R12
+	MOVQ       corners_base+144(FP), R12
 	MOVQ       R11, R13
 	IMULQ      SI, R13
 	LEAQ       (R12)(R13*1), R12
-	MOVQ       norms_base+168(FP), R13
-	MOVQ       normSize+200(FP), R14
+	MOVQ       norms_base+192(FP), R13
+	MOVQ       normSize+224(FP), R14
 	IMULQ      R14, R11
 	LEAQ       (R13)(R11*1), R11
 	PREFETCHT0 (R11)
 	MOVQ       $+0, R11
-	JMP        test20
+	JMP        test36
 
-loop19:
+loop35:
 	PREFETCHT0 (R12)(R11*1)
 	ADDQ       $+64, R11
 
-test20:
+test36:
 	CMPQ      R11, SI
-	JLT       loop19
-	MOVQ      cells_base+72(FP), R11
+	JLT       loop35
+	MOVQ      cells_base+96(FP), R11
 	MOVLQZX   (R11)(R10*1), R10
-	MOVQ      corners_base+120(FP), R11
+	MOVQ      corners_base+144(FP), R11
 	MOVQ      R10, R12
 	IMULQ     SI, R12
 	LEAQ      (R11)(R12*1), R11
-	MOVQ      norms_base+168(FP), R12
-	MOVQ      normSize+200(FP), R13
+	MOVQ      norms_base+192(FP), R12
+	MOVQ      normSize+224(FP), R13
 	IMULQ     R13, R10
 	LEAQ      (R12)(R10*1), R10
 	VMOVUPS   (R10), Z1
@@ -2986,9 +3916,9 @@ test20:
 	VMOVUPS   (BX), Z3
 	VMULPS    Z3, Z2, Z2
 	MOVQ      $+0, R10
-	JMP       test22
+	JMP       test38
 
-loop21:
+loop37:
 	VMOVUPS       (R11)(R10*1), Z3
 	VPSRLVD       Z0, Z3, Z3
 	VCVTDQ2PS     Z3, Z3
@@ -3011,16 +3941,16 @@ loop21:
 	VMOVUPS       X3, (DX)(R15*8)
 	ADDQ          $+64, R10
 
-test22:
+test38:
 	CMPQ      R10, SI
-	JLT       loop21
+	JLT       loop37
 	VPERMILPS $0x55, Z1, Z2
 	VMOVUPS   64(BX), Z3
 	VMULPS    Z3, Z2, Z2
 	MOVQ      $+0, R10
-	JMP       test24
+	JMP       test40
 
-loop23:
+loop39:
 	VMOVUPS       (R11)(R10*1), Z3
 	VPSRLVD       Z0, Z3, Z3
 	VCVTDQ2PS     Z3, Z3
@@ -3043,16 +3973,16 @@ loop23:
 	VMOVUPS       X3, (DX)(R15*8)
 	ADDQ          $+64, R10
 
-test24:
+test40:
 	CMPQ      R10, SI
-	JLT       loop23
+	JLT       loop39
 	VPERMILPS $0xaa, Z1, Z2
 	VMOVUPS   128(BX), Z3
 	VMULPS    Z3, Z2, Z2
 	MOVQ      $+0, R10
-	JMP       test26
+	JMP       test42
 
-loop25:
+loop41:
 	VMOVUPS       (R11)(R10*1), Z3
 	VPSRLVD       Z0, Z3, Z3
 	VCVTDQ2PS     Z3, Z3
@@ -3075,16 +4005,16 @@ loop25:
 	VMOVUPS       X3, (DX)(R15*8)
 	ADDQ          $+64, R10
 
-test26:
+test42:
 	CMPQ      R10, SI
-	JLT       loop25
+	JLT       loop41
 	VPERMILPS $0xff, Z1, Z1
 	VMOVUPS   192(BX), Z2
 	VMULPS    Z2, Z1, Z1
 	MOVQ      $+0, R10
-	JMP       test28
+	JMP       test44
 
-loop27:
+loop43:
 	VMOVUPS       (R11)(R10*1), Z2
 	VPSRLVD       Z0, Z2, Z2
 	VCVTDQ2PS     Z2, Z2
@@ -3107,20 +4037,20 @@ loop27:
 	VMOVUPS       X2, (DX)(R15*8)
 	ADDQ          $+64, R10
 
-test28:
+test44:
 	CMPQ R10, SI
-	JLT  loop27
+	JLT  loop43
 	ADDQ $+256, BX
 	ADDQ $+4, R9
 
-test18:
+test34:
 	CMPQ R9, R8
-	JLT  loop17
-	ADDQ $+2, CX
+	JLT  loop33
+	ADDQ $+1, CX
 
-test16:
+test32:
 	CMPQ CX, AX
-	JLT  loop15
+	JLT  loop31
 	VZEROUPPER
 	RET
 
@@ -3128,8 +4058,11 @@ test16:
 // Requires: AVX, AVX2, BMI, FMA3, MMX+
 TEXT ·sliceAVX2(SB), NOSPLIT, $0-288
 	MOVQ   slot+280(FP), AX
-	IMUL3Q $-1, AX, AX
-	ADDQ   $+4, AX
+	ADDQ   $-1, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
 	MOVQ   $+0, CX
 	JMP    test2
 
@@ -3169,6 +4102,138 @@ loop3:
 	LEAQ         (R12)(R9*1), R9
 	VBROADCASTSS bits00000000<>+0(SB), Y1
 	VBROADCASTSS bits00000000<>+0(SB), Y2
+	VBROADCASTSS bits00000000<>+0(SB), Y2
+	VBROADCASTSS bits00000000<>+0(SB), Y2
+	VBROADCASTSS bits00000000<>+0(SB), Y2
+	VBROADCASTSS bits00000000<>+0(SB), Y3
+	VBROADCASTSS bits00000000<>+0(SB), Y3
+	VBROADCASTSS bits00000000<>+0(SB), Y3
+	MOVQ         $+0, R12
+	JMP          test6
+
+loop5:
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R11)(R12*1), Y3
+	VPSRLVD      Y0, Y3, Y3
+	VCVTDQ2PS    Y3, Y3
+	ANDNL        (R11)(R12*1), SI, R13
+	VBROADCASTSS (DX)(R13*2), Y4
+	ANDNL        4(R11)(R12*1), SI, R13
+	VINSERTPS    $0x10, (DX)(R13*2), X4, X4
+	ANDNL        8(R11)(R12*1), SI, R13
+	VINSERTPS    $0x20, (DX)(R13*2), X4, X4
+	ANDNL        12(R11)(R12*1), SI, R13
+	VINSERTPS    $0x30, (DX)(R13*2), X4, X4
+	ANDNL        16(R11)(R12*1), SI, R13
+	VMOVSS       (DX)(R13*2), X5
+	ANDNL        20(R11)(R12*1), SI, R13
+	VINSERTPS    $0x10, (DX)(R13*2), X5, X5
+	ANDNL        24(R11)(R12*1), SI, R13
+	VINSERTPS    $0x20, (DX)(R13*2), X5, X5
+	ANDNL        28(R11)(R12*1), SI, R13
+	VINSERTPS    $0x30, (DX)(R13*2), X5, X5
+	VINSERTF128  $0x01, X5, Y4, Y4
+	VFMADD231PS  Y3, Y4, Y1
+	VMOVUPS      32(R11)(R12*1), Y3
+	VPSRLVD      Y0, Y3, Y3
+	VCVTDQ2PS    Y3, Y3
+	ANDNL        32(R11)(R12*1), SI, R13
+	VBROADCASTSS (DX)(R13*2), Y4
+	ANDNL        36(R11)(R12*1), SI, R13
+	VINSERTPS    $0x10, (DX)(R13*2), X4, X4
+	ANDNL        40(R11)(R12*1), SI, R13
+	VINSERTPS    $0x20, (DX)(R13*2), X4, X4
+	ANDNL        44(R11)(R12*1), SI, R13
+	VINSERTPS    $0x30, (DX)(R13*2), X4, X4
+	ANDNL        48(R11)(R12*1), SI, R13
+	VMOVSS       (DX)(R13*2), X5
+	ANDNL        52(R11)(R12*1), SI, R13
+	VINSERTPS    $0x10, (DX)(R13*2), X5, X5
+	ANDNL        56(R11)(R12*1), SI, R13
+	VINSERTPS    $0x20, (DX)(R13*2), X5, X5
+	ANDNL        60(R11)(R12*1), SI, R13
+	VINSERTPS    $0x30, (DX)(R13*2), X5, X5
+	VINSERTF128  $0x01, X5, Y4, Y4
+	VFMADD231PS  Y3, Y4, Y2
+	ADDQ         $+64, R12
+
+test6:
+	CMPQ         R12, BX
+	JLT          loop5
+	IMUL3Q       $+16, R8, R10
+	VMOVUPS      (R9), Y3
+	MOVQ         row0_base+0(FP), R11
+	MOVQ         scales_base+96(FP), R12
+	VBROADCASTSS (R12), Y4
+	VMULPS       Y1, Y3, Y1
+	VMOVUPS      (R11)(R10*1), Y3
+	VMOVAPS      Y3, Y3
+	VFMADD231PS  Y4, Y1, Y3
+	VMOVUPS      Y3, (R11)(R10*1)
+	VMOVUPS      32(R9), Y1
+	MOVQ         row0_base+0(FP), R9
+	MOVQ         scales_base+96(FP), R11
+	VBROADCASTSS (R11), Y3
+	VMULPS       Y2, Y1, Y1
+	VMOVUPS      32(R9)(R10*1), Y2
+	VMOVAPS      Y2, Y2
+	VFMADD231PS  Y3, Y1, Y2
+	VMOVUPS      Y2, 32(R9)(R10*1)
+	ADDQ         $+4, R8
+
+test4:
+	CMPQ R8, DI
+	JLT  loop3
+	ADDQ $+1, CX
+
+test2:
+	CMPQ   CX, AX
+	JLT    loop1
+	MOVQ   slot+280(FP), AX
+	ADDQ   $-2, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test8
+
+loop7:
+	MOVQ         values_base+120(FP), DX
+	MOVQ         size+264(FP), BX
+	MOVQ         format_base+216(FP), SI
+	VBROADCASTSS (SI), Y0
+	MOVQ         format_base+216(FP), SI
+	MOVLQZX      4(SI), SI
+	MOVQ         cells_len+152(FP), DI
+	IMUL3Q       $+4, DI, DI
+	MOVQ         $+0, R8
+	JMP          test10
+
+loop9:
+	MOVQ         coming_base+168(FP), R9
+	MOVLQZX      (R9)(R8*1), R9
+	MOVQ         corners_base+192(FP), R10
+	MOVQ         R9, R11
+	IMULQ        BX, R11
+	LEAQ         (R10)(R11*1), R10
+	MOVQ         norms_base+240(FP), R11
+	MOVQ         normSize+272(FP), R12
+	IMULQ        R12, R9
+	LEAQ         (R11)(R9*1), R9
+	PREFETCHT0   (R9)
+	MOVQ         cells_base+144(FP), R9
+	MOVLQZX      (R9)(R8*1), R9
+	MOVQ         corners_base+192(FP), R11
+	MOVQ         R9, R12
+	IMULQ        BX, R12
+	LEAQ         (R11)(R12*1), R11
+	MOVQ         norms_base+240(FP), R12
+	MOVQ         normSize+272(FP), R13
+	IMULQ        R13, R9
+	LEAQ         (R12)(R9*1), R9
+	VBROADCASTSS bits00000000<>+0(SB), Y1
+	VBROADCASTSS bits00000000<>+0(SB), Y2
 	VBROADCASTSS bits00000000<>+0(SB), Y3
 	VBROADCASTSS bits00000000<>+0(SB), Y4
 	VBROADCASTSS bits00000000<>+0(SB), Y5
@@ -3176,9 +4241,9 @@ loop3:
 	VBROADCASTSS bits00000000<>+0(SB), Y7
 	VBROADCASTSS bits00000000<>+0(SB), Y8
 	MOVQ         $+0, R12
-	JMP          test6
+	JMP          test12
 
-loop5:
+loop11:
 	PREFETCHT0     (R10)(R12*1)
 	VMOVUPS        (R11)(R12*1), Y9
 	VPSRLVD        Y0, Y9, Y9
@@ -3236,9 +4301,9 @@ loop5:
 	VFMADD231PS    Y9, Y10, Y8
 	ADDQ           $+64, R12
 
-test6:
+test12:
 	CMPQ         R12, BX
-	JLT          loop5
+	JLT          loop11
 	IMUL3Q       $+16, R8, R10
 	VMOVUPS      (R9), Y9
 	VUNPCKLPS    Y2, Y1, Y10
@@ -3292,20 +4357,24 @@ test6:
 	VMOVUPS      Y2, 32(R9)(R10*1)
 	ADDQ         $+4, R8
 
-test4:
+test10:
 	CMPQ R8, DI
-	JLT  loop3
-	ADDQ $+2, CX
+	JLT  loop9
+	ADDQ $+1, CX
 
-test2:
-	CMPQ CX, AX
-	JLT  loop1
-	MOVQ slot+280(FP), AX
-	ADDQ $-2, AX
-	MOVQ $+0, CX
-	JMP  test8
+test8:
+	CMPQ   CX, AX
+	JLT    loop7
+	MOVQ   slot+280(FP), AX
+	ADDQ   $-4, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test14
 
-loop7:
+loop13:
 	MOVQ         values_base+120(FP), DX
 	MOVQ         size+264(FP), BX
 	MOVQ         format_base+216(FP), SI
@@ -3315,9 +4384,9 @@ loop7:
 	MOVQ         cells_len+152(FP), DI
 	IMUL3Q       $+4, DI, DI
 	MOVQ         $+0, R8
-	JMP          test10
+	JMP          test16
 
-loop9:
+loop15:
 	MOVQ         coming_base+168(FP), R9
 	MOVLQZX      (R9)(R8*1), R9
 	MOVQ         corners_base+192(FP), R10
@@ -3348,9 +4417,9 @@ loop9:
 	VBROADCASTSS bits00000000<>+0(SB), Y7
 	VBROADCASTSS bits00000000<>+0(SB), Y8
 	MOVQ         $+0, R12
-	JMP          test12
+	JMP          test18
 
-loop11:
+loop17:
 	PREFETCHT0     (R10)(R12*1)
 	VMOVUPS        (R11)(R12*1), Y9
 	VPSRLVD        Y0, Y9, Y9
@@ -3408,9 +4477,9 @@ loop11:
 	VFMADD231PS    Y9, Y10, Y8
 	ADDQ           $+64, R12
 
-test12:
+test18:
 	CMPQ         R12, BX
-	JLT          loop11
+	JLT          loop17
 	IMUL3Q       $+16, R8, R10
 	VMOVUPS      (R9), Y9
 	VUNPCKLPS    Y2, Y1, Y10
@@ -3496,14 +4565,14 @@ test12:
 	VMOVUPS      Y3, 32(R9)(R10*1)
 	ADDQ         $+4, R8
 
-test10:
+test16:
 	CMPQ R8, DI
-	JLT  loop9
-	ADDQ $+2, CX
+	JLT  loop15
+	ADDQ $+1, CX
 
-test8:
+test14:
 	CMPQ CX, AX
-	JLT  loop7
+	JLT  loop13
 	VZEROUPPER
 	RET
 
@@ -3511,8 +4580,11 @@ test8:
 // Requires: AVX, AVX512F, BMI, MMX+
 TEXT ·sliceAVX512(SB), NOSPLIT, $0-288
 	MOVQ   slot+280(FP), AX
-	IMUL3Q $-1, AX, AX
-	ADDQ   $+4, AX
+	ADDQ   $-1, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
 	MOVQ   $+0, CX
 	JMP    test2
 
@@ -3552,101 +4624,85 @@ loop3:
 	LEAQ         (R12)(R9*1), R9
 	VBROADCASTSS bits00000000<>+0(SB), Z1
 	VBROADCASTSS bits00000000<>+0(SB), Z2
-	VBROADCASTSS bits00000000<>+0(SB), Z3
-	VBROADCASTSS bits00000000<>+0(SB), Z4
+	VBROADCASTSS bits00000000<>+0(SB), Z2
+	VBROADCASTSS bits00000000<>+0(SB), Z2
 	MOVQ         $+0, R12
 	JMP          test6
 
 loop5:
-	PREFETCHT0      (R10)(R12*1)
-	VMOVUPS         (R11)(R12*1), Z5
-	VPSRLVD         Z0, Z5, Z5
-	VCVTDQ2PS       Z5, Z5
-	ANDNL           (R11)(R12*1), SI, R13
-	VBROADCASTF32X4 (DX)(R13*4), Z6
-	ANDNL           16(R11)(R12*1), SI, R13
-	VINSERTF32X4    $0x01, (DX)(R13*4), Z6, Z6
-	ANDNL           32(R11)(R12*1), SI, R13
-	VINSERTF32X4    $0x02, (DX)(R13*4), Z6, Z6
-	ANDNL           48(R11)(R12*1), SI, R13
-	VINSERTF32X4    $0x03, (DX)(R13*4), Z6, Z6
-	VPERMILPS       $0x00, Z5, Z7
-	VFMADD231PS     Z7, Z6, Z1
-	ANDNL           4(R11)(R12*1), SI, R13
-	VBROADCASTF32X4 (DX)(R13*4), Z6
-	ANDNL           20(R11)(R12*1), SI, R13
-	VINSERTF32X4    $0x01, (DX)(R13*4), Z6, Z6
-	ANDNL           36(R11)(R12*1), SI, R13
-	VINSERTF32X4    $0x02, (DX)(R13*4), Z6, Z6
-	ANDNL           52(R11)(R12*1), SI, R13
-	VINSERTF32X4    $0x03, (DX)(R13*4), Z6, Z6
-	VPERMILPS       $0x55, Z5, Z7
-	VFMADD231PS     Z7, Z6, Z2
-	ANDNL           8(R11)(R12*1), SI, R13
-	VBROADCASTF32X4 (DX)(R13*4), Z6
-	ANDNL           24(R11)(R12*1), SI, R13
-	VINSERTF32X4    $0x01, (DX)(R13*4), Z6, Z6
-	ANDNL           40(R11)(R12*1), SI, R13
-	VINSERTF32X4    $0x02, (DX)(R13*4), Z6, Z6
-	ANDNL           56(R11)(R12*1), SI, R13
-	VINSERTF32X4    $0x03, (DX)(R13*4), Z6, Z6
-	VPERMILPS       $0xaa, Z5, Z7
-	VFMADD231PS     Z7, Z6, Z3
-	ANDNL           12(R11)(R12*1), SI, R13
-	VBROADCASTF32X4 (DX)(R13*4), Z6
-	ANDNL           28(R11)(R12*1), SI, R13
-	VINSERTF32X4    $0x01, (DX)(R13*4), Z6, Z6
-	ANDNL           44(R11)(R12*1), SI, R13
-	VINSERTF32X4    $0x02, (DX)(R13*4), Z6, Z6
-	ANDNL           60(R11)(R12*1), SI, R13
-	VINSERTF32X4    $0x03, (DX)(R13*4), Z6, Z6
-	VPERMILPS       $0xff, Z5, Z5
-	VFMADD231PS     Z5, Z6, Z4
-	ADDQ            $+64, R12
+	PREFETCHT0   (R10)(R12*1)
+	VMOVUPS      (R11)(R12*1), Z2
+	VPSRLVD      Z0, Z2, Z2
+	VCVTDQ2PS    Z2, Z2
+	ANDNL        (R11)(R12*1), SI, R13
+	VBROADCASTSS (DX)(R13*2), Z3
+	ANDNL        4(R11)(R12*1), SI, R13
+	VINSERTPS    $0x10, (DX)(R13*2), X3, X3
+	ANDNL        8(R11)(R12*1), SI, R13
+	VINSERTPS    $0x20, (DX)(R13*2), X3, X3
+	ANDNL        12(R11)(R12*1), SI, R13
+	VINSERTPS    $0x30, (DX)(R13*2), X3, X3
+	ANDNL        16(R11)(R12*1), SI, R13
+	VMOVSS       (DX)(R13*2), X4
+	ANDNL        20(R11)(R12*1), SI, R13
+	VINSERTPS    $0x10, (DX)(R13*2), X4, X4
+	ANDNL        24(R11)(R12*1), SI, R13
+	VINSERTPS    $0x20, (DX)(R13*2), X4, X4
+	ANDNL        28(R11)(R12*1), SI, R13
+	VINSERTPS    $0x30, (DX)(R13*2), X4, X4
+	VINSERTF32X4 $0x01, X4, Z3, Z3
+	ANDNL        32(R11)(R12*1), SI, R13
+	VMOVSS       (DX)(R13*2), X4
+	ANDNL        36(R11)(R12*1), SI, R13
+	VINSERTPS    $0x10, (DX)(R13*2), X4, X4
+	ANDNL        40(R11)(R12*1), SI, R13
+	VINSERTPS    $0x20, (DX)(R13*2), X4, X4
+	ANDNL        44(R11)(R12*1), SI, R13
+	VINSERTPS    $0x30, (DX)(R13*2), X4, X4
+	VINSERTF32X4 $0x02, X4, Z3, Z3
+	ANDNL        48(R11)(R12*1), SI, R13
+	VMOVSS       (DX)(R13*2), X4
+	ANDNL        52(R11)(R12*1), SI, R13
+	VINSERTPS    $0x10, (DX)(R13*2), X4, X4
+	ANDNL        56(R11)(R12*1), SI, R13
+	VINSERTPS    $0x20, (DX)(R13*2), X4, X4
+	ANDNL        60(R11)(R12*1), SI, R13
+	VINSERTPS    $0x30, (DX)(R13*2), X4, X4
+	VINSERTF32X4 $0x03, X4, Z3, Z3
+	VFMADD231PS  Z2, Z3, Z1
+	ADDQ         $+64, R12
 
 test6:
 	CMPQ         R12, BX
 	JLT          loop5
 	IMUL3Q       $+16, R8, R10
-	VMOVUPS      (R9), Z5
-	VUNPCKLPS    Z2, Z1, Z6
-	VUNPCKLPS    Z4, Z3, Z7
-	VUNPCKHPS    Z2, Z1, Z1
-	VUNPCKHPS    Z4, Z3, Z2
-	VUNPCKLPD    Z7, Z6, Z3
-	VUNPCKHPD    Z7, Z6, Z4
-	VUNPCKLPD    Z2, Z1, Z6
-	VUNPCKHPD    Z2, Z1, Z1
+	VMOVUPS      (R9), Z2
 	MOVQ         row0_base+0(FP), R9
 	MOVQ         scales_base+96(FP), R11
-	VBROADCASTSS (R11), Z1
-	VMULPS       Z3, Z5, Z2
-	VMOVUPS      (R9)(R10*1), Z3
-	VMOVAPS      Z3, Z3
-	VFMADD231PS  Z1, Z2, Z3
-	VMOVUPS      Z3, (R9)(R10*1)
-	MOVQ         row1_base+24(FP), R9
-	MOVQ         scales_base+96(FP), R11
-	VBROADCASTSS 4(R11), Z1
-	VMULPS       Z4, Z5, Z2
-	VMOVUPS      (R9)(R10*1), Z3
-	VMOVAPS      Z3, Z3
-	VFMADD231PS  Z1, Z2, Z3
-	VMOVUPS      Z3, (R9)(R10*1)
+	VBROADCASTSS (R11), Z3
+	VMULPS       Z1, Z2, Z1
+	VMOVUPS      (R9)(R10*1), Z2
+	VMOVAPS      Z2, Z2
+	VFMADD231PS  Z3, Z1, Z2
+	VMOVUPS      Z2, (R9)(R10*1)
 	ADDQ         $+4, R8
 
 test4:
 	CMPQ R8, DI
 	JLT  loop3
-	ADDQ $+2, CX
+	ADDQ $+1, CX
 
 test2:
-	CMPQ CX, AX
-	JLT  loop1
-	MOVQ slot+280(FP), AX
-	ADDQ $-2, AX
-	MOVQ $+0, CX
-	JMP  test8
+	CMPQ   CX, AX
+	JLT    loop1
+	MOVQ   slot+280(FP), AX
+	ADDQ   $-2, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test8
 
 loop7:
 	MOVQ         values_base+120(FP), DX
@@ -3695,6 +4751,142 @@ loop11:
 	VPSRLVD         Z0, Z5, Z5
 	VCVTDQ2PS       Z5, Z5
 	ANDNL           (R11)(R12*1), SI, R13
+	VBROADCASTF32X4 (DX)(R13*4), Z6
+	ANDNL           16(R11)(R12*1), SI, R13
+	VINSERTF32X4    $0x01, (DX)(R13*4), Z6, Z6
+	ANDNL           32(R11)(R12*1), SI, R13
+	VINSERTF32X4    $0x02, (DX)(R13*4), Z6, Z6
+	ANDNL           48(R11)(R12*1), SI, R13
+	VINSERTF32X4    $0x03, (DX)(R13*4), Z6, Z6
+	VPERMILPS       $0x00, Z5, Z7
+	VFMADD231PS     Z7, Z6, Z1
+	ANDNL           4(R11)(R12*1), SI, R13
+	VBROADCASTF32X4 (DX)(R13*4), Z6
+	ANDNL           20(R11)(R12*1), SI, R13
+	VINSERTF32X4    $0x01, (DX)(R13*4), Z6, Z6
+	ANDNL           36(R11)(R12*1), SI, R13
+	VINSERTF32X4    $0x02, (DX)(R13*4), Z6, Z6
+	ANDNL           52(R11)(R12*1), SI, R13
+	VINSERTF32X4    $0x03, (DX)(R13*4), Z6, Z6
+	VPERMILPS       $0x55, Z5, Z7
+	VFMADD231PS     Z7, Z6, Z2
+	ANDNL           8(R11)(R12*1), SI, R13
+	VBROADCASTF32X4 (DX)(R13*4), Z6
+	ANDNL           24(R11)(R12*1), SI, R13
+	VINSERTF32X4    $0x01, (DX)(R13*4), Z6, Z6
+	ANDNL           40(R11)(R12*1), SI, R13
+	VINSERTF32X4    $0x02, (DX)(R13*4), Z6, Z6
+	ANDNL           56(R11)(R12*1), SI, R13
+	VINSERTF32X4    $0x03, (DX)(R13*4), Z6, Z6
+	VPERMILPS       $0xaa, Z5, Z7
+	VFMADD231PS     Z7, Z6, Z3
+	ANDNL           12(R11)(R12*1), SI, R13
+	VBROADCASTF32X4 (DX)(R13*4), Z6
+	ANDNL           28(R11)(R12*1), SI, R13
+	VINSERTF32X4    $0x01, (DX)(R13*4), Z6, Z6
+	ANDNL           44(R11)(R12*1), SI, R13
+	VINSERTF32X4    $0x02, (DX)(R13*4), Z6, Z6
+	ANDNL           60(R11)(R12*1), SI, R13
+	VINSERTF32X4    $0x03, (DX)(R13*4), Z6, Z6
+	VPERMILPS       $0xff, Z5, Z5
+	VFMADD231PS     Z5, Z6, Z4
+	ADDQ            $+64, R12
+
+test12:
+	CMPQ         R12, BX
+	JLT          loop11
+	IMUL3Q       $+16, R8, R10
+	VMOVUPS      (R9), Z5
+	VUNPCKLPS    Z2, Z1, Z6
+	VUNPCKLPS    Z4, Z3, Z7
+	VUNPCKHPS    Z2, Z1, Z1
+	VUNPCKHPS    Z4, Z3, Z2
+	VUNPCKLPD    Z7, Z6, Z3
+	VUNPCKHPD    Z7, Z6, Z4
+	VUNPCKLPD    Z2, Z1, Z6
+	VUNPCKHPD    Z2, Z1, Z1
+	MOVQ         row0_base+0(FP), R9
+	MOVQ         scales_base+96(FP), R11
+	VBROADCASTSS (R11), Z1
+	VMULPS       Z3, Z5, Z2
+	VMOVUPS      (R9)(R10*1), Z3
+	VMOVAPS      Z3, Z3
+	VFMADD231PS  Z1, Z2, Z3
+	VMOVUPS      Z3, (R9)(R10*1)
+	MOVQ         row1_base+24(FP), R9
+	MOVQ         scales_base+96(FP), R11
+	VBROADCASTSS 4(R11), Z1
+	VMULPS       Z4, Z5, Z2
+	VMOVUPS      (R9)(R10*1), Z3
+	VMOVAPS      Z3, Z3
+	VFMADD231PS  Z1, Z2, Z3
+	VMOVUPS      Z3, (R9)(R10*1)
+	ADDQ         $+4, R8
+
+test10:
+	CMPQ R8, DI
+	JLT  loop9
+	ADDQ $+1, CX
+
+test8:
+	CMPQ   CX, AX
+	JLT    loop7
+	MOVQ   slot+280(FP), AX
+	ADDQ   $-4, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test14
+
+loop13:
+	MOVQ         values_base+120(FP), DX
+	MOVQ         size+264(FP), BX
+	MOVQ         format_base+216(FP), SI
+	VBROADCASTSS (SI), Z0
+	MOVQ         format_base+216(FP), SI
+	MOVLQZX      4(SI), SI
+	MOVQ         cells_len+152(FP), DI
+	IMUL3Q       $+4, DI, DI
+	MOVQ         $+0, R8
+	JMP          test16
+
+loop15:
+	MOVQ         coming_base+168(FP), R9
+	MOVLQZX      (R9)(R8*1), R9
+	MOVQ         corners_base+192(FP), R10
+	MOVQ         R9, R11
+	IMULQ        BX, R11
+	LEAQ         (R10)(R11*1), R10
+	MOVQ         norms_base+240(FP), R11
+	MOVQ         normSize+272(FP), R12
+	IMULQ        R12, R9
+	LEAQ         (R11)(R9*1), R9
+	PREFETCHT0   (R9)
+	MOVQ         cells_base+144(FP), R9
+	MOVLQZX      (R9)(R8*1), R9
+	MOVQ         corners_base+192(FP), R11
+	MOVQ         R9, R12
+	IMULQ        BX, R12
+	LEAQ         (R11)(R12*1), R11
+	MOVQ         norms_base+240(FP), R12
+	MOVQ         normSize+272(FP), R13
+	IMULQ        R13, R9
+	LEAQ         (R12)(R9*1), R9
+	VBROADCASTSS bits00000000<>+0(SB), Z1
+	VBROADCASTSS bits00000000<>+0(SB), Z2
+	VBROADCASTSS bits00000000<>+0(SB), Z3
+	VBROADCASTSS bits00000000<>+0(SB), Z4
+	MOVQ         $+0, R12
+	JMP          test18
+
+loop17:
+	PREFETCHT0      (R10)(R12*1)
+	VMOVUPS         (R11)(R12*1), Z5
+	VPSRLVD         Z0, Z5, Z5
+	VCVTDQ2PS       Z5, Z5
+	ANDNL           (R11)(R12*1), SI, R13
 	VBROADCASTF32X4 (DX)(R13*8), Z6
 	ANDNL           16(R11)(R12*1), SI, R13
 	VINSERTF32X4    $0x01, (DX)(R13*8), Z6, Z6
@@ -3736,9 +4928,9 @@ loop11:
 	VFMADD231PS     Z5, Z6, Z4
 	ADDQ            $+64, R12
 
-test12:
+test18:
 	CMPQ         R12, BX
-	JLT          loop11
+	JLT          loop17
 	IMUL3Q       $+16, R8, R10
 	VMOVUPS      (R9), Z5
 	VUNPCKLPS    Z2, Z1, Z6
@@ -3783,14 +4975,14 @@ test12:
 	VMOVUPS      Z3, (R9)(R10*1)
 	ADDQ         $+4, R8
 
-test10:
+test16:
 	CMPQ R8, DI
-	JLT  loop9
-	ADDQ $+2, CX
+	JLT  loop15
+	ADDQ $+1, CX
 
-test8:
+test14:
 	CMPQ CX, AX
-	JLT  loop7
+	JLT  loop13
 	VZEROUPPER
 	RET
 
@@ -3798,8 +4990,11 @@ test8:
 // Requires: AVX, FMA3, MMX+
 TEXT ·blurAVX2(SB), NOSPLIT, $0-128
 	MOVQ   slot+120(FP), AX
-	IMUL3Q $-1, AX, AX
-	ADDQ   $+4, AX
+	ADDQ   $-1, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
 	MOVQ   $+0, CX
 	JMP    test2
 
@@ -3816,6 +5011,122 @@ loop1:
 	JMP          test4
 
 loop3:
+	PREFETCHT0   1024(DI)(R10*1)
+	PREFETCHT0   1024(R8)(R10*1)
+	PREFETCHT0   4096(BX)
+	PREFETCHT0   2048(DX)
+	MOVL         (DI)(R10*1), R11
+	VBROADCASTSS (SI)(R11*2), Y1
+	MOVL         4(DI)(R10*1), R11
+	VINSERTPS    $0x10, (SI)(R11*2), X1, X1
+	MOVL         8(DI)(R10*1), R11
+	VINSERTPS    $0x20, (SI)(R11*2), X1, X1
+	MOVL         12(DI)(R10*1), R11
+	VINSERTPS    $0x30, (SI)(R11*2), X1, X1
+	MOVL         16(DI)(R10*1), R11
+	VMOVSS       (SI)(R11*2), X2
+	MOVL         20(DI)(R10*1), R11
+	VINSERTPS    $0x10, (SI)(R11*2), X2, X2
+	MOVL         24(DI)(R10*1), R11
+	VINSERTPS    $0x20, (SI)(R11*2), X2, X2
+	MOVL         28(DI)(R10*1), R11
+	VINSERTPS    $0x30, (SI)(R11*2), X2, X2
+	VINSERTF128  $0x01, X2, Y1, Y1
+	MOVL         (R8)(R10*1), R11
+	VBROADCASTSS (SI)(R11*2), Y2
+	MOVL         4(R8)(R10*1), R11
+	VINSERTPS    $0x10, (SI)(R11*2), X2, X2
+	MOVL         8(R8)(R10*1), R11
+	VINSERTPS    $0x20, (SI)(R11*2), X2, X2
+	MOVL         12(R8)(R10*1), R11
+	VINSERTPS    $0x30, (SI)(R11*2), X2, X2
+	MOVL         16(R8)(R10*1), R11
+	VMOVSS       (SI)(R11*2), X3
+	MOVL         20(R8)(R10*1), R11
+	VINSERTPS    $0x10, (SI)(R11*2), X3, X3
+	MOVL         24(R8)(R10*1), R11
+	VINSERTPS    $0x20, (SI)(R11*2), X3, X3
+	MOVL         28(R8)(R10*1), R11
+	VINSERTPS    $0x30, (SI)(R11*2), X3, X3
+	VINSERTF128  $0x01, X3, Y2, Y2
+	VADDPS       Y2, Y1, Y1
+	VMOVUPS      (BX), Y2
+	VMOVAPS      Y2, Y2
+	VFMADD231PS  Y0, Y1, Y2
+	VMOVUPS      Y2, (DX)
+	MOVL         32(DI)(R10*1), R11
+	VBROADCASTSS (SI)(R11*2), Y1
+	MOVL         36(DI)(R10*1), R11
+	VINSERTPS    $0x10, (SI)(R11*2), X1, X1
+	MOVL         40(DI)(R10*1), R11
+	VINSERTPS    $0x20, (SI)(R11*2), X1, X1
+	MOVL         44(DI)(R10*1), R11
+	VINSERTPS    $0x30, (SI)(R11*2), X1, X1
+	MOVL         48(DI)(R10*1), R11
+	VMOVSS       (SI)(R11*2), X2
+	MOVL         52(DI)(R10*1), R11
+	VINSERTPS    $0x10, (SI)(R11*2), X2, X2
+	MOVL         56(DI)(R10*1), R11
+	VINSERTPS    $0x20, (SI)(R11*2), X2, X2
+	MOVL         60(DI)(R10*1), R11
+	VINSERTPS    $0x30, (SI)(R11*2), X2, X2
+	VINSERTF128  $0x01, X2, Y1, Y1
+	MOVL         32(R8)(R10*1), R11
+	VBROADCASTSS (SI)(R11*2), Y2
+	MOVL         36(R8)(R10*1), R11
+	VINSERTPS    $0x10, (SI)(R11*2), X2, X2
+	MOVL         40(R8)(R10*1), R11
+	VINSERTPS    $0x20, (SI)(R11*2), X2, X2
+	MOVL         44(R8)(R10*1), R11
+	VINSERTPS    $0x30, (SI)(R11*2), X2, X2
+	MOVL         48(R8)(R10*1), R11
+	VMOVSS       (SI)(R11*2), X3
+	MOVL         52(R8)(R10*1), R11
+	VINSERTPS    $0x10, (SI)(R11*2), X3, X3
+	MOVL         56(R8)(R10*1), R11
+	VINSERTPS    $0x20, (SI)(R11*2), X3, X3
+	MOVL         60(R8)(R10*1), R11
+	VINSERTPS    $0x30, (SI)(R11*2), X3, X3
+	VINSERTF128  $0x01, X3, Y2, Y2
+	VADDPS       Y2, Y1, Y1
+	VMOVUPS      32(BX), Y2
+	VMOVAPS      Y2, Y2
+	VFMADD231PS  Y0, Y1, Y2
+	VMOVUPS      Y2, 32(DX)
+	ADDQ         $+64, DX
+	ADDQ         $+64, BX
+	ADDQ         $+64, R10
+
+test4:
+	CMPQ R10, R9
+	JLT  loop3
+	ADDQ $+1, CX
+
+test2:
+	CMPQ   CX, AX
+	JLT    loop1
+	MOVQ   slot+120(FP), AX
+	ADDQ   $-2, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test6
+
+loop5:
+	MOVQ         dst_base+0(FP), DX
+	MOVQ         own_base+24(FP), BX
+	MOVQ         values_base+48(FP), SI
+	MOVQ         before_base+72(FP), DI
+	MOVQ         after_base+96(FP), R8
+	VBROADCASTSS bits3f000000<>+0(SB), Y0
+	MOVQ         before_len+80(FP), R9
+	IMUL3Q       $+4, R9, R9
+	MOVQ         $+0, R10
+	JMP          test8
+
+loop7:
 	PREFETCHT0     1024(DI)(R10*1)
 	PREFETCHT0     1024(R8)(R10*1)
 	PREFETCHT0     4096(BX)
@@ -3918,20 +5229,24 @@ loop3:
 	ADDQ           $+128, BX
 	ADDQ           $+64, R10
 
-test4:
+test8:
 	CMPQ R10, R9
-	JLT  loop3
-	ADDQ $+2, CX
+	JLT  loop7
+	ADDQ $+1, CX
 
-test2:
-	CMPQ CX, AX
-	JLT  loop1
-	MOVQ slot+120(FP), AX
-	ADDQ $-2, AX
-	MOVQ $+0, CX
-	JMP  test6
+test6:
+	CMPQ   CX, AX
+	JLT    loop5
+	MOVQ   slot+120(FP), AX
+	ADDQ   $-4, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test10
 
-loop5:
+loop9:
 	MOVQ         dst_base+0(FP), DX
 	MOVQ         own_base+24(FP), BX
 	MOVQ         values_base+48(FP), SI
@@ -3941,9 +5256,9 @@ loop5:
 	MOVQ         before_len+80(FP), R9
 	IMUL3Q       $+4, R9, R9
 	MOVQ         $+0, R10
-	JMP          test8
+	JMP          test12
 
-loop7:
+loop11:
 	PREFETCHT0     1024(DI)(R10*1)
 	PREFETCHT0     1024(R8)(R10*1)
 	PREFETCHT0     4096(BX)
@@ -4062,14 +5377,14 @@ loop7:
 	ADDQ           $+256, BX
 	ADDQ           $+64, R10
 
-test8:
+test12:
 	CMPQ R10, R9
-	JLT  loop7
-	ADDQ $+2, CX
+	JLT  loop11
+	ADDQ $+1, CX
 
-test6:
+test10:
 	CMPQ CX, AX
-	JLT  loop5
+	JLT  loop9
 	VZEROUPPER
 	RET
 
@@ -4077,8 +5392,11 @@ test6:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·blurAVX512(SB), NOSPLIT, $0-128
 	MOVQ   slot+120(FP), AX
-	IMUL3Q $-1, AX, AX
-	ADDQ   $+4, AX
+	ADDQ   $-1, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
 	MOVQ   $+0, CX
 	JMP    test2
 
@@ -4095,6 +5413,119 @@ loop1:
 	JMP          test4
 
 loop3:
+	PREFETCHT0   1024(DI)(R10*1)
+	PREFETCHT0   1024(R8)(R10*1)
+	PREFETCHT0   4096(BX)
+	PREFETCHT0   2048(DX)
+	MOVL         (DI)(R10*1), R11
+	VBROADCASTSS (SI)(R11*2), Z1
+	MOVL         4(DI)(R10*1), R11
+	VINSERTPS    $0x10, (SI)(R11*2), X1, X1
+	MOVL         8(DI)(R10*1), R11
+	VINSERTPS    $0x20, (SI)(R11*2), X1, X1
+	MOVL         12(DI)(R10*1), R11
+	VINSERTPS    $0x30, (SI)(R11*2), X1, X1
+	MOVL         16(DI)(R10*1), R11
+	VMOVSS       (SI)(R11*2), X2
+	MOVL         20(DI)(R10*1), R11
+	VINSERTPS    $0x10, (SI)(R11*2), X2, X2
+	MOVL         24(DI)(R10*1), R11
+	VINSERTPS    $0x20, (SI)(R11*2), X2, X2
+	MOVL         28(DI)(R10*1), R11
+	VINSERTPS    $0x30, (SI)(R11*2), X2, X2
+	VINSERTF32X4 $0x01, X2, Z1, Z1
+	MOVL         32(DI)(R10*1), R11
+	VMOVSS       (SI)(R11*2), X2
+	MOVL         36(DI)(R10*1), R11
+	VINSERTPS    $0x10, (SI)(R11*2), X2, X2
+	MOVL         40(DI)(R10*1), R11
+	VINSERTPS    $0x20, (SI)(R11*2), X2, X2
+	MOVL         44(DI)(R10*1), R11
+	VINSERTPS    $0x30, (SI)(R11*2), X2, X2
+	VINSERTF32X4 $0x02, X2, Z1, Z1
+	MOVL         48(DI)(R10*1), R11
+	VMOVSS       (SI)(R11*2), X2
+	MOVL         52(DI)(R10*1), R11
+	VINSERTPS    $0x10, (SI)(R11*2), X2, X2
+	MOVL         56(DI)(R10*1), R11
+	VINSERTPS    $0x20, (SI)(R11*2), X2, X2
+	MOVL         60(DI)(R10*1), R11
+	VINSERTPS    $0x30, (SI)(R11*2), X2, X2
+	VINSERTF32X4 $0x03, X2, Z1, Z1
+	MOVL         (R8)(R10*1), R11
+	VBROADCASTSS (SI)(R11*2), Z2
+	MOVL         4(R8)(R10*1), R11
+	VINSERTPS    $0x10, (SI)(R11*2), X2, X2
+	MOVL         8(R8)(R10*1), R11
+	VINSERTPS    $0x20, (SI)(R11*2), X2, X2
+	MOVL         12(R8)(R10*1), R11
+	VINSERTPS    $0x30, (SI)(R11*2), X2, X2
+	MOVL         16(R8)(R10*1), R11
+	VMOVSS       (SI)(R11*2), X3
+	MOVL         20(R8)(R10*1), R11
+	VINSERTPS    $0x10, (SI)(R11*2), X3, X3
+	MOVL         24(R8)(R10*1), R11
+	VINSERTPS    $0x20, (SI)(R11*2), X3, X3
+	MOVL         28(R8)(R10*1), R11
+	VINSERTPS    $0x30, (SI)(R11*2), X3, X3
+	VINSERTF32X4 $0x01, X3, Z2, Z2
+	MOVL         32(R8)(R10*1), R11
+	VMOVSS       (SI)(R11*2), X3
+	MOVL         36(R8)(R10*1), R11
+	VINSERTPS    $0x10, (SI)(R11*2), X3, X3
+	MOVL         40(R8)(R10*1), R11
+	VINSERTPS    $0x20, (SI)(R11*2), X3, X3
+	MOVL         44(R8)(R10*1), R11
+	VINSERTPS    $0x30, (SI)(R11*2), X3, X3
+	VINSERTF32X4 $0x02, X3, Z2, Z2
+	MOVL         48(R8)(R10*1), R11
+	VMOVSS       (SI)(R11*2), X3
+	MOVL         52(R8)(R10*1), R11
+	VINSERTPS    $0x10, (SI)(R11*2), X3, X3
+	MOVL         56(R8)(R10*1), R11
+	VINSERTPS    $0x20, (SI)(R11*2), X3, X3
+	MOVL         60(R8)(R10*1), R11
+	VINSERTPS    $0x30, (SI)(R11*2), X3, X3
+	VINSERTF32X4 $0x03, X3, Z2, Z2
+	VADDPS       Z2, Z1, Z1
+	VMOVUPS      (BX), Z2
+	VMOVAPS      Z2, Z2
+	VFMADD231PS  Z0, Z1, Z2
+	VMOVUPS      Z2, (DX)
+	ADDQ         $+64, DX
+	ADDQ         $+64, BX
+	ADDQ         $+64, R10
+
+test4:
+	CMPQ R10, R9
+	JLT  loop3
+	ADDQ $+1, CX
+
+test2:
+	CMPQ   CX, AX
+	JLT    loop1
+	MOVQ   slot+120(FP), AX
+	ADDQ   $-2, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test6
+
+loop5:
+	MOVQ         dst_base+0(FP), DX
+	MOVQ         own_base+24(FP), BX
+	MOVQ         values_base+48(FP), SI
+	MOVQ         before_base+72(FP), DI
+	MOVQ         after_base+96(FP), R8
+	VBROADCASTSS bits3f000000<>+0(SB), Z0
+	MOVQ         before_len+80(FP), R9
+	IMUL3Q       $+4, R9, R9
+	MOVQ         $+0, R10
+	JMP          test8
+
+loop7:
 	PREFETCHT0      1024(DI)(R10*1)
 	PREFETCHT0      1024(R8)(R10*1)
 	PREFETCHT0      4096(BX)
@@ -4183,20 +5614,24 @@ loop3:
 	ADDQ            $+128, BX
 	ADDQ            $+64, R10
 
-test4:
+test8:
 	CMPQ R10, R9
-	JLT  loop3
-	ADDQ $+2, CX
+	JLT  loop7
+	ADDQ $+1, CX
 
-test2:
-	CMPQ CX, AX
-	JLT  loop1
-	MOVQ slot+120(FP), AX
-	ADDQ $-2, AX
-	MOVQ $+0, CX
-	JMP  test6
+test6:
+	CMPQ   CX, AX
+	JLT    loop5
+	MOVQ   slot+120(FP), AX
+	ADDQ   $-4, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test10
 
-loop5:
+loop9:
 	MOVQ         dst_base+0(FP), DX
 	MOVQ         own_base+24(FP), BX
 	MOVQ         values_base+48(FP), SI
@@ -4206,9 +5641,9 @@ loop5:
 	MOVQ         before_len+80(FP), R9
 	IMUL3Q       $+4, R9, R9
 	MOVQ         $+0, R10
-	JMP          test8
+	JMP          test12
 
-loop7:
+loop11:
 	PREFETCHT0      1024(DI)(R10*1)
 	PREFETCHT0      1024(R8)(R10*1)
 	PREFETCHT0      4096(BX)
@@ -4307,202 +5742,622 @@ loop7:
 	ADDQ            $+256, BX
 	ADDQ            $+64, R10
 
-test8:
+test12:
 	CMPQ R10, R9
-	JLT  loop7
-	ADDQ $+2, CX
+	JLT  loop11
+	ADDQ $+1, CX
 
-test6:
+test10:
 	CMPQ CX, AX
-	JLT  loop5
+	JLT  loop9
 	VZEROUPPER
 	RET
 
-// func addLinksAVX2(values []float32, to []uint32, from []uint32, slot int)
+// func scatterAVX2(values []float32, from []float32, to []uint32, slot int)
 // Requires: AVX
-TEXT ·addLinksAVX2(SB), NOSPLIT, $0-80
+TEXT ·scatterAVX2(SB), NOSPLIT, $0-80
 	MOVQ   slot+72(FP), AX
-	IMUL3Q $-1, AX, AX
-	ADDQ   $+4, AX
+	ADDQ   $-1, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
 	MOVQ   $+0, CX
 	JMP    test2
 
 loop1:
 	MOVQ   values_base+0(FP), DX
-	MOVQ   to_base+24(FP), BX
-	MOVQ   from_base+48(FP), SI
-	MOVQ   to_len+32(FP), DI
+	MOVQ   from_base+24(FP), BX
+	MOVQ   to_base+48(FP), SI
+	MOVQ   to_len+56(FP), DI
 	IMUL3Q $+4, DI, DI
 	MOVQ   $+0, R8
 	JMP    test4
 
 loop3:
-	MOVL           (SI)(R8*1), R9
-	VBROADCASTF128 (DX)(R9*4), Y0
-	MOVL           4(SI)(R8*1), R9
-	VINSERTF128    $0x01, (DX)(R9*4), Y0, Y0
-	MOVL           (BX)(R8*1), R9
-	MOVL           4(BX)(R8*1), R10
-	VMOVQ          (DX)(R9*4), X1
-	VADDPS         X1, X0, X1
-	VMOVQ          X1, (DX)(R9*4)
-	VEXTRACTF128   $0x01, Y0, X0
-	VMOVQ          (DX)(R10*4), X1
-	VADDPS         X1, X0, X0
-	VMOVQ          X0, (DX)(R10*4)
-	ADDQ           $+8, R8
+	VMOVSS (BX), X0
+	MOVL   (SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 4(BX), X0
+	MOVL   4(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 8(BX), X0
+	MOVL   8(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 12(BX), X0
+	MOVL   12(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 16(BX), X0
+	MOVL   16(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 20(BX), X0
+	MOVL   20(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 24(BX), X0
+	MOVL   24(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 28(BX), X0
+	MOVL   28(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 32(BX), X0
+	MOVL   32(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 36(BX), X0
+	MOVL   36(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 40(BX), X0
+	MOVL   40(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 44(BX), X0
+	MOVL   44(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 48(BX), X0
+	MOVL   48(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 52(BX), X0
+	MOVL   52(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 56(BX), X0
+	MOVL   56(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 60(BX), X0
+	MOVL   60(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	ADDQ   $+64, BX
+	ADDQ   $+64, R8
 
 test4:
 	CMPQ R8, DI
 	JLT  loop3
-	ADDQ $+2, CX
+	ADDQ $+1, CX
 
 test2:
-	CMPQ CX, AX
-	JLT  loop1
-	MOVQ slot+72(FP), AX
-	ADDQ $-2, AX
-	MOVQ $+0, CX
-	JMP  test6
+	CMPQ   CX, AX
+	JLT    loop1
+	MOVQ   slot+72(FP), AX
+	ADDQ   $-2, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test6
 
 loop5:
 	MOVQ   values_base+0(FP), DX
-	MOVQ   to_base+24(FP), BX
-	MOVQ   from_base+48(FP), SI
-	MOVQ   to_len+32(FP), DI
+	MOVQ   from_base+24(FP), BX
+	MOVQ   to_base+48(FP), SI
+	MOVQ   to_len+56(FP), DI
 	IMUL3Q $+4, DI, DI
 	MOVQ   $+0, R8
 	JMP    test8
 
 loop7:
-	MOVL           (SI)(R8*1), R9
-	VBROADCASTF128 (DX)(R9*8), Y0
-	MOVL           4(SI)(R8*1), R9
-	VINSERTF128    $0x01, (DX)(R9*8), Y0, Y0
-	MOVL           (BX)(R8*1), R9
-	MOVL           4(BX)(R8*1), R10
-	VADDPS         (DX)(R9*8), X0, X1
-	VMOVUPS        X1, (DX)(R9*8)
-	VEXTRACTF128   $0x01, Y0, X0
-	VADDPS         (DX)(R10*8), X0, X0
-	VMOVUPS        X0, (DX)(R10*8)
-	ADDQ           $+8, R8
+	VMOVQ  (BX), X0
+	MOVL   (SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  8(BX), X0
+	MOVL   4(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  16(BX), X0
+	MOVL   8(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  24(BX), X0
+	MOVL   12(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  32(BX), X0
+	MOVL   16(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  40(BX), X0
+	MOVL   20(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  48(BX), X0
+	MOVL   24(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  56(BX), X0
+	MOVL   28(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  64(BX), X0
+	MOVL   32(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  72(BX), X0
+	MOVL   36(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  80(BX), X0
+	MOVL   40(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  88(BX), X0
+	MOVL   44(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  96(BX), X0
+	MOVL   48(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  104(BX), X0
+	MOVL   52(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  112(BX), X0
+	MOVL   56(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  120(BX), X0
+	MOVL   60(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	ADDQ   $+128, BX
+	ADDQ   $+64, R8
 
 test8:
 	CMPQ R8, DI
 	JLT  loop7
-	ADDQ $+2, CX
+	ADDQ $+1, CX
 
 test6:
+	CMPQ   CX, AX
+	JLT    loop5
+	MOVQ   slot+72(FP), AX
+	ADDQ   $-4, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test10
+
+loop9:
+	MOVQ   values_base+0(FP), DX
+	MOVQ   from_base+24(FP), BX
+	MOVQ   to_base+48(FP), SI
+	MOVQ   to_len+56(FP), DI
+	IMUL3Q $+4, DI, DI
+	MOVQ   $+0, R8
+	JMP    test12
+
+loop11:
+	VMOVUPS (BX), X0
+	MOVL    (SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 16(BX), X0
+	MOVL    4(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 32(BX), X0
+	MOVL    8(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 48(BX), X0
+	MOVL    12(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 64(BX), X0
+	MOVL    16(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 80(BX), X0
+	MOVL    20(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 96(BX), X0
+	MOVL    24(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 112(BX), X0
+	MOVL    28(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 128(BX), X0
+	MOVL    32(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 144(BX), X0
+	MOVL    36(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 160(BX), X0
+	MOVL    40(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 176(BX), X0
+	MOVL    44(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 192(BX), X0
+	MOVL    48(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 208(BX), X0
+	MOVL    52(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 224(BX), X0
+	MOVL    56(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 240(BX), X0
+	MOVL    60(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	ADDQ    $+256, BX
+	ADDQ    $+64, R8
+
+test12:
+	CMPQ R8, DI
+	JLT  loop11
+	ADDQ $+1, CX
+
+test10:
 	CMPQ CX, AX
-	JLT  loop5
+	JLT  loop9
 	VZEROUPPER
 	RET
 
-// func addLinksAVX512(values []float32, to []uint32, from []uint32, slot int)
-// Requires: AVX, AVX512F
-TEXT ·addLinksAVX512(SB), NOSPLIT, $0-80
+// func scatterAVX512(values []float32, from []float32, to []uint32, slot int)
+// Requires: AVX
+TEXT ·scatterAVX512(SB), NOSPLIT, $0-80
 	MOVQ   slot+72(FP), AX
-	IMUL3Q $-1, AX, AX
-	ADDQ   $+4, AX
+	ADDQ   $-1, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
 	MOVQ   $+0, CX
 	JMP    test2
 
 loop1:
 	MOVQ   values_base+0(FP), DX
-	MOVQ   to_base+24(FP), BX
-	MOVQ   from_base+48(FP), SI
-	MOVQ   to_len+32(FP), DI
+	MOVQ   from_base+24(FP), BX
+	MOVQ   to_base+48(FP), SI
+	MOVQ   to_len+56(FP), DI
 	IMUL3Q $+4, DI, DI
 	MOVQ   $+0, R8
 	JMP    test4
 
 loop3:
-	MOVL            (SI)(R8*1), R9
-	VBROADCASTF32X4 (DX)(R9*4), Z0
-	MOVL            4(SI)(R8*1), R9
-	VINSERTF32X4    $0x01, (DX)(R9*4), Z0, Z0
-	MOVL            8(SI)(R8*1), R9
-	VINSERTF32X4    $0x02, (DX)(R9*4), Z0, Z0
-	MOVL            12(SI)(R8*1), R9
-	VINSERTF32X4    $0x03, (DX)(R9*4), Z0, Z0
-	MOVL            (BX)(R8*1), R9
-	MOVL            4(BX)(R8*1), R10
-	MOVL            8(BX)(R8*1), R11
-	MOVL            12(BX)(R8*1), R12
-	VMOVQ           (DX)(R9*4), X1
-	VADDPS          X1, X0, X1
-	VMOVQ           X1, (DX)(R9*4)
-	VEXTRACTF32X4   $0x01, Z0, X1
-	VMOVQ           (DX)(R10*4), X2
-	VADDPS          X2, X1, X1
-	VMOVQ           X1, (DX)(R10*4)
-	VEXTRACTF32X4   $0x02, Z0, X1
-	VMOVQ           (DX)(R11*4), X2
-	VADDPS          X2, X1, X1
-	VMOVQ           X1, (DX)(R11*4)
-	VEXTRACTF32X4   $0x03, Z0, X0
-	VMOVQ           (DX)(R12*4), X1
-	VADDPS          X1, X0, X0
-	VMOVQ           X0, (DX)(R12*4)
-	ADDQ            $+16, R8
+	VMOVSS (BX), X0
+	MOVL   (SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 4(BX), X0
+	MOVL   4(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 8(BX), X0
+	MOVL   8(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 12(BX), X0
+	MOVL   12(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 16(BX), X0
+	MOVL   16(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 20(BX), X0
+	MOVL   20(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 24(BX), X0
+	MOVL   24(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 28(BX), X0
+	MOVL   28(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 32(BX), X0
+	MOVL   32(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 36(BX), X0
+	MOVL   36(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 40(BX), X0
+	MOVL   40(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 44(BX), X0
+	MOVL   44(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 48(BX), X0
+	MOVL   48(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 52(BX), X0
+	MOVL   52(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 56(BX), X0
+	MOVL   56(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 60(BX), X0
+	MOVL   60(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	ADDQ   $+64, BX
+	ADDQ   $+64, R8
 
 test4:
 	CMPQ R8, DI
 	JLT  loop3
-	ADDQ $+2, CX
+	ADDQ $+1, CX
 
 test2:
-	CMPQ CX, AX
-	JLT  loop1
-	MOVQ slot+72(FP), AX
-	ADDQ $-2, AX
-	MOVQ $+0, CX
-	JMP  test6
+	CMPQ   CX, AX
+	JLT    loop1
+	MOVQ   slot+72(FP), AX
+	ADDQ   $-2, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test6
 
 loop5:
 	MOVQ   values_base+0(FP), DX
-	MOVQ   to_base+24(FP), BX
-	MOVQ   from_base+48(FP), SI
-	MOVQ   to_len+32(FP), DI
+	MOVQ   from_base+24(FP), BX
+	MOVQ   to_base+48(FP), SI
+	MOVQ   to_len+56(FP), DI
 	IMUL3Q $+4, DI, DI
 	MOVQ   $+0, R8
 	JMP    test8
 
 loop7:
-	MOVL            (SI)(R8*1), R9
-	VBROADCASTF32X4 (DX)(R9*8), Z0
-	MOVL            4(SI)(R8*1), R9
-	VINSERTF32X4    $0x01, (DX)(R9*8), Z0, Z0
-	MOVL            8(SI)(R8*1), R9
-	VINSERTF32X4    $0x02, (DX)(R9*8), Z0, Z0
-	MOVL            12(SI)(R8*1), R9
-	VINSERTF32X4    $0x03, (DX)(R9*8), Z0, Z0
-	MOVL            (BX)(R8*1), R9
-	MOVL            4(BX)(R8*1), R10
-	MOVL            8(BX)(R8*1), R11
-	MOVL            12(BX)(R8*1), R12
-	VADDPS          (DX)(R9*8), X0, X1
-	VMOVUPS         X1, (DX)(R9*8)
-	VEXTRACTF32X4   $0x01, Z0, X1
-	VADDPS          (DX)(R10*8), X1, X1
-	VMOVUPS         X1, (DX)(R10*8)
-	VEXTRACTF32X4   $0x02, Z0, X1
-	VADDPS          (DX)(R11*8), X1, X1
-	VMOVUPS         X1, (DX)(R11*8)
-	VEXTRACTF32X4   $0x03, Z0, X0
-	VADDPS          (DX)(R12*8), X0, X0
-	VMOVUPS         X0, (DX)(R12*8)
-	ADDQ            $+16, R8
+	VMOVQ  (BX), X0
+	MOVL   (SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  8(BX), X0
+	MOVL   4(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  16(BX), X0
+	MOVL   8(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  24(BX), X0
+	MOVL   12(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  32(BX), X0
+	MOVL   16(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  40(BX), X0
+	MOVL   20(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  48(BX), X0
+	MOVL   24(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  56(BX), X0
+	MOVL   28(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  64(BX), X0
+	MOVL   32(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  72(BX), X0
+	MOVL   36(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  80(BX), X0
+	MOVL   40(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  88(BX), X0
+	MOVL   44(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  96(BX), X0
+	MOVL   48(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  104(BX), X0
+	MOVL   52(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  112(BX), X0
+	MOVL   56(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  120(BX), X0
+	MOVL   60(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	ADDQ   $+128, BX
+	ADDQ   $+64, R8
 
 test8:
 	CMPQ R8, DI
 	JLT  loop7
-	ADDQ $+2, CX
+	ADDQ $+1, CX
 
 test6:
+	CMPQ   CX, AX
+	JLT    loop5
+	MOVQ   slot+72(FP), AX
+	ADDQ   $-4, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test10
+
+loop9:
+	MOVQ   values_base+0(FP), DX
+	MOVQ   from_base+24(FP), BX
+	MOVQ   to_base+48(FP), SI
+	MOVQ   to_len+56(FP), DI
+	IMUL3Q $+4, DI, DI
+	MOVQ   $+0, R8
+	JMP    test12
+
+loop11:
+	VMOVUPS (BX), X0
+	MOVL    (SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 16(BX), X0
+	MOVL    4(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 32(BX), X0
+	MOVL    8(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 48(BX), X0
+	MOVL    12(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 64(BX), X0
+	MOVL    16(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 80(BX), X0
+	MOVL    20(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 96(BX), X0
+	MOVL    24(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 112(BX), X0
+	MOVL    28(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 128(BX), X0
+	MOVL    32(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 144(BX), X0
+	MOVL    36(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 160(BX), X0
+	MOVL    40(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 176(BX), X0
+	MOVL    44(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 192(BX), X0
+	MOVL    48(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 208(BX), X0
+	MOVL    52(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 224(BX), X0
+	MOVL    56(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 240(BX), X0
+	MOVL    60(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	ADDQ    $+256, BX
+	ADDQ    $+64, R8
+
+test12:
+	CMPQ R8, DI
+	JLT  loop11
+	ADDQ $+1, CX
+
+test10:
 	CMPQ CX, AX
-	JLT  loop5
+	JLT  loop9
 	VZEROUPPER
 	RET
 
@@ -4510,8 +6365,11 @@ test6:
 // Requires: AVX
 TEXT ·gatherAVX2(SB), NOSPLIT, $0-80
 	MOVQ   slot+72(FP), AX
-	IMUL3Q $-1, AX, AX
-	ADDQ   $+4, AX
+	ADDQ   $-1, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
 	MOVQ   $+0, CX
 	JMP    test2
 
@@ -4525,6 +6383,54 @@ loop1:
 	JMP    test4
 
 loop3:
+	MOVL         (SI)(R8*1), R9
+	VBROADCASTSS (BX)(R9*2), Y0
+	MOVL         4(SI)(R8*1), R9
+	VINSERTPS    $0x10, (BX)(R9*2), X0, X0
+	MOVL         8(SI)(R8*1), R9
+	VINSERTPS    $0x20, (BX)(R9*2), X0, X0
+	MOVL         12(SI)(R8*1), R9
+	VINSERTPS    $0x30, (BX)(R9*2), X0, X0
+	MOVL         16(SI)(R8*1), R9
+	VMOVSS       (BX)(R9*2), X1
+	MOVL         20(SI)(R8*1), R9
+	VINSERTPS    $0x10, (BX)(R9*2), X1, X1
+	MOVL         24(SI)(R8*1), R9
+	VINSERTPS    $0x20, (BX)(R9*2), X1, X1
+	MOVL         28(SI)(R8*1), R9
+	VINSERTPS    $0x30, (BX)(R9*2), X1, X1
+	VINSERTF128  $0x01, X1, Y0, Y0
+	VMOVUPS      Y0, (DX)
+	ADDQ         $+32, DX
+	ADDQ         $+32, R8
+
+test4:
+	CMPQ R8, DI
+	JLT  loop3
+	ADDQ $+1, CX
+
+test2:
+	CMPQ   CX, AX
+	JLT    loop1
+	MOVQ   slot+72(FP), AX
+	ADDQ   $-2, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test6
+
+loop5:
+	MOVQ   dst_base+0(FP), DX
+	MOVQ   values_base+24(FP), BX
+	MOVQ   from_base+48(FP), SI
+	MOVQ   from_len+56(FP), DI
+	IMUL3Q $+4, DI, DI
+	MOVQ   $+0, R8
+	JMP    test8
+
+loop7:
 	MOVL           (SI)(R8*1), R9
 	VBROADCASTF128 (BX)(R9*4), Y0
 	MOVL           8(SI)(R8*1), R9
@@ -4538,29 +6444,33 @@ loop3:
 	ADDQ           $+32, DX
 	ADDQ           $+16, R8
 
-test4:
+test8:
 	CMPQ R8, DI
-	JLT  loop3
-	ADDQ $+2, CX
+	JLT  loop7
+	ADDQ $+1, CX
 
-test2:
-	CMPQ CX, AX
-	JLT  loop1
-	MOVQ slot+72(FP), AX
-	ADDQ $-2, AX
-	MOVQ $+0, CX
-	JMP  test6
+test6:
+	CMPQ   CX, AX
+	JLT    loop5
+	MOVQ   slot+72(FP), AX
+	ADDQ   $-4, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test10
 
-loop5:
+loop9:
 	MOVQ   dst_base+0(FP), DX
 	MOVQ   values_base+24(FP), BX
 	MOVQ   from_base+48(FP), SI
 	MOVQ   from_len+56(FP), DI
 	IMUL3Q $+4, DI, DI
 	MOVQ   $+0, R8
-	JMP    test8
+	JMP    test12
 
-loop7:
+loop11:
 	MOVL           (SI)(R8*1), R9
 	VBROADCASTF128 (BX)(R9*8), Y0
 	MOVL           4(SI)(R8*1), R9
@@ -4569,14 +6479,14 @@ loop7:
 	ADDQ           $+32, DX
 	ADDQ           $+8, R8
 
-test8:
+test12:
 	CMPQ R8, DI
-	JLT  loop7
-	ADDQ $+2, CX
+	JLT  loop11
+	ADDQ $+1, CX
 
-test6:
+test10:
 	CMPQ CX, AX
-	JLT  loop5
+	JLT  loop9
 	VZEROUPPER
 	RET
 
@@ -4584,8 +6494,11 @@ test6:
 // Requires: AVX, AVX512F
 TEXT ·gatherAVX512(SB), NOSPLIT, $0-80
 	MOVQ   slot+72(FP), AX
-	IMUL3Q $-1, AX, AX
-	ADDQ   $+4, AX
+	ADDQ   $-1, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
 	MOVQ   $+0, CX
 	JMP    test2
 
@@ -4599,6 +6512,72 @@ loop1:
 	JMP    test4
 
 loop3:
+	MOVL         (SI)(R8*1), R9
+	VBROADCASTSS (BX)(R9*2), Z0
+	MOVL         4(SI)(R8*1), R9
+	VINSERTPS    $0x10, (BX)(R9*2), X0, X0
+	MOVL         8(SI)(R8*1), R9
+	VINSERTPS    $0x20, (BX)(R9*2), X0, X0
+	MOVL         12(SI)(R8*1), R9
+	VINSERTPS    $0x30, (BX)(R9*2), X0, X0
+	MOVL         16(SI)(R8*1), R9
+	VMOVSS       (BX)(R9*2), X1
+	MOVL         20(SI)(R8*1), R9
+	VINSERTPS    $0x10, (BX)(R9*2), X1, X1
+	MOVL         24(SI)(R8*1), R9
+	VINSERTPS    $0x20, (BX)(R9*2), X1, X1
+	MOVL         28(SI)(R8*1), R9
+	VINSERTPS    $0x30, (BX)(R9*2), X1, X1
+	VINSERTF32X4 $0x01, X1, Z0, Z0
+	MOVL         32(SI)(R8*1), R9
+	VMOVSS       (BX)(R9*2), X1
+	MOVL         36(SI)(R8*1), R9
+	VINSERTPS    $0x10, (BX)(R9*2), X1, X1
+	MOVL         40(SI)(R8*1), R9
+	VINSERTPS    $0x20, (BX)(R9*2), X1, X1
+	MOVL         44(SI)(R8*1), R9
+	VINSERTPS    $0x30, (BX)(R9*2), X1, X1
+	VINSERTF32X4 $0x02, X1, Z0, Z0
+	MOVL         48(SI)(R8*1), R9
+	VMOVSS       (BX)(R9*2), X1
+	MOVL         52(SI)(R8*1), R9
+	VINSERTPS    $0x10, (BX)(R9*2), X1, X1
+	MOVL         56(SI)(R8*1), R9
+	VINSERTPS    $0x20, (BX)(R9*2), X1, X1
+	MOVL         60(SI)(R8*1), R9
+	VINSERTPS    $0x30, (BX)(R9*2), X1, X1
+	VINSERTF32X4 $0x03, X1, Z0, Z0
+	VMOVUPS      Z0, (DX)
+	ADDQ         $+64, DX
+	ADDQ         $+64, R8
+
+test4:
+	CMPQ R8, DI
+	JLT  loop3
+	ADDQ $+1, CX
+
+test2:
+	CMPQ   CX, AX
+	JLT    loop1
+	MOVQ   slot+72(FP), AX
+	ADDQ   $-2, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test6
+
+loop5:
+	MOVQ   dst_base+0(FP), DX
+	MOVQ   values_base+24(FP), BX
+	MOVQ   from_base+48(FP), SI
+	MOVQ   from_len+56(FP), DI
+	IMUL3Q $+4, DI, DI
+	MOVQ   $+0, R8
+	JMP    test8
+
+loop7:
 	MOVL            (SI)(R8*1), R9
 	VBROADCASTF32X4 (BX)(R9*4), Z0
 	MOVL            8(SI)(R8*1), R9
@@ -4620,29 +6599,33 @@ loop3:
 	ADDQ            $+64, DX
 	ADDQ            $+32, R8
 
-test4:
+test8:
 	CMPQ R8, DI
-	JLT  loop3
-	ADDQ $+2, CX
+	JLT  loop7
+	ADDQ $+1, CX
 
-test2:
-	CMPQ CX, AX
-	JLT  loop1
-	MOVQ slot+72(FP), AX
-	ADDQ $-2, AX
-	MOVQ $+0, CX
-	JMP  test6
+test6:
+	CMPQ   CX, AX
+	JLT    loop5
+	MOVQ   slot+72(FP), AX
+	ADDQ   $-4, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test10
 
-loop5:
+loop9:
 	MOVQ   dst_base+0(FP), DX
 	MOVQ   values_base+24(FP), BX
 	MOVQ   from_base+48(FP), SI
 	MOVQ   from_len+56(FP), DI
 	IMUL3Q $+4, DI, DI
 	MOVQ   $+0, R8
-	JMP    test8
+	JMP    test12
 
-loop7:
+loop11:
 	MOVL            (SI)(R8*1), R9
 	VBROADCASTF32X4 (BX)(R9*8), Z0
 	MOVL            4(SI)(R8*1), R9
@@ -4655,14 +6638,14 @@ loop7:
 	ADDQ            $+64, DX
 	ADDQ            $+16, R8
 
-test8:
+test12:
 	CMPQ R8, DI
-	JLT  loop7
-	ADDQ $+2, CX
+	JLT  loop11
+	ADDQ $+1, CX
 
-test6:
+test10:
 	CMPQ CX, AX
-	JLT  loop5
+	JLT  loop9
 	VZEROUPPER
 	RET
 
@@ -6609,6 +8592,54 @@ loop1:
 	VMOVUPS (CX)(SI*1), Z0
 	VMOVUPS (DX)(SI*1), Z1
 	VMAXPS  Z1, Z0, Z0
+	VMOVUPS Z0, (AX)(SI*1)
+	ADDQ    $+64, SI
+
+test2:
+	CMPQ SI, BX
+	JLT  loop1
+	VZEROUPPER
+	RET
+
+// func orAVX2(dst []uint32, x []uint32, y []uint32)
+// Requires: AVX
+TEXT ·orAVX2(SB), NOSPLIT, $0-72
+	MOVQ   dst_base+0(FP), AX
+	MOVQ   x_base+24(FP), CX
+	MOVQ   y_base+48(FP), DX
+	MOVQ   dst_len+8(FP), BX
+	IMUL3Q $+4, BX, BX
+	MOVQ   $+0, SI
+	JMP    test2
+
+loop1:
+	VMOVUPS (CX)(SI*1), Y0
+	VMOVUPS (DX)(SI*1), Y1
+	VORPS   Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*1)
+	ADDQ    $+32, SI
+
+test2:
+	CMPQ SI, BX
+	JLT  loop1
+	VZEROUPPER
+	RET
+
+// func orAVX512(dst []uint32, x []uint32, y []uint32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·orAVX512(SB), NOSPLIT, $0-72
+	MOVQ   dst_base+0(FP), AX
+	MOVQ   x_base+24(FP), CX
+	MOVQ   y_base+48(FP), DX
+	MOVQ   dst_len+8(FP), BX
+	IMUL3Q $+4, BX, BX
+	MOVQ   $+0, SI
+	JMP    test2
+
+loop1:
+	VMOVUPS (CX)(SI*1), Z0
+	VMOVUPS (DX)(SI*1), Z1
+	VORPS   Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*1)
 	ADDQ    $+64, SI
 

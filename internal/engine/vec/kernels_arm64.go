@@ -76,6 +76,18 @@ func leastGaps(gaps, x []float32) float32 {
 //go:noescape
 func leastGapsNEON(gaps, x []float32) float32
 
+func extremes(state, x []float32) {
+	switch active {
+	case setNEON:
+		extremesNEON(state, x)
+	default:
+		extremesGo(state, x)
+	}
+}
+
+//go:noescape
+func extremesNEON(state, x []float32)
+
 func leads(dst, x []float32) {
 	switch active {
 	case setNEON:
@@ -148,41 +160,29 @@ func combineRows(dst, x, weights []float32) {
 //go:noescape
 func combineRowsNEON(dst, x, weights []float32)
 
-func embed(weights []float32, low, high []uint32, features []float32, axes []uint32, keep []uint32) {
+func embed(words, keys []uint32, features []float32, axes, constants []uint32, most float32) {
 	switch active {
 	case setNEON:
-		embedNEON(weights, low, high, features, axes, keep)
+		embedNEON(words, keys, features, axes, constants, most)
 	default:
-		embedGo(weights, low, high, features, axes, keep)
+		embedGo(words, keys, features, axes, constants, most)
 	}
 }
 
 //go:noescape
-func embedNEON(weights []float32, low, high []uint32, features []float32, axes []uint32, keep []uint32)
+func embedNEON(words, keys []uint32, features []float32, axes, constants []uint32, most float32)
 
-func pack(quads []float32, kept []uint32, peaks, row0, row1, row2, row3 []float32, floor float32) int {
+func pack(packed []float32, kept []uint32, peaks, row0, row1, row2, row3 []float32, floor float32, count []uint32, slot int) {
 	switch active {
 	case setNEON:
-		return packNEON(quads, kept, peaks, row0, row1, row2, row3, floor)
+		packNEON(packed, kept, peaks, row0, row1, row2, row3, floor, count, slot)
 	default:
-		return packGo(quads, kept, peaks, row0, row1, row2, row3, floor)
+		packGo(packed, kept, peaks, row0, row1, row2, row3, floor, count, slot)
 	}
 }
 
 //go:noescape
-func packNEON(quads []float32, kept []uint32, peaks, row0, row1, row2, row3 []float32, floor float32) int
-
-func encode(corners, places []uint32, weights []float32, format []uint32, most float32) {
-	switch active {
-	case setNEON:
-		encodeNEON(corners, places, weights, format, most)
-	default:
-		encodeGo(corners, places, weights, format, most)
-	}
-}
-
-//go:noescape
-func encodeNEON(corners, places []uint32, weights []float32, format []uint32, most float32)
+func packNEON(packed []float32, kept []uint32, peaks, row0, row1, row2, row3 []float32, floor float32, count []uint32, slot int)
 
 func blurRow(dst, own, before, after []float32) {
 	switch active {
@@ -196,17 +196,17 @@ func blurRow(dst, own, before, after []float32) {
 //go:noescape
 func blurRowNEON(dst, own, before, after []float32)
 
-func splat(values, quads []float32, kept, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int) {
+func splat(values, packed, shares []float32, kept, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int) {
 	switch active {
 	case setNEON:
-		splatNEON(values, quads, kept, cells, coming, corners, format, norms, size, normSize, slot)
+		splatNEON(values, packed, shares, kept, cells, coming, corners, format, norms, size, normSize, slot)
 	default:
-		splatGo(values, quads, kept, cells, coming, corners, format, norms, size, normSize, slot)
+		splatGo(values, packed, shares, kept, cells, coming, corners, format, norms, size, normSize, slot)
 	}
 }
 
 //go:noescape
-func splatNEON(values, quads []float32, kept, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int)
+func splatNEON(values, packed, shares []float32, kept, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int)
 
 func slice(row0, row1, row2, row3, scales, values []float32, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int) {
 	switch active {
@@ -232,17 +232,17 @@ func blur(dst, own, values []float32, before, after []uint32, slot int) {
 //go:noescape
 func blurNEON(dst, own, values []float32, before, after []uint32, slot int)
 
-func addLinks(values []float32, to, from []uint32, slot int) {
+func scatter(values, from []float32, to []uint32, slot int) {
 	switch active {
 	case setNEON:
-		addLinksNEON(values, to, from, slot)
+		scatterNEON(values, from, to, slot)
 	default:
-		addLinksGo(values, to, from, slot)
+		scatterGo(values, from, to, slot)
 	}
 }
 
 //go:noescape
-func addLinksNEON(values []float32, to, from []uint32, slot int)
+func scatterNEON(values, from []float32, to []uint32, slot int)
 
 func gather(dst, values []float32, from []uint32, slot int) {
 	switch active {
@@ -363,6 +363,18 @@ func maximum(dst, x, y []float32) {
 
 //go:noescape
 func maximumNEON(dst, x, y []float32)
+
+func or(dst, x, y []uint32) {
+	switch active {
+	case setNEON:
+		orNEON(dst, x, y)
+	default:
+		orGo(dst, x, y)
+	}
+}
+
+//go:noescape
+func orNEON(dst, x, y []uint32)
 
 func axpby(dst, x, y []float32, a, b float32) {
 	switch active {

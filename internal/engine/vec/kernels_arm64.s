@@ -609,6 +609,254 @@ test2:
 	FMOVS F1, ret+48(FP)
 	RET
 
+// func extremesNEON(state, x []float32)
+TEXT ·extremesNEON(SB), NOSPLIT, $0-48
+	MOVD state_base+0(FP), R0
+	MOVD x_base+24(FP), R1
+	MOVD x_len+32(FP), R2
+	MOVD $4, R3
+	MUL R3, R2, R3
+	MOVD $0, R2
+	B test2
+
+loop1:
+	FLDPQ 0(R0), (F0, F1)
+	FLDPQ 32(R0), (F2, F3)
+	ADD R2, R1, R4
+	FLDPQ 0(R4), (F4, F5)
+	WORD $0x4ea4f404 // fmin v4.4s, v0.4s, v4.4s
+	WORD $0x4ea5f425 // fmin v5.4s, v1.4s, v5.4s
+	FLDPQ 32(R4), (F0, F1)
+	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
+	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
+	FLDPQ 64(R4), (F2, F3)
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+	WORD $0x4ea3f4a3 // fmin v3.4s, v5.4s, v3.4s
+	FLDPQ 96(R4), (F4, F5)
+	WORD $0x4ea4f404 // fmin v4.4s, v0.4s, v4.4s
+	WORD $0x4ea5f425 // fmin v5.4s, v1.4s, v5.4s
+	FLDPQ 128(R4), (F0, F1)
+	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
+	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
+	FLDPQ 160(R4), (F2, F3)
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+	WORD $0x4ea3f4a3 // fmin v3.4s, v5.4s, v3.4s
+	FLDPQ 192(R4), (F4, F5)
+	WORD $0x4ea4f404 // fmin v4.4s, v0.4s, v4.4s
+	WORD $0x4ea5f425 // fmin v5.4s, v1.4s, v5.4s
+	FLDPQ 224(R4), (F0, F1)
+	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
+	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
+	FLDPQ 256(R4), (F2, F3)
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+	WORD $0x4ea3f4a3 // fmin v3.4s, v5.4s, v3.4s
+	FLDPQ 288(R4), (F4, F5)
+	WORD $0x4ea4f404 // fmin v4.4s, v0.4s, v4.4s
+	WORD $0x4ea5f425 // fmin v5.4s, v1.4s, v5.4s
+	FLDPQ 320(R4), (F0, F1)
+	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
+	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
+	FLDPQ 352(R4), (F2, F3)
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+	WORD $0x4ea3f4a3 // fmin v3.4s, v5.4s, v3.4s
+	FLDPQ 384(R4), (F4, F5)
+	WORD $0x4ea4f404 // fmin v4.4s, v0.4s, v4.4s
+	WORD $0x4ea5f425 // fmin v5.4s, v1.4s, v5.4s
+	FLDPQ 416(R4), (F0, F1)
+	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
+	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
+	FLDPQ 448(R4), (F2, F3)
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+	WORD $0x4ea3f4a3 // fmin v3.4s, v5.4s, v3.4s
+	FLDPQ 480(R4), (F4, F5)
+	WORD $0x4ea4f404 // fmin v4.4s, v0.4s, v4.4s
+	WORD $0x4ea5f425 // fmin v5.4s, v1.4s, v5.4s
+	FLDPQ 512(R4), (F0, F1)
+	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
+	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
+	FLDPQ 544(R4), (F2, F3)
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+	WORD $0x4ea3f4a3 // fmin v3.4s, v5.4s, v3.4s
+	FLDPQ 576(R4), (F4, F5)
+	WORD $0x4ea4f404 // fmin v4.4s, v0.4s, v4.4s
+	WORD $0x4ea5f425 // fmin v5.4s, v1.4s, v5.4s
+	FLDPQ 608(R4), (F0, F1)
+	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
+	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
+	FLDPQ 640(R4), (F2, F3)
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+	WORD $0x4ea3f4a3 // fmin v3.4s, v5.4s, v3.4s
+	FLDPQ 672(R4), (F4, F5)
+	WORD $0x4ea4f404 // fmin v4.4s, v0.4s, v4.4s
+	WORD $0x4ea5f425 // fmin v5.4s, v1.4s, v5.4s
+	FLDPQ 704(R4), (F0, F1)
+	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
+	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
+	FLDPQ 736(R4), (F2, F3)
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+	WORD $0x4ea3f4a3 // fmin v3.4s, v5.4s, v3.4s
+	FSTPQ (F0, F1), 0(R0)
+	FSTPQ (F2, F3), 32(R0)
+	FLDPQ 64(R0), (F0, F1)
+	FLDPQ 96(R0), (F2, F3)
+	FLDPQ 0(R4), (F4, F5)
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	WORD $0x4e25f425 // fmax v5.4s, v1.4s, v5.4s
+	FLDPQ 32(R4), (F0, F1)
+	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
+	WORD $0x4e21f461 // fmax v1.4s, v3.4s, v1.4s
+	FLDPQ 64(R4), (F2, F3)
+	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
+	WORD $0x4e23f4a3 // fmax v3.4s, v5.4s, v3.4s
+	FLDPQ 96(R4), (F4, F5)
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	WORD $0x4e25f425 // fmax v5.4s, v1.4s, v5.4s
+	FLDPQ 128(R4), (F0, F1)
+	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
+	WORD $0x4e21f461 // fmax v1.4s, v3.4s, v1.4s
+	FLDPQ 160(R4), (F2, F3)
+	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
+	WORD $0x4e23f4a3 // fmax v3.4s, v5.4s, v3.4s
+	FLDPQ 192(R4), (F4, F5)
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	WORD $0x4e25f425 // fmax v5.4s, v1.4s, v5.4s
+	FLDPQ 224(R4), (F0, F1)
+	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
+	WORD $0x4e21f461 // fmax v1.4s, v3.4s, v1.4s
+	FLDPQ 256(R4), (F2, F3)
+	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
+	WORD $0x4e23f4a3 // fmax v3.4s, v5.4s, v3.4s
+	FLDPQ 288(R4), (F4, F5)
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	WORD $0x4e25f425 // fmax v5.4s, v1.4s, v5.4s
+	FLDPQ 320(R4), (F0, F1)
+	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
+	WORD $0x4e21f461 // fmax v1.4s, v3.4s, v1.4s
+	FLDPQ 352(R4), (F2, F3)
+	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
+	WORD $0x4e23f4a3 // fmax v3.4s, v5.4s, v3.4s
+	FLDPQ 384(R4), (F4, F5)
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	WORD $0x4e25f425 // fmax v5.4s, v1.4s, v5.4s
+	FLDPQ 416(R4), (F0, F1)
+	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
+	WORD $0x4e21f461 // fmax v1.4s, v3.4s, v1.4s
+	FLDPQ 448(R4), (F2, F3)
+	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
+	WORD $0x4e23f4a3 // fmax v3.4s, v5.4s, v3.4s
+	FLDPQ 480(R4), (F4, F5)
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	WORD $0x4e25f425 // fmax v5.4s, v1.4s, v5.4s
+	FLDPQ 512(R4), (F0, F1)
+	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
+	WORD $0x4e21f461 // fmax v1.4s, v3.4s, v1.4s
+	FLDPQ 544(R4), (F2, F3)
+	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
+	WORD $0x4e23f4a3 // fmax v3.4s, v5.4s, v3.4s
+	FLDPQ 576(R4), (F4, F5)
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	WORD $0x4e25f425 // fmax v5.4s, v1.4s, v5.4s
+	FLDPQ 608(R4), (F0, F1)
+	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
+	WORD $0x4e21f461 // fmax v1.4s, v3.4s, v1.4s
+	FLDPQ 640(R4), (F2, F3)
+	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
+	WORD $0x4e23f4a3 // fmax v3.4s, v5.4s, v3.4s
+	FLDPQ 672(R4), (F4, F5)
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	WORD $0x4e25f425 // fmax v5.4s, v1.4s, v5.4s
+	FLDPQ 704(R4), (F0, F1)
+	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
+	WORD $0x4e21f461 // fmax v1.4s, v3.4s, v1.4s
+	FLDPQ 736(R4), (F2, F3)
+	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
+	WORD $0x4e23f4a3 // fmax v3.4s, v5.4s, v3.4s
+	FSTPQ (F0, F1), 64(R0)
+	FSTPQ (F2, F3), 96(R0)
+	FLDPQ 128(R0), (F0, F1)
+	FLDPQ 160(R0), (F2, F3)
+	FLDPQ 0(R4), (F4, F5)
+	WORD $0x4e24d404 // fadd v4.4s, v0.4s, v4.4s
+	WORD $0x4e25d425 // fadd v5.4s, v1.4s, v5.4s
+	FLDPQ 32(R4), (F0, F1)
+	WORD $0x4e20d440 // fadd v0.4s, v2.4s, v0.4s
+	WORD $0x4e21d461 // fadd v1.4s, v3.4s, v1.4s
+	FLDPQ 64(R4), (F2, F3)
+	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
+	WORD $0x4e23d4a3 // fadd v3.4s, v5.4s, v3.4s
+	FLDPQ 96(R4), (F4, F5)
+	WORD $0x4e24d404 // fadd v4.4s, v0.4s, v4.4s
+	WORD $0x4e25d425 // fadd v5.4s, v1.4s, v5.4s
+	FLDPQ 128(R4), (F0, F1)
+	WORD $0x4e20d440 // fadd v0.4s, v2.4s, v0.4s
+	WORD $0x4e21d461 // fadd v1.4s, v3.4s, v1.4s
+	FLDPQ 160(R4), (F2, F3)
+	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
+	WORD $0x4e23d4a3 // fadd v3.4s, v5.4s, v3.4s
+	FLDPQ 192(R4), (F4, F5)
+	WORD $0x4e24d404 // fadd v4.4s, v0.4s, v4.4s
+	WORD $0x4e25d425 // fadd v5.4s, v1.4s, v5.4s
+	FLDPQ 224(R4), (F0, F1)
+	WORD $0x4e20d440 // fadd v0.4s, v2.4s, v0.4s
+	WORD $0x4e21d461 // fadd v1.4s, v3.4s, v1.4s
+	FLDPQ 256(R4), (F2, F3)
+	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
+	WORD $0x4e23d4a3 // fadd v3.4s, v5.4s, v3.4s
+	FLDPQ 288(R4), (F4, F5)
+	WORD $0x4e24d404 // fadd v4.4s, v0.4s, v4.4s
+	WORD $0x4e25d425 // fadd v5.4s, v1.4s, v5.4s
+	FLDPQ 320(R4), (F0, F1)
+	WORD $0x4e20d440 // fadd v0.4s, v2.4s, v0.4s
+	WORD $0x4e21d461 // fadd v1.4s, v3.4s, v1.4s
+	FLDPQ 352(R4), (F2, F3)
+	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
+	WORD $0x4e23d4a3 // fadd v3.4s, v5.4s, v3.4s
+	FLDPQ 384(R4), (F4, F5)
+	WORD $0x4e24d404 // fadd v4.4s, v0.4s, v4.4s
+	WORD $0x4e25d425 // fadd v5.4s, v1.4s, v5.4s
+	FLDPQ 416(R4), (F0, F1)
+	WORD $0x4e20d440 // fadd v0.4s, v2.4s, v0.4s
+	WORD $0x4e21d461 // fadd v1.4s, v3.4s, v1.4s
+	FLDPQ 448(R4), (F2, F3)
+	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
+	WORD $0x4e23d4a3 // fadd v3.4s, v5.4s, v3.4s
+	FLDPQ 480(R4), (F4, F5)
+	WORD $0x4e24d404 // fadd v4.4s, v0.4s, v4.4s
+	WORD $0x4e25d425 // fadd v5.4s, v1.4s, v5.4s
+	FLDPQ 512(R4), (F0, F1)
+	WORD $0x4e20d440 // fadd v0.4s, v2.4s, v0.4s
+	WORD $0x4e21d461 // fadd v1.4s, v3.4s, v1.4s
+	FLDPQ 544(R4), (F2, F3)
+	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
+	WORD $0x4e23d4a3 // fadd v3.4s, v5.4s, v3.4s
+	FLDPQ 576(R4), (F4, F5)
+	WORD $0x4e24d404 // fadd v4.4s, v0.4s, v4.4s
+	WORD $0x4e25d425 // fadd v5.4s, v1.4s, v5.4s
+	FLDPQ 608(R4), (F0, F1)
+	WORD $0x4e20d440 // fadd v0.4s, v2.4s, v0.4s
+	WORD $0x4e21d461 // fadd v1.4s, v3.4s, v1.4s
+	FLDPQ 640(R4), (F2, F3)
+	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
+	WORD $0x4e23d4a3 // fadd v3.4s, v5.4s, v3.4s
+	FLDPQ 672(R4), (F4, F5)
+	WORD $0x4e24d404 // fadd v4.4s, v0.4s, v4.4s
+	WORD $0x4e25d425 // fadd v5.4s, v1.4s, v5.4s
+	FLDPQ 704(R4), (F0, F1)
+	WORD $0x4e20d440 // fadd v0.4s, v2.4s, v0.4s
+	WORD $0x4e21d461 // fadd v1.4s, v3.4s, v1.4s
+	FLDPQ 736(R4), (F2, F3)
+	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
+	WORD $0x4e23d4a3 // fadd v3.4s, v5.4s, v3.4s
+	FSTPQ (F0, F1), 128(R0)
+	FSTPQ (F2, F3), 160(R0)
+	ADD $192, R0
+	ADD $768, R2
+
+test2:
+	CMP R3, R2
+	BLT loop1
+	RET
+
 // func leadsNEON(dst, x []float32)
 TEXT ·leadsNEON(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0
@@ -932,230 +1180,498 @@ test2:
 	BLT loop1
 	RET
 
-// func embedNEON(weights []float32, low, high []uint32, features []float32, axes []uint32, keep []uint32)
-TEXT ·embedNEON(SB), NOSPLIT, $0-144
+// func embedNEON(words, keys []uint32, features []float32, axes, constants []uint32, most float32)
+TEXT ·embedNEON(SB), NOSPLIT, $0-124
 	MOVD $constants<>(SB), R0
-	MOVD features_len+80(FP), R1
-	MOVD $4, R2
-	MUL R2, R1, R2
-	MOVD weights_len+8(FP), R1
-	MOVD $4, R3
-	MUL R3, R1, R3
-	MOVD keep_base+120(FP), R1
-	FMOVS 0(R1), F0
-	VDUP V0.S[0], V0.S4
-	FMOVQ 112(R0), F1 // 0x3f800000
-	MOVD $768, R1
-	MOVD $0, R4
+	MOVD constants_base+96(FP), R1
+	MOVD words_base+0(FP), R2
+	MOVD keys_base+24(FP), R3
+	MOVD features_len+56(FP), R4
+	MOVD $4, R5
+	MUL R5, R4, R5
+	MOVD words_len+8(FP), R4
+	MOVD $4, R6
+	MUL R6, R4, R6
+	FMOVQ 112(R0), F0 // 0x3f800000
+	MOVD $768, R4
+	MOVD $0, R7
 	B test2
 
 loop1:
-	MOVD features_base+72(FP), R5
-	ADD R4, R5, R5
-	VMOVI $0, V2.B16
-	VMOV V2.B16, V3.B16
-	VMOVI $0, V4.B16
-	VMOV V4.B16, V5.B16
-	MOVD axes_base+96(FP), R6
-	MOVD $0, R7
+	MOVD features_base+48(FP), R8
+	ADD R7, R8, R8
+	FMOVS 4(R1), F1
+	VDUP V1.S[0], V1.S4
+	VMOV V1.B16, V2.B16
+	FMOVS 4(R1), F3
+	VDUP V3.S[0], V3.S4
+	VMOV V3.B16, V4.B16
+	FMOVQ 416(R0), F5 // 0x40800000
+	VMOV V5.B16, V6.B16
+	FMOVQ 416(R0), F7 // 0x40800000
+	VMOV V7.B16, V8.B16
+	MOVD axes_base+72(FP), R9
+	MOVD $0, R10
 	B test4
 
 loop3:
-	ADD R7, R5, R8
-	FLDPQ 0(R8), (F6, F7)
-	WORD $0x4e2198c8 // frintm v8.4s, v6.4s
-	WORD $0x4e2198e9 // frintm v9.4s, v7.4s
-	WORD $0x4e21a90a // fcvtns v10.4s, v8.4s
-	WORD $0x4e21a92b // fcvtns v11.4s, v9.4s
-	FMOVS 0(R6), F12
-	VDUP V12.S[0], V12.S4
-	WORD $0x4eac9d4d // mul v13.4s, v10.4s, v12.4s
-	WORD $0x4eac9d6c // mul v12.4s, v11.4s, v12.4s
-	VADD V13.S4, V2.S4, V2.S4
-	VADD V12.S4, V3.S4, V3.S4
-	FMOVS 4(R6), F12
-	VDUP V12.S[0], V12.S4
-	WORD $0x4eac9d4a // mul v10.4s, v10.4s, v12.4s
-	WORD $0x4eac9d6c // mul v12.4s, v11.4s, v12.4s
-	VADD V10.S4, V4.S4, V4.S4
-	VADD V12.S4, V5.S4, V5.S4
-	WORD $0x4ea8d4c8 // fsub v8.4s, v6.4s, v8.4s
-	WORD $0x4ea9d4e9 // fsub v9.4s, v7.4s, v9.4s
-	WORD $0x4e21d508 // fadd v8.4s, v8.4s, v1.4s
-	WORD $0x4e21d529 // fadd v9.4s, v9.4s, v1.4s
-	VAND V0.B16, V8.B16, V8.B16
-	VAND V0.B16, V9.B16, V9.B16
-	FMOVS 8(R6), F6
-	VDUP V6.S[0], V6.S4
-	VORR V6.B16, V8.B16, V8.B16
-	VORR V6.B16, V9.B16, V6.B16
-	FSTPQ (F8, F6), 0(R8)
-	ADD $12, R6
-	ADD $768, R7
+	FMOVS 0(R9), F9
+	VDUP V9.S[0], V9.S4
+	ADD R10, R8, R11
+	FLDPQ 0(R11), (F10, F11)
+	WORD $0x4e21994c // frintm v12.4s, v10.4s
+	WORD $0x4e21996d // frintm v13.4s, v11.4s
+	WORD $0x4e21a98e // fcvtns v14.4s, v12.4s
+	WORD $0x4e21a9af // fcvtns v15.4s, v13.4s
+	WORD $0x4ea99dce // mul v14.4s, v14.4s, v9.4s
+	WORD $0x4ea99def // mul v15.4s, v15.4s, v9.4s
+	VADD V14.S4, V1.S4, V1.S4
+	VADD V15.S4, V2.S4, V2.S4
+	WORD $0x4eacd54c // fsub v12.4s, v10.4s, v12.4s
+	WORD $0x4eadd56d // fsub v13.4s, v11.4s, v13.4s
+	WORD $0x4e20d58c // fadd v12.4s, v12.4s, v0.4s
+	WORD $0x4e20d5ad // fadd v13.4s, v13.4s, v0.4s
+	FMOVS 0(R1), F10
+	VDUP V10.S[0], V10.S4
+	VAND V10.B16, V12.B16, V12.B16
+	VAND V10.B16, V13.B16, V10.B16
+	FMOVS 4(R9), F11
+	VDUP V11.S[0], V11.S4
+	VORR V11.B16, V12.B16, V12.B16
+	VORR V11.B16, V10.B16, V11.B16
+	FSTPQ (F12, F11), 0(R11)
+	FLDPQ 32(R11), (F10, F11)
+	WORD $0x4e21994c // frintm v12.4s, v10.4s
+	WORD $0x4e21996d // frintm v13.4s, v11.4s
+	WORD $0x4e21a98e // fcvtns v14.4s, v12.4s
+	WORD $0x4e21a9af // fcvtns v15.4s, v13.4s
+	WORD $0x4ea99dce // mul v14.4s, v14.4s, v9.4s
+	WORD $0x4ea99de9 // mul v9.4s, v15.4s, v9.4s
+	VADD V14.S4, V3.S4, V3.S4
+	VADD V9.S4, V4.S4, V4.S4
+	WORD $0x4eacd54c // fsub v12.4s, v10.4s, v12.4s
+	WORD $0x4eadd56d // fsub v13.4s, v11.4s, v13.4s
+	WORD $0x4e20d58c // fadd v12.4s, v12.4s, v0.4s
+	WORD $0x4e20d5ad // fadd v13.4s, v13.4s, v0.4s
+	FMOVS 0(R1), F9
+	VDUP V9.S[0], V9.S4
+	VAND V9.B16, V12.B16, V12.B16
+	VAND V9.B16, V13.B16, V9.B16
+	FMOVS 4(R9), F10
+	VDUP V10.S[0], V10.S4
+	VORR V10.B16, V12.B16, V12.B16
+	VORR V10.B16, V9.B16, V10.B16
+	FSTPQ (F12, F10), 32(R11)
+	ADD $8, R9
+	ADD $768, R10
 
 test4:
-	CMP R2, R7
+	CMP R5, R10
 	BLT loop3
-	MOVD weights_base+0(FP), R6
-	ADD R4, R6, R6
-	MOVD low_base+24(FP), R7
-	ADD R4, R7, R7
-	MOVD high_base+48(FP), R8
-	ADD R4, R8, R8
-	FMOVQ 416(R0), F6 // 0x40800000
-	VMOV V6.B16, V7.B16
 	MOVD $0, R9
 	B test6
 
 loop5:
-	VMOV V2.B16, V8.B16
-	VMOV V3.B16, V9.B16
-	VMOV V4.B16, V10.B16
-	VMOV V5.B16, V11.B16
-	VMOV V1.B16, V12.B16
-	VMOV V1.B16, V13.B16
-	MOVD axes_base+96(FP), R10
+	VMOV V1.B16, V9.B16
+	VMOV V2.B16, V10.B16
+	VMOV V3.B16, V11.B16
+	VMOV V4.B16, V12.B16
+	VMOV V0.B16, V13.B16
+	VMOV V0.B16, V14.B16
+	VMOV V0.B16, V15.B16
+	VMOV V0.B16, V16.B16
+	MOVD axes_base+72(FP), R10
 	MOVD $0, R11
 	B test8
 
 loop7:
-	ADD R11, R5, R12
-	FLDPQ 0(R12), (F14, F15)
-	WORD $0x6eaee4d0 // fcmgt v16.4s, v6.4s, v14.4s
-	WORD $0x6eafe4f1 // fcmgt v17.4s, v7.4s, v15.4s
-	VBIF V16.B16, V1.B16, V14.B16
-	VBIF V17.B16, V1.B16, V15.B16
-	WORD $0x4e2ef58c // fmax v12.4s, v12.4s, v14.4s
-	WORD $0x4e2ff5ad // fmax v13.4s, v13.4s, v15.4s
-	FMOVS 0(R10), F14
-	VDUP V14.S[0], V14.S4
-	VADD V14.S4, V8.S4, V15.S4
-	VADD V14.S4, V9.S4, V14.S4
-	VBIF V16.B16, V15.B16, V8.B16
-	VBIF V17.B16, V14.B16, V9.B16
-	FMOVS 4(R10), F14
-	VDUP V14.S[0], V14.S4
-	VADD V14.S4, V10.S4, V15.S4
-	VADD V14.S4, V11.S4, V14.S4
-	VBIF V16.B16, V15.B16, V10.B16
-	VBIF V17.B16, V14.B16, V11.B16
-	ADD $12, R10
+	FMOVS.P 8(R10), F17
+	VDUP V17.S[0], V17.S4
+	ADD R11, R8, R12
+	FLDPQ 0(R12), (F18, F19)
+	WORD $0x6eb2e4b4 // fcmgt v20.4s, v5.4s, v18.4s
+	WORD $0x6eb3e4d5 // fcmgt v21.4s, v6.4s, v19.4s
+	VAND V18.B16, V20.B16, V18.B16
+	VAND V19.B16, V21.B16, V19.B16
+	WORD $0x4e32f5ad // fmax v13.4s, v13.4s, v18.4s
+	WORD $0x4e33f5ce // fmax v14.4s, v14.4s, v19.4s
+	VMOVI $0, V18.B16
+	VBSL V17.B16, V18.B16, V20.B16
+	VBIF V21.B16, V17.B16, V18.B16
+	VADD V20.S4, V9.S4, V9.S4
+	VADD V18.S4, V10.S4, V10.S4
+	FLDPQ 32(R12), (F18, F19)
+	WORD $0x6eb2e4f4 // fcmgt v20.4s, v7.4s, v18.4s
+	WORD $0x6eb3e515 // fcmgt v21.4s, v8.4s, v19.4s
+	VAND V18.B16, V20.B16, V18.B16
+	VAND V19.B16, V21.B16, V19.B16
+	WORD $0x4e32f5ef // fmax v15.4s, v15.4s, v18.4s
+	WORD $0x4e33f610 // fmax v16.4s, v16.4s, v19.4s
+	VMOVI $0, V18.B16
+	VBSL V17.B16, V18.B16, V20.B16
+	VBIT V21.B16, V18.B16, V17.B16
+	VADD V20.S4, V11.S4, V11.S4
+	VADD V17.S4, V12.S4, V12.S4
 	ADD $768, R11
 
 test8:
-	CMP R2, R11
+	CMP R5, R11
 	BLT loop7
-	ADD R9, R7, R10
-	FSTPQ (F8, F9), 0(R10)
-	ADD R9, R8, R10
-	FSTPQ (F10, F11), 0(R10)
-	VMOVI $0, V8.B16
-	FMOVQ 368(R0), F9 // 0x40000000
-	WORD $0x4ea9f4c6 // fmin v6.4s, v6.4s, v9.4s
-	WORD $0x4ea9f4e9 // fmin v9.4s, v7.4s, v9.4s
-	WORD $0x4eacd4c6 // fsub v6.4s, v6.4s, v12.4s
-	WORD $0x4eadd529 // fsub v9.4s, v9.4s, v13.4s
-	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
-	WORD $0x4e29f509 // fmax v9.4s, v8.4s, v9.4s
-	ADD R9, R6, R10
-	FSTPQ (F6, F9), 0(R10)
-	VMOV V12.B16, V6.B16
-	VMOV V13.B16, V7.B16
+	VMOVI $0, V17.B16
+	FMOVQ 368(R0), F18 // 0x40000000
+	WORD $0x4eb2f4a5 // fmin v5.4s, v5.4s, v18.4s
+	WORD $0x4eb2f4d2 // fmin v18.4s, v6.4s, v18.4s
+	WORD $0x4eadd4a5 // fsub v5.4s, v5.4s, v13.4s
+	WORD $0x4eaed652 // fsub v18.4s, v18.4s, v14.4s
+	WORD $0x4e25f625 // fmax v5.4s, v17.4s, v5.4s
+	WORD $0x4e32f632 // fmax v18.4s, v17.4s, v18.4s
+	FMOVS most+120(FP), F6
+	WORD $0x4f8690a5 // fmul v5.4s, v5.4s, v6.s[0]
+	WORD $0x4f869246 // fmul v6.4s, v18.4s, v6.s[0]
+	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	FMOVS 8(R1), F17
+	VDUP V17.S[0], V17.S4
+	WORD $0x6eb144a5 // ushl v5.4s, v5.4s, v17.4s
+	WORD $0x6eb144d1 // ushl v17.4s, v6.4s, v17.4s
+	FSTPQ (F5, F17), 0(R2)
+	FSTPQ (F9, F10), 0(R3)
+	VMOV V13.B16, V5.B16
+	VMOV V14.B16, V6.B16
+	VMOVI $0, V9.B16
+	FMOVQ 368(R0), F10 // 0x40000000
+	WORD $0x4eaaf4e7 // fmin v7.4s, v7.4s, v10.4s
+	WORD $0x4eaaf50a // fmin v10.4s, v8.4s, v10.4s
+	WORD $0x4eafd4e7 // fsub v7.4s, v7.4s, v15.4s
+	WORD $0x4eb0d54a // fsub v10.4s, v10.4s, v16.4s
+	WORD $0x4e27f527 // fmax v7.4s, v9.4s, v7.4s
+	WORD $0x4e2af52a // fmax v10.4s, v9.4s, v10.4s
+	FMOVS most+120(FP), F8
+	WORD $0x4f8890e7 // fmul v7.4s, v7.4s, v8.s[0]
+	WORD $0x4f889148 // fmul v8.4s, v10.4s, v8.s[0]
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
+	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
+	FMOVS 8(R1), F9
+	VDUP V9.S[0], V9.S4
+	WORD $0x6ea944e7 // ushl v7.4s, v7.4s, v9.4s
+	WORD $0x6ea94509 // ushl v9.4s, v8.4s, v9.4s
+	FSTPQ (F7, F9), 32(R2)
+	FSTPQ (F11, F12), 32(R3)
+	VMOV V15.B16, V7.B16
+	VMOV V16.B16, V8.B16
+	ADD $64, R2
+	ADD $64, R3
 	ADD $768, R9
 
 test6:
-	CMP R3, R9
+	CMP R6, R9
 	BLT loop5
-	ADD $32, R4
+	ADD $64, R7
 
 test2:
-	CMP R1, R4
+	CMP R4, R7
 	BLT loop1
 	RET
 
-// func packNEON(quads []float32, kept []uint32, peaks, row0, row1, row2, row3 []float32, floor float32) int
-TEXT ·packNEON(SB), NOSPLIT, $0-184
+// func packNEON(packed []float32, kept []uint32, peaks, row0, row1, row2, row3 []float32, floor float32, count []uint32, slot int)
+TEXT ·packNEON(SB), NOSPLIT, $0-208
 	MOVD $constants<>(SB), R0
-	MOVD row0_base+72(FP), R1
-	MOVD row1_base+96(FP), R2
-	MOVD row2_base+120(FP), R3
-	MOVD row3_base+144(FP), R4
-	FMOVS floor+168(FP), F0
-	VDUP V0.S[0], V0.S4
-	FMOVQ 192(R0), F1 // 0x7fffffff
-	MOVD quads_base+0(FP), R0
-	MOVD kept_base+24(FP), R5
-	MOVD $0, R6
-	MOVD peaks_base+48(FP), R7
-	FLDPQ 0(R7), (F2, F3)
-	MOVD peaks_base+48(FP), R7
-	FLDPQ 64(R7), (F4, F5)
-	MOVD peaks_base+48(FP), R7
-	FLDPQ 128(R7), (F6, F7)
-	MOVD peaks_base+48(FP), R7
-	FLDPQ 192(R7), (F8, F9)
-	MOVD $48, R7
-	MOVD $0, R8
+	MOVD slot+200(FP), R1
+	ADD $-1, R1
+	MUL R1, R1, R1
+	MOVD $-1, R2
+	MUL R2, R1, R2
+	ADD $1, R2
+	MOVD $0, R1
 	B test2
 
 loop1:
+	FMOVS floor+168(FP), F0
+	VDUP V0.S[0], V0.S4
+	FMOVQ 192(R0), F1 // 0x7fffffff
+	MOVD packed_base+0(FP), R3
+	MOVD kept_base+24(FP), R4
+	MOVD $0, R5
+	MOVD row0_base+72(FP), R6
+	MOVD peaks_base+48(FP), R7
+	FLDPQ 0(R7), (F2, F3)
+	MOVD $48, R7
+	MOVD $0, R8
+	B test4
+
+loop3:
 	MOVD $16, R9
 	MUL R9, R8, R9
+	VMOVI $0, V4.B16
+	ADD R9, R6, R9
+	FLDPQ 0(R9), (F5, F6)
+	VAND V1.B16, V5.B16, V5.B16
+	VAND V1.B16, V6.B16, V6.B16
+	WORD $0x4e25f442 // fmax v2.4s, v2.4s, v5.4s
+	WORD $0x4e26f463 // fmax v3.4s, v3.4s, v6.4s
+	WORD $0x4e25f485 // fmax v5.4s, v4.4s, v5.4s
+	WORD $0x4e26f486 // fmax v6.4s, v4.4s, v6.4s
+	FLDPQ 32(R9), (F4, F7)
+	VAND V1.B16, V4.B16, V4.B16
+	VAND V1.B16, V7.B16, V7.B16
+	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
+	WORD $0x4e27f463 // fmax v3.4s, v3.4s, v7.4s
+	WORD $0x4e24f4a4 // fmax v4.4s, v5.4s, v4.4s
+	WORD $0x4e27f4c7 // fmax v7.4s, v6.4s, v7.4s
+	WORD $0x6ea0e484 // fcmgt v4.4s, v4.4s, v0.4s
+	WORD $0x6ea0e4e7 // fcmgt v7.4s, v7.4s, v0.4s
+	VADDP V7.S4, V4.S4, V7.S4
+	VADDP V7.S4, V7.S4, V7.S4
+	FMOVD F7, R10
+	CBZ R10, skip5
+	FLDPQ 0(R9), (F4, F5)
+	FSTPQ (F4, F5), 0(R3)
+	FLDPQ 32(R9), (F4, F5)
+	FSTPQ (F4, F5), 32(R3)
+	MOVW.P R8, 4(R4)
+	ADD $256, R3
+	ADD $1, R5
+
+skip5:
+	ADD $4, R8
+
+test4:
+	CMP R7, R8
+	BLT loop3
+	MOVD peaks_base+48(FP), R3
+	FSTPQ (F2, F3), 0(R3)
+	MOVD count_base+176(FP), R3
+	MOVW R5, 0(R3)
+	ADD $1, R1
+
+test2:
+	CMP R2, R1
+	BLT loop1
+	MOVD slot+200(FP), R1
+	ADD $-2, R1
+	MUL R1, R1, R1
+	MOVD $-1, R2
+	MUL R2, R1, R2
+	ADD $1, R2
+	MOVD $0, R1
+	B test7
+
+loop6:
+	FMOVS floor+168(FP), F0
+	VDUP V0.S[0], V0.S4
+	FMOVQ 192(R0), F1 // 0x7fffffff
+	MOVD packed_base+0(FP), R3
+	MOVD kept_base+24(FP), R4
+	MOVD $0, R5
+	MOVD row0_base+72(FP), R6
+	MOVD peaks_base+48(FP), R7
+	FLDPQ 0(R7), (F2, F3)
+	MOVD row1_base+96(FP), R7
+	MOVD peaks_base+48(FP), R8
+	FLDPQ 64(R8), (F4, F5)
+	MOVD $48, R8
+	MOVD $0, R9
+	B test9
+
+loop8:
+	MOVD $16, R10
+	MUL R10, R9, R10
+	VMOVI $0, V6.B16
+	ADD R10, R6, R11
+	FLDPQ 0(R11), (F7, F8)
+	VAND V1.B16, V7.B16, V7.B16
+	VAND V1.B16, V8.B16, V8.B16
+	WORD $0x4e27f442 // fmax v2.4s, v2.4s, v7.4s
+	WORD $0x4e28f463 // fmax v3.4s, v3.4s, v8.4s
+	WORD $0x4e27f4c7 // fmax v7.4s, v6.4s, v7.4s
+	WORD $0x4e28f4c8 // fmax v8.4s, v6.4s, v8.4s
+	FLDPQ 32(R11), (F6, F9)
+	VAND V1.B16, V6.B16, V6.B16
+	VAND V1.B16, V9.B16, V9.B16
+	WORD $0x4e26f442 // fmax v2.4s, v2.4s, v6.4s
+	WORD $0x4e29f463 // fmax v3.4s, v3.4s, v9.4s
+	WORD $0x4e26f4e6 // fmax v6.4s, v7.4s, v6.4s
+	WORD $0x4e29f509 // fmax v9.4s, v8.4s, v9.4s
+	ADD R10, R7, R10
+	FLDPQ 0(R10), (F7, F8)
+	VAND V1.B16, V7.B16, V7.B16
+	VAND V1.B16, V8.B16, V8.B16
+	WORD $0x4e27f484 // fmax v4.4s, v4.4s, v7.4s
+	WORD $0x4e28f4a5 // fmax v5.4s, v5.4s, v8.4s
+	WORD $0x4e27f4c7 // fmax v7.4s, v6.4s, v7.4s
+	WORD $0x4e28f528 // fmax v8.4s, v9.4s, v8.4s
+	FLDPQ 32(R10), (F6, F9)
+	VAND V1.B16, V6.B16, V6.B16
+	VAND V1.B16, V9.B16, V9.B16
+	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
+	WORD $0x4e29f4a5 // fmax v5.4s, v5.4s, v9.4s
+	WORD $0x4e26f4e6 // fmax v6.4s, v7.4s, v6.4s
+	WORD $0x4e29f509 // fmax v9.4s, v8.4s, v9.4s
+	WORD $0x6ea0e4c6 // fcmgt v6.4s, v6.4s, v0.4s
+	WORD $0x6ea0e529 // fcmgt v9.4s, v9.4s, v0.4s
+	VADDP V9.S4, V6.S4, V9.S4
+	VADDP V9.S4, V9.S4, V9.S4
+	FMOVD F9, R12
+	CBZ R12, skip10
+	FLDPQ 0(R11), (F6, F7)
+	FLDPQ 0(R10), (F8, F9)
+	FLDPQ 0(R11), (F10, F11)
+	FLDPQ 0(R10), (F12, F13)
+	VZIP1 V8.S4, V6.S4, V14.S4
+	VZIP1 V9.S4, V7.S4, V15.S4
+	VZIP2 V8.S4, V6.S4, V8.S4
+	VZIP2 V9.S4, V7.S4, V9.S4
+	VZIP1 V12.S4, V10.S4, V6.S4
+	VZIP1 V13.S4, V11.S4, V7.S4
+	VZIP2 V12.S4, V10.S4, V12.S4
+	VZIP2 V13.S4, V11.S4, V13.S4
+	VZIP1 V6.D2, V14.D2, V10.D2
+	VZIP1 V7.D2, V15.D2, V11.D2
+	VZIP2 V6.D2, V14.D2, V6.D2
+	VZIP2 V7.D2, V15.D2, V7.D2
+	VZIP1 V12.D2, V8.D2, V14.D2
+	VZIP1 V13.D2, V9.D2, V15.D2
+	VZIP2 V12.D2, V8.D2, V12.D2
+	VZIP2 V13.D2, V9.D2, V13.D2
+	FSTPQ (F10, F11), 0(R3)
+	FSTPQ (F6, F7), 32(R3)
+	FSTPQ (F14, F15), 64(R3)
+	FSTPQ (F12, F13), 96(R3)
+	FLDPQ 32(R11), (F6, F7)
+	FLDPQ 32(R10), (F8, F9)
+	FLDPQ 32(R11), (F10, F11)
+	FLDPQ 32(R10), (F12, F13)
+	VZIP1 V8.S4, V6.S4, V14.S4
+	VZIP1 V9.S4, V7.S4, V15.S4
+	VZIP2 V8.S4, V6.S4, V8.S4
+	VZIP2 V9.S4, V7.S4, V9.S4
+	VZIP1 V12.S4, V10.S4, V6.S4
+	VZIP1 V13.S4, V11.S4, V7.S4
+	VZIP2 V12.S4, V10.S4, V12.S4
+	VZIP2 V13.S4, V11.S4, V13.S4
+	VZIP1 V6.D2, V14.D2, V10.D2
+	VZIP1 V7.D2, V15.D2, V11.D2
+	VZIP2 V6.D2, V14.D2, V6.D2
+	VZIP2 V7.D2, V15.D2, V7.D2
+	VZIP1 V12.D2, V8.D2, V14.D2
+	VZIP1 V13.D2, V9.D2, V15.D2
+	VZIP2 V12.D2, V8.D2, V12.D2
+	VZIP2 V13.D2, V9.D2, V13.D2
+	FSTPQ (F10, F11), 128(R3)
+	FSTPQ (F6, F7), 160(R3)
+	FSTPQ (F14, F15), 192(R3)
+	FSTPQ (F12, F13), 224(R3)
+	MOVW.P R9, 4(R4)
+	ADD $256, R3
+	ADD $1, R5
+
+skip10:
+	ADD $4, R9
+
+test9:
+	CMP R8, R9
+	BLT loop8
+	MOVD peaks_base+48(FP), R3
+	FSTPQ (F2, F3), 0(R3)
+	MOVD peaks_base+48(FP), R3
+	FSTPQ (F4, F5), 64(R3)
+	MOVD count_base+176(FP), R3
+	MOVW R5, 0(R3)
+	ADD $1, R1
+
+test7:
+	CMP R2, R1
+	BLT loop6
+	MOVD slot+200(FP), R1
+	ADD $-4, R1
+	MUL R1, R1, R1
+	MOVD $-1, R2
+	MUL R2, R1, R2
+	ADD $1, R2
+	MOVD $0, R1
+	B test12
+
+loop11:
+	FMOVS floor+168(FP), F0
+	VDUP V0.S[0], V0.S4
+	FMOVQ 192(R0), F1 // 0x7fffffff
+	MOVD packed_base+0(FP), R3
+	MOVD kept_base+24(FP), R4
+	MOVD $0, R5
+	MOVD row0_base+72(FP), R6
+	MOVD peaks_base+48(FP), R7
+	FLDPQ 0(R7), (F2, F3)
+	MOVD row1_base+96(FP), R7
+	MOVD peaks_base+48(FP), R8
+	FLDPQ 64(R8), (F4, F5)
+	MOVD row2_base+120(FP), R8
+	MOVD peaks_base+48(FP), R9
+	FLDPQ 128(R9), (F6, F7)
+	MOVD row3_base+144(FP), R9
+	MOVD peaks_base+48(FP), R10
+	FLDPQ 192(R10), (F8, F9)
+	MOVD $48, R10
+	MOVD $0, R11
+	B test14
+
+loop13:
+	MOVD $16, R12
+	MUL R12, R11, R12
 	VMOVI $0, V10.B16
-	ADD R9, R1, R10
-	FLDPQ 0(R10), (F11, F12)
+	ADD R12, R6, R13
+	FLDPQ 0(R13), (F11, F12)
 	VAND V1.B16, V11.B16, V11.B16
 	VAND V1.B16, V12.B16, V12.B16
 	WORD $0x4e2bf442 // fmax v2.4s, v2.4s, v11.4s
 	WORD $0x4e2cf463 // fmax v3.4s, v3.4s, v12.4s
 	WORD $0x4e2bf54b // fmax v11.4s, v10.4s, v11.4s
 	WORD $0x4e2cf54c // fmax v12.4s, v10.4s, v12.4s
-	FLDPQ 32(R10), (F10, F13)
+	FLDPQ 32(R13), (F10, F13)
 	VAND V1.B16, V10.B16, V10.B16
 	VAND V1.B16, V13.B16, V13.B16
 	WORD $0x4e2af442 // fmax v2.4s, v2.4s, v10.4s
 	WORD $0x4e2df463 // fmax v3.4s, v3.4s, v13.4s
 	WORD $0x4e2af56a // fmax v10.4s, v11.4s, v10.4s
 	WORD $0x4e2df58d // fmax v13.4s, v12.4s, v13.4s
-	ADD R9, R2, R11
-	FLDPQ 0(R11), (F11, F12)
+	ADD R12, R7, R14
+	FLDPQ 0(R14), (F11, F12)
 	VAND V1.B16, V11.B16, V11.B16
 	VAND V1.B16, V12.B16, V12.B16
 	WORD $0x4e2bf484 // fmax v4.4s, v4.4s, v11.4s
 	WORD $0x4e2cf4a5 // fmax v5.4s, v5.4s, v12.4s
 	WORD $0x4e2bf54b // fmax v11.4s, v10.4s, v11.4s
 	WORD $0x4e2cf5ac // fmax v12.4s, v13.4s, v12.4s
-	FLDPQ 32(R11), (F10, F13)
+	FLDPQ 32(R14), (F10, F13)
 	VAND V1.B16, V10.B16, V10.B16
 	VAND V1.B16, V13.B16, V13.B16
 	WORD $0x4e2af484 // fmax v4.4s, v4.4s, v10.4s
 	WORD $0x4e2df4a5 // fmax v5.4s, v5.4s, v13.4s
 	WORD $0x4e2af56a // fmax v10.4s, v11.4s, v10.4s
 	WORD $0x4e2df58d // fmax v13.4s, v12.4s, v13.4s
-	ADD R9, R3, R12
-	FLDPQ 0(R12), (F11, F12)
+	ADD R12, R8, R15
+	FLDPQ 0(R15), (F11, F12)
 	VAND V1.B16, V11.B16, V11.B16
 	VAND V1.B16, V12.B16, V12.B16
 	WORD $0x4e2bf4c6 // fmax v6.4s, v6.4s, v11.4s
 	WORD $0x4e2cf4e7 // fmax v7.4s, v7.4s, v12.4s
 	WORD $0x4e2bf54b // fmax v11.4s, v10.4s, v11.4s
 	WORD $0x4e2cf5ac // fmax v12.4s, v13.4s, v12.4s
-	FLDPQ 32(R12), (F10, F13)
+	FLDPQ 32(R15), (F10, F13)
 	VAND V1.B16, V10.B16, V10.B16
 	VAND V1.B16, V13.B16, V13.B16
 	WORD $0x4e2af4c6 // fmax v6.4s, v6.4s, v10.4s
 	WORD $0x4e2df4e7 // fmax v7.4s, v7.4s, v13.4s
 	WORD $0x4e2af56a // fmax v10.4s, v11.4s, v10.4s
 	WORD $0x4e2df58d // fmax v13.4s, v12.4s, v13.4s
-	ADD R9, R4, R9
-	FLDPQ 0(R9), (F11, F12)
+	ADD R12, R9, R12
+	FLDPQ 0(R12), (F11, F12)
 	VAND V1.B16, V11.B16, V11.B16
 	VAND V1.B16, V12.B16, V12.B16
 	WORD $0x4e2bf508 // fmax v8.4s, v8.4s, v11.4s
 	WORD $0x4e2cf529 // fmax v9.4s, v9.4s, v12.4s
 	WORD $0x4e2bf54b // fmax v11.4s, v10.4s, v11.4s
 	WORD $0x4e2cf5ac // fmax v12.4s, v13.4s, v12.4s
-	FLDPQ 32(R9), (F10, F13)
+	FLDPQ 32(R12), (F10, F13)
 	VAND V1.B16, V10.B16, V10.B16
 	VAND V1.B16, V13.B16, V13.B16
 	WORD $0x4e2af508 // fmax v8.4s, v8.4s, v10.4s
@@ -1166,12 +1682,12 @@ loop1:
 	WORD $0x6ea0e5ad // fcmgt v13.4s, v13.4s, v0.4s
 	VADDP V13.S4, V10.S4, V13.S4
 	VADDP V13.S4, V13.S4, V13.S4
-	FMOVD F13, R13
-	CBZ R13, skip3
-	FLDPQ 0(R10), (F10, F11)
-	FLDPQ 0(R11), (F12, F13)
-	FLDPQ 0(R12), (F14, F15)
-	FLDPQ 0(R9), (F16, F17)
+	FMOVD F13, R16
+	CBZ R16, skip15
+	FLDPQ 0(R13), (F10, F11)
+	FLDPQ 0(R14), (F12, F13)
+	FLDPQ 0(R15), (F14, F15)
+	FLDPQ 0(R12), (F16, F17)
 	VZIP1 V12.S4, V10.S4, V18.S4
 	VZIP1 V13.S4, V11.S4, V19.S4
 	VZIP2 V12.S4, V10.S4, V12.S4
@@ -1188,14 +1704,14 @@ loop1:
 	VZIP1 V17.D2, V13.D2, V19.D2
 	VZIP2 V16.D2, V12.D2, V16.D2
 	VZIP2 V17.D2, V13.D2, V17.D2
-	FSTPQ (F14, F15), 0(R0)
-	FSTPQ (F10, F11), 32(R0)
-	FSTPQ (F18, F19), 64(R0)
-	FSTPQ (F16, F17), 96(R0)
-	FLDPQ 32(R10), (F10, F11)
-	FLDPQ 32(R11), (F12, F13)
-	FLDPQ 32(R12), (F14, F15)
-	FLDPQ 32(R9), (F16, F17)
+	FSTPQ (F14, F15), 0(R3)
+	FSTPQ (F10, F11), 32(R3)
+	FSTPQ (F18, F19), 64(R3)
+	FSTPQ (F16, F17), 96(R3)
+	FLDPQ 32(R13), (F10, F11)
+	FLDPQ 32(R14), (F12, F13)
+	FLDPQ 32(R15), (F14, F15)
+	FLDPQ 32(R12), (F16, F17)
 	VZIP1 V12.S4, V10.S4, V18.S4
 	VZIP1 V13.S4, V11.S4, V19.S4
 	VZIP2 V12.S4, V10.S4, V12.S4
@@ -1212,90 +1728,35 @@ loop1:
 	VZIP1 V17.D2, V13.D2, V19.D2
 	VZIP2 V16.D2, V12.D2, V16.D2
 	VZIP2 V17.D2, V13.D2, V17.D2
-	FSTPQ (F14, F15), 128(R0)
-	FSTPQ (F10, F11), 160(R0)
-	FSTPQ (F18, F19), 192(R0)
-	FSTPQ (F16, F17), 224(R0)
-	MOVW.P R8, 4(R5)
-	ADD $256, R0
-	ADD $1, R6
+	FSTPQ (F14, F15), 128(R3)
+	FSTPQ (F10, F11), 160(R3)
+	FSTPQ (F18, F19), 192(R3)
+	FSTPQ (F16, F17), 224(R3)
+	MOVW.P R11, 4(R4)
+	ADD $256, R3
+	ADD $1, R5
 
-skip3:
-	ADD $4, R8
+skip15:
+	ADD $4, R11
 
-test2:
-	CMP R7, R8
-	BLT loop1
-	MOVD peaks_base+48(FP), R0
-	FSTPQ (F2, F3), 0(R0)
-	MOVD peaks_base+48(FP), R0
-	FSTPQ (F4, F5), 64(R0)
-	MOVD peaks_base+48(FP), R0
-	FSTPQ (F6, F7), 128(R0)
-	MOVD peaks_base+48(FP), R0
-	FSTPQ (F8, F9), 192(R0)
-	MOVD R6, ret+176(FP)
-	RET
+test14:
+	CMP R10, R11
+	BLT loop13
+	MOVD peaks_base+48(FP), R3
+	FSTPQ (F2, F3), 0(R3)
+	MOVD peaks_base+48(FP), R3
+	FSTPQ (F4, F5), 64(R3)
+	MOVD peaks_base+48(FP), R3
+	FSTPQ (F6, F7), 128(R3)
+	MOVD peaks_base+48(FP), R3
+	FSTPQ (F8, F9), 192(R3)
+	MOVD count_base+176(FP), R3
+	MOVW R5, 0(R3)
+	ADD $1, R1
 
-// func encodeNEON(corners, places []uint32, weights []float32, format []uint32, most float32)
-TEXT ·encodeNEON(SB), NOSPLIT, $0-100
-	MOVD corners_base+0(FP), R0
-	MOVD places_len+32(FP), R1
-	MOVD $4, R2
-	MUL R2, R1, R2
-	FMOVS most+96(FP), F0
-	VDUP V0.S[0], V0.S4
-	MOVD format_base+72(FP), R1
-	FMOVS 0(R1), F1
-	VDUP V1.S[0], V1.S4
-	MOVD $768, R1
-	MOVD $0, R3
-	B test2
-
-loop1:
-	MOVD places_base+24(FP), R4
-	ADD R3, R4, R4
-	MOVD weights_base+48(FP), R5
-	ADD R3, R5, R5
-	MOVD $0, R6
-	B test4
-
-loop3:
-	ADD R6, R5, R7
-	FLDPQ 0(R7), (F2, F3)
-	WORD $0x6e22dc02 // fmul v2.4s, v0.4s, v2.4s
-	WORD $0x6e23dc03 // fmul v3.4s, v0.4s, v3.4s
-	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
-	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
-	WORD $0x6ea14442 // ushl v2.4s, v2.4s, v1.4s
-	WORD $0x6ea14463 // ushl v3.4s, v3.4s, v1.4s
-	ADD R6, R4, R8
-	FLDPQ 0(R8), (F4, F5)
-	VORR V4.B16, V2.B16, V4.B16
-	VORR V5.B16, V3.B16, V5.B16
-	FSTPQ (F4, F5), 0(R0)
-	FLDPQ 32(R7), (F2, F3)
-	WORD $0x6e22dc02 // fmul v2.4s, v0.4s, v2.4s
-	WORD $0x6e23dc03 // fmul v3.4s, v0.4s, v3.4s
-	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
-	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
-	WORD $0x6ea14442 // ushl v2.4s, v2.4s, v1.4s
-	WORD $0x6ea14463 // ushl v3.4s, v3.4s, v1.4s
-	FLDPQ 32(R8), (F4, F5)
-	VORR V4.B16, V2.B16, V4.B16
-	VORR V5.B16, V3.B16, V5.B16
-	FSTPQ (F4, F5), 32(R0)
-	ADD $64, R0
-	ADD $768, R6
-
-test4:
-	CMP R2, R6
-	BLT loop3
-	ADD $64, R3
-
-test2:
-	CMP R1, R3
-	BLT loop1
+test12:
+	CMP R2, R1
+	BLT loop11
 	RET
 
 // func blurRowNEON(dst, own, before, after []float32)
@@ -1334,43 +1795,45 @@ test2:
 	BLT loop1
 	RET
 
-// func splatNEON(values, quads []float32, kept, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int)
-TEXT ·splatNEON(SB), NOSPLIT, $0-216
-	MOVD slot+208(FP), R0
+// func splatNEON(values, packed, shares []float32, kept, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int)
+TEXT ·splatNEON(SB), NOSPLIT, $0-240
+	MOVD slot+232(FP), R0
+	ADD $-1, R0
+	MUL R0, R0, R0
 	MOVD $-1, R1
 	MUL R1, R0, R1
-	ADD $4, R1
+	ADD $1, R1
 	MOVD $0, R0
 	B test2
 
 loop1:
 	MOVD values_base+0(FP), R2
-	MOVD quads_base+24(FP), R3
-	MOVD size+192(FP), R4
-	MOVD format_base+144(FP), R5
+	MOVD packed_base+24(FP), R3
+	MOVD size+216(FP), R4
+	MOVD format_base+168(FP), R5
 	FMOVS 0(R5), F0
 	VDUP V0.S[0], V0.S4
 	WORD $0x6ea0b800 // neg v0.4s, v0.4s
-	MOVD format_base+144(FP), R5
+	MOVD format_base+168(FP), R5
 	MOVWU 4(R5), R5
-	MOVD kept_len+56(FP), R6
+	MOVD kept_len+80(FP), R6
 	MOVD $4, R7
 	MUL R7, R6, R7
 	MOVD $0, R6
 	B test4
 
 loop3:
-	MOVD kept_base+48(FP), R8
+	MOVD kept_base+72(FP), R8
 	ADD R6, R8, R8
 	MOVWU 0(R8), R8
-	MOVD coming_base+96(FP), R9
+	MOVD coming_base+120(FP), R9
 	ADD R8, R9, R9
 	MOVWU 0(R9), R9
-	MOVD corners_base+120(FP), R10
+	MOVD corners_base+144(FP), R10
 	MUL R4, R9, R11
 	ADD R11, R10, R11
-	MOVD norms_base+168(FP), R10
-	MOVD normSize+200(FP), R12
+	MOVD norms_base+192(FP), R10
+	MOVD normSize+224(FP), R12
 	MUL R12, R9, R12
 	ADD R12, R10, R12
 	PRFM 0(R12), PLDL1KEEP
@@ -1385,14 +1848,278 @@ loop5:
 test6:
 	CMP R4, R9
 	BLT loop5
-	MOVD cells_base+72(FP), R9
+	MOVD cells_base+96(FP), R9
 	ADD R8, R9, R8
 	MOVWU 0(R8), R8
-	MOVD corners_base+120(FP), R9
+	MOVD corners_base+144(FP), R9
 	MUL R4, R8, R10
 	ADD R10, R9, R10
-	MOVD norms_base+168(FP), R9
-	MOVD normSize+200(FP), R11
+	MOVD norms_base+192(FP), R9
+	MOVD normSize+224(FP), R11
+	MUL R11, R8, R11
+	ADD R11, R9, R11
+	FLDPQ 0(R11), (F1, F2)
+	FLDPQ 32(R11), (F3, F4)
+	MOVD shares_base+48(FP), R8
+	FLDPQ 0(R3), (F5, F6)
+	WORD $0x6e25dc25 // fmul v5.4s, v1.4s, v5.4s
+	WORD $0x6e26dc46 // fmul v6.4s, v2.4s, v6.4s
+	FLDPQ 32(R3), (F1, F2)
+	WORD $0x6e21dc61 // fmul v1.4s, v3.4s, v1.4s
+	WORD $0x6e22dc82 // fmul v2.4s, v4.4s, v2.4s
+	MOVD $0, R9
+	B test8
+
+loop7:
+	ADD R9, R10, R11
+	FLDPQ 0(R11), (F3, F4)
+	WORD $0x6ea04463 // ushl v3.4s, v3.4s, v0.4s
+	WORD $0x6ea04484 // ushl v4.4s, v4.4s, v0.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e23dca3 // fmul v3.4s, v5.4s, v3.4s
+	WORD $0x6e24dcc4 // fmul v4.4s, v6.4s, v4.4s
+	ADD R9, R8, R12
+	FSTPQ (F3, F4), 0(R12)
+	FLDPQ 32(R11), (F3, F4)
+	WORD $0x6ea04463 // ushl v3.4s, v3.4s, v0.4s
+	WORD $0x6ea04484 // ushl v4.4s, v4.4s, v0.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e23dc23 // fmul v3.4s, v1.4s, v3.4s
+	WORD $0x6e24dc44 // fmul v4.4s, v2.4s, v4.4s
+	FSTPQ (F3, F4), 32(R12)
+	ADD $64, R9
+
+test8:
+	CMP R4, R9
+	BLT loop7
+	MOVD $0, R9
+	B test10
+
+loop9:
+	ADD R9, R10, R11
+	MOVWU 0(R11), R12
+	BICW R5, R12, R12
+	ADD R12<<1, R2, R12
+	ADD R9, R8, R13
+	FMOVS 0(R13), F1
+	FMOVS 0(R12), F2
+	WORD $0x4e22d422 // fadd v2.4s, v1.4s, v2.4s
+	FMOVS F2, 0(R12)
+	MOVWU 16(R11), R12
+	BICW R5, R12, R12
+	ADD R12<<1, R2, R12
+	FMOVS 16(R13), F1
+	FMOVS 0(R12), F2
+	WORD $0x4e22d422 // fadd v2.4s, v1.4s, v2.4s
+	FMOVS F2, 0(R12)
+	MOVWU 32(R11), R12
+	BICW R5, R12, R12
+	ADD R12<<1, R2, R12
+	FMOVS 32(R13), F1
+	FMOVS 0(R12), F2
+	WORD $0x4e22d422 // fadd v2.4s, v1.4s, v2.4s
+	FMOVS F2, 0(R12)
+	MOVWU 48(R11), R11
+	BICW R5, R11, R11
+	ADD R11<<1, R2, R11
+	FMOVS 48(R13), F1
+	FMOVS 0(R11), F2
+	WORD $0x4e22d422 // fadd v2.4s, v1.4s, v2.4s
+	FMOVS F2, 0(R11)
+	ADD $64, R9
+
+test10:
+	CMP R4, R9
+	BLT loop9
+	MOVD $0, R9
+	B test12
+
+loop11:
+	ADD R9, R10, R11
+	MOVWU 4(R11), R12
+	BICW R5, R12, R12
+	ADD R12<<1, R2, R12
+	ADD R9, R8, R13
+	FMOVS 4(R13), F1
+	FMOVS 0(R12), F2
+	WORD $0x4e22d422 // fadd v2.4s, v1.4s, v2.4s
+	FMOVS F2, 0(R12)
+	MOVWU 20(R11), R12
+	BICW R5, R12, R12
+	ADD R12<<1, R2, R12
+	FMOVS 20(R13), F1
+	FMOVS 0(R12), F2
+	WORD $0x4e22d422 // fadd v2.4s, v1.4s, v2.4s
+	FMOVS F2, 0(R12)
+	MOVWU 36(R11), R12
+	BICW R5, R12, R12
+	ADD R12<<1, R2, R12
+	FMOVS 36(R13), F1
+	FMOVS 0(R12), F2
+	WORD $0x4e22d422 // fadd v2.4s, v1.4s, v2.4s
+	FMOVS F2, 0(R12)
+	MOVWU 52(R11), R11
+	BICW R5, R11, R11
+	ADD R11<<1, R2, R11
+	FMOVS 52(R13), F1
+	FMOVS 0(R11), F2
+	WORD $0x4e22d422 // fadd v2.4s, v1.4s, v2.4s
+	FMOVS F2, 0(R11)
+	ADD $64, R9
+
+test12:
+	CMP R4, R9
+	BLT loop11
+	MOVD $0, R9
+	B test14
+
+loop13:
+	ADD R9, R10, R11
+	MOVWU 8(R11), R12
+	BICW R5, R12, R12
+	ADD R12<<1, R2, R12
+	ADD R9, R8, R13
+	FMOVS 8(R13), F1
+	FMOVS 0(R12), F2
+	WORD $0x4e22d422 // fadd v2.4s, v1.4s, v2.4s
+	FMOVS F2, 0(R12)
+	MOVWU 24(R11), R12
+	BICW R5, R12, R12
+	ADD R12<<1, R2, R12
+	FMOVS 24(R13), F1
+	FMOVS 0(R12), F2
+	WORD $0x4e22d422 // fadd v2.4s, v1.4s, v2.4s
+	FMOVS F2, 0(R12)
+	MOVWU 40(R11), R12
+	BICW R5, R12, R12
+	ADD R12<<1, R2, R12
+	FMOVS 40(R13), F1
+	FMOVS 0(R12), F2
+	WORD $0x4e22d422 // fadd v2.4s, v1.4s, v2.4s
+	FMOVS F2, 0(R12)
+	MOVWU 56(R11), R11
+	BICW R5, R11, R11
+	ADD R11<<1, R2, R11
+	FMOVS 56(R13), F1
+	FMOVS 0(R11), F2
+	WORD $0x4e22d422 // fadd v2.4s, v1.4s, v2.4s
+	FMOVS F2, 0(R11)
+	ADD $64, R9
+
+test14:
+	CMP R4, R9
+	BLT loop13
+	MOVD $0, R9
+	B test16
+
+loop15:
+	ADD R9, R10, R11
+	MOVWU 12(R11), R12
+	BICW R5, R12, R12
+	ADD R12<<1, R2, R12
+	ADD R9, R8, R13
+	FMOVS 12(R13), F1
+	FMOVS 0(R12), F2
+	WORD $0x4e22d422 // fadd v2.4s, v1.4s, v2.4s
+	FMOVS F2, 0(R12)
+	MOVWU 28(R11), R12
+	BICW R5, R12, R12
+	ADD R12<<1, R2, R12
+	FMOVS 28(R13), F1
+	FMOVS 0(R12), F2
+	WORD $0x4e22d422 // fadd v2.4s, v1.4s, v2.4s
+	FMOVS F2, 0(R12)
+	MOVWU 44(R11), R12
+	BICW R5, R12, R12
+	ADD R12<<1, R2, R12
+	FMOVS 44(R13), F1
+	FMOVS 0(R12), F2
+	WORD $0x4e22d422 // fadd v2.4s, v1.4s, v2.4s
+	FMOVS F2, 0(R12)
+	MOVWU 60(R11), R11
+	BICW R5, R11, R11
+	ADD R11<<1, R2, R11
+	FMOVS 60(R13), F1
+	FMOVS 0(R11), F2
+	WORD $0x4e22d422 // fadd v2.4s, v1.4s, v2.4s
+	FMOVS F2, 0(R11)
+	ADD $64, R9
+
+test16:
+	CMP R4, R9
+	BLT loop15
+	ADD $256, R3
+	ADD $4, R6
+
+test4:
+	CMP R7, R6
+	BLT loop3
+	ADD $1, R0
+
+test2:
+	CMP R1, R0
+	BLT loop1
+	MOVD slot+232(FP), R0
+	ADD $-2, R0
+	MUL R0, R0, R0
+	MOVD $-1, R1
+	MUL R1, R0, R1
+	ADD $1, R1
+	MOVD $0, R0
+	B test18
+
+loop17:
+	MOVD values_base+0(FP), R2
+	MOVD packed_base+24(FP), R3
+	MOVD size+216(FP), R4
+	MOVD format_base+168(FP), R5
+	FMOVS 0(R5), F0
+	VDUP V0.S[0], V0.S4
+	WORD $0x6ea0b800 // neg v0.4s, v0.4s
+	MOVD format_base+168(FP), R5
+	MOVWU 4(R5), R5
+	MOVD kept_len+80(FP), R6
+	MOVD $4, R7
+	MUL R7, R6, R7
+	MOVD $0, R6
+	B test20
+
+loop19:
+	MOVD kept_base+72(FP), R8
+	ADD R6, R8, R8
+	MOVWU 0(R8), R8
+	MOVD coming_base+120(FP), R9
+	ADD R8, R9, R9
+	MOVWU 0(R9), R9
+	MOVD corners_base+144(FP), R10
+	MUL R4, R9, R11
+	ADD R11, R10, R11
+	MOVD norms_base+192(FP), R10
+	MOVD normSize+224(FP), R12
+	MUL R12, R9, R12
+	ADD R12, R10, R12
+	PRFM 0(R12), PLDL1KEEP
+	MOVD $0, R9
+	B test22
+
+loop21:
+	ADD R9, R11, R10
+	PRFM 0(R10), PLDL1KEEP
+	ADD $64, R9
+
+test22:
+	CMP R4, R9
+	BLT loop21
+	MOVD cells_base+96(FP), R9
+	ADD R8, R9, R8
+	MOVWU 0(R8), R8
+	MOVD corners_base+144(FP), R9
+	MUL R4, R8, R10
+	ADD R10, R9, R10
+	MOVD norms_base+192(FP), R9
+	MOVD normSize+224(FP), R11
 	MUL R11, R8, R11
 	ADD R11, R9, R11
 	FLDPQ 0(R11), (F1, F2)
@@ -1404,9 +2131,9 @@ test6:
 	WORD $0x4f8390e7 // fmul v7.4s, v7.4s, v3.s[0]
 	WORD $0x4f849108 // fmul v8.4s, v8.4s, v4.s[0]
 	MOVD $0, R8
-	B test8
+	B test24
 
-loop7:
+loop23:
 	ADD R8, R10, R9
 	FLDPQ 0(R9), (F9, F10)
 	WORD $0x6ea04529 // ushl v9.4s, v9.4s, v0.4s
@@ -1448,9 +2175,9 @@ loop7:
 	FMOVD F9, 0(R9)
 	ADD $64, R8
 
-test8:
+test24:
 	CMP R4, R8
-	BLT loop7
+	BLT loop23
 	FLDPQ 32(R3), (F5, F6)
 	WORD $0x4fa190a5 // fmul v5.4s, v5.4s, v1.s[1]
 	WORD $0x4fa290c6 // fmul v6.4s, v6.4s, v2.s[1]
@@ -1458,9 +2185,9 @@ test8:
 	WORD $0x4fa390e7 // fmul v7.4s, v7.4s, v3.s[1]
 	WORD $0x4fa49108 // fmul v8.4s, v8.4s, v4.s[1]
 	MOVD $0, R8
-	B test10
+	B test26
 
-loop9:
+loop25:
 	ADD R8, R10, R9
 	FLDPQ 0(R9), (F9, F10)
 	WORD $0x6ea04529 // ushl v9.4s, v9.4s, v0.4s
@@ -1502,9 +2229,9 @@ loop9:
 	FMOVD F9, 0(R9)
 	ADD $64, R8
 
-test10:
+test26:
 	CMP R4, R8
-	BLT loop9
+	BLT loop25
 	FLDPQ 64(R3), (F5, F6)
 	WORD $0x4f8198a5 // fmul v5.4s, v5.4s, v1.s[2]
 	WORD $0x4f8298c6 // fmul v6.4s, v6.4s, v2.s[2]
@@ -1512,9 +2239,9 @@ test10:
 	WORD $0x4f8398e7 // fmul v7.4s, v7.4s, v3.s[2]
 	WORD $0x4f849908 // fmul v8.4s, v8.4s, v4.s[2]
 	MOVD $0, R8
-	B test12
+	B test28
 
-loop11:
+loop27:
 	ADD R8, R10, R9
 	FLDPQ 0(R9), (F9, F10)
 	WORD $0x6ea04529 // ushl v9.4s, v9.4s, v0.4s
@@ -1556,9 +2283,9 @@ loop11:
 	FMOVD F9, 0(R9)
 	ADD $64, R8
 
-test12:
+test28:
 	CMP R4, R8
-	BLT loop11
+	BLT loop27
 	FLDPQ 96(R3), (F5, F6)
 	WORD $0x4fa198a1 // fmul v1.4s, v5.4s, v1.s[3]
 	WORD $0x4fa298c2 // fmul v2.4s, v6.4s, v2.s[3]
@@ -1566,9 +2293,9 @@ test12:
 	WORD $0x4fa398a3 // fmul v3.4s, v5.4s, v3.s[3]
 	WORD $0x4fa498c4 // fmul v4.4s, v6.4s, v4.s[3]
 	MOVD $0, R8
-	B test14
+	B test30
 
-loop13:
+loop29:
 	ADD R8, R10, R9
 	FLDPQ 0(R9), (F5, F6)
 	WORD $0x6ea044a5 // ushl v5.4s, v5.4s, v0.4s
@@ -1610,75 +2337,79 @@ loop13:
 	FMOVD F5, 0(R9)
 	ADD $64, R8
 
-test14:
+test30:
 	CMP R4, R8
-	BLT loop13
+	BLT loop29
 	ADD $256, R3
 	ADD $4, R6
 
-test4:
+test20:
 	CMP R7, R6
-	BLT loop3
-	ADD $2, R0
+	BLT loop19
+	ADD $1, R0
 
-test2:
+test18:
 	CMP R1, R0
-	BLT loop1
-	MOVD slot+208(FP), R0
-	ADD $-2, R0
-	MOVD $0, R1
-	B test16
+	BLT loop17
+	MOVD slot+232(FP), R0
+	ADD $-4, R0
+	MUL R0, R0, R0
+	MOVD $-1, R1
+	MUL R1, R0, R1
+	ADD $1, R1
+	MOVD $0, R0
+	B test32
 
-loop15:
+loop31:
 	MOVD values_base+0(FP), R2
-	MOVD quads_base+24(FP), R3
-	MOVD size+192(FP), R4
-	MOVD format_base+144(FP), R5
+	MOVD packed_base+24(FP), R3
+	MOVD size+216(FP), R4
+	MOVD format_base+168(FP), R5
 	FMOVS 0(R5), F0
 	VDUP V0.S[0], V0.S4
 	WORD $0x6ea0b800 // neg v0.4s, v0.4s
-	MOVD format_base+144(FP), R5
+	MOVD format_base+168(FP), R5
 	MOVWU 4(R5), R5
-	MOVD kept_len+56(FP), R6
+	MOVD kept_len+80(FP), R6
 	MOVD $4, R7
 	MUL R7, R6, R7
 	MOVD $0, R6
-	B test18
+	B test34
 
-loop17:
-	MOVD kept_base+48(FP), R8
+loop33:
+	MOVD kept_base+72(FP), R8
 	ADD R6, R8, R8
 	MOVWU 0(R8), R8
-	MOVD coming_base+96(FP), R9
+	MOVD coming_base+120(FP), R9
 	ADD R8, R9, R9
 	MOVWU 0(R9), R9
-	MOVD corners_base+120(FP), R10
+	MOVD corners_base+144(FP), R10
 	MUL R4, R9, R11
 	ADD R11, R10, R11
-	MOVD norms_base+168(FP), R10
-	MOVD normSize+200(FP), R12
+	MOVD norms_base+192(FP), R10
+	MOVD normSize+224(FP), R12
 	MUL R12, R9, R12
 	ADD R12, R10, R12
 	PRFM 0(R12), PLDL1KEEP
 	MOVD $0, R9
-	B test20
+	B test36
 
-loop19:
+loop35:
 	ADD R9, R11, R10
 	PRFM 0(R10), PLDL1KEEP
 	ADD $64, R9
 
-test20:
+test36:
 	CMP R4, R9
-	BLT loop19
-	MOVD cells_base+72(FP), R9
+	BLT loop35
+	MOVD cells_base+96(FP), R9
 	ADD R8, R9, R8
 	MOVWU 0(R8), R8
-	MOVD corners_base+120(FP), R9
+	MOVD corners_base+144(FP), R9
 	MUL R4, R8, R10
 	ADD R10, R9, R10
-	MOVD norms_base+168(FP), R9
-	MOVD normSize+200(FP), R11
+	MOVD norms_base+192(FP), R9
+	MOVD normSize+224(FP), R11
 	MUL R11, R8, R11
 	ADD R11, R9, R11
 	FLDPQ 0(R11), (F1, F2)
@@ -1690,9 +2421,9 @@ test20:
 	WORD $0x4f8390e7 // fmul v7.4s, v7.4s, v3.s[0]
 	WORD $0x4f849108 // fmul v8.4s, v8.4s, v4.s[0]
 	MOVD $0, R8
-	B test22
+	B test38
 
-loop21:
+loop37:
 	ADD R8, R10, R9
 	FLDPQ 0(R9), (F9, F10)
 	WORD $0x6ea04529 // ushl v9.4s, v9.4s, v0.4s
@@ -1734,9 +2465,9 @@ loop21:
 	FMOVQ F9, 0(R9)
 	ADD $64, R8
 
-test22:
+test38:
 	CMP R4, R8
-	BLT loop21
+	BLT loop37
 	FLDPQ 32(R3), (F5, F6)
 	WORD $0x4fa190a5 // fmul v5.4s, v5.4s, v1.s[1]
 	WORD $0x4fa290c6 // fmul v6.4s, v6.4s, v2.s[1]
@@ -1744,9 +2475,9 @@ test22:
 	WORD $0x4fa390e7 // fmul v7.4s, v7.4s, v3.s[1]
 	WORD $0x4fa49108 // fmul v8.4s, v8.4s, v4.s[1]
 	MOVD $0, R8
-	B test24
+	B test40
 
-loop23:
+loop39:
 	ADD R8, R10, R9
 	FLDPQ 0(R9), (F9, F10)
 	WORD $0x6ea04529 // ushl v9.4s, v9.4s, v0.4s
@@ -1788,9 +2519,9 @@ loop23:
 	FMOVQ F9, 0(R9)
 	ADD $64, R8
 
-test24:
+test40:
 	CMP R4, R8
-	BLT loop23
+	BLT loop39
 	FLDPQ 64(R3), (F5, F6)
 	WORD $0x4f8198a5 // fmul v5.4s, v5.4s, v1.s[2]
 	WORD $0x4f8298c6 // fmul v6.4s, v6.4s, v2.s[2]
@@ -1798,9 +2529,9 @@ test24:
 	WORD $0x4f8398e7 // fmul v7.4s, v7.4s, v3.s[2]
 	WORD $0x4f849908 // fmul v8.4s, v8.4s, v4.s[2]
 	MOVD $0, R8
-	B test26
+	B test42
 
-loop25:
+loop41:
 	ADD R8, R10, R9
 	FLDPQ 0(R9), (F9, F10)
 	WORD $0x6ea04529 // ushl v9.4s, v9.4s, v0.4s
@@ -1842,9 +2573,9 @@ loop25:
 	FMOVQ F9, 0(R9)
 	ADD $64, R8
 
-test26:
+test42:
 	CMP R4, R8
-	BLT loop25
+	BLT loop41
 	FLDPQ 96(R3), (F5, F6)
 	WORD $0x4fa198a1 // fmul v1.4s, v5.4s, v1.s[3]
 	WORD $0x4fa298c2 // fmul v2.4s, v6.4s, v2.s[3]
@@ -1852,9 +2583,9 @@ test26:
 	WORD $0x4fa398a3 // fmul v3.4s, v5.4s, v3.s[3]
 	WORD $0x4fa498c4 // fmul v4.4s, v6.4s, v4.s[3]
 	MOVD $0, R8
-	B test28
+	B test44
 
-loop27:
+loop43:
 	ADD R8, R10, R9
 	FLDPQ 0(R9), (F5, F6)
 	WORD $0x6ea044a5 // ushl v5.4s, v5.4s, v0.4s
@@ -1896,28 +2627,30 @@ loop27:
 	FMOVQ F5, 0(R9)
 	ADD $64, R8
 
-test28:
+test44:
 	CMP R4, R8
-	BLT loop27
+	BLT loop43
 	ADD $256, R3
 	ADD $4, R6
 
-test18:
+test34:
 	CMP R7, R6
-	BLT loop17
-	ADD $2, R1
+	BLT loop33
+	ADD $1, R0
 
-test16:
-	CMP R0, R1
-	BLT loop15
+test32:
+	CMP R1, R0
+	BLT loop31
 	RET
 
 // func sliceNEON(row0, row1, row2, row3, scales, values []float32, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int)
 TEXT ·sliceNEON(SB), NOSPLIT, $0-288
 	MOVD slot+280(FP), R0
+	ADD $-1, R0
+	MUL R0, R0, R0
 	MOVD $-1, R1
 	MUL R1, R0, R1
-	ADD $4, R1
+	ADD $1, R1
 	MOVD $0, R0
 	B test2
 
@@ -1962,6 +2695,180 @@ loop3:
 	VMOV V1.B16, V2.B16
 	VMOVI $0, V3.B16
 	VMOV V3.B16, V4.B16
+	MOVD $0, R7
+	B test6
+
+loop5:
+	ADD R7, R9, R8
+	PRFM 0(R8), PLDL1KEEP
+	ADD R7, R10, R8
+	FLDPQ 0(R8), (F5, F6)
+	WORD $0x6ea044a5 // ushl v5.4s, v5.4s, v0.4s
+	WORD $0x6ea044c6 // ushl v6.4s, v6.4s, v0.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	MOVWU 0(R8), R12
+	BICW R4, R12, R12
+	ADD R12<<1, R2, R12
+	FMOVS 0(R12), F7
+	MOVWU 4(R8), R12
+	BICW R4, R12, R12
+	ADD R12<<1, R2, R12
+	VLD1 (R12), V7.S[1]
+	MOVWU 8(R8), R12
+	BICW R4, R12, R12
+	ADD R12<<1, R2, R12
+	VLD1 (R12), V7.S[2]
+	MOVWU 12(R8), R12
+	BICW R4, R12, R12
+	ADD R12<<1, R2, R12
+	VLD1 (R12), V7.S[3]
+	MOVWU 16(R8), R12
+	BICW R4, R12, R12
+	ADD R12<<1, R2, R12
+	FMOVS 0(R12), F8
+	MOVWU 20(R8), R12
+	BICW R4, R12, R12
+	ADD R12<<1, R2, R12
+	VLD1 (R12), V8.S[1]
+	MOVWU 24(R8), R12
+	BICW R4, R12, R12
+	ADD R12<<1, R2, R12
+	VLD1 (R12), V8.S[2]
+	MOVWU 28(R8), R12
+	BICW R4, R12, R12
+	ADD R12<<1, R2, R12
+	VLD1 (R12), V8.S[3]
+	VFMLA V7.S4, V5.S4, V1.S4
+	VFMLA V8.S4, V6.S4, V2.S4
+	FLDPQ 32(R8), (F5, F6)
+	WORD $0x6ea044a5 // ushl v5.4s, v5.4s, v0.4s
+	WORD $0x6ea044c6 // ushl v6.4s, v6.4s, v0.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	MOVWU 32(R8), R12
+	BICW R4, R12, R12
+	ADD R12<<1, R2, R12
+	FMOVS 0(R12), F7
+	MOVWU 36(R8), R12
+	BICW R4, R12, R12
+	ADD R12<<1, R2, R12
+	VLD1 (R12), V7.S[1]
+	MOVWU 40(R8), R12
+	BICW R4, R12, R12
+	ADD R12<<1, R2, R12
+	VLD1 (R12), V7.S[2]
+	MOVWU 44(R8), R12
+	BICW R4, R12, R12
+	ADD R12<<1, R2, R12
+	VLD1 (R12), V7.S[3]
+	MOVWU 48(R8), R12
+	BICW R4, R12, R12
+	ADD R12<<1, R2, R12
+	FMOVS 0(R12), F8
+	MOVWU 52(R8), R12
+	BICW R4, R12, R12
+	ADD R12<<1, R2, R12
+	VLD1 (R12), V8.S[1]
+	MOVWU 56(R8), R12
+	BICW R4, R12, R12
+	ADD R12<<1, R2, R12
+	VLD1 (R12), V8.S[2]
+	MOVWU 60(R8), R8
+	BICW R4, R8, R8
+	ADD R8<<1, R2, R8
+	VLD1 (R8), V8.S[3]
+	VFMLA V7.S4, V5.S4, V3.S4
+	VFMLA V8.S4, V6.S4, V4.S4
+	ADD $64, R7
+
+test6:
+	CMP R3, R7
+	BLT loop5
+	MOVD $16, R7
+	MUL R7, R5, R7
+	FLDPQ 0(R11), (F5, F6)
+	MOVD row0_base+0(FP), R8
+	MOVD scales_base+96(FP), R9
+	FMOVS 0(R9), F7
+	WORD $0x6e21dca1 // fmul v1.4s, v5.4s, v1.4s
+	WORD $0x6e22dcc2 // fmul v2.4s, v6.4s, v2.4s
+	ADD R7, R8, R8
+	FLDPQ 0(R8), (F5, F6)
+	WORD $0x4f871025 // fmla v5.4s, v1.4s, v7.s[0]
+	WORD $0x4f871046 // fmla v6.4s, v2.4s, v7.s[0]
+	FSTPQ (F5, F6), 0(R8)
+	FLDPQ 32(R11), (F1, F2)
+	MOVD row0_base+0(FP), R8
+	MOVD scales_base+96(FP), R9
+	FMOVS 0(R9), F5
+	WORD $0x6e23dc23 // fmul v3.4s, v1.4s, v3.4s
+	WORD $0x6e24dc44 // fmul v4.4s, v2.4s, v4.4s
+	ADD R7, R8, R7
+	FLDPQ 32(R7), (F1, F2)
+	WORD $0x4f851061 // fmla v1.4s, v3.4s, v5.s[0]
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FSTPQ (F1, F2), 32(R7)
+	ADD $4, R5
+
+test4:
+	CMP R6, R5
+	BLT loop3
+	ADD $1, R0
+
+test2:
+	CMP R1, R0
+	BLT loop1
+	MOVD slot+280(FP), R0
+	ADD $-2, R0
+	MUL R0, R0, R0
+	MOVD $-1, R1
+	MUL R1, R0, R1
+	ADD $1, R1
+	MOVD $0, R0
+	B test8
+
+loop7:
+	MOVD values_base+120(FP), R2
+	MOVD size+264(FP), R3
+	MOVD format_base+216(FP), R4
+	FMOVS 0(R4), F0
+	VDUP V0.S[0], V0.S4
+	WORD $0x6ea0b800 // neg v0.4s, v0.4s
+	MOVD format_base+216(FP), R4
+	MOVWU 4(R4), R4
+	MOVD cells_len+152(FP), R5
+	MOVD $4, R6
+	MUL R6, R5, R6
+	MOVD $0, R5
+	B test10
+
+loop9:
+	MOVD coming_base+168(FP), R7
+	ADD R5, R7, R7
+	MOVWU 0(R7), R7
+	MOVD corners_base+192(FP), R8
+	MUL R3, R7, R9
+	ADD R9, R8, R9
+	MOVD norms_base+240(FP), R8
+	MOVD normSize+272(FP), R10
+	MUL R10, R7, R10
+	ADD R10, R8, R10
+	PRFM 0(R10), PLDL1KEEP
+	MOVD cells_base+144(FP), R7
+	ADD R5, R7, R7
+	MOVWU 0(R7), R7
+	MOVD corners_base+192(FP), R8
+	MUL R3, R7, R10
+	ADD R10, R8, R10
+	MOVD norms_base+240(FP), R8
+	MOVD normSize+272(FP), R11
+	MUL R11, R7, R11
+	ADD R11, R8, R11
+	VMOVI $0, V1.B16
+	VMOV V1.B16, V2.B16
+	VMOVI $0, V3.B16
+	VMOV V3.B16, V4.B16
 	VMOVI $0, V5.B16
 	VMOV V5.B16, V6.B16
 	VMOVI $0, V7.B16
@@ -1975,9 +2882,9 @@ loop3:
 	VMOVI $0, V15.B16
 	VMOV V15.B16, V16.B16
 	MOVD $0, R7
-	B test6
+	B test12
 
-loop5:
+loop11:
 	ADD R7, R9, R8
 	PRFM 0(R8), PLDL1KEEP
 	ADD R7, R10, R8
@@ -2073,9 +2980,9 @@ loop5:
 	WORD $0x4fb21a90 // fmla v16.4s, v20.4s, v18.s[3]
 	ADD $64, R7
 
-test6:
+test12:
 	CMP R3, R7
-	BLT loop5
+	BLT loop11
 	MOVD $16, R7
 	MUL R7, R5, R7
 	FLDPQ 0(R11), (F17, F18)
@@ -2138,20 +3045,24 @@ test6:
 	FSTPQ (F1, F2), 32(R7)
 	ADD $4, R5
 
-test4:
+test10:
 	CMP R6, R5
-	BLT loop3
-	ADD $2, R0
+	BLT loop9
+	ADD $1, R0
 
-test2:
+test8:
 	CMP R1, R0
-	BLT loop1
+	BLT loop7
 	MOVD slot+280(FP), R0
-	ADD $-2, R0
-	MOVD $0, R1
-	B test8
+	ADD $-4, R0
+	MUL R0, R0, R0
+	MOVD $-1, R1
+	MUL R1, R0, R1
+	ADD $1, R1
+	MOVD $0, R0
+	B test14
 
-loop7:
+loop13:
 	MOVD values_base+120(FP), R2
 	MOVD size+264(FP), R3
 	MOVD format_base+216(FP), R4
@@ -2164,9 +3075,9 @@ loop7:
 	MOVD $4, R6
 	MUL R6, R5, R6
 	MOVD $0, R5
-	B test10
+	B test16
 
-loop9:
+loop15:
 	MOVD coming_base+168(FP), R7
 	ADD R5, R7, R7
 	MOVWU 0(R7), R7
@@ -2205,9 +3116,9 @@ loop9:
 	VMOVI $0, V15.B16
 	VMOV V15.B16, V16.B16
 	MOVD $0, R7
-	B test12
+	B test18
 
-loop11:
+loop17:
 	ADD R7, R9, R8
 	PRFM 0(R8), PLDL1KEEP
 	ADD R7, R10, R8
@@ -2303,9 +3214,9 @@ loop11:
 	WORD $0x4fb21a90 // fmla v16.4s, v20.4s, v18.s[3]
 	ADD $64, R7
 
-test12:
+test18:
 	CMP R3, R7
-	BLT loop11
+	BLT loop17
 	MOVD $16, R7
 	MUL R7, R5, R7
 	FLDPQ 0(R11), (F17, F18)
@@ -2424,23 +3335,25 @@ test12:
 	FSTPQ (F1, F2), 32(R7)
 	ADD $4, R5
 
-test10:
+test16:
 	CMP R6, R5
-	BLT loop9
-	ADD $2, R1
+	BLT loop15
+	ADD $1, R0
 
-test8:
-	CMP R0, R1
-	BLT loop7
+test14:
+	CMP R1, R0
+	BLT loop13
 	RET
 
 // func blurNEON(dst, own, values []float32, before, after []uint32, slot int)
 TEXT ·blurNEON(SB), NOSPLIT, $0-128
 	MOVD $constants<>(SB), R0
 	MOVD slot+120(FP), R1
+	ADD $-1, R1
+	MUL R1, R1, R1
 	MOVD $-1, R2
 	MUL R2, R1, R2
-	ADD $4, R2
+	ADD $1, R2
 	MOVD $0, R1
 	B test2
 
@@ -2458,6 +3371,155 @@ loop1:
 	B test4
 
 loop3:
+	ADD R8, R6, R10
+	PRFM 1024(R10), PLDL1KEEP
+	ADD R8, R7, R11
+	PRFM 1024(R11), PLDL1KEEP
+	PRFM 4096(R4), PLDL1KEEP
+	PRFM 2048(R3), PLDL1KEEP
+	MOVWU 0(R10), R12
+	ADD R12<<1, R5, R12
+	FMOVS 0(R12), F1
+	MOVWU 4(R10), R12
+	ADD R12<<1, R5, R12
+	VLD1 (R12), V1.S[1]
+	MOVWU 8(R10), R12
+	ADD R12<<1, R5, R12
+	VLD1 (R12), V1.S[2]
+	MOVWU 12(R10), R12
+	ADD R12<<1, R5, R12
+	VLD1 (R12), V1.S[3]
+	MOVWU 16(R10), R12
+	ADD R12<<1, R5, R12
+	FMOVS 0(R12), F2
+	MOVWU 20(R10), R12
+	ADD R12<<1, R5, R12
+	VLD1 (R12), V2.S[1]
+	MOVWU 24(R10), R12
+	ADD R12<<1, R5, R12
+	VLD1 (R12), V2.S[2]
+	MOVWU 28(R10), R12
+	ADD R12<<1, R5, R12
+	VLD1 (R12), V2.S[3]
+	MOVWU 0(R11), R12
+	ADD R12<<1, R5, R12
+	FMOVS 0(R12), F3
+	MOVWU 4(R11), R12
+	ADD R12<<1, R5, R12
+	VLD1 (R12), V3.S[1]
+	MOVWU 8(R11), R12
+	ADD R12<<1, R5, R12
+	VLD1 (R12), V3.S[2]
+	MOVWU 12(R11), R12
+	ADD R12<<1, R5, R12
+	VLD1 (R12), V3.S[3]
+	MOVWU 16(R11), R12
+	ADD R12<<1, R5, R12
+	FMOVS 0(R12), F4
+	MOVWU 20(R11), R12
+	ADD R12<<1, R5, R12
+	VLD1 (R12), V4.S[1]
+	MOVWU 24(R11), R12
+	ADD R12<<1, R5, R12
+	VLD1 (R12), V4.S[2]
+	MOVWU 28(R11), R12
+	ADD R12<<1, R5, R12
+	VLD1 (R12), V4.S[3]
+	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
+	WORD $0x4e24d444 // fadd v4.4s, v2.4s, v4.4s
+	FLDPQ 0(R4), (F1, F2)
+	VFMLA V3.S4, V0.S4, V1.S4
+	VFMLA V4.S4, V0.S4, V2.S4
+	FSTPQ (F1, F2), 0(R3)
+	MOVWU 32(R10), R12
+	ADD R12<<1, R5, R12
+	FMOVS 0(R12), F1
+	MOVWU 36(R10), R12
+	ADD R12<<1, R5, R12
+	VLD1 (R12), V1.S[1]
+	MOVWU 40(R10), R12
+	ADD R12<<1, R5, R12
+	VLD1 (R12), V1.S[2]
+	MOVWU 44(R10), R12
+	ADD R12<<1, R5, R12
+	VLD1 (R12), V1.S[3]
+	MOVWU 48(R10), R12
+	ADD R12<<1, R5, R12
+	FMOVS 0(R12), F2
+	MOVWU 52(R10), R12
+	ADD R12<<1, R5, R12
+	VLD1 (R12), V2.S[1]
+	MOVWU 56(R10), R12
+	ADD R12<<1, R5, R12
+	VLD1 (R12), V2.S[2]
+	MOVWU 60(R10), R10
+	ADD R10<<1, R5, R10
+	VLD1 (R10), V2.S[3]
+	MOVWU 32(R11), R10
+	ADD R10<<1, R5, R10
+	FMOVS 0(R10), F3
+	MOVWU 36(R11), R10
+	ADD R10<<1, R5, R10
+	VLD1 (R10), V3.S[1]
+	MOVWU 40(R11), R10
+	ADD R10<<1, R5, R10
+	VLD1 (R10), V3.S[2]
+	MOVWU 44(R11), R10
+	ADD R10<<1, R5, R10
+	VLD1 (R10), V3.S[3]
+	MOVWU 48(R11), R10
+	ADD R10<<1, R5, R10
+	FMOVS 0(R10), F4
+	MOVWU 52(R11), R10
+	ADD R10<<1, R5, R10
+	VLD1 (R10), V4.S[1]
+	MOVWU 56(R11), R10
+	ADD R10<<1, R5, R10
+	VLD1 (R10), V4.S[2]
+	MOVWU 60(R11), R11
+	ADD R11<<1, R5, R11
+	VLD1 (R11), V4.S[3]
+	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
+	WORD $0x4e24d444 // fadd v4.4s, v2.4s, v4.4s
+	FLDPQ 32(R4), (F1, F2)
+	VFMLA V3.S4, V0.S4, V1.S4
+	VFMLA V4.S4, V0.S4, V2.S4
+	FSTPQ (F1, F2), 32(R3)
+	ADD $64, R3
+	ADD $64, R4
+	ADD $64, R8
+
+test4:
+	CMP R9, R8
+	BLT loop3
+	ADD $1, R1
+
+test2:
+	CMP R2, R1
+	BLT loop1
+	MOVD slot+120(FP), R1
+	ADD $-2, R1
+	MUL R1, R1, R1
+	MOVD $-1, R2
+	MUL R2, R1, R2
+	ADD $1, R2
+	MOVD $0, R1
+	B test6
+
+loop5:
+	MOVD dst_base+0(FP), R3
+	MOVD own_base+24(FP), R4
+	MOVD values_base+48(FP), R5
+	MOVD before_base+72(FP), R6
+	MOVD after_base+96(FP), R7
+	FMOVQ 432(R0), F0 // 0x3f000000
+	MOVD before_len+80(FP), R8
+	MOVD $4, R9
+	MUL R9, R8, R9
+	MOVD $0, R8
+	B test8
+
+loop7:
 	ADD R8, R6, R10
 	PRFM 1024(R10), PLDL1KEEP
 	ADD R8, R7, R11
@@ -2606,20 +3668,24 @@ loop3:
 	ADD $128, R4
 	ADD $64, R8
 
-test4:
+test8:
 	CMP R9, R8
-	BLT loop3
-	ADD $2, R1
+	BLT loop7
+	ADD $1, R1
 
-test2:
+test6:
 	CMP R2, R1
-	BLT loop1
+	BLT loop5
 	MOVD slot+120(FP), R1
-	ADD $-2, R1
-	MOVD $0, R2
-	B test6
+	ADD $-4, R1
+	MUL R1, R1, R1
+	MOVD $-1, R2
+	MUL R2, R1, R2
+	ADD $1, R2
+	MOVD $0, R1
+	B test10
 
-loop5:
+loop9:
 	MOVD dst_base+0(FP), R3
 	MOVD own_base+24(FP), R4
 	MOVD values_base+48(FP), R5
@@ -2630,9 +3696,9 @@ loop5:
 	MOVD $4, R9
 	MUL R9, R8, R9
 	MOVD $0, R8
-	B test8
+	B test12
 
-loop7:
+loop11:
 	ADD R8, R6, R10
 	PRFM 1024(R10), PLDL1KEEP
 	ADD R8, R7, R11
@@ -2793,30 +3859,32 @@ loop7:
 	ADD $256, R4
 	ADD $64, R8
 
-test8:
+test12:
 	CMP R9, R8
-	BLT loop7
-	ADD $2, R2
+	BLT loop11
+	ADD $1, R1
 
-test6:
-	CMP R1, R2
-	BLT loop5
+test10:
+	CMP R2, R1
+	BLT loop9
 	RET
 
-// func addLinksNEON(values []float32, to, from []uint32, slot int)
-TEXT ·addLinksNEON(SB), NOSPLIT, $0-80
+// func scatterNEON(values, from []float32, to []uint32, slot int)
+TEXT ·scatterNEON(SB), NOSPLIT, $0-80
 	MOVD slot+72(FP), R0
+	ADD $-1, R0
+	MUL R0, R0, R0
 	MOVD $-1, R1
 	MUL R1, R0, R1
-	ADD $4, R1
+	ADD $1, R1
 	MOVD $0, R0
 	B test2
 
 loop1:
 	MOVD values_base+0(FP), R2
-	MOVD to_base+24(FP), R3
-	MOVD from_base+48(FP), R4
-	MOVD to_len+32(FP), R5
+	MOVD from_base+24(FP), R3
+	MOVD to_base+48(FP), R4
+	MOVD to_len+56(FP), R5
 	MOVD $4, R6
 	MUL R6, R5, R6
 	MOVD $0, R5
@@ -2825,42 +3893,126 @@ loop1:
 loop3:
 	ADD R5, R4, R7
 	MOVWU 0(R7), R8
-	ADD R8<<2, R2, R8
-	FMOVQ 0(R8), F0
-	MOVWU 4(R7), R7
-	ADD R7<<2, R2, R7
-	FMOVQ 0(R7), F1
-	ADD R5, R3, R7
-	MOVWU 0(R7), R8
-	ADD R8<<2, R2, R8
-	MOVWU 4(R7), R7
-	ADD R7<<2, R2, R7
-	FMOVD 0(R8), F2
-	WORD $0x4e22d402 // fadd v2.4s, v0.4s, v2.4s
-	FMOVD F2, 0(R8)
-	FMOVD 0(R7), F0
-	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
-	FMOVD F0, 0(R7)
-	ADD $8, R5
+	ADD R8<<1, R2, R8
+	FMOVS 0(R3), F0
+	FMOVS 0(R8), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	FMOVS F1, 0(R8)
+	MOVWU 4(R7), R8
+	ADD R8<<1, R2, R8
+	FMOVS 4(R3), F0
+	FMOVS 0(R8), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	FMOVS F1, 0(R8)
+	MOVWU 8(R7), R8
+	ADD R8<<1, R2, R8
+	FMOVS 8(R3), F0
+	FMOVS 0(R8), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	FMOVS F1, 0(R8)
+	MOVWU 12(R7), R8
+	ADD R8<<1, R2, R8
+	FMOVS 12(R3), F0
+	FMOVS 0(R8), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	FMOVS F1, 0(R8)
+	MOVWU 16(R7), R8
+	ADD R8<<1, R2, R8
+	FMOVS 16(R3), F0
+	FMOVS 0(R8), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	FMOVS F1, 0(R8)
+	MOVWU 20(R7), R8
+	ADD R8<<1, R2, R8
+	FMOVS 20(R3), F0
+	FMOVS 0(R8), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	FMOVS F1, 0(R8)
+	MOVWU 24(R7), R8
+	ADD R8<<1, R2, R8
+	FMOVS 24(R3), F0
+	FMOVS 0(R8), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	FMOVS F1, 0(R8)
+	MOVWU 28(R7), R8
+	ADD R8<<1, R2, R8
+	FMOVS 28(R3), F0
+	FMOVS 0(R8), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	FMOVS F1, 0(R8)
+	MOVWU 32(R7), R8
+	ADD R8<<1, R2, R8
+	FMOVS 32(R3), F0
+	FMOVS 0(R8), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	FMOVS F1, 0(R8)
+	MOVWU 36(R7), R8
+	ADD R8<<1, R2, R8
+	FMOVS 36(R3), F0
+	FMOVS 0(R8), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	FMOVS F1, 0(R8)
+	MOVWU 40(R7), R8
+	ADD R8<<1, R2, R8
+	FMOVS 40(R3), F0
+	FMOVS 0(R8), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	FMOVS F1, 0(R8)
+	MOVWU 44(R7), R8
+	ADD R8<<1, R2, R8
+	FMOVS 44(R3), F0
+	FMOVS 0(R8), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	FMOVS F1, 0(R8)
+	MOVWU 48(R7), R8
+	ADD R8<<1, R2, R8
+	FMOVS 48(R3), F0
+	FMOVS 0(R8), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	FMOVS F1, 0(R8)
+	MOVWU 52(R7), R8
+	ADD R8<<1, R2, R8
+	FMOVS 52(R3), F0
+	FMOVS 0(R8), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	FMOVS F1, 0(R8)
+	MOVWU 56(R7), R8
+	ADD R8<<1, R2, R8
+	FMOVS 56(R3), F0
+	FMOVS 0(R8), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	FMOVS F1, 0(R8)
+	MOVWU 60(R7), R7
+	ADD R7<<1, R2, R7
+	FMOVS 60(R3), F0
+	FMOVS 0(R7), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	FMOVS F1, 0(R7)
+	ADD $64, R3
+	ADD $64, R5
 
 test4:
 	CMP R6, R5
 	BLT loop3
-	ADD $2, R0
+	ADD $1, R0
 
 test2:
 	CMP R1, R0
 	BLT loop1
 	MOVD slot+72(FP), R0
 	ADD $-2, R0
-	MOVD $0, R1
+	MUL R0, R0, R0
+	MOVD $-1, R1
+	MUL R1, R0, R1
+	ADD $1, R1
+	MOVD $0, R0
 	B test6
 
 loop5:
 	MOVD values_base+0(FP), R2
-	MOVD to_base+24(FP), R3
-	MOVD from_base+48(FP), R4
-	MOVD to_len+32(FP), R5
+	MOVD from_base+24(FP), R3
+	MOVD to_base+48(FP), R4
+	MOVD to_len+56(FP), R5
 	MOVD $4, R6
 	MUL R6, R5, R6
 	MOVD $0, R5
@@ -2869,40 +4021,250 @@ loop5:
 loop7:
 	ADD R5, R4, R7
 	MOVWU 0(R7), R8
-	ADD R8<<3, R2, R8
-	FMOVQ 0(R8), F0
-	MOVWU 4(R7), R7
-	ADD R7<<3, R2, R7
-	FMOVQ 0(R7), F1
-	ADD R5, R3, R7
-	MOVWU 0(R7), R8
-	ADD R8<<3, R2, R8
-	MOVWU 4(R7), R7
-	ADD R7<<3, R2, R7
-	FMOVQ 0(R8), F2
-	WORD $0x4e22d402 // fadd v2.4s, v0.4s, v2.4s
-	FMOVQ F2, 0(R8)
-	FMOVQ 0(R7), F0
-	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
-	FMOVQ F0, 0(R7)
-	ADD $8, R5
+	ADD R8<<2, R2, R8
+	FMOVD 0(R3), F0
+	FMOVD 0(R8), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	FMOVD F1, 0(R8)
+	MOVWU 4(R7), R8
+	ADD R8<<2, R2, R8
+	FMOVD 8(R3), F0
+	FMOVD 0(R8), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	FMOVD F1, 0(R8)
+	MOVWU 8(R7), R8
+	ADD R8<<2, R2, R8
+	FMOVD 16(R3), F0
+	FMOVD 0(R8), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	FMOVD F1, 0(R8)
+	MOVWU 12(R7), R8
+	ADD R8<<2, R2, R8
+	FMOVD 24(R3), F0
+	FMOVD 0(R8), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	FMOVD F1, 0(R8)
+	MOVWU 16(R7), R8
+	ADD R8<<2, R2, R8
+	FMOVD 32(R3), F0
+	FMOVD 0(R8), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	FMOVD F1, 0(R8)
+	MOVWU 20(R7), R8
+	ADD R8<<2, R2, R8
+	FMOVD 40(R3), F0
+	FMOVD 0(R8), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	FMOVD F1, 0(R8)
+	MOVWU 24(R7), R8
+	ADD R8<<2, R2, R8
+	FMOVD 48(R3), F0
+	FMOVD 0(R8), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	FMOVD F1, 0(R8)
+	MOVWU 28(R7), R8
+	ADD R8<<2, R2, R8
+	FMOVD 56(R3), F0
+	FMOVD 0(R8), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	FMOVD F1, 0(R8)
+	MOVWU 32(R7), R8
+	ADD R8<<2, R2, R8
+	FMOVD 64(R3), F0
+	FMOVD 0(R8), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	FMOVD F1, 0(R8)
+	MOVWU 36(R7), R8
+	ADD R8<<2, R2, R8
+	FMOVD 72(R3), F0
+	FMOVD 0(R8), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	FMOVD F1, 0(R8)
+	MOVWU 40(R7), R8
+	ADD R8<<2, R2, R8
+	FMOVD 80(R3), F0
+	FMOVD 0(R8), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	FMOVD F1, 0(R8)
+	MOVWU 44(R7), R8
+	ADD R8<<2, R2, R8
+	FMOVD 88(R3), F0
+	FMOVD 0(R8), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	FMOVD F1, 0(R8)
+	MOVWU 48(R7), R8
+	ADD R8<<2, R2, R8
+	FMOVD 96(R3), F0
+	FMOVD 0(R8), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	FMOVD F1, 0(R8)
+	MOVWU 52(R7), R8
+	ADD R8<<2, R2, R8
+	FMOVD 104(R3), F0
+	FMOVD 0(R8), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	FMOVD F1, 0(R8)
+	MOVWU 56(R7), R8
+	ADD R8<<2, R2, R8
+	FMOVD 112(R3), F0
+	FMOVD 0(R8), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	FMOVD F1, 0(R8)
+	MOVWU 60(R7), R7
+	ADD R7<<2, R2, R7
+	FMOVD 120(R3), F0
+	FMOVD 0(R7), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	FMOVD F1, 0(R7)
+	ADD $128, R3
+	ADD $64, R5
 
 test8:
 	CMP R6, R5
 	BLT loop7
-	ADD $2, R1
+	ADD $1, R0
 
 test6:
-	CMP R0, R1
+	CMP R1, R0
 	BLT loop5
+	MOVD slot+72(FP), R0
+	ADD $-4, R0
+	MUL R0, R0, R0
+	MOVD $-1, R1
+	MUL R1, R0, R1
+	ADD $1, R1
+	MOVD $0, R0
+	B test10
+
+loop9:
+	MOVD values_base+0(FP), R2
+	MOVD from_base+24(FP), R3
+	MOVD to_base+48(FP), R4
+	MOVD to_len+56(FP), R5
+	MOVD $4, R6
+	MUL R6, R5, R6
+	MOVD $0, R5
+	B test12
+
+loop11:
+	ADD R5, R4, R7
+	MOVWU 0(R7), R8
+	ADD R8<<3, R2, R8
+	FMOVQ 0(R3), F0
+	FMOVQ 0(R8), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	FMOVQ F1, 0(R8)
+	MOVWU 4(R7), R8
+	ADD R8<<3, R2, R8
+	FMOVQ 16(R3), F0
+	FMOVQ 0(R8), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	FMOVQ F1, 0(R8)
+	MOVWU 8(R7), R8
+	ADD R8<<3, R2, R8
+	FMOVQ 32(R3), F0
+	FMOVQ 0(R8), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	FMOVQ F1, 0(R8)
+	MOVWU 12(R7), R8
+	ADD R8<<3, R2, R8
+	FMOVQ 48(R3), F0
+	FMOVQ 0(R8), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	FMOVQ F1, 0(R8)
+	MOVWU 16(R7), R8
+	ADD R8<<3, R2, R8
+	FMOVQ 64(R3), F0
+	FMOVQ 0(R8), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	FMOVQ F1, 0(R8)
+	MOVWU 20(R7), R8
+	ADD R8<<3, R2, R8
+	FMOVQ 80(R3), F0
+	FMOVQ 0(R8), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	FMOVQ F1, 0(R8)
+	MOVWU 24(R7), R8
+	ADD R8<<3, R2, R8
+	FMOVQ 96(R3), F0
+	FMOVQ 0(R8), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	FMOVQ F1, 0(R8)
+	MOVWU 28(R7), R8
+	ADD R8<<3, R2, R8
+	FMOVQ 112(R3), F0
+	FMOVQ 0(R8), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	FMOVQ F1, 0(R8)
+	MOVWU 32(R7), R8
+	ADD R8<<3, R2, R8
+	FMOVQ 128(R3), F0
+	FMOVQ 0(R8), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	FMOVQ F1, 0(R8)
+	MOVWU 36(R7), R8
+	ADD R8<<3, R2, R8
+	FMOVQ 144(R3), F0
+	FMOVQ 0(R8), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	FMOVQ F1, 0(R8)
+	MOVWU 40(R7), R8
+	ADD R8<<3, R2, R8
+	FMOVQ 160(R3), F0
+	FMOVQ 0(R8), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	FMOVQ F1, 0(R8)
+	MOVWU 44(R7), R8
+	ADD R8<<3, R2, R8
+	FMOVQ 176(R3), F0
+	FMOVQ 0(R8), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	FMOVQ F1, 0(R8)
+	MOVWU 48(R7), R8
+	ADD R8<<3, R2, R8
+	FMOVQ 192(R3), F0
+	FMOVQ 0(R8), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	FMOVQ F1, 0(R8)
+	MOVWU 52(R7), R8
+	ADD R8<<3, R2, R8
+	FMOVQ 208(R3), F0
+	FMOVQ 0(R8), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	FMOVQ F1, 0(R8)
+	MOVWU 56(R7), R8
+	ADD R8<<3, R2, R8
+	FMOVQ 224(R3), F0
+	FMOVQ 0(R8), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	FMOVQ F1, 0(R8)
+	MOVWU 60(R7), R7
+	ADD R7<<3, R2, R7
+	FMOVQ 240(R3), F0
+	FMOVQ 0(R7), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	FMOVQ F1, 0(R7)
+	ADD $256, R3
+	ADD $64, R5
+
+test12:
+	CMP R6, R5
+	BLT loop11
+	ADD $1, R0
+
+test10:
+	CMP R1, R0
+	BLT loop9
 	RET
 
 // func gatherNEON(dst, values []float32, from []uint32, slot int)
 TEXT ·gatherNEON(SB), NOSPLIT, $0-80
 	MOVD slot+72(FP), R0
+	ADD $-1, R0
+	MUL R0, R0, R0
 	MOVD $-1, R1
 	MUL R1, R0, R1
-	ADD $4, R1
+	ADD $1, R1
 	MOVD $0, R0
 	B test2
 
@@ -2917,6 +4279,62 @@ loop1:
 	B test4
 
 loop3:
+	ADD R5, R4, R7
+	MOVWU 0(R7), R8
+	ADD R8<<1, R3, R8
+	FMOVS 0(R8), F0
+	MOVWU 4(R7), R8
+	ADD R8<<1, R3, R8
+	VLD1 (R8), V0.S[1]
+	MOVWU 8(R7), R8
+	ADD R8<<1, R3, R8
+	VLD1 (R8), V0.S[2]
+	MOVWU 12(R7), R8
+	ADD R8<<1, R3, R8
+	VLD1 (R8), V0.S[3]
+	MOVWU 16(R7), R8
+	ADD R8<<1, R3, R8
+	FMOVS 0(R8), F1
+	MOVWU 20(R7), R8
+	ADD R8<<1, R3, R8
+	VLD1 (R8), V1.S[1]
+	MOVWU 24(R7), R8
+	ADD R8<<1, R3, R8
+	VLD1 (R8), V1.S[2]
+	MOVWU 28(R7), R7
+	ADD R7<<1, R3, R7
+	VLD1 (R7), V1.S[3]
+	FSTPQ.P (F0, F1), 32(R2)
+	ADD $32, R5
+
+test4:
+	CMP R6, R5
+	BLT loop3
+	ADD $1, R0
+
+test2:
+	CMP R1, R0
+	BLT loop1
+	MOVD slot+72(FP), R0
+	ADD $-2, R0
+	MUL R0, R0, R0
+	MOVD $-1, R1
+	MUL R1, R0, R1
+	ADD $1, R1
+	MOVD $0, R0
+	B test6
+
+loop5:
+	MOVD dst_base+0(FP), R2
+	MOVD values_base+24(FP), R3
+	MOVD from_base+48(FP), R4
+	MOVD from_len+56(FP), R5
+	MOVD $4, R6
+	MUL R6, R5, R6
+	MOVD $0, R5
+	B test8
+
+loop7:
 	ADD R5, R4, R7
 	MOVWU 0(R7), R8
 	ADD R8<<2, R3, R8
@@ -2935,20 +4353,24 @@ loop3:
 	FSTPQ.P (F2, F3), 32(R2)
 	ADD $16, R5
 
-test4:
+test8:
 	CMP R6, R5
-	BLT loop3
-	ADD $2, R0
+	BLT loop7
+	ADD $1, R0
 
-test2:
+test6:
 	CMP R1, R0
-	BLT loop1
+	BLT loop5
 	MOVD slot+72(FP), R0
-	ADD $-2, R0
-	MOVD $0, R1
-	B test6
+	ADD $-4, R0
+	MUL R0, R0, R0
+	MOVD $-1, R1
+	MUL R1, R0, R1
+	ADD $1, R1
+	MOVD $0, R0
+	B test10
 
-loop5:
+loop9:
 	MOVD dst_base+0(FP), R2
 	MOVD values_base+24(FP), R3
 	MOVD from_base+48(FP), R4
@@ -2956,9 +4378,9 @@ loop5:
 	MOVD $4, R6
 	MUL R6, R5, R6
 	MOVD $0, R5
-	B test8
+	B test12
 
-loop7:
+loop11:
 	ADD R5, R4, R7
 	MOVWU 0(R7), R8
 	ADD R8<<3, R3, R8
@@ -2969,14 +4391,14 @@ loop7:
 	FSTPQ.P (F0, F1), 32(R2)
 	ADD $8, R5
 
-test8:
+test12:
 	CMP R6, R5
-	BLT loop7
-	ADD $2, R1
+	BLT loop11
+	ADD $1, R0
 
-test6:
-	CMP R0, R1
-	BLT loop5
+test10:
+	CMP R1, R0
+	BLT loop9
 	RET
 
 // func dotRowsNEON(sums, x, y []float32, first []uint32)
@@ -4234,6 +5656,33 @@ loop1:
 	FLDPQ 0(R5), (F2, F3)
 	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
 	WORD $0x4e23f423 // fmax v3.4s, v1.4s, v3.4s
+	ADD R3, R0, R5
+	FSTPQ (F2, F3), 0(R5)
+	ADD $32, R3
+
+test2:
+	CMP R4, R3
+	BLT loop1
+	RET
+
+// func orNEON(dst, x, y []uint32)
+TEXT ·orNEON(SB), NOSPLIT, $0-72
+	MOVD dst_base+0(FP), R0
+	MOVD x_base+24(FP), R1
+	MOVD y_base+48(FP), R2
+	MOVD dst_len+8(FP), R3
+	MOVD $4, R4
+	MUL R4, R3, R4
+	MOVD $0, R3
+	B test2
+
+loop1:
+	ADD R3, R1, R5
+	FLDPQ 0(R5), (F0, F1)
+	ADD R3, R2, R5
+	FLDPQ 0(R5), (F2, F3)
+	VORR V2.B16, V0.B16, V2.B16
+	VORR V3.B16, V1.B16, V3.B16
 	ADD R3, R0, R5
 	FSTPQ (F2, F3), 0(R5)
 	ADD $32, R3

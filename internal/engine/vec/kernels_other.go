@@ -46,6 +46,13 @@ func leastGaps(gaps, x []float32) float32 {
 	}
 }
 
+func extremes(state, x []float32) {
+	switch active {
+	default:
+		extremesGo(state, x)
+	}
+}
+
 func leads(dst, x []float32) {
 	switch active {
 	default:
@@ -88,24 +95,17 @@ func combineRows(dst, x, weights []float32) {
 	}
 }
 
-func embed(weights []float32, low, high []uint32, features []float32, axes []uint32, keep []uint32) {
+func embed(words, keys []uint32, features []float32, axes, constants []uint32, most float32) {
 	switch active {
 	default:
-		embedGo(weights, low, high, features, axes, keep)
+		embedGo(words, keys, features, axes, constants, most)
 	}
 }
 
-func pack(quads []float32, kept []uint32, peaks, row0, row1, row2, row3 []float32, floor float32) int {
+func pack(packed []float32, kept []uint32, peaks, row0, row1, row2, row3 []float32, floor float32, count []uint32, slot int) {
 	switch active {
 	default:
-		return packGo(quads, kept, peaks, row0, row1, row2, row3, floor)
-	}
-}
-
-func encode(corners, places []uint32, weights []float32, format []uint32, most float32) {
-	switch active {
-	default:
-		encodeGo(corners, places, weights, format, most)
+		packGo(packed, kept, peaks, row0, row1, row2, row3, floor, count, slot)
 	}
 }
 
@@ -116,10 +116,10 @@ func blurRow(dst, own, before, after []float32) {
 	}
 }
 
-func splat(values, quads []float32, kept, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int) {
+func splat(values, packed, shares []float32, kept, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int) {
 	switch active {
 	default:
-		splatGo(values, quads, kept, cells, coming, corners, format, norms, size, normSize, slot)
+		splatGo(values, packed, shares, kept, cells, coming, corners, format, norms, size, normSize, slot)
 	}
 }
 
@@ -137,10 +137,10 @@ func blur(dst, own, values []float32, before, after []uint32, slot int) {
 	}
 }
 
-func addLinks(values []float32, to, from []uint32, slot int) {
+func scatter(values, from []float32, to []uint32, slot int) {
 	switch active {
 	default:
-		addLinksGo(values, to, from, slot)
+		scatterGo(values, from, to, slot)
 	}
 }
 
@@ -211,6 +211,13 @@ func maximum(dst, x, y []float32) {
 	switch active {
 	default:
 		maximumGo(dst, x, y)
+	}
+}
+
+func or(dst, x, y []uint32) {
+	switch active {
+	default:
+		orGo(dst, x, y)
 	}
 }
 

@@ -31,19 +31,6 @@ func (f *Format) Holds(slots int) bool { return slots*PlacesPerSlot <= 1<<f[0] }
 // One returns the integer that stands for a weight of 1.
 func (f *Format) One() float32 { return float32(min(f[1]>>f[0], 1<<23)) }
 
-// Encode joins a block's rows of places and of weights, in the order of [Corners].
-func (f *Format) Encode(corners, places []uint32, weights []float32) {
-	encode(corners[:len(places)], places, rows(weights[:len(places)]), f[:], f.One())
-}
-
-func encodeGo(corners, places []uint32, weights []float32, format []uint32, most float32) {
-	for i, place := range places {
-		row, j := i/Lanes, i%Lanes
-		weight := uint32(math.RoundToEven(float64(most * weights[i])))
-		corners[(j/Cell*(len(places)/Lanes)+row)*Cell+j%Cell] = place | weight<<format[0]
-	}
-}
-
 // Corners is the simplices of a lattice's pixels.
 type Corners struct {
 	// Words has corner r of pixel j of cell c at (c*Count+r)*Cell+j.
@@ -72,54 +59,63 @@ func (c *Corners) split(cells []uint32) (now, coming []uint32) {
 	return now, coming[len(coming)-len(now):]
 }
 
-// Panel is the rows of a block that go through a lattice together.
+// Panel is the rows of a block that go through a lattice together, one for each channel of a slot.
 type Panel [Quad][]float32
+
+func (p *Panel) check(s Slot) {
+	for _, row := range p[:s] {
+		_ = row[Lanes-1]
+	}
+}
 
 // Embedding finds the simplex of the integer grid that holds a point. The
 // simplex starts at the point's floor, and steps along each axis in turn, from
 // the greatest fractional part to the least.
 type Embedding struct {
-	axes []uint32  // for each axis, its step's low and high half, and its tag
-	keep [1]uint32 // the bits of a fraction that are not its tag
+	axes []uint32 // for each axis, its step and its tag
+	// constants are the bits of a fraction that are not its tag, the origin's key, and the weights' shift.
+	constants [3]uint32
+	one       float32
 }
 
-// NewEmbedding takes what a step along each axis adds to each half of a key.
-func NewEmbedding(low, high []uint32) *Embedding {
-	d := len(low)
+// NewEmbedding takes the key of the grid's origin, and what a step along each axis adds to a key.
+func NewEmbedding(origin uint32, steps []uint32, format Format) *Embedding {
+	d := len(steps)
 	// A tag in the low bits of each fraction breaks ties, for the earlier axis.
-	e := &Embedding{keep: [1]uint32{math.MaxUint32 << bits.Len(uint(d-1))}}
-	for i := range d {
-		e.axes = append(e.axes, low[i], high[i], uint32(d-1-i))
+	e := &Embedding{constants: [3]uint32{math.MaxUint32 << bits.Len(uint(d-1)), origin, format[0]}, one: format.One()}
+	for i, step := range steps {
+		e.axes = append(e.axes, step, uint32(d-1-i))
 	}
 	return e
 }
 
-// Embed takes a block of points with d rows, which it overwrites. It gives d+1
-// rows of barycentric weights, and of each half of the corners' keys.
-func (e *Embedding) Embed(weights []float32, low, high []uint32, points []float32) {
-	size := len(e.axes) / 3 * Lanes
-	embed(weights[:size+Lanes], low[:size+Lanes], high[:size+Lanes], points[:size], e.axes, e.keep[:])
+// Embed takes a block of points with d rows, which it overwrites. For their d+1
+// corners, in the order of [Corners], it gives words with a weight but no place, and keys.
+func (e *Embedding) Embed(words, keys []uint32, points []float32) {
+	size := len(e.axes) / 2 * Lanes
+	embed(words[:size+Lanes], keys[:size+Lanes], points[:size], e.axes, e.constants[:], e.one)
 }
 
-func embedGo(weights []float32, low, high []uint32, features []float32, axes []uint32, keep []uint32) {
+func embedGo(words, keys []uint32, features []float32, axes, constants []uint32, most float32) {
+	keep, origin, shift, size := constants[0], constants[1], constants[2], len(words)/CellsPerRow
 	for j := range Lanes {
-		var keyLow, keyHigh uint32
-		for i, a := j, 0; i < len(features); i, a = i+Lanes, a+3 {
+		key := origin
+		for i, a := j, 0; i < len(features); i, a = i+Lanes, a+2 {
 			floor := float32(math.Floor(float64(features[i])))
-			keyLow += uint32(int32(floor)) * axes[a]
-			keyHigh += uint32(int32(floor)) * axes[a+1]
-			features[i] = math.Float32frombits(math.Float32bits(features[i]-floor+1)&keep[0] | axes[a+2])
+			key += uint32(int32(floor)) * axes[a]
+			features[i] = math.Float32frombits(math.Float32bits(features[i]-floor+1)&keep | axes[a+1])
 		}
 		threshold := float32(4)
-		for corner := j; corner < len(weights); corner += Lanes {
+		for corner := j/Cell*size + j%Cell; corner < (j/Cell+1)*size; corner += Cell {
 			next, axis := float32(1), 0
-			for i, a := j, 0; i < len(features); i, a = i+Lanes, a+3 {
+			for i, a := j, 0; i < len(features); i, a = i+Lanes, a+2 {
 				if features[i] < threshold && features[i] >= next {
 					next, axis = features[i], a
 				}
 			}
-			low[corner], high[corner], weights[corner] = keyLow, keyHigh, max(0, min(threshold, 2)-next)
-			keyLow, keyHigh, threshold = keyLow+axes[axis], keyHigh+axes[axis+1], next
+			weight := most * max(0, min(threshold, 2)-next)
+			words[corner], keys[corner] = uint32(math.RoundToEven(float64(weight)))<<shift, key
+			key, threshold = key+axes[axis], next
 		}
 	}
 }
@@ -135,34 +131,35 @@ func (p *Peaks) Raise(row int, to float32) { p[row*Cell] = max(p[row*Cell], to) 
 
 // Packed is a panel made ready for splatting, in an order of the kernels' own.
 type Packed struct {
-	quads [Quad * Lanes]float32
-	kept  [CellsPerRow]uint32 // 4 times each kept cell's number in the row
-	count int
+	pixels [Quad * Lanes]float32
+	kept   [CellsPerRow]uint32 // 4 times each kept cell's number in the row
+	count  [1]uint32
 }
 
 // Pack keeps each cell that has a magnitude above floor, and reports whether there is one.
-func (p *Packed) Pack(panel *Panel, floor float32, peaks *Peaks) bool {
-	p.count = pack(p.quads[:], p.kept[:], peaks[:], panel[0][:Lanes], panel[1][:Lanes], panel[2][:Lanes], panel[3][:Lanes], floor)
-	return p.count > 0
+func (s Slot) Pack(p *Packed, panel *Panel, floor float32, peaks *Peaks) bool {
+	panel.check(s)
+	pack(p.pixels[:], p.kept[:], peaks[:], panel[0], panel[1], panel[2], panel[3], floor, p.count[:], int(s))
+	return p.count[0] > 0
 }
 
-func packGo(quads []float32, kept []uint32, peaks, row0, row1, row2, row3 []float32, floor float32) int {
-	count := 0
+func packGo(packed []float32, kept []uint32, peaks, row0, row1, row2, row3 []float32, floor float32, count []uint32, slot int) {
+	rows, n := Panel{row0, row1, row2, row3}, 0
 	for cell := range CellsPerRow {
 		var largest float32
-		for c, row := range [Quad][]float32{row0, row1, row2, row3} {
+		for c, row := range rows[:slot] {
 			var peak uint32 // the bits of magnitudes sort as they do
 			for j, v := range row[cell*Cell:][:Cell] {
-				quads[(count*Cell+j)*Quad+c] = v
+				packed[(n*Cell+j)*Quad+c] = v
 				peak = max(peak, math.Float32bits(v)&math.MaxInt32)
 			}
 			peaks[c*Cell] = max(peaks[c*Cell], math.Float32frombits(peak))
 			largest = max(largest, math.Float32frombits(peak))
 		}
 		if largest > floor {
-			kept[count] = uint32(4 * cell)
-			count++
+			kept[n] = uint32(4 * cell)
+			n++
 		}
 	}
-	return count
+	count[0] = uint32(n)
 }

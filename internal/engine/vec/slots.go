@@ -7,8 +7,9 @@ type Slot int
 
 // The sizes of a slot.
 const (
-	Pair = 2
-	Quad = 4
+	Single = 1
+	Pair   = 2
+	Quad   = 4
 )
 
 func (s Slot) at(values []float32, place Place) []float32 {
@@ -17,23 +18,24 @@ func (s Slot) at(values []float32, place Place) []float32 {
 
 // Splat adds each kept pixel to the slots at its corners, times their weights.
 // The row's cells are the first of the list, and any beyond its end are left out.
-func (s Slot) Splat(values []float32, p *Packed, c *Corners, cells []uint32) {
+// It overwrites shares, which has room for a cell's corners.
+func (s Slot) Splat(values, shares []float32, p *Packed, c *Corners, cells []uint32) {
 	now, coming := c.split(cells)
-	kept := p.kept[:p.count]
+	kept := p.kept[:p.count[0]]
 	for len(kept) > 0 && int(kept[len(kept)-1]) >= 4*len(now) {
 		kept = kept[:len(kept)-1]
 	}
 	norms, normSize := c.norms()
-	splat(values, p.quads[:], kept, now, coming, c.Words, c.Format[:], norms, 4*Cell*c.Count, normSize, int(s))
+	splat(values, p.pixels[:], shares[:Cell*c.Count], kept, now, coming, c.Words, c.Format[:], norms, 4*Cell*c.Count, normSize, int(s))
 }
 
-func splatGo(values, quads []float32, kept, cells, _, corners, format []uint32, norms []float32, size, normSize, slot int) {
+func splatGo(values, packed, _ []float32, kept, cells, _, corners, format []uint32, norms []float32, size, normSize, slot int) {
 	s := Slot(slot)
 	for k, offset := range kept {
 		cell := int(cells[offset/4])
 		words := corners[cell*size/4:][:size/4]
 		for j, norm := range norms[cell*normSize/4:][:Cell] {
-			x := quads[(k*Cell+j)*Quad:]
+			x := packed[(k*Cell+j)*Quad:]
 			for i := j; i < len(words); i += Cell {
 				v, w := s.at(values, words[i]&^format[1]), norm*float32(words[i]>>format[0])
 				for c := range v {
@@ -49,7 +51,8 @@ func splatGo(values, quads []float32, kept, cells, _, corners, format []uint32, 
 func (s Slot) Slice(panel *Panel, scales *[Quad]float32, values []float32, c *Corners, cells []uint32) {
 	now, coming := c.split(cells)
 	norms, normSize := c.norms()
-	slice(panel[0][:Lanes], panel[1][:Lanes], panel[2][:Lanes], panel[3][:Lanes], scales[:], values,
+	panel.check(s)
+	slice(panel[0], panel[1], panel[2], panel[3], scales[:], values,
 		now, coming, c.Words, c.Format[:], norms, 4*Cell*c.Count, normSize, int(s))
 }
 
@@ -104,17 +107,17 @@ func blurRowGo(dst, own, before, after []float32) {
 	}
 }
 
-// AddLinks adds slot from[i] to slot to[i], in order. No slot is in both lists.
-func (s Slot) AddLinks(values []float32, to, from []Place) {
+// Scatter adds slot i of from to slot to[i] of values.
+func (s Slot) Scatter(values, from []float32, to []Place) {
 	n := whole(len(to))
-	addLinks(values, to[:n], from[:n], int(s))
-	addLinksGo(values, to[n:], from[n:], int(s))
+	scatter(values, from[:int(s)*n], to[:n], int(s))
+	scatterGo(values, from[int(s)*n:], to[n:], int(s))
 }
 
-func addLinksGo(values []float32, to, from []uint32, slot int) {
-	s := Slot(slot)
-	for i := range to {
-		addGo(s.at(values, to[i]), s.at(values, to[i]), s.at(values, from[i]))
+func scatterGo(values, from []float32, to []uint32, slot int) {
+	for i, place := range to {
+		v := Slot(slot).at(values, place)
+		addGo(v, v, from[slot*i:])
 	}
 }
 

@@ -213,7 +213,7 @@ func (a *arm64) LoadInt(from Mem) Int {
 	return r
 }
 
-func (a *arm64) quadAddress(at Indexed, q int) Mem {
+func (a *arm64) slotAddress(at Indexed, q int) Mem {
 	at.Indices.Offset += q * at.Step
 	index := scalar(a.LoadInt(at.Indices))
 	if at.Ignore != nil {
@@ -223,17 +223,37 @@ func (a *arm64) quadAddress(at Indexed, q int) Mem {
 }
 
 func (a *arm64) GatherQuads(at Indexed) Vector {
-	return both(func(q int) *register { return a.loadVector("FMOVQ", a.quadAddress(at, q)) })
+	return both(func(q int) *register { return a.loadVector("FMOVQ", a.slotAddress(at, q)) })
+}
+
+func (a *arm64) GatherLanes(at Indexed) Vector {
+	return both(func(q int) *register {
+		quad := a.loadVector("FMOVS", a.slotAddress(at, 4*q))
+		for j := 1; j < 4; j++ {
+			a.add(fmt.Sprintf("VLD1 (R%%[3]d), V%%[1]d.S[%d]", j), list(quad), quad, scalar(a.slotAddress(at, 4*q+j).Base))
+		}
+		return quad
+	})
+}
+
+// arm64Moves load or store a slot of so many channels.
+var arm64Moves = map[int]string{1: "FMOVS", 2: "FMOVD", 4: "FMOVQ"}
+
+func (a *arm64) AddToSlot(at Indexed, from Mem) {
+	a.addToSlot(a.slotAddress(at, 0), at.Channels, a.loadVector(arm64Moves[at.Channels], from))
+}
+
+func (a *arm64) addToSlot(to Mem, channels int, share *register) {
+	move := arm64Moves[channels]
+	a.access(move, "F%[1]d, MEM", to, nil, a.binary(opAdd, share, a.loadVector(move, to)))
 }
 
 func (a *arm64) AddToSlots(at Indexed, vectors ...Vector) {
-	move := map[int]string{2: "FMOVD", 4: "FMOVQ"}[at.Channels]
 	var slots []Mem
 	for i := range 2 * len(vectors) {
-		slots = append(slots, a.quadAddress(at, i))
+		slots = append(slots, a.slotAddress(at, i))
 	}
 	for i, to := range slots {
-		quad := vectors[i/2].(halves)[i%2]
-		a.access(move, "F%[1]d, MEM", to, nil, a.binary(opAdd, quad, a.loadVector(move, to)))
+		a.addToSlot(to, at.Channels, vectors[i/2].(halves)[i%2])
 	}
 }

@@ -147,6 +147,9 @@ func (a *arm64) Select(mask Mask, yes, no Vector) Vector {
 	})
 }
 
+func (a *arm64) Keep(mask Mask, v Vector) Vector { return a.Binary(opAnd, mask, v) }
+func (a *arm64) Drop(mask Mask, v Vector) Vector { return a.Select(mask, a.Bits(0), v) }
+
 // selection picks among NEON's three forms, which each overwrite a different source.
 func selection(numbers ...any) string {
 	const (

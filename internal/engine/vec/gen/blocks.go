@@ -26,6 +26,22 @@ func init() {
 	})
 	define("softMinRows", "(dst, x []float32)", softMinRows)
 	define("leastGaps", "(gaps, x []float32) float32", leastGaps)
+	define("extremes", "(state, x []float32)", func(e emitter) {
+		state, x := e.Data("state"), e.Data("x")
+		e.Rows(e.Bytes("x"), func(row Int) {
+			for i, op := range []Op{opMin, opMax, opAdd} {
+				totals := perPart(e, func(p int) Vector { return e.Load(Mem{Base: state, Offset: i*cellBytes + parts(e)[p]}) })
+				for column := 0; column < rowBytes; column += 4 * e.Width() {
+					p := column % cellBytes / (4 * e.Width())
+					totals[p] = e.Binary(op, totals[p], e.Load(Mem{x, row, column}))
+				}
+				for p, part := range parts(e) {
+					e.Store(Mem{Base: state, Offset: i*cellBytes + part}, totals[p])
+				}
+			}
+			e.Advance(state, 3*cellBytes)
+		})
+	})
 	define("leads", "(dst, x []float32)", leads)
 	define("addCells", "(dst, x []float32, cells []uint32, origin, size int)", func(e emitter) {
 		dst, size, x := e.Data("dst"), e.Number("size"), e.Sum(e.Data("x"), e.Number("origin"))

@@ -14,9 +14,8 @@ const (
 
 // Kernels of the permutohedral lattice. Package vec documents their layouts.
 func init() {
-	define("embed", "(weights []float32, low, high []uint32, features []float32, axes []uint32, keep []uint32)", embed)
-	define("pack", "(quads []float32, kept []uint32, peaks, row0, row1, row2, row3 []float32, floor float32) int", pack)
-	define("encode", "(corners, places []uint32, weights []float32, format []uint32, most float32)", encode)
+	define("embed", "(words, keys []uint32, features []float32, axes, constants []uint32, most float32)", embed)
+	define("pack", "(packed []float32, kept []uint32, peaks, row0, row1, row2, row3 []float32, floor float32, count []uint32, slot int)", eachSlot(slots.pack))
 	define("blurRow", "(dst, own, before, after []float32)", func(e emitter) {
 		dst, own, before, after, half := e.Data("dst"), e.Data("own"), e.Data("before"), e.Data("after"), e.Const(0.5)
 		e.Elements("dst", func(i Int) {
@@ -26,16 +25,19 @@ func init() {
 		})
 	})
 	const simplices = "cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int)"
-	define("splat", "(values, quads []float32, kept, "+simplices, eitherSlot(slots.splat))
-	define("slice", "(row0, row1, row2, row3, scales, values []float32, "+simplices, eitherSlot(slots.slice))
-	define("blur", "(dst, own, values []float32, before, after []uint32, slot int)", eitherSlot(slots.blur))
-	define("addLinks", "(values []float32, to, from []uint32, slot int)", eitherSlot(func(s slots, e emitter) {
-		values, to, from := e.Data("values"), e.Data("to"), e.Data("from")
-		e.Walk(e.Bytes("to"), e.Width(), func(i Int) {
-			e.AddToSlots(Indexed{values, nil, at(to, i), 4, int(s)}, e.GatherQuads(Indexed{values, nil, at(from, i), 4, int(s)}))
+	define("splat", "(values, packed, shares []float32, kept, "+simplices, eachSlot(slots.splat))
+	define("slice", "(row0, row1, row2, row3, scales, values []float32, "+simplices, eachSlot(slots.slice))
+	define("blur", "(dst, own, values []float32, before, after []uint32, slot int)", eachSlot(slots.blur))
+	define("scatter", "(values, from []float32, to []uint32, slot int)", eachSlot(func(s slots, e emitter) {
+		values, from, to := e.Data("values"), e.Data("from"), e.Data("to")
+		e.Walk(e.Bytes("to"), cellBytes, func(i Int) {
+			for j := range cell {
+				e.AddToSlot(Indexed{values, nil, Mem{to, i, 4 * j}, 4, int(s)}, Mem{Base: from, Offset: 4 * int(s) * j})
+			}
+			e.Advance(from, cellBytes*int(s))
 		})
 	}))
-	define("gather", "(dst, values []float32, from []uint32, slot int)", eitherSlot(func(s slots, e emitter) {
+	define("gather", "(dst, values []float32, from []uint32, slot int)", eachSlot(func(s slots, e emitter) {
 		dst, values, from := e.Data("dst"), e.Data("values"), e.Data("from")
 		e.Walk(e.Bytes("from"), 4*e.Width()/int(s), func(i Int) {
 			e.Store(Mem{Base: dst}, s.gather(e, values, at(from, i)))
@@ -47,22 +49,26 @@ func init() {
 // slots describes the kernels for slots of so many channels.
 type slots int
 
-// eitherSlot emits a kernel for slots of 2 channels and of 4, each in a loop that
+// eachSlot emits a kernel for slots of 1, 2 and 4 channels, each in a loop that
 // runs once if the parameter slot has its size, and otherwise not at all.
-func eitherSlot(kernel func(slots, emitter)) func(emitter) {
+func eachSlot(kernel func(slots, emitter)) func(emitter) {
 	return func(e emitter) {
-		belowFour := e.Scaled(e.Number("slot"), -1)
-		e.Advance(belowFour, 4)
-		e.Walk(belowFour, 2, func(Int) { kernel(2, e) })
-		aboveTwo := e.Number("slot")
-		e.Advance(aboveTwo, -2)
-		e.Walk(aboveTwo, 2, func(Int) { kernel(4, e) })
+		for _, s := range []slots{1, 2, 4} {
+			difference := e.Number("slot")
+			e.Advance(difference, -int(s))
+			rounds := e.Scaled(e.Product(difference, difference), -1)
+			e.Advance(rounds, 1)
+			e.Walk(rounds, 1, func(Int) { kernel(s, e) })
+		}
 	}
 }
 
 // gather fills a vector with the slots that a list names.
 func (s slots) gather(e emitter, values Int, list Mem) Vector {
-	if s == 4 {
+	switch s {
+	case 1:
+		return e.GatherLanes(Indexed{values, nil, list, 4, 1})
+	case 4:
 		return e.GatherQuads(Indexed{values, nil, list, 4, 4})
 	}
 	even := e.GatherQuads(Indexed{values, nil, list, 8, 2})
@@ -86,18 +92,12 @@ func parts(e emitter) (offsets []int) {
 	return offsets
 }
 
-func encode(e emitter) {
-	corners, size, most, shift := e.Data("corners"), e.Bytes("places"), e.Float("most"), slotBits(e)
-	e.Walk(e.Integer(rowBytes), cellBytes, func(column Int) {
-		places, weights := e.Sum(e.Data("places"), column), e.Sum(e.Data("weights"), column)
-		e.Rows(size, func(row Int) {
-			for _, part := range parts(e) {
-				weight := e.Binary(opShiftLeftInt, e.Unary(opToInt, e.Mul(most, e.Load(Mem{weights, row, part}))), shift)
-				e.Store(Mem{Base: corners, Offset: part}, e.Binary(opOr, weight, e.Load(Mem{places, row, part})))
-			}
-			e.Advance(corners, cellBytes)
-		})
-	})
+// perPart returns a vector for each of a cell's parts.
+func perPart(e emitter, vector func(p int) Vector) (vectors []Vector) {
+	for p := range parts(e) {
+		vectors = append(vectors, vector(p))
+	}
+	return vectors
 }
 
 // blur takes a cache line of neighbours at a time, so that no line is asked for twice.
@@ -121,60 +121,61 @@ func (s slots) blur(e emitter) {
 	})
 }
 
-func rowsOfPanel(e emitter) [4]Int {
-	return [4]Int{e.Data("row0"), e.Data("row1"), e.Data("row2"), e.Data("row3")}
-}
-
 // embed overwrites features with each axis's tagged fraction, then takes the
 // fractions from the greatest down, one corner at a time.
 func embed(e emitter) {
-	const axisBytes, lowStep, highStep, tag = 12, 0, 4, 8
-	size, cornersSize := e.Bytes("features"), e.Bytes("weights")
-	keep, one := e.Broadcast(Mem{Base: e.Data("keep")}), e.Const(1)
-	e.Columns(func(column Int) {
+	const axisBytes, step, tag = 8, 0, 4
+	const keep, origin, shift = 0, 4, 8
+	constants := e.Data("constants")
+	constant := func(offset int) Vector { return e.Broadcast(Mem{Base: constants, Offset: offset}) }
+	words, keys, size, cornersSize, one := e.Data("words"), e.Data("keys"), e.Bytes("features"), e.Bytes("words"), e.Const(1)
+	e.Walk(e.Integer(rowBytes), cellBytes, func(column Int) {
 		features := e.Sum(e.Data("features"), column)
-		eachAxis := func(body func(feature Mem, step func(field int) Vector)) {
+		eachAxis := func(body func(p int, feature Mem, step Vector, axis Int)) {
 			axis := e.Data("axes")
 			e.Rows(size, func(row Int) {
-				body(at(features, row), func(field int) Vector { return e.Broadcast(Mem{Base: axis, Offset: field}) })
+				step := e.Broadcast(Mem{Base: axis, Offset: step})
+				for p, part := range parts(e) {
+					body(p, Mem{features, row, part}, step, axis)
+				}
 				e.Advance(axis, axisBytes)
 			})
 		}
-		baseLow, baseHigh := e.Bits(0), e.Bits(0)
-		eachAxis(func(feature Mem, step func(int) Vector) {
+		bases, thresholds := perPart(e, func(int) Vector { return constant(origin) }), perPart(e, func(int) Vector { return e.Const(4) })
+		eachAxis(func(p int, feature Mem, step Vector, axis Int) {
 			z := e.Load(feature)
 			floor := e.Unary(opFloor, z)
-			cell := e.Unary(opToInt, floor)
-			e.Set(baseLow, e.Binary(opAddInt, baseLow, e.Binary(opMulInt, cell, step(lowStep))))
-			e.Set(baseHigh, e.Binary(opAddInt, baseHigh, e.Binary(opMulInt, cell, step(highStep))))
-			e.Store(feature, e.Binary(opOr, e.And(e.Add(e.Sub(z, floor), one), keep), step(tag)))
+			e.Set(bases[p], e.Binary(opAddInt, bases[p], e.Binary(opMulInt, e.Unary(opToInt, floor), step)))
+			e.Store(feature, e.Binary(opOr, e.And(e.Add(e.Sub(z, floor), one), constant(keep)), e.Broadcast(Mem{Base: axis, Offset: tag})))
 		})
-		weights, lows, highs := e.Sum(e.Data("weights"), column), e.Sum(e.Data("low"), column), e.Sum(e.Data("high"), column)
-		threshold := e.Const(4)
-		e.Rows(cornersSize, func(corner Int) {
-			low, high, next := e.Copy(baseLow), e.Copy(baseHigh), e.Copy(one)
-			eachAxis(func(feature Mem, step func(int) Vector) {
+		e.Rows(cornersSize, func(Int) {
+			key, next := perPart(e, func(p int) Vector { return e.Copy(bases[p]) }), perPart(e, func(int) Vector { return e.Copy(one) })
+			eachAxis(func(p int, feature Mem, step Vector, _ Int) {
 				fraction := e.Load(feature)
-				waiting := e.Less(fraction, threshold)
-				e.Set(next, e.Max(next, e.Select(waiting, fraction, one)))
-				e.Set(low, e.Select(waiting, low, e.Binary(opAddInt, low, step(lowStep))))
-				e.Set(high, e.Select(waiting, high, e.Binary(opAddInt, high, step(highStep))))
+				waiting := e.Less(fraction, thresholds[p])
+				e.Set(next[p], e.Max(next[p], e.Keep(waiting, fraction)))
+				e.Set(key[p], e.Binary(opAddInt, key[p], e.Drop(waiting, step)))
 			})
-			e.Store(at(lows, corner), low)
-			e.Store(at(highs, corner), high)
-			e.Store(at(weights, corner), e.Max(e.Const(0), e.Sub(e.Min(threshold, e.Const(2)), next)))
-			e.Set(threshold, next)
+			for p, part := range parts(e) {
+				weight := e.Max(e.Const(0), e.Sub(e.Min(thresholds[p], e.Const(2)), next[p]))
+				e.Store(Mem{Base: words, Offset: part}, e.Binary(opShiftLeftInt, e.Unary(opToInt, e.Mul(e.Float("most"), weight)), constant(shift)))
+				e.Store(Mem{Base: keys, Offset: part}, key[p])
+				e.Set(thresholds[p], next[p])
+			}
+			e.Advance(words, cellBytes)
+			e.Advance(keys, cellBytes)
 		})
 	})
 }
 
 // pack stores the pixels of each vector in the order that splat takes them.
-func pack(e emitter) {
-	rows, floor, magnitude := rowsOfPanel(e), e.Float("floor"), e.Bits(math.MaxInt32)
-	quads, kept, count := e.Data("quads"), e.Data("kept"), e.Integer(0)
-	var peaks [4]Vector
-	for c := range peaks {
-		peaks[c] = e.Load(Mem{Base: e.Data("peaks"), Offset: cellBytes * c})
+func (s slots) pack(e emitter) {
+	floor, magnitude := e.Float("floor"), e.Bits(math.MaxInt32)
+	packed, kept, count := e.Data("packed"), e.Data("kept"), e.Integer(0)
+	var rows []Int
+	var peaks []Vector
+	for c := range int(s) {
+		rows, peaks = append(rows, e.Data(fmt.Sprint("row", c))), append(peaks, e.Load(Mem{Base: e.Data("peaks"), Offset: cellBytes * c}))
 	}
 	e.Walk(e.Integer(4*lanes/cell), 4, func(i Int) {
 		column, largest := e.Scaled(i, cell), e.Const(0)
@@ -187,16 +188,20 @@ func pack(e emitter) {
 		}
 		e.IfAny(e.Less(floor, largest), func() {
 			for _, part := range parts(e) {
+				if s == 1 {
+					e.Store(Mem{Base: packed, Offset: part}, e.Load(Mem{rows[0], column, part}))
+					continue
+				}
 				var channels [4]Vector
-				for c, row := range rows {
-					channels[c] = e.Load(Mem{row, column, part})
+				for c := range channels {
+					channels[c] = e.Load(Mem{rows[c%len(rows)], column, part})
 				}
 				for j, pixels := range e.Transpose(channels) {
-					e.Store(Mem{Base: quads, Offset: 4*part + 4*e.Width()*j}, pixels)
+					e.Store(Mem{Base: packed, Offset: 4*part + 4*e.Width()*j}, pixels)
 				}
 			}
 			e.StoreInt(Mem{Base: kept}, i)
-			e.Advance(quads, 4*cellBytes)
+			e.Advance(packed, 4*cellBytes)
 			e.Advance(kept, 4)
 			e.Advance(count, 1)
 		})
@@ -204,7 +209,7 @@ func pack(e emitter) {
 	for c, peak := range peaks {
 		e.Store(Mem{Base: e.Data("peaks"), Offset: cellBytes * c}, peak)
 	}
-	e.ReturnInt(count)
+	e.StoreInt(Mem{Base: e.Data("count")}, count)
 }
 
 // cellAt returns the addresses of the corners and norms of a listed cell.
@@ -216,7 +221,7 @@ func cellAt(e emitter, list string, i, size Int) (corners, norms Int) {
 // splat changes corner after every few pixels, since neighbours share vertices
 // and each addition to one waits for the last.
 func (s slots) splat(e emitter) {
-	values, quads, size := e.Data("values"), e.Data("quads"), e.Number("size")
+	values, packed, size := e.Data("values"), e.Data("packed"), e.Number("size")
 	shift, mask := slotBits(e), weightMask(e)
 	e.Walk(e.Bytes("kept"), 4, func(k Int) {
 		i := e.LoadInt(at(e.Data("kept"), k))
@@ -224,25 +229,35 @@ func (s slots) splat(e emitter) {
 		e.Prefetch(Mem{Base: nextNorms})
 		e.Walk(size, cellBytes, func(row Int) { e.Prefetch(at(next, row)) })
 		corners, norms := cellAt(e, "cells", i, size)
-		var factors []Vector
-		for _, part := range parts(e) {
-			factors = append(factors, e.Load(Mem{Base: norms, Offset: part}))
-		}
-		for j := range 4 {
-			var pixels []Vector
-			for p, part := range parts(e) {
-				norm := e.SpreadLane(factors[p], j)
-				pixels = append(pixels, e.Mul(norm, e.Load(Mem{Base: quads, Offset: 4*part + 4*e.Width()*j})))
-			}
+		factors := perPart(e, func(p int) Vector { return e.Load(Mem{Base: norms, Offset: parts(e)[p]}) })
+		if s == 1 {
+			shares := e.Data("shares")
+			pixels := perPart(e, func(p int) Vector { return e.Mul(factors[p], e.Load(Mem{Base: packed, Offset: parts(e)[p]})) })
 			e.Walk(size, cellBytes, func(row Int) {
-				var shares []Vector
 				for p, part := range parts(e) {
-					shares = append(shares, e.Mul(pixels[p], e.SpreadLane(weightsAt(e, Mem{corners, row, part}, shift), j)))
+					e.Store(Mem{shares, row, part}, e.Mul(pixels[p], weightsAt(e, Mem{corners, row, part}, shift)))
 				}
+			})
+			for j := range 4 {
+				e.Walk(size, cellBytes, func(row Int) {
+					for pixel := j; pixel < cell; pixel += 4 {
+						e.AddToSlot(Indexed{values, mask, Mem{corners, row, 4 * pixel}, 4, 1}, Mem{shares, row, 4 * pixel})
+					}
+				})
+			}
+		}
+		for j := 0; j < 4 && s > 1; j++ {
+			pixels := perPart(e, func(p int) Vector {
+				return e.Mul(e.SpreadLane(factors[p], j), e.Load(Mem{Base: packed, Offset: 4*parts(e)[p] + 4*e.Width()*j}))
+			})
+			e.Walk(size, cellBytes, func(row Int) {
+				shares := perPart(e, func(p int) Vector {
+					return e.Mul(pixels[p], e.SpreadLane(weightsAt(e, Mem{corners, row, parts(e)[p]}, shift), j))
+				})
 				e.AddToSlots(Indexed{values, mask, Mem{corners, row, 4 * j}, 16, int(s)}, shares...)
 			})
 		}
-		e.Advance(quads, 4*cellBytes)
+		e.Advance(packed, 4*cellBytes)
 	})
 }
 
@@ -262,6 +277,10 @@ func (s slots) slice(e emitter) {
 			e.Prefetch(at(next, row))
 			for p, part := range parts(e) {
 				weight := weightsAt(e, Mem{corners, row, part}, shift)
+				if s == 1 {
+					e.AddProduct(sums[p][0], weight, e.GatherLanes(Indexed{values, mask, Mem{corners, row, part}, 4, 1}))
+					continue
+				}
 				for j, sum := range sums[p] {
 					quads := e.GatherQuads(Indexed{values, mask, Mem{corners, row, part + 4*j}, 16, int(s)})
 					e.AddProduct(sum, e.SpreadLane(weight, j), quads)
@@ -271,7 +290,10 @@ func (s slots) slice(e emitter) {
 		column := e.Scaled(i, cell)
 		for p, part := range parts(e) {
 			norm := e.Load(Mem{Base: norms, Offset: part})
-			channels := e.Transpose(sums[p])
+			channels := sums[p]
+			if s > 1 {
+				channels = e.Transpose(channels)
+			}
 			for c, channel := range channels[:s] {
 				to, scale := Mem{e.Data(fmt.Sprint("row", c)), column, part}, e.Broadcast(Mem{Base: e.Data("scales"), Offset: 4 * c})
 				e.Store(to, e.MulAdd(scale, e.Mul(norm, channel), e.Load(to)))

@@ -93,6 +93,9 @@ type isa interface {
 	ShiftRight(a Vector, bits int) Vector
 	Less(a, b Vector) Mask
 	Select(mask Mask, yes, no Vector) Vector
+	// Keep clears the lanes where the mask is false, and Drop those where it is true.
+	Keep(mask Mask, v Vector) Vector
+	Drop(mask Mask, v Vector) Vector
 
 	// SpreadLane fills each quad with its own lane j.
 	SpreadLane(v Vector, j int) Vector
@@ -105,9 +108,13 @@ type isa interface {
 	// another.
 	GatherQuads(at Indexed) Vector
 	AddToSlots(at Indexed, vectors ...Vector)
+	// GatherLanes loads lane j from the j-th slot, where slots have one channel.
+	GatherLanes(at Indexed) Vector
+	// AddToSlot adds a slot's worth of memory to the first slot.
+	AddToSlot(at Indexed, from Mem)
 }
 
-// Indexed is a list of slots of so many Channels, 2 or 4. Each is at Base plus half
+// Indexed is a list of slots of so many Channels: 1, 2 or 4. Each is at Base plus half
 // its size times an index. The indices are uint32s, Step bytes apart. If Ignore is
 // not nil, its bits are cleared in them.
 type Indexed struct {

@@ -246,6 +246,20 @@ func (x *x86) Select(mask Mask, yes, no Vector) Vector {
 	return v
 }
 
+func (x *x86) Keep(mask Mask, v Vector) Vector {
+	if x.width == 16 {
+		return x.Select(mask, v, x.Bits(0))
+	}
+	return x.Binary(opAnd, mask, v)
+}
+
+func (x *x86) Drop(mask Mask, v Vector) Vector {
+	if x.width == 16 {
+		return x.Select(mask, x.Bits(0), v)
+	}
+	return x.emit(avo.VANDNPS, vec(v), vec(mask))
+}
+
 func (x *x86) SpreadLane(v Vector, j int) Vector {
 	return x.emit(avo.VPERMILPS, imm(j*0b01010101), vec(v))
 }
@@ -262,7 +276,7 @@ func (x *x86) Transpose(v [4]Vector) [4]Vector {
 
 func (x *x86) JoinPairs(a, b Vector) Vector { return x.emit(avo.VUNPCKLPD, vec(b), vec(a)) }
 
-func (x *x86) quadAddress(at Indexed, q int) operand.Mem {
+func (x *x86) slotAddress(at Indexed, q int) operand.Mem {
 	at.Indices.Offset += q * at.Step
 	index := avo.GP64()
 	if at.Ignore == nil {
@@ -276,13 +290,13 @@ func (x *x86) quadAddress(at Indexed, q int) operand.Mem {
 func (x *x86) GatherQuads(at Indexed) Vector {
 	v := x.vector()
 	// A load of the first quad alone would leave avo thinking the rest still in use.
-	if from := x.quadAddress(at, 0); x.width == 16 {
+	if from := x.slotAddress(at, 0); x.width == 16 {
 		avo.VBROADCASTF32X4(from, v)
 	} else {
 		avo.VBROADCASTF128(from, v)
 	}
 	for q := 1; q < x.width/4; q++ {
-		if from := x.quadAddress(at, q); x.width == 16 {
+		if from := x.slotAddress(at, q); x.width == 16 {
 			avo.VINSERTF32X4(imm(q), from, v, v)
 		} else {
 			avo.VINSERTF128(imm(q), from, v, v)
@@ -291,30 +305,65 @@ func (x *x86) GatherQuads(at Indexed) Vector {
 	return v
 }
 
+func (x *x86) GatherLanes(at Indexed) Vector {
+	v := x.broadcast(x.slotAddress(at, 0))
+	for q := range x.width / 4 {
+		quad := vec(v).AsX()
+		if q > 0 {
+			quad = avo.XMM()
+			avo.VMOVSS(x.slotAddress(at, 4*q), quad)
+		}
+		for j := 1; j < 4; j++ {
+			avo.VINSERTPS(imm(j<<4), x.slotAddress(at, 4*q+j), quad, quad)
+		}
+		if q > 0 && x.width == 16 {
+			avo.VINSERTF32X4(imm(q), quad, vec(v), vec(v))
+		} else if q > 0 {
+			avo.VINSERTF128(imm(q), quad, vec(v), vec(v))
+		}
+	}
+	return v
+}
+
+func (x *x86) AddToSlot(at Indexed, from Mem) {
+	share := avo.XMM()
+	x86Moves[at.Channels](address(from), share)
+	addToSlot(x.slotAddress(at, 0), at.Channels, share)
+}
+
+// x86Moves load or store a slot of so many channels.
+var x86Moves = map[int]func(...operand.Op){1: avo.VMOVSS, 2: func(o ...operand.Op) { avo.VMOVQ(o[0], o[1]) }, 4: avo.VMOVUPS}
+
+func addToSlot(to operand.Mem, channels int, share reg.Register) {
+	sum := avo.XMM()
+	switch channels {
+	case 1:
+		avo.VADDSS(to, share, sum)
+	case 2:
+		avo.VMOVQ(to, sum)
+		avo.VADDPS(sum, share, sum)
+	default:
+		avo.VADDPS(to, share, sum)
+	}
+	x86Moves[channels](sum, to)
+}
+
 func (x *x86) AddToSlots(at Indexed, vectors ...Vector) {
 	var slots []operand.Mem
 	for i := range len(vectors) * x.width / 4 {
-		slots = append(slots, x.quadAddress(at, i))
+		slots = append(slots, x.slotAddress(at, i))
 	}
 	for i, to := range slots {
-		v, q, sum := vectors[4*i/x.width], i%(x.width/4), avo.XMM()
-		quad := reg.Register(sum)
+		v, q := vec(vectors[4*i/x.width]), i%(x.width/4)
+		quad := reg.Register(avo.XMM())
 		switch {
 		case q == 0:
-			quad = vec(v).AsX()
+			quad = v.AsX()
 		case x.width == 16:
-			avo.VEXTRACTF32X4(imm(q), vec(v), sum)
+			avo.VEXTRACTF32X4(imm(q), v, quad)
 		default:
-			avo.VEXTRACTF128(imm(q), vec(v), sum)
+			avo.VEXTRACTF128(imm(q), v, quad)
 		}
-		if at.Channels == 2 {
-			pair := avo.XMM()
-			avo.VMOVQ(to, pair)
-			avo.VADDPS(pair, quad, sum)
-			avo.VMOVQ(sum, to)
-		} else {
-			avo.VADDPS(to, quad, sum)
-			avo.VMOVUPS(sum, to)
-		}
+		addToSlot(to, at.Channels, quad)
 	}
 }
