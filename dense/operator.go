@@ -206,7 +206,7 @@ func (o *operator) infer(w *workspace, cells []uint32) {
 		row := vec.Row(w.product, o.sliced.inferred)
 		vec.SumRows(row, w.product)
 		vec.Scale(row, -1, row)
-		vec.AddCells(row, o.totals, 1, cells, 0)
+		vec.AddCells(row, vec.Rows{Data: o.totals, Count: 1}, cells, 0)
 	}
 	for label, factor := range o.factors {
 		if row := vec.Row(w.product, label); float32(factor) != 1 {

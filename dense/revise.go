@@ -39,7 +39,7 @@ type cellState struct {
 
 // Revise is a sweep whose next vector is minimize(Px + u), for which it visits only
 // the cells that may not be settled. Those have a label that leads by more than lead.
-func (o *operator) Revise(ctx context.Context, unary func(worker, block int) []float32, minimize func(costs []float32), lead float32) error {
+func (o *operator) Revise(ctx context.Context, unary func(worker, block int) vec.Rows, minimize func(costs []float32), lead float32) error {
 	if o.settling == nil {
 		o.settling = &settling{
 			cells:     make([]cellState, (o.pixels+vec.Cell-1)/vec.Cell),
@@ -58,7 +58,7 @@ func (o *operator) Revise(ctx context.Context, unary func(worker, block int) []f
 			now, costs := cells[:min(len(cells), vec.CellsPerRow)], o.slice(worker, stripe, cells)
 			for first, end := 0, 1; first < len(now); end++ {
 				if block := blockOf(now[first]); end == len(now) || blockOf(now[end]) != block {
-					vec.AddCells(costs[first*vec.Cell:], unary(worker, block), o.labels, now[first:end], block*vec.CellsPerRow)
+					vec.AddCells(costs[first*vec.Cell:], unary(worker, block), now[first:end], block*vec.CellsPerRow)
 					first = end
 				}
 			}

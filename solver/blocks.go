@@ -35,6 +35,19 @@ func (b *blocks) ReadBlock(dst []float32, block int) { copy(dst, b.at(block)) }
 
 func (b *blocks) release() { pool.Put(b.data) }
 
+// storedRows returns a block of a source where it lies, if it has not to be worked out or padded.
+func storedRows(source field.Source, block int) (_ vec.Rows, stored bool) {
+	pixels, labels := source.Size()
+	whole := (block+1)*field.BlockSize <= pixels
+	switch s := source.(type) {
+	case *blocks:
+		return vec.RowsOf(s.data[block*labels*field.BlockSize:][:labels*field.BlockSize]), whole
+	case *field.Field:
+		return vec.Rows{Data: s.Data[block*field.BlockSize:], Count: labels, Stride: pixels}, whole
+	}
+	return vec.Rows{}, false
+}
+
 // total is a sum with one term per block, so that it comes out the same
 // however the blocks were shared among threads.
 type total []float64

@@ -70,7 +70,7 @@ func lumpLabels(ctx context.Context, model Model, unary field.Source, o Options)
 		return nil, nil
 	}
 	// A sample nearly always finds the labels to keep, and one pass then checks them as it lumps the rest.
-	gaps, err := leastGaps(ctx, sample{unary}, o.Threads, func(int, []float32) {})
+	gaps, err := sampleGaps(ctx, unary, o.Threads)
 	var l *lumped
 	for gaps != nil {
 		kept := keptLabels(gaps, attractions, o)
@@ -85,67 +85,106 @@ func lumpLabels(ctx context.Context, model Model, unary field.Source, o Options)
 			break
 		}
 		l = &lumped{kept: kept, unary: newBlocks(pixels, len(kept)+1), original: unary}
-		gaps, err = leastGaps(ctx, unary, o.Threads, l.take)
+		gaps, err = l.take(ctx, o.Threads)
 	}
 	return nil, err
 }
 
-// take stores a block of the energies, which it overwrites.
-func (l *lumped) take(block int, u []float32) {
-	compact := l.unary.at(block)
-	for i, label := range l.kept {
-		copy(vec.Row(compact, i), vec.Row(u, label))
-		copy(vec.Row(u, label), forbiddenRow)
-	}
-	vec.SoftMinRows(vec.Row(compact, len(l.kept)), u)
-}
-
-// sample is some evenly spaced blocks of a source.
-type sample struct{ field.Source }
-
-const sampleStep = 7
-
-func (s sample) Size() (pixels, channels int) {
-	pixels, channels = s.Source.Size()
-	return min(pixels, max(1, pixels/field.BlockSize/sampleStep)*field.BlockSize), channels
-}
-
-func (s sample) ReadBlock(dst []float32, block int) { s.Source.ReadBlock(dst, block*sampleStep) }
-
-// leastGaps returns how near each label comes to being some pixel's best, and hands
-// each block to then. It returns nil if the energies have a fault, which the solver reports.
-func leastGaps(ctx context.Context, unary field.Source, threads int, then func(block int, u []float32)) ([]float64, error) {
+// sampleGaps returns how near each label comes to being the best, in a few evenly spaced blocks.
+func sampleGaps(ctx context.Context, unary field.Source, threads int) ([]float64, error) {
+	const step = 11
 	pixels, labels := unary.Size()
-	seen := make([]vec.Gaps, blockwise.Workers(threads, pixels))
-	for worker := range seen {
-		seen[worker] = vec.NewGaps(labels)
-	}
-	faulty := make([]bool, len(seen))
-	err := blockwise.Read(ctx, threads, unary, func(worker, block int, u []float32) {
-		start, end := vec.BlockRange(block, pixels)
-		for label := 0; label < labels && end-start < field.BlockSize; label++ {
-			row := vec.Row(u, label)
-			for j := end - start; j < len(row); j++ {
-				row[j] = row[0] // zeros would make every label a best one
-			}
+	seen := newGaps(threads, pixels, labels)
+	err := blockwise.Each(ctx, threads, max(1, pixels/step), labels, func(worker, sample int, u []float32) {
+		block := min(sample*step, vec.Blocks(pixels)-1)
+		var best, unused [field.BlockSize]float32
+		unary.ReadBlock(u, block)
+		repeatFirst(u, block, pixels)
+		leastOf(best[:], u)
+		for label := range labels {
+			seen[worker][label].Lump(unused[:], vec.Row(u, label), best[:])
 		}
-		if acceptable := seen[worker].Add(u) > -forbidden; !acceptable {
-			faulty[worker] = true
-		}
-		vec.ClearPadding(u, end-start)
-		then(block, u)
 	})
-	if err != nil || slices.Contains(faulty, true) {
+	return seen.least(err)
+}
+
+// repeatFirst fills a block's padding with its first pixel, as zeros would make every label a best one.
+func repeatFirst(u []float32, block, pixels int) {
+	start, end := vec.BlockRange(block, pixels)
+	for row := range slices.Chunk(u, field.BlockSize) {
+		for j := end - start; j < len(row); j++ {
+			row[j] = row[0]
+		}
+	}
+}
+
+// take stores the kept labels' energies and the lump's. It returns how near each
+// label comes to the best kept one.
+func (l *lumped) take(ctx context.Context, threads int) ([]float64, error) {
+	pixels, labels := l.original.Size()
+	seen, lump := newGaps(threads, pixels, labels), len(l.kept)
+	err := blockwise.Each(ctx, threads, pixels, labels, func(worker, block int, scratch []float32) {
+		var best, sums, unused [field.BlockSize]float32
+		u, stored := storedRows(l.original, block)
+		if !stored {
+			l.original.ReadBlock(scratch, block)
+			repeatFirst(scratch, block, pixels)
+			u = vec.RowsOf(scratch)
+		}
+		compact := l.unary.at(block)
+		for row, label := range l.kept {
+			copy(vec.Row(compact, row), u.At(label))
+		}
+		leastOf(best[:], compact[:lump*field.BlockSize])
+		for label, row := 0, 0; label < labels; label++ {
+			into := sums[:]
+			if row < lump && l.kept[row] == label {
+				into, row = unused[:], row+1
+			}
+			seen[worker][label].Lump(into, u.At(label), best[:])
+		}
+		vec.Log(sums[:], sums[:])
+		vec.Sub(vec.Row(compact, lump), best[:], sums[:])
+		start, end := vec.BlockRange(block, pixels)
+		vec.ClearPadding(compact, end-start)
+	})
+	gaps, err := seen.least(err)
+	if gaps == nil || slices.ContainsFunc(l.kept, func(label int) bool { return gaps[label] < 0 }) { // an energy is below −forbidden
+		l.unary.release()
 		return nil, err
 	}
-	gaps := make([]float64, labels)
-	for label := range gaps {
-		gaps[label] = math.Inf(1)
-		for _, g := range seen {
-			gaps[label] = min(gaps[label], float64(g.Of(label)))
+	return gaps, nil
+}
+
+// leastOf sets a row to the least of each column, within the range that a solver takes.
+func leastOf(best, u []float32) {
+	vec.MinRows(best, u)
+	vec.Clamp(best, best, -forbidden, forbidden)
+}
+
+// gaps is what each worker has seen of each label.
+type gaps [][]vec.Gap
+
+func newGaps(threads, pixels, labels int) gaps {
+	seen := make(gaps, blockwise.Workers(threads, pixels))
+	for worker := range seen {
+		seen[worker] = slices.Repeat([]vec.Gap{vec.NewGap()}, labels)
+	}
+	return seen
+}
+
+// least returns each label's gap, or nil if the energies have a fault, which the solver reports.
+func (g gaps) least(err error) ([]float64, error) {
+	least := slices.Repeat([]float64{math.Inf(1)}, len(g[0]))
+	for _, seen := range g {
+		for label := range least {
+			least[label] = min(least[label], float64(seen[label].Least()))
 		}
 	}
-	return gaps, nil
+	if err != nil || slices.ContainsFunc(least, math.IsNaN) {
+		return nil, err
+	}
+	return least, nil
 }
 
 // keptLabels lumps labels from the faintest up, and returns the others in order.
@@ -178,8 +217,6 @@ func keptLabels(gaps, attractions []float64, o Options) (kept []int) {
 	return kept
 }
 
-var forbiddenRow = slices.Repeat([]float32{forbidden}, field.BlockSize)
-
 // expand writes a block of the lumped solution to the result.
 func (l *lumped) expand(result *Result, block int, x []float32) {
 	result.Compact.write(block, x)
@@ -194,20 +231,24 @@ func (l *lumped) expand(result *Result, block int, x []float32) {
 	if result.Probs == nil {
 		return
 	}
-	energies := pool.Get[float32](result.Probs.Channels * field.BlockSize)
-	defer pool.Put(energies)
-	l.original.ReadBlock(energies, block)
+	scratch := pool.Get[float32](result.Probs.Channels * field.BlockSize)
+	defer pool.Put(scratch)
+	energies, stored := storedRows(l.original, block)
+	if !stored {
+		l.original.ReadBlock(scratch, block)
+		energies = vec.RowsOf(scratch)
+	}
 	pixels, lump, row := result.Probs.Shape.Pixels(), len(l.kept), 0
 	start, end := vec.BlockRange(block, pixels)
 	total, share := vec.Row(l.unary.at(block), lump), vec.Row(x, lump)
 	for label := range result.Probs.Channels {
 		plane := result.Probs.Data[label*pixels:][:pixels]
-		vec.Prefetch(plane[end:min(end+field.BlockSize, pixels)])
 		if row < lump && l.kept[row] == label {
+			vec.Prefetch(plane[end:min(end+field.BlockSize, pixels)])
 			copy(plane[start:end], vec.Row(x, row))
 			row++
 		} else {
-			vec.ExpBelow(plane[start:end], vec.Row(energies, label), total, share)
+			vec.ExpBelow(plane[start:end], energies.At(label), total, share)
 		}
 	}
 }

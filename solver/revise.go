@@ -12,7 +12,7 @@ import (
 // is minimize(Px + u) and nothing else. A pixel is settled if one label's cost is
 // lower than all others by more than lead, and may then be taken to have that label.
 type reviser interface {
-	Revise(ctx context.Context, unary func(worker, block int) []float32, minimize func(costs []float32), lead float32) error
+	Revise(ctx context.Context, unary func(worker, block int) vec.Rows, minimize func(costs []float32), lead float32) error
 }
 
 const (
@@ -30,7 +30,12 @@ func (r *run) update(a algorithm) error {
 	if !revises || !isFrankWolfe || f.x != nil || r.Regularizer != nil || r.last() || r.record != nil || r.KeepLabels || r.pixels < leastRevised {
 		return r.sweep(a.update)
 	}
-	unary := func(number, block int) []float32 { return r.unaryOf(r.enter(number, block)) }
+	unary := func(number, block int) vec.Rows {
+		if rows, stored := storedRows(r.unary, block); stored && !r.infinite.Load() {
+			return rows
+		}
+		return vec.RowsOf(r.unaryOf(r.enter(number, block)))
+	}
 	return operator.Revise(r.ctx, unary, f.split.g.Minimize, settlingLead(f.split.g, r.workers[0].a))
 }
 

@@ -7,7 +7,7 @@ import (
 	"github.com/crfine/crfine/internal/engine/vec"
 )
 
-const widestDigit = 10
+const widestDigit = 11
 
 // rankKeys returns the distinct keys in order, in a buffer from the pool.
 // For each key, it sets a place to where it has ended up.
@@ -33,7 +33,7 @@ func rankKeys[K key](places []vec.Place, keys []K) []K {
 		for shift := 32; shift < end; from, to = to, from {
 			digits := (end - shift + widestDigit - 1) / widestDigit
 			width := (end - shift + digits - 1) / digits
-			deal(uncheck(to), from, uint(shift), 1<<width-1)
+			deal(uncheck(to), from, places, uint(shift), 1<<width-1)
 			shift += width
 		}
 	}
@@ -41,21 +41,23 @@ func rankKeys[K key](places []vec.Place, keys []K) []K {
 	return distinct[:compact(uncheck(distinct), uncheck(places[:len(keys)]), uncheck(keys), from)]
 }
 
-// deal is a stable sort by one digit.
-func deal(to unchecked[uint64], from []uint64, shift uint, mask uint32) {
+// deal is a stable sort by one digit. Counting and moving have a loop each, since
+// a count that may be the last one waits for every earlier store's address.
+func deal(to unchecked[uint64], from []uint64, turns []uint32, shift uint, mask uint32) {
 	var counts [1 << widestDigit]uint32
 	starts := uncheck(counts[:])
-	for _, item := range from {
-		*starts.at(uint32(item>>(shift&63)) & mask)++
+	turns = turns[:len(from)]
+	for i, item := range from {
+		count := starts.at(uint32(item>>(shift&63)) & mask)
+		turns[i] = *count
+		*count = turns[i] + 1
 	}
 	next := uint32(0)
 	for value, count := range counts[:mask+1] {
 		counts[value], next = next, next+count
 	}
-	for _, item := range from {
-		start := starts.at(uint32(item>>(shift&63)) & mask)
-		*to.at(*start) = item
-		*start++
+	for i, item := range from {
+		*to.at(*starts.at(uint32(item>>(shift&63)) & mask) + turns[i]) = item
 	}
 }
 

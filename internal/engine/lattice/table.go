@@ -89,22 +89,41 @@ func listMisses[K key](list, numbers unchecked[uint32], known unchecked[K], keys
 	return count
 }
 
-// place tries one cell for each listed key, and lists those that met another key.
+// place tries one cell for each listed key, and lists those that met another key. Each
+// step has its own loop, since a cell that may be the last one waits for every earlier store's address.
 func (t *table[K]) place(list []uint32, round uint64, numbers unchecked[uint32], keys unchecked[K]) []uint32 {
-	cells, known, count, shift, mask, left := uncheck(t.cells), uncheck(t.keys), t.count, t.shift(), uint32(len(t.cells)-1), uint32(0)
-	for _, i := range list {
-		k := *keys.at(i)
-		cell := cells.at(uint32(hash(k)>>(shift&63)+round*(hash(k)>>16|1)) & mask)
-		fresh := bit(*cell == 0)
-		number := *cell | count&-fresh
-		*known.at(count) = k
-		*cell, *numbers.at(i) = number, number
-		count += fresh
-		*uncheck(list).at(left) = i
-		left += bit(*known.at(number) != k)
+	var memory [batch]uint32
+	found, shift, mask := memory[:len(list)], t.shift(), uint32(len(t.cells)-1)
+	for n, i := range list {
+		h := hash(*keys.at(i))
+		found[n] = uint32(h>>(shift&63)+round*(h>>16|1)) & mask
 	}
-	t.count = count
+	first := t.count
+	t.count = claim(found, uncheck(t.cells), first)
+	known, next := uncheck(t.keys), first
+	for n, i := range list {
+		*known.at(next), *numbers.at(i) = *keys.at(i), found[n]
+		next += bit(found[n] == next)
+	}
+	left := uint32(0)
+	for n, i := range list {
+		*uncheck(list).at(left) = i
+		left += bit(*known.at(found[n]) != *keys.at(i))
+	}
 	return list[:left]
+}
+
+// claim replaces each index with its cell's number, and gives empty cells the next ones.
+//
+//go:noinline
+func claim(indices []uint32, cells unchecked[uint32], next uint32) uint32 {
+	for n, index := range indices {
+		cell := cells.at(index)
+		fresh := bit(*cell == 0)
+		*cell |= next & -fresh
+		indices[n], next = *cell, next+fresh
+	}
+	return next
 }
 
 // rank returns the keys in order, in a buffer from the pool, and replaces the numbers in some words with places in that order.

@@ -169,40 +169,34 @@ func combineRowsGo(dst, x, weights []float32) {
 	}
 }
 
-// SoftMinRows sets the row dst to −log Σ exp(−x), down each column.
-func SoftMinRows(dst, x []float32) { softMinRows(dst[:Lanes], rows(x)) }
+// Gap keeps the least by which some rows have exceeded their bases, and the sum of that to show a NaN.
+type Gap [2 * Cell]float32
 
-func softMinRowsGo(dst, x []float32) {
-	for j := range Lanes {
-		_, best := top(x, j, -1)
-		var total float32
-		for i := j; i < len(x); i += Lanes {
-			total += exp2((x[i] + best) * -math.Log2E)
-		}
-		dst[j] = -best - ln(total)
+// NewGap returns the gap before any row.
+func NewGap() (g Gap) {
+	for j := range Cell {
+		g[j] = math.MaxFloat32
 	}
+	return g
 }
 
-// Gaps keeps, for each row, the least by which it has exceeded its column's minimum.
-type Gaps []float32
-
-// NewGaps returns the gaps of so many rows, before any block.
-func NewGaps(rows int) Gaps { return slices.Repeat([]float32{math.MaxFloat32}, rows*Cell) }
-
-// Of returns one row's gap.
-func (g Gaps) Of(row int) float32 { return Min(g[row*Cell : (row+1)*Cell]) }
-
-// Add takes in a block. It returns a sum of the block, to show a NaN or an infinity.
-func (g Gaps) Add(x []float32) float32 { return leastGaps(g[:len(x)/Lanes*Cell], rows(x)) }
-
-func leastGapsGo(gaps, x []float32) float32 {
-	var least, above [Lanes]float32
-	minRowsGo(least[:], x)
-	for k := range len(x) / Lanes {
-		subGo(above[:], Row(x, k), least[:])
-		gaps[k*Cell] = min(gaps[k*Cell], leastGo(above[:]))
+// Least returns the gap, or NaN.
+func (g *Gap) Least() float32 {
+	if sum := Sum(g[Cell:]); math.IsNaN(float64(sum)) {
+		return sum
 	}
-	return sumGo(x)
+	return Min(g[:Cell])
+}
+
+// Lump takes in a row x, and adds exp(base − x) to sums, which is of no use if that passes 2¹²⁶.
+// It asks for the row that follows x in memory.
+func (g *Gap) Lump(sums, x, base []float32) { lump(sums[:Lanes], g[:], x[:Lanes], base[:Lanes]) }
+
+func lumpGo(sums, gaps, x, base []float32) {
+	for j, value := range x {
+		gap := value - base[j]
+		gaps[0], gaps[Cell], sums[j] = min(gaps[0], gap), gaps[Cell]+gap, sums[j]+exp2(-math.Log2E*gap)
+	}
 }
 
 // Leads holds, for each cell of a block, the least by which a column's minimum is
@@ -237,19 +231,31 @@ func leadsGo(dst, x []float32) {
 	}
 }
 
-// AddCells adds the cells of x that a rising list names to the first cells of dst,
-// in each of so many rows. The first cell of x is number origin.
-func AddCells(dst, x []float32, rows int, cells []uint32, origin int) {
-	last := (rows - 1) * Lanes
-	_, _ = x[(int(cells[0])-origin)*Cell], x[last+(int(cells[len(cells)-1])-origin+1)*Cell-1]
-	addCells(dst[:last+len(cells)*Cell], x, cells, -4*Cell*origin, 4*rows*Lanes)
+// Rows is some rows that lie evenly apart, as in a block or in the planes of a field.
+type Rows struct {
+	Data          []float32
+	Count, Stride int
 }
 
-func addCellsGo(dst, x []float32, cells []uint32, origin, size int) {
+// RowsOf returns the rows of a block.
+func RowsOf(block []float32) Rows { return Rows{block, len(block) / Lanes, Lanes} }
+
+// At returns one row.
+func (r Rows) At(k int) []float32 { return r.Data[k*r.Stride:][:Lanes] }
+
+// AddCells adds the cells of x that a rising list names to the first cells of a block.
+// The first cell of x is number origin.
+func AddCells(dst []float32, x Rows, cells []uint32, origin int) {
+	last := x.Count - 1
+	_, _ = x.Data[(int(cells[0])-origin)*Cell], x.Data[last*x.Stride+(int(cells[len(cells)-1])-origin+1)*Cell-1]
+	addCells(dst[:last*Lanes+len(cells)*Cell], x.Data, cells, -4*Cell*origin, 4*x.Stride, 4*x.Count*Lanes)
+}
+
+func addCellsGo(dst, x []float32, cells []uint32, origin, stride, size int) {
 	for i, cell := range cells {
-		for row := 0; row < size/4; row += Lanes {
-			to := dst[row+i*Cell:][:Cell]
-			addGo(to, to, x[origin/4+row+int(cell)*Cell:])
+		for k := range size / 4 / Lanes {
+			to := dst[k*Lanes+i*Cell:][:Cell]
+			addGo(to, to, x[(origin+k*stride)/4+int(cell)*Cell:])
 		}
 	}
 }

@@ -72,39 +72,22 @@ func vertexAVX512(dst, x []float32, scale float32)
 //go:noescape
 func vertexAVX2(dst, x []float32, scale float32)
 
-func softMinRows(dst, x []float32) {
+func lump(sums, gaps, x, base []float32) {
 	switch active {
 	case setAVX512:
-		softMinRowsAVX512(dst, x)
+		lumpAVX512(sums, gaps, x, base)
 	case setAVX2:
-		softMinRowsAVX2(dst, x)
+		lumpAVX2(sums, gaps, x, base)
 	default:
-		softMinRowsGo(dst, x)
+		lumpGo(sums, gaps, x, base)
 	}
 }
 
 //go:noescape
-func softMinRowsAVX512(dst, x []float32)
+func lumpAVX512(sums, gaps, x, base []float32)
 
 //go:noescape
-func softMinRowsAVX2(dst, x []float32)
-
-func leastGaps(gaps, x []float32) float32 {
-	switch active {
-	case setAVX512:
-		return leastGapsAVX512(gaps, x)
-	case setAVX2:
-		return leastGapsAVX2(gaps, x)
-	default:
-		return leastGapsGo(gaps, x)
-	}
-}
-
-//go:noescape
-func leastGapsAVX512(gaps, x []float32) float32
-
-//go:noescape
-func leastGapsAVX2(gaps, x []float32) float32
+func lumpAVX2(sums, gaps, x, base []float32)
 
 func extremes(state, x []float32) {
 	switch active {
@@ -140,22 +123,22 @@ func leadsAVX512(dst, x []float32)
 //go:noescape
 func leadsAVX2(dst, x []float32)
 
-func addCells(dst, x []float32, cells []uint32, origin, size int) {
+func addCells(dst, x []float32, cells []uint32, origin, stride, size int) {
 	switch active {
 	case setAVX512:
-		addCellsAVX512(dst, x, cells, origin, size)
+		addCellsAVX512(dst, x, cells, origin, stride, size)
 	case setAVX2:
-		addCellsAVX2(dst, x, cells, origin, size)
+		addCellsAVX2(dst, x, cells, origin, stride, size)
 	default:
-		addCellsGo(dst, x, cells, origin, size)
+		addCellsGo(dst, x, cells, origin, stride, size)
 	}
 }
 
 //go:noescape
-func addCellsAVX512(dst, x []float32, cells []uint32, origin, size int)
+func addCellsAVX512(dst, x []float32, cells []uint32, origin, stride, size int)
 
 //go:noescape
-func addCellsAVX2(dst, x []float32, cells []uint32, origin, size int)
+func addCellsAVX2(dst, x []float32, cells []uint32, origin, stride, size int)
 
 func sumRows(dst, x []float32) {
 	switch active {

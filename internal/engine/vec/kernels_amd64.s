@@ -662,400 +662,155 @@ test2:
 	VZEROUPPER
 	RET
 
-// func softMinRowsAVX2(dst []float32, x []float32)
-// Requires: AVX, AVX2, FMA3
-TEXT ·softMinRowsAVX2(SB), NOSPLIT, $0-48
-	MOVQ   dst_base+0(FP), AX
-	MOVQ   x_base+24(FP), CX
-	MOVQ   x_len+32(FP), DX
-	IMUL3Q $+4, DX, DX
-	MOVQ   $+768, BX
-	MOVQ   $+0, SI
-	JMP    test2
+// func lumpAVX2(sums []float32, gaps []float32, x []float32, base []float32)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·lumpAVX2(SB), NOSPLIT, $0-96
+	MOVQ         sums_base+0(FP), AX
+	MOVQ         gaps_base+24(FP), CX
+	MOVQ         x_base+48(FP), DX
+	MOVQ         base_base+72(FP), BX
+	VBROADCASTSS bits4b400000<>+0(SB), Y0
+	VBROADCASTSS bitsc2c80000<>+0(SB), Y1
+	VBROADCASTSS bits3aaddd0a<>+0(SB), Y2
+	VBROADCASTSS bits3c1e7544<>+0(SB), Y3
+	VBROADCASTSS bits3d635ba9<>+0(SB), Y4
+	VBROADCASTSS bits3e75fcde<>+0(SB), Y5
+	VBROADCASTSS bits3f317215<>+0(SB), Y6
+	VBROADCASTSS bits3f800000<>+0(SB), Y7
+	VBROADCASTSS bitsbfb8aa3b<>+0(SB), Y8
+	VMOVUPS      (CX), Y9
+	VMOVUPS      64(CX), Y10
+	MOVQ         $+768, SI
+	MOVQ         $+0, DI
+	JMP          test2
 
 loop1:
-	LEAQ         (CX)(SI*1), DI
-	VBROADCASTSS bitsbf800000<>+0(SB), Y0
-	VBROADCASTSS bitsff7fffff<>+0(SB), Y1
-	MOVQ         $+0, R8
-	JMP          test4
-
-loop3:
-	VMOVUPS (DI)(R8*1), Y2
-	VMULPS  Y2, Y0, Y2
-	VMAXPS  Y2, Y1, Y1
-	VMOVAPS Y1, Y1
-	ADDQ    $+768, R8
-
-test4:
-	CMPQ         R8, DX
-	JLT          loop3
-	VBROADCASTSS bits00000000<>+0(SB), Y0
-	VBROADCASTSS bits4b400000<>+0(SB), Y2
-	VBROADCASTSS bitsc2c80000<>+0(SB), Y3
-	VBROADCASTSS bits3aaddd0a<>+0(SB), Y4
-	VBROADCASTSS bits3c1e7544<>+0(SB), Y5
-	VBROADCASTSS bits3d635ba9<>+0(SB), Y6
-	VBROADCASTSS bits3e75fcde<>+0(SB), Y7
-	VBROADCASTSS bits3f317215<>+0(SB), Y8
-	VBROADCASTSS bits3f800000<>+0(SB), Y9
-	VBROADCASTSS bitsbfb8aa3b<>+0(SB), Y10
-	MOVQ         $+0, R8
-	JMP          test6
-
-loop5:
-	VMOVUPS     (DI)(R8*1), Y11
-	VADDPS      Y1, Y11, Y11
-	VMULPS      Y11, Y10, Y11
-	VMAXPS      Y3, Y11, Y11
-	VADDPS      Y2, Y11, Y12
-	VSUBPS      Y2, Y12, Y13
-	VSUBPS      Y13, Y11, Y11
-	VMOVAPS     Y5, Y13
-	VFMADD231PS Y4, Y11, Y13
-	VMOVAPS     Y6, Y14
-	VFMADD231PS Y13, Y11, Y14
-	VMOVAPS     Y7, Y13
-	VFMADD231PS Y14, Y11, Y13
-	VMOVAPS     Y8, Y14
-	VFMADD231PS Y13, Y11, Y14
-	VMOVAPS     Y9, Y13
-	VFMADD231PS Y14, Y11, Y13
-	VPSLLD      $0x17, Y12, Y11
-	VPADDD      Y11, Y13, Y11
-	VADDPS      Y11, Y0, Y0
-	VMOVAPS     Y0, Y0
-	ADDQ        $+768, R8
-
-test6:
-	CMPQ         R8, DX
-	JLT          loop5
-	VBROADCASTSS bits00000000<>+0(SB), Y2
-	VSUBPS       Y1, Y2, Y1
-	VBROADCASTSS bits00800000<>+0(SB), Y2
-	VMAXPS       Y2, Y0, Y0
-	VBROADCASTSS bits004afb0d<>+0(SB), Y2
-	VPADDD       Y2, Y0, Y0
-	VPSRLD       $0x17, Y0, Y2
-	VCVTDQ2PS    Y2, Y2
-	VBROADCASTSS bits42fe0000<>+0(SB), Y3
-	VSUBPS       Y3, Y2, Y2
-	VBROADCASTSS bits007fffff<>+0(SB), Y3
-	VANDPS       Y3, Y0, Y0
-	VBROADCASTSS bits3f3504f3<>+0(SB), Y3
-	VPADDD       Y3, Y0, Y0
-	VBROADCASTSS bits3f800000<>+0(SB), Y3
-	VSUBPS       Y3, Y0, Y3
-	VBROADCASTSS bits3f800000<>+0(SB), Y4
-	VADDPS       Y4, Y0, Y0
-	VDIVPS       Y0, Y3, Y0
-	VBROADCASTSS bits3e638e39<>+0(SB), Y3
-	VBROADCASTSS bits3e924925<>+0(SB), Y4
-	VBROADCASTSS bits3ecccccd<>+0(SB), Y5
-	VBROADCASTSS bits3f2aaaab<>+0(SB), Y6
-	VBROADCASTSS bits40000000<>+0(SB), Y7
-	VMULPS       Y0, Y0, Y8
-	VMOVAPS      Y4, Y4
-	VFMADD231PS  Y3, Y8, Y4
-	VMOVAPS      Y5, Y3
-	VFMADD231PS  Y4, Y8, Y3
-	VMOVAPS      Y6, Y4
-	VFMADD231PS  Y3, Y8, Y4
-	VMOVAPS      Y7, Y3
-	VFMADD231PS  Y4, Y8, Y3
-	VBROADCASTSS bits3f317218<>+0(SB), Y4
-	VMULPS       Y3, Y0, Y0
-	VMOVAPS      Y0, Y0
-	VFMADD231PS  Y2, Y4, Y0
-	VSUBPS       Y0, Y1, Y0
-	VMOVUPS      Y0, (AX)(SI*1)
-	ADDQ         $+32, SI
+	PREFETCHT0  768(DX)(DI*1)
+	VMOVUPS     (DX)(DI*1), Y11
+	VMOVUPS     (BX)(DI*1), Y12
+	VSUBPS      Y12, Y11, Y11
+	VMINPS      Y11, Y9, Y9
+	VMOVAPS     Y9, Y9
+	VADDPS      Y11, Y10, Y10
+	VMOVAPS     Y10, Y10
+	VMOVUPS     (AX)(DI*1), Y12
+	VMULPS      Y11, Y8, Y11
+	VMAXPS      Y1, Y11, Y11
+	VADDPS      Y0, Y11, Y13
+	VSUBPS      Y0, Y13, Y14
+	VSUBPS      Y14, Y11, Y11
+	VMOVAPS     Y3, Y14
+	VFMADD231PS Y2, Y11, Y14
+	VMOVAPS     Y4, Y15
+	VFMADD231PS Y14, Y11, Y15
+	VMOVAPS     Y5, Y14
+	VFMADD231PS Y15, Y11, Y14
+	VMOVAPS     Y6, Y15
+	VFMADD231PS Y14, Y11, Y15
+	VMOVAPS     Y7, Y14
+	VFMADD231PS Y15, Y11, Y14
+	VPSLLD      $0x17, Y13, Y11
+	VPADDD      Y11, Y14, Y11
+	VADDPS      Y11, Y12, Y11
+	VMOVUPS     Y11, (AX)(DI*1)
+	VMOVUPS     32(DX)(DI*1), Y11
+	VMOVUPS     32(BX)(DI*1), Y12
+	VSUBPS      Y12, Y11, Y11
+	VMINPS      Y11, Y9, Y9
+	VMOVAPS     Y9, Y9
+	VADDPS      Y11, Y10, Y10
+	VMOVAPS     Y10, Y10
+	VMOVUPS     32(AX)(DI*1), Y12
+	VMULPS      Y11, Y8, Y11
+	VMAXPS      Y1, Y11, Y11
+	VADDPS      Y0, Y11, Y13
+	VSUBPS      Y0, Y13, Y14
+	VSUBPS      Y14, Y11, Y11
+	VMOVAPS     Y3, Y14
+	VFMADD231PS Y2, Y11, Y14
+	VMOVAPS     Y4, Y15
+	VFMADD231PS Y14, Y11, Y15
+	VMOVAPS     Y5, Y14
+	VFMADD231PS Y15, Y11, Y14
+	VMOVAPS     Y6, Y15
+	VFMADD231PS Y14, Y11, Y15
+	VMOVAPS     Y7, Y14
+	VFMADD231PS Y15, Y11, Y14
+	VPSLLD      $0x17, Y13, Y11
+	VPADDD      Y11, Y14, Y11
+	VADDPS      Y11, Y12, Y11
+	VMOVUPS     Y11, 32(AX)(DI*1)
+	ADDQ        $+64, DI
 
 test2:
-	CMPQ SI, BX
-	JLT  loop1
+	CMPQ    DI, SI
+	JLT     loop1
+	VMOVUPS Y9, (CX)
+	VMOVUPS Y10, 64(CX)
 	VZEROUPPER
 	RET
 
 DATA bitsbfb8aa3b<>+0(SB)/4, $0xbfb8aa3b
 GLOBL bitsbfb8aa3b<>(SB), RODATA|NOPTR, $4
 
-DATA bits00800000<>+0(SB)/4, $0x00800000
-GLOBL bits00800000<>(SB), RODATA|NOPTR, $4
-
-DATA bits004afb0d<>+0(SB)/4, $0x004afb0d
-GLOBL bits004afb0d<>(SB), RODATA|NOPTR, $4
-
-DATA bits42fe0000<>+0(SB)/4, $0x42fe0000
-GLOBL bits42fe0000<>(SB), RODATA|NOPTR, $4
-
-DATA bits007fffff<>+0(SB)/4, $0x007fffff
-GLOBL bits007fffff<>(SB), RODATA|NOPTR, $4
-
-DATA bits3f3504f3<>+0(SB)/4, $0x3f3504f3
-GLOBL bits3f3504f3<>(SB), RODATA|NOPTR, $4
-
-DATA bits3e638e39<>+0(SB)/4, $0x3e638e39
-GLOBL bits3e638e39<>(SB), RODATA|NOPTR, $4
-
-DATA bits3e924925<>+0(SB)/4, $0x3e924925
-GLOBL bits3e924925<>(SB), RODATA|NOPTR, $4
-
-DATA bits3ecccccd<>+0(SB)/4, $0x3ecccccd
-GLOBL bits3ecccccd<>(SB), RODATA|NOPTR, $4
-
-DATA bits3f2aaaab<>+0(SB)/4, $0x3f2aaaab
-GLOBL bits3f2aaaab<>(SB), RODATA|NOPTR, $4
-
-DATA bits40000000<>+0(SB)/4, $0x40000000
-GLOBL bits40000000<>(SB), RODATA|NOPTR, $4
-
-DATA bits3f317218<>+0(SB)/4, $0x3f317218
-GLOBL bits3f317218<>(SB), RODATA|NOPTR, $4
-
-// func softMinRowsAVX512(dst []float32, x []float32)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·softMinRowsAVX512(SB), NOSPLIT, $0-48
-	MOVQ   dst_base+0(FP), AX
-	MOVQ   x_base+24(FP), CX
-	MOVQ   x_len+32(FP), DX
-	IMUL3Q $+4, DX, DX
-	MOVQ   $+768, BX
-	MOVQ   $+0, SI
-	JMP    test2
-
-loop1:
-	LEAQ         (CX)(SI*1), DI
-	VBROADCASTSS bitsbf800000<>+0(SB), Z0
-	VBROADCASTSS bitsff7fffff<>+0(SB), Z1
-	MOVQ         $+0, R8
-	JMP          test4
-
-loop3:
-	VMOVUPS (DI)(R8*1), Z2
-	VMULPS  Z2, Z0, Z2
-	VMAXPS  Z2, Z1, Z1
-	VMOVAPS Z1, Z1
-	ADDQ    $+768, R8
-
-test4:
-	CMPQ         R8, DX
-	JLT          loop3
-	VBROADCASTSS bits00000000<>+0(SB), Z0
-	VBROADCASTSS bits4b400000<>+0(SB), Z2
-	VBROADCASTSS bitsc2c80000<>+0(SB), Z3
-	VBROADCASTSS bits3aaddd0a<>+0(SB), Z4
-	VBROADCASTSS bits3c1e7544<>+0(SB), Z5
-	VBROADCASTSS bits3d635ba9<>+0(SB), Z6
-	VBROADCASTSS bits3e75fcde<>+0(SB), Z7
-	VBROADCASTSS bits3f317215<>+0(SB), Z8
-	VBROADCASTSS bits3f800000<>+0(SB), Z9
-	VBROADCASTSS bitsbfb8aa3b<>+0(SB), Z10
-	MOVQ         $+0, R8
-	JMP          test6
-
-loop5:
-	VMOVUPS     (DI)(R8*1), Z11
-	VADDPS      Z1, Z11, Z11
-	VMULPS      Z11, Z10, Z11
-	VMAXPS      Z3, Z11, Z11
-	VADDPS      Z2, Z11, Z12
-	VSUBPS      Z2, Z12, Z13
-	VSUBPS      Z13, Z11, Z11
-	VMOVAPS     Z5, Z13
-	VFMADD231PS Z4, Z11, Z13
-	VMOVAPS     Z6, Z14
-	VFMADD231PS Z13, Z11, Z14
-	VMOVAPS     Z7, Z13
-	VFMADD231PS Z14, Z11, Z13
-	VMOVAPS     Z8, Z14
-	VFMADD231PS Z13, Z11, Z14
-	VMOVAPS     Z9, Z13
-	VFMADD231PS Z14, Z11, Z13
-	VPSLLD      $0x17, Z12, Z11
-	VPADDD      Z11, Z13, Z11
-	VADDPS      Z11, Z0, Z0
-	VMOVAPS     Z0, Z0
-	ADDQ        $+768, R8
-
-test6:
-	CMPQ         R8, DX
-	JLT          loop5
-	VBROADCASTSS bits00000000<>+0(SB), Z2
-	VSUBPS       Z1, Z2, Z1
-	VBROADCASTSS bits00800000<>+0(SB), Z2
-	VMAXPS       Z2, Z0, Z0
-	VBROADCASTSS bits004afb0d<>+0(SB), Z2
-	VPADDD       Z2, Z0, Z0
-	VPSRLD       $0x17, Z0, Z2
-	VCVTDQ2PS    Z2, Z2
-	VBROADCASTSS bits42fe0000<>+0(SB), Z3
-	VSUBPS       Z3, Z2, Z2
-	VBROADCASTSS bits007fffff<>+0(SB), Z3
-	VANDPS       Z3, Z0, Z0
-	VBROADCASTSS bits3f3504f3<>+0(SB), Z3
-	VPADDD       Z3, Z0, Z0
-	VBROADCASTSS bits3f800000<>+0(SB), Z3
-	VSUBPS       Z3, Z0, Z3
-	VBROADCASTSS bits3f800000<>+0(SB), Z4
-	VADDPS       Z4, Z0, Z0
-	VDIVPS       Z0, Z3, Z0
-	VBROADCASTSS bits3e638e39<>+0(SB), Z3
-	VBROADCASTSS bits3e924925<>+0(SB), Z4
-	VBROADCASTSS bits3ecccccd<>+0(SB), Z5
-	VBROADCASTSS bits3f2aaaab<>+0(SB), Z6
-	VBROADCASTSS bits40000000<>+0(SB), Z7
-	VMULPS       Z0, Z0, Z8
-	VMOVAPS      Z4, Z4
-	VFMADD231PS  Z3, Z8, Z4
-	VMOVAPS      Z5, Z3
-	VFMADD231PS  Z4, Z8, Z3
-	VMOVAPS      Z6, Z4
-	VFMADD231PS  Z3, Z8, Z4
-	VMOVAPS      Z7, Z3
-	VFMADD231PS  Z4, Z8, Z3
-	VBROADCASTSS bits3f317218<>+0(SB), Z4
-	VMULPS       Z3, Z0, Z0
-	VMOVAPS      Z0, Z0
-	VFMADD231PS  Z2, Z4, Z0
-	VSUBPS       Z0, Z1, Z0
-	VMOVUPS      Z0, (AX)(SI*1)
-	ADDQ         $+64, SI
-
-test2:
-	CMPQ SI, BX
-	JLT  loop1
-	VZEROUPPER
-	RET
-
-// func leastGapsAVX2(gaps []float32, x []float32) float32
-// Requires: AVX
-TEXT ·leastGapsAVX2(SB), NOSPLIT, $0-52
-	MOVQ         x_base+24(FP), AX
-	MOVQ         x_len+32(FP), CX
-	IMUL3Q       $+4, CX, CX
-	VBROADCASTSS bits00000000<>+0(SB), Y0
-	MOVQ         $+768, DX
-	MOVQ         $+0, BX
+// func lumpAVX512(sums []float32, gaps []float32, x []float32, base []float32)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·lumpAVX512(SB), NOSPLIT, $0-96
+	MOVQ         sums_base+0(FP), AX
+	MOVQ         gaps_base+24(FP), CX
+	MOVQ         x_base+48(FP), DX
+	MOVQ         base_base+72(FP), BX
+	VBROADCASTSS bits4b400000<>+0(SB), Z0
+	VBROADCASTSS bitsc2c80000<>+0(SB), Z1
+	VBROADCASTSS bits3aaddd0a<>+0(SB), Z2
+	VBROADCASTSS bits3c1e7544<>+0(SB), Z3
+	VBROADCASTSS bits3d635ba9<>+0(SB), Z4
+	VBROADCASTSS bits3e75fcde<>+0(SB), Z5
+	VBROADCASTSS bits3f317215<>+0(SB), Z6
+	VBROADCASTSS bits3f800000<>+0(SB), Z7
+	VBROADCASTSS bitsbfb8aa3b<>+0(SB), Z8
+	VMOVUPS      (CX), Z9
+	VMOVUPS      64(CX), Z10
+	MOVQ         $+768, SI
+	MOVQ         $+0, DI
 	JMP          test2
 
 loop1:
-	LEAQ         (AX)(BX*1), SI
-	MOVQ         gaps_base+0(FP), DI
-	VBROADCASTSS bits7f7fffff<>+0(SB), Y1
-	VBROADCASTSS bits00000000<>+0(SB), Y2
-	MOVQ         $+0, R8
-	JMP          test4
-
-loop3:
-	VMOVUPS (SI)(R8*1), Y3
-	VMINPS  Y3, Y1, Y1
-	VMOVAPS Y1, Y1
-	VADDPS  Y3, Y2, Y2
-	VMOVAPS Y2, Y2
-	ADDQ    $+768, R8
-
-test4:
-	CMPQ    R8, CX
-	JLT     loop3
-	VADDPS  Y2, Y0, Y0
-	VMOVAPS Y0, Y0
-	MOVQ    $+0, R8
-	JMP     test6
-
-loop5:
-	VMOVUPS (DI), Y2
-	VMOVUPS (SI)(R8*1), Y3
-	VSUBPS  Y1, Y3, Y3
-	VMINPS  Y3, Y2, Y2
-	VMOVUPS Y2, (DI)
-	ADDQ    $+64, DI
-	ADDQ    $+768, R8
-
-test6:
-	CMPQ R8, CX
-	JLT  loop5
-	ADDQ $+32, BX
+	PREFETCHT0  768(DX)(DI*1)
+	VMOVUPS     (DX)(DI*1), Z11
+	VMOVUPS     (BX)(DI*1), Z12
+	VSUBPS      Z12, Z11, Z11
+	VMINPS      Z11, Z9, Z9
+	VMOVAPS     Z9, Z9
+	VADDPS      Z11, Z10, Z10
+	VMOVAPS     Z10, Z10
+	VMOVUPS     (AX)(DI*1), Z12
+	VMULPS      Z11, Z8, Z11
+	VMAXPS      Z1, Z11, Z11
+	VADDPS      Z0, Z11, Z13
+	VSUBPS      Z0, Z13, Z14
+	VSUBPS      Z14, Z11, Z11
+	VMOVAPS     Z3, Z14
+	VFMADD231PS Z2, Z11, Z14
+	VMOVAPS     Z4, Z15
+	VFMADD231PS Z14, Z11, Z15
+	VMOVAPS     Z5, Z14
+	VFMADD231PS Z15, Z11, Z14
+	VMOVAPS     Z6, Z15
+	VFMADD231PS Z14, Z11, Z15
+	VMOVAPS     Z7, Z14
+	VFMADD231PS Z15, Z11, Z14
+	VPSLLD      $0x17, Z13, Z11
+	VPADDD      Z11, Z14, Z11
+	VADDPS      Z11, Z12, Z11
+	VMOVUPS     Z11, (AX)(DI*1)
+	ADDQ        $+64, DI
 
 test2:
-	CMPQ         BX, DX
-	JLT          loop1
-	VMOVAPS      Y0, Y1
-	VEXTRACTF128 $0x01, Y1, X0
-	VADDPS       X0, X1, X1
-	VPERMILPS    $0x4e, X1, X0
-	VADDPS       X0, X1, X1
-	VPERMILPS    $0xb1, X1, X0
-	VADDPS       X0, X1, X1
-	VMOVSS       X1, ret+48(FP)
-	VZEROUPPER
-	RET
-
-DATA bits7f7fffff<>+0(SB)/4, $0x7f7fffff
-GLOBL bits7f7fffff<>(SB), RODATA|NOPTR, $4
-
-// func leastGapsAVX512(gaps []float32, x []float32) float32
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·leastGapsAVX512(SB), NOSPLIT, $0-52
-	MOVQ         x_base+24(FP), AX
-	MOVQ         x_len+32(FP), CX
-	IMUL3Q       $+4, CX, CX
-	VBROADCASTSS bits00000000<>+0(SB), Z0
-	MOVQ         $+768, DX
-	MOVQ         $+0, BX
-	JMP          test2
-
-loop1:
-	LEAQ         (AX)(BX*1), SI
-	MOVQ         gaps_base+0(FP), DI
-	VBROADCASTSS bits7f7fffff<>+0(SB), Z1
-	VBROADCASTSS bits00000000<>+0(SB), Z2
-	MOVQ         $+0, R8
-	JMP          test4
-
-loop3:
-	VMOVUPS (SI)(R8*1), Z3
-	VMINPS  Z3, Z1, Z1
-	VMOVAPS Z1, Z1
-	VADDPS  Z3, Z2, Z2
-	VMOVAPS Z2, Z2
-	ADDQ    $+768, R8
-
-test4:
-	CMPQ    R8, CX
-	JLT     loop3
-	VADDPS  Z2, Z0, Z0
-	VMOVAPS Z0, Z0
-	MOVQ    $+0, R8
-	JMP     test6
-
-loop5:
-	VMOVUPS (DI), Z2
-	VMOVUPS (SI)(R8*1), Z3
-	VSUBPS  Z1, Z3, Z3
-	VMINPS  Z3, Z2, Z2
-	VMOVUPS Z2, (DI)
-	ADDQ    $+64, DI
-	ADDQ    $+768, R8
-
-test6:
-	CMPQ R8, CX
-	JLT  loop5
-	ADDQ $+64, BX
-
-test2:
-	CMPQ          BX, DX
-	JLT           loop1
-	VMOVAPS       Z0, Z1
-	VEXTRACTF32X8 $0x01, Z1, Y0
-	VADDPS        Y0, Y1, Y1
-	VEXTRACTF128  $0x01, Y1, X0
-	VADDPS        X0, X1, X1
-	VPERMILPS     $0x4e, X1, X0
-	VADDPS        X0, X1, X1
-	VPERMILPS     $0xb1, X1, X0
-	VADDPS        X0, X1, X1
-	VMOVSS        X1, ret+48(FP)
+	CMPQ    DI, SI
+	JLT     loop1
+	VMOVUPS Z9, (CX)
+	VMOVUPS Z10, 64(CX)
 	VZEROUPPER
 	RET
 
@@ -1421,6 +1176,9 @@ test2:
 	VZEROUPPER
 	RET
 
+DATA bits7f7fffff<>+0(SB)/4, $0x7f7fffff
+GLOBL bits7f7fffff<>(SB), RODATA|NOPTR, $4
+
 // func leadsAVX512(dst []float32, x []float32)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·leadsAVX512(SB), NOSPLIT, $0-48
@@ -1499,86 +1257,90 @@ test2:
 	VZEROUPPER
 	RET
 
-// func addCellsAVX2(dst []float32, x []float32, cells []uint32, origin int, size int)
+// func addCellsAVX2(dst []float32, x []float32, cells []uint32, origin int, stride int, size int)
 // Requires: AVX
-TEXT ·addCellsAVX2(SB), NOSPLIT, $0-88
+TEXT ·addCellsAVX2(SB), NOSPLIT, $0-96
 	MOVQ   dst_base+0(FP), AX
-	MOVQ   size+80(FP), CX
-	MOVQ   x_base+24(FP), DX
-	MOVQ   origin+72(FP), BX
-	LEAQ   (DX)(BX*1), DX
-	MOVQ   cells_len+56(FP), BX
-	IMUL3Q $+4, BX, BX
-	MOVQ   $+0, SI
+	MOVQ   size+88(FP), CX
+	MOVQ   stride+80(FP), DX
+	MOVQ   x_base+24(FP), BX
+	MOVQ   origin+72(FP), SI
+	LEAQ   (BX)(SI*1), BX
+	MOVQ   cells_len+56(FP), SI
+	IMUL3Q $+4, SI, SI
+	MOVQ   $+0, DI
 	JMP    test2
 
 loop1:
-	MOVQ    cells_base+48(FP), DI
-	MOVLQZX (DI)(SI*1), DI
-	IMUL3Q  $+64, DI, DI
-	LEAQ    (DX)(DI*1), DI
-	MOVQ    $+0, R8
+	MOVQ    cells_base+48(FP), R8
+	MOVLQZX (R8)(DI*1), R8
+	IMUL3Q  $+64, R8, R8
+	LEAQ    (BX)(R8*1), R8
+	MOVQ    $+0, R9
 	JMP     test4
 
 loop3:
-	VMOVUPS (AX)(R8*1), Y0
-	VMOVUPS (DI)(R8*1), Y1
+	VMOVUPS (AX)(R9*1), Y0
+	VMOVUPS (R8), Y1
 	VADDPS  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)(R8*1)
-	VMOVUPS 32(AX)(R8*1), Y0
-	VMOVUPS 32(DI)(R8*1), Y1
+	VMOVUPS Y0, (AX)(R9*1)
+	VMOVUPS 32(AX)(R9*1), Y0
+	VMOVUPS 32(R8), Y1
 	VADDPS  Y1, Y0, Y0
-	VMOVUPS Y0, 32(AX)(R8*1)
-	ADDQ    $+768, R8
+	VMOVUPS Y0, 32(AX)(R9*1)
+	ADDQ    DX, R8
+	ADDQ    $+768, R9
 
 test4:
-	CMPQ R8, CX
+	CMPQ R9, CX
 	JLT  loop3
 	ADDQ $+64, AX
-	ADDQ $+4, SI
+	ADDQ $+4, DI
 
 test2:
-	CMPQ SI, BX
+	CMPQ DI, SI
 	JLT  loop1
 	VZEROUPPER
 	RET
 
-// func addCellsAVX512(dst []float32, x []float32, cells []uint32, origin int, size int)
+// func addCellsAVX512(dst []float32, x []float32, cells []uint32, origin int, stride int, size int)
 // Requires: AVX, AVX512F
-TEXT ·addCellsAVX512(SB), NOSPLIT, $0-88
+TEXT ·addCellsAVX512(SB), NOSPLIT, $0-96
 	MOVQ   dst_base+0(FP), AX
-	MOVQ   size+80(FP), CX
-	MOVQ   x_base+24(FP), DX
-	MOVQ   origin+72(FP), BX
-	LEAQ   (DX)(BX*1), DX
-	MOVQ   cells_len+56(FP), BX
-	IMUL3Q $+4, BX, BX
-	MOVQ   $+0, SI
+	MOVQ   size+88(FP), CX
+	MOVQ   stride+80(FP), DX
+	MOVQ   x_base+24(FP), BX
+	MOVQ   origin+72(FP), SI
+	LEAQ   (BX)(SI*1), BX
+	MOVQ   cells_len+56(FP), SI
+	IMUL3Q $+4, SI, SI
+	MOVQ   $+0, DI
 	JMP    test2
 
 loop1:
-	MOVQ    cells_base+48(FP), DI
-	MOVLQZX (DI)(SI*1), DI
-	IMUL3Q  $+64, DI, DI
-	LEAQ    (DX)(DI*1), DI
-	MOVQ    $+0, R8
+	MOVQ    cells_base+48(FP), R8
+	MOVLQZX (R8)(DI*1), R8
+	IMUL3Q  $+64, R8, R8
+	LEAQ    (BX)(R8*1), R8
+	MOVQ    $+0, R9
 	JMP     test4
 
 loop3:
-	VMOVUPS (AX)(R8*1), Z0
-	VMOVUPS (DI)(R8*1), Z1
+	VMOVUPS (AX)(R9*1), Z0
+	VMOVUPS (R8), Z1
 	VADDPS  Z1, Z0, Z0
-	VMOVUPS Z0, (AX)(R8*1)
-	ADDQ    $+768, R8
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    DX, R8
+	ADDQ    $+768, R9
 
 test4:
-	CMPQ R8, CX
+	CMPQ R9, CX
 	JLT  loop3
 	ADDQ $+64, AX
-	ADDQ $+4, SI
+	ADDQ $+4, DI
 
 test2:
-	CMPQ SI, BX
+	CMPQ DI, SI
 	JLT  loop1
 	VZEROUPPER
 	RET
@@ -2076,6 +1838,9 @@ test2:
 
 DATA bits40800000<>+0(SB)/4, $0x40800000
 GLOBL bits40800000<>(SB), RODATA|NOPTR, $4
+
+DATA bits40000000<>+0(SB)/4, $0x40000000
+GLOBL bits40000000<>(SB), RODATA|NOPTR, $4
 
 // func embedAVX512(words []uint32, keys []uint32, features []float32, axes []uint32, constants []uint32, most float32)
 // Requires: AVX, AVX512DQ, AVX512F
@@ -7193,6 +6958,36 @@ test2:
 	VZEROUPPER
 	RET
 
+DATA bits00800000<>+0(SB)/4, $0x00800000
+GLOBL bits00800000<>(SB), RODATA|NOPTR, $4
+
+DATA bits004afb0d<>+0(SB)/4, $0x004afb0d
+GLOBL bits004afb0d<>(SB), RODATA|NOPTR, $4
+
+DATA bits42fe0000<>+0(SB)/4, $0x42fe0000
+GLOBL bits42fe0000<>(SB), RODATA|NOPTR, $4
+
+DATA bits007fffff<>+0(SB)/4, $0x007fffff
+GLOBL bits007fffff<>(SB), RODATA|NOPTR, $4
+
+DATA bits3f3504f3<>+0(SB)/4, $0x3f3504f3
+GLOBL bits3f3504f3<>(SB), RODATA|NOPTR, $4
+
+DATA bits3e638e39<>+0(SB)/4, $0x3e638e39
+GLOBL bits3e638e39<>(SB), RODATA|NOPTR, $4
+
+DATA bits3e924925<>+0(SB)/4, $0x3e924925
+GLOBL bits3e924925<>(SB), RODATA|NOPTR, $4
+
+DATA bits3ecccccd<>+0(SB)/4, $0x3ecccccd
+GLOBL bits3ecccccd<>(SB), RODATA|NOPTR, $4
+
+DATA bits3f2aaaab<>+0(SB)/4, $0x3f2aaaab
+GLOBL bits3f2aaaab<>(SB), RODATA|NOPTR, $4
+
+DATA bits3f317218<>+0(SB)/4, $0x3f317218
+GLOBL bits3f317218<>(SB), RODATA|NOPTR, $4
+
 DATA bits21800000<>+0(SB)/4, $0x21800000
 GLOBL bits21800000<>(SB), RODATA|NOPTR, $4
 
@@ -8907,7 +8702,7 @@ test2:
 	RET
 
 // func expBelowAVX2(dst []float32, x []float32, top []float32, factors []float32)
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·expBelowAVX2(SB), NOSPLIT, $0-96
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         x_base+24(FP), CX
@@ -8929,6 +8724,8 @@ TEXT ·expBelowAVX2(SB), NOSPLIT, $0-96
 	JMP          test2
 
 loop1:
+	PREFETCHT0  768(CX)(DI*1)
+	PREFETCHT0  768(AX)(DI*1)
 	VMOVUPS     (DX)(DI*1), Y10
 	VMOVUPS     (CX)(DI*1), Y11
 	VSUBPS      Y11, Y10, Y10
@@ -8953,7 +8750,31 @@ loop1:
 	VMOVUPS     (BX)(DI*1), Y11
 	VMULPS      Y11, Y10, Y10
 	VMOVUPS     Y10, (AX)(DI*1)
-	ADDQ        $+32, DI
+	VMOVUPS     32(DX)(DI*1), Y10
+	VMOVUPS     32(CX)(DI*1), Y11
+	VSUBPS      Y11, Y10, Y10
+	VMULPS      Y10, Y8, Y10
+	VMINPS      Y9, Y10, Y10
+	VMAXPS      Y1, Y10, Y10
+	VADDPS      Y0, Y10, Y11
+	VSUBPS      Y0, Y11, Y12
+	VSUBPS      Y12, Y10, Y10
+	VMOVAPS     Y3, Y12
+	VFMADD231PS Y2, Y10, Y12
+	VMOVAPS     Y4, Y13
+	VFMADD231PS Y12, Y10, Y13
+	VMOVAPS     Y5, Y12
+	VFMADD231PS Y13, Y10, Y12
+	VMOVAPS     Y6, Y13
+	VFMADD231PS Y12, Y10, Y13
+	VMOVAPS     Y7, Y12
+	VFMADD231PS Y13, Y10, Y12
+	VPSLLD      $0x17, Y11, Y10
+	VPADDD      Y10, Y12, Y10
+	VMOVUPS     32(BX)(DI*1), Y11
+	VMULPS      Y11, Y10, Y10
+	VMOVUPS     Y10, 32(AX)(DI*1)
+	ADDQ        $+64, DI
 
 test2:
 	CMPQ DI, SI
@@ -8962,7 +8783,7 @@ test2:
 	RET
 
 // func expBelowAVX512(dst []float32, x []float32, top []float32, factors []float32)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512F, MMX+
 TEXT ·expBelowAVX512(SB), NOSPLIT, $0-96
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         x_base+24(FP), CX
@@ -8984,6 +8805,8 @@ TEXT ·expBelowAVX512(SB), NOSPLIT, $0-96
 	JMP          test2
 
 loop1:
+	PREFETCHT0  768(CX)(DI*1)
+	PREFETCHT0  768(AX)(DI*1)
 	VMOVUPS     (DX)(DI*1), Z10
 	VMOVUPS     (CX)(DI*1), Z11
 	VSUBPS      Z11, Z10, Z10

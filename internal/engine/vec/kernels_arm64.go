@@ -52,29 +52,17 @@ func vertex(dst, x []float32, scale float32) {
 //go:noescape
 func vertexNEON(dst, x []float32, scale float32)
 
-func softMinRows(dst, x []float32) {
+func lump(sums, gaps, x, base []float32) {
 	switch active {
 	case setNEON:
-		softMinRowsNEON(dst, x)
+		lumpNEON(sums, gaps, x, base)
 	default:
-		softMinRowsGo(dst, x)
+		lumpGo(sums, gaps, x, base)
 	}
 }
 
 //go:noescape
-func softMinRowsNEON(dst, x []float32)
-
-func leastGaps(gaps, x []float32) float32 {
-	switch active {
-	case setNEON:
-		return leastGapsNEON(gaps, x)
-	default:
-		return leastGapsGo(gaps, x)
-	}
-}
-
-//go:noescape
-func leastGapsNEON(gaps, x []float32) float32
+func lumpNEON(sums, gaps, x, base []float32)
 
 func extremes(state, x []float32) {
 	switch active {
@@ -100,17 +88,17 @@ func leads(dst, x []float32) {
 //go:noescape
 func leadsNEON(dst, x []float32)
 
-func addCells(dst, x []float32, cells []uint32, origin, size int) {
+func addCells(dst, x []float32, cells []uint32, origin, stride, size int) {
 	switch active {
 	case setNEON:
-		addCellsNEON(dst, x, cells, origin, size)
+		addCellsNEON(dst, x, cells, origin, stride, size)
 	default:
-		addCellsGo(dst, x, cells, origin, size)
+		addCellsGo(dst, x, cells, origin, stride, size)
 	}
 }
 
 //go:noescape
-func addCellsNEON(dst, x []float32, cells []uint32, origin, size int)
+func addCellsNEON(dst, x []float32, cells []uint32, origin, stride, size int)
 
 func sumRows(dst, x []float32) {
 	switch active {

@@ -385,228 +385,132 @@ test2:
 	BLT loop1
 	RET
 
-// func softMinRowsNEON(dst, x []float32)
-TEXT ·softMinRowsNEON(SB), NOSPLIT, $0-48
+// func lumpNEON(sums, gaps, x, base []float32)
+TEXT ·lumpNEON(SB), NOSPLIT, $0-96
 	MOVD $constants<>(SB), R0
-	MOVD dst_base+0(FP), R1
-	MOVD x_base+24(FP), R2
-	MOVD x_len+32(FP), R3
-	MOVD $4, R4
-	MUL R4, R3, R4
-	MOVD $768, R3
+	MOVD sums_base+0(FP), R1
+	MOVD gaps_base+24(FP), R2
+	MOVD x_base+48(FP), R3
+	MOVD base_base+72(FP), R4
+	FMOVQ 0(R0), F0 // 0x4b400000
+	FMOVQ 16(R0), F1 // 0xc2c80000
+	FMOVQ 32(R0), F2 // 0x3aaddd0a
+	FMOVQ 48(R0), F3 // 0x3c1e7544
+	FMOVQ 64(R0), F4 // 0x3d635ba9
+	FMOVQ 80(R0), F5 // 0x3e75fcde
+	FMOVQ 96(R0), F6 // 0x3f317215
+	FMOVQ 112(R0), F7 // 0x3f800000
+	FMOVQ 208(R0), F8 // 0xbfb8aa3b
+	FLDPQ 0(R2), (F9, F10)
+	FLDPQ 64(R2), (F11, F12)
+	MOVD $768, R0
 	MOVD $0, R5
 	B test2
 
 loop1:
-	ADD R5, R2, R6
-	FMOVQ 160(R0), F0 // 0xbf800000
-	FMOVQ 144(R0), F1 // 0xff7fffff
-	VMOV V1.B16, V2.B16
-	MOVD $0, R7
-	B test4
-
-loop3:
-	ADD R7, R6, R8
-	FLDPQ 0(R8), (F3, F4)
-	WORD $0x6e23dc03 // fmul v3.4s, v0.4s, v3.4s
-	WORD $0x6e24dc04 // fmul v4.4s, v0.4s, v4.4s
-	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
-	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
-	ADD $768, R7
-
-test4:
-	CMP R4, R7
-	BLT loop3
-	VMOVI $0, V0.B16
-	VMOV V0.B16, V3.B16
-	FMOVQ 0(R0), F4 // 0x4b400000
-	FMOVQ 16(R0), F5 // 0xc2c80000
-	FMOVQ 32(R0), F6 // 0x3aaddd0a
-	FMOVQ 48(R0), F7 // 0x3c1e7544
-	FMOVQ 64(R0), F8 // 0x3d635ba9
-	FMOVQ 80(R0), F9 // 0x3e75fcde
-	FMOVQ 96(R0), F10 // 0x3f317215
-	FMOVQ 112(R0), F11 // 0x3f800000
-	FMOVQ 208(R0), F12 // 0xbfb8aa3b
-	MOVD $0, R7
-	B test6
-
-loop5:
-	ADD R7, R6, R8
+	ADD R5, R3, R6
+	PRFM 768(R6), PLDL1KEEP
+	FLDPQ 0(R6), (F13, F14)
+	ADD R5, R4, R7
+	FLDPQ 0(R7), (F15, F16)
+	WORD $0x4eafd5af // fsub v15.4s, v13.4s, v15.4s
+	WORD $0x4eb0d5d0 // fsub v16.4s, v14.4s, v16.4s
+	WORD $0x4eaff529 // fmin v9.4s, v9.4s, v15.4s
+	WORD $0x4eb0f54a // fmin v10.4s, v10.4s, v16.4s
+	WORD $0x4e2fd56b // fadd v11.4s, v11.4s, v15.4s
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	ADD R5, R1, R8
 	FLDPQ 0(R8), (F13, F14)
-	WORD $0x4e21d5ad // fadd v13.4s, v13.4s, v1.4s
-	WORD $0x4e22d5ce // fadd v14.4s, v14.4s, v2.4s
-	WORD $0x6e2ddd8d // fmul v13.4s, v12.4s, v13.4s
-	WORD $0x6e2edd8e // fmul v14.4s, v12.4s, v14.4s
-	WORD $0x4e25f5ad // fmax v13.4s, v13.4s, v5.4s
-	WORD $0x4e25f5ce // fmax v14.4s, v14.4s, v5.4s
-	WORD $0x4e24d5af // fadd v15.4s, v13.4s, v4.4s
-	WORD $0x4e24d5d0 // fadd v16.4s, v14.4s, v4.4s
-	WORD $0x4ea4d5f1 // fsub v17.4s, v15.4s, v4.4s
-	WORD $0x4ea4d612 // fsub v18.4s, v16.4s, v4.4s
-	WORD $0x4eb1d5b1 // fsub v17.4s, v13.4s, v17.4s
-	WORD $0x4eb2d5d2 // fsub v18.4s, v14.4s, v18.4s
-	VMOV V7.B16, V13.B16
-	VFMLA V17.S4, V6.S4, V13.S4
-	VMOV V7.B16, V14.B16
-	VFMLA V18.S4, V6.S4, V14.S4
-	VMOV V8.B16, V19.B16
-	VFMLA V17.S4, V13.S4, V19.S4
-	VMOV V8.B16, V13.B16
-	VFMLA V18.S4, V14.S4, V13.S4
-	VMOV V9.B16, V14.B16
-	VFMLA V17.S4, V19.S4, V14.S4
-	VMOV V9.B16, V19.B16
-	VFMLA V18.S4, V13.S4, V19.S4
-	VMOV V10.B16, V13.B16
-	VFMLA V17.S4, V14.S4, V13.S4
-	VMOV V10.B16, V14.B16
-	VFMLA V18.S4, V19.S4, V14.S4
-	VMOV V11.B16, V19.B16
-	VFMLA V17.S4, V13.S4, V19.S4
-	VMOV V11.B16, V13.B16
-	VFMLA V18.S4, V14.S4, V13.S4
-	VSHL $23, V15.S4, V15.S4
-	VSHL $23, V16.S4, V16.S4
-	VADD V15.S4, V19.S4, V15.S4
-	VADD V16.S4, V13.S4, V16.S4
-	WORD $0x4e2fd400 // fadd v0.4s, v0.4s, v15.4s
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
-	ADD $768, R7
-
-test6:
-	CMP R4, R7
-	BLT loop5
-	VMOVI $0, V4.B16
-	WORD $0x4ea1d481 // fsub v1.4s, v4.4s, v1.4s
-	WORD $0x4ea2d482 // fsub v2.4s, v4.4s, v2.4s
-	FMOVQ 224(R0), F4 // 0x00800000
-	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
-	WORD $0x4e24f464 // fmax v4.4s, v3.4s, v4.4s
-	FMOVQ 240(R0), F3 // 0x004afb0d
-	VADD V3.S4, V0.S4, V0.S4
-	VADD V3.S4, V4.S4, V3.S4
-	VUSHR $23, V0.S4, V4.S4
-	VUSHR $23, V3.S4, V5.S4
-	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	FMOVQ 256(R0), F6 // 0x42fe0000
-	WORD $0x4ea6d484 // fsub v4.4s, v4.4s, v6.4s
-	WORD $0x4ea6d4a6 // fsub v6.4s, v5.4s, v6.4s
-	FMOVQ 272(R0), F5 // 0x007fffff
-	VAND V5.B16, V0.B16, V0.B16
-	VAND V5.B16, V3.B16, V5.B16
-	FMOVQ 288(R0), F3 // 0x3f3504f3
-	VADD V3.S4, V0.S4, V0.S4
-	VADD V3.S4, V5.S4, V3.S4
-	FMOVQ 112(R0), F5 // 0x3f800000
-	WORD $0x4ea5d407 // fsub v7.4s, v0.4s, v5.4s
-	WORD $0x4ea5d465 // fsub v5.4s, v3.4s, v5.4s
-	FMOVQ 112(R0), F8 // 0x3f800000
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	WORD $0x4e28d468 // fadd v8.4s, v3.4s, v8.4s
-	WORD $0x6e20fce0 // fdiv v0.4s, v7.4s, v0.4s
-	WORD $0x6e28fca8 // fdiv v8.4s, v5.4s, v8.4s
-	FMOVQ 304(R0), F3 // 0x3e638e39
-	FMOVQ 320(R0), F5 // 0x3e924925
-	FMOVQ 336(R0), F7 // 0x3ecccccd
-	FMOVQ 352(R0), F9 // 0x3f2aaaab
-	FMOVQ 368(R0), F10 // 0x40000000
-	WORD $0x6e20dc0b // fmul v11.4s, v0.4s, v0.4s
-	WORD $0x6e28dd0c // fmul v12.4s, v8.4s, v8.4s
-	VMOV V5.B16, V13.B16
-	VFMLA V11.S4, V3.S4, V13.S4
-	VFMLA V12.S4, V3.S4, V5.S4
-	VMOV V7.B16, V3.B16
-	VFMLA V11.S4, V13.S4, V3.S4
-	VFMLA V12.S4, V5.S4, V7.S4
-	VMOV V9.B16, V5.B16
-	VFMLA V11.S4, V3.S4, V5.S4
-	VFMLA V12.S4, V7.S4, V9.S4
-	VMOV V10.B16, V3.B16
-	VFMLA V11.S4, V5.S4, V3.S4
-	VFMLA V12.S4, V9.S4, V10.S4
-	FMOVQ 384(R0), F5 // 0x3f317218
-	WORD $0x6e23dc03 // fmul v3.4s, v0.4s, v3.4s
-	WORD $0x6e2add0a // fmul v10.4s, v8.4s, v10.4s
-	VFMLA V5.S4, V4.S4, V3.S4
-	VFMLA V5.S4, V6.S4, V10.S4
-	WORD $0x4ea3d423 // fsub v3.4s, v1.4s, v3.4s
-	WORD $0x4eaad44a // fsub v10.4s, v2.4s, v10.4s
-	ADD R5, R1, R6
-	FSTPQ (F3, F10), 0(R6)
-	ADD $32, R5
+	WORD $0x6e2fdd0f // fmul v15.4s, v8.4s, v15.4s
+	WORD $0x6e30dd10 // fmul v16.4s, v8.4s, v16.4s
+	WORD $0x4e21f5ef // fmax v15.4s, v15.4s, v1.4s
+	WORD $0x4e21f610 // fmax v16.4s, v16.4s, v1.4s
+	WORD $0x4e20d5f1 // fadd v17.4s, v15.4s, v0.4s
+	WORD $0x4e20d612 // fadd v18.4s, v16.4s, v0.4s
+	WORD $0x4ea0d633 // fsub v19.4s, v17.4s, v0.4s
+	WORD $0x4ea0d654 // fsub v20.4s, v18.4s, v0.4s
+	WORD $0x4eb3d5f3 // fsub v19.4s, v15.4s, v19.4s
+	WORD $0x4eb4d614 // fsub v20.4s, v16.4s, v20.4s
+	VMOV V3.B16, V15.B16
+	VFMLA V19.S4, V2.S4, V15.S4
+	VMOV V3.B16, V16.B16
+	VFMLA V20.S4, V2.S4, V16.S4
+	VMOV V4.B16, V21.B16
+	VFMLA V19.S4, V15.S4, V21.S4
+	VMOV V4.B16, V15.B16
+	VFMLA V20.S4, V16.S4, V15.S4
+	VMOV V5.B16, V16.B16
+	VFMLA V19.S4, V21.S4, V16.S4
+	VMOV V5.B16, V21.B16
+	VFMLA V20.S4, V15.S4, V21.S4
+	VMOV V6.B16, V15.B16
+	VFMLA V19.S4, V16.S4, V15.S4
+	VMOV V6.B16, V16.B16
+	VFMLA V20.S4, V21.S4, V16.S4
+	VMOV V7.B16, V21.B16
+	VFMLA V19.S4, V15.S4, V21.S4
+	VMOV V7.B16, V15.B16
+	VFMLA V20.S4, V16.S4, V15.S4
+	VSHL $23, V17.S4, V17.S4
+	VSHL $23, V18.S4, V18.S4
+	VADD V17.S4, V21.S4, V17.S4
+	VADD V18.S4, V15.S4, V18.S4
+	WORD $0x4e31d5b1 // fadd v17.4s, v13.4s, v17.4s
+	WORD $0x4e32d5d2 // fadd v18.4s, v14.4s, v18.4s
+	FSTPQ (F17, F18), 0(R8)
+	FLDPQ 32(R6), (F13, F14)
+	FLDPQ 32(R7), (F15, F16)
+	WORD $0x4eafd5af // fsub v15.4s, v13.4s, v15.4s
+	WORD $0x4eb0d5d0 // fsub v16.4s, v14.4s, v16.4s
+	WORD $0x4eaff529 // fmin v9.4s, v9.4s, v15.4s
+	WORD $0x4eb0f54a // fmin v10.4s, v10.4s, v16.4s
+	WORD $0x4e2fd56b // fadd v11.4s, v11.4s, v15.4s
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	FLDPQ 32(R8), (F13, F14)
+	WORD $0x6e2fdd0f // fmul v15.4s, v8.4s, v15.4s
+	WORD $0x6e30dd10 // fmul v16.4s, v8.4s, v16.4s
+	WORD $0x4e21f5ef // fmax v15.4s, v15.4s, v1.4s
+	WORD $0x4e21f610 // fmax v16.4s, v16.4s, v1.4s
+	WORD $0x4e20d5f1 // fadd v17.4s, v15.4s, v0.4s
+	WORD $0x4e20d612 // fadd v18.4s, v16.4s, v0.4s
+	WORD $0x4ea0d633 // fsub v19.4s, v17.4s, v0.4s
+	WORD $0x4ea0d654 // fsub v20.4s, v18.4s, v0.4s
+	WORD $0x4eb3d5f3 // fsub v19.4s, v15.4s, v19.4s
+	WORD $0x4eb4d614 // fsub v20.4s, v16.4s, v20.4s
+	VMOV V3.B16, V15.B16
+	VFMLA V19.S4, V2.S4, V15.S4
+	VMOV V3.B16, V16.B16
+	VFMLA V20.S4, V2.S4, V16.S4
+	VMOV V4.B16, V21.B16
+	VFMLA V19.S4, V15.S4, V21.S4
+	VMOV V4.B16, V15.B16
+	VFMLA V20.S4, V16.S4, V15.S4
+	VMOV V5.B16, V16.B16
+	VFMLA V19.S4, V21.S4, V16.S4
+	VMOV V5.B16, V21.B16
+	VFMLA V20.S4, V15.S4, V21.S4
+	VMOV V6.B16, V15.B16
+	VFMLA V19.S4, V16.S4, V15.S4
+	VMOV V6.B16, V16.B16
+	VFMLA V20.S4, V21.S4, V16.S4
+	VMOV V7.B16, V21.B16
+	VFMLA V19.S4, V15.S4, V21.S4
+	VMOV V7.B16, V15.B16
+	VFMLA V20.S4, V16.S4, V15.S4
+	VSHL $23, V17.S4, V17.S4
+	VSHL $23, V18.S4, V18.S4
+	VADD V17.S4, V21.S4, V17.S4
+	VADD V18.S4, V15.S4, V18.S4
+	WORD $0x4e31d5b1 // fadd v17.4s, v13.4s, v17.4s
+	WORD $0x4e32d5d2 // fadd v18.4s, v14.4s, v18.4s
+	FSTPQ (F17, F18), 32(R8)
+	ADD $64, R5
 
 test2:
-	CMP R3, R5
+	CMP R0, R5
 	BLT loop1
-	RET
-
-// func leastGapsNEON(gaps, x []float32) float32
-TEXT ·leastGapsNEON(SB), NOSPLIT, $0-52
-	MOVD $constants<>(SB), R0
-	MOVD x_base+24(FP), R1
-	MOVD x_len+32(FP), R2
-	MOVD $4, R3
-	MUL R3, R2, R3
-	VMOVI $0, V0.B16
-	VMOV V0.B16, V1.B16
-	MOVD $768, R2
-	MOVD $0, R4
-	B test2
-
-loop1:
-	ADD R4, R1, R5
-	MOVD gaps_base+0(FP), R6
-	FMOVQ 400(R0), F2 // 0x7f7fffff
-	VMOV V2.B16, V3.B16
-	VMOVI $0, V4.B16
-	VMOV V4.B16, V5.B16
-	MOVD $0, R7
-	B test4
-
-loop3:
-	ADD R7, R5, R8
-	FLDPQ 0(R8), (F6, F7)
-	WORD $0x4ea6f442 // fmin v2.4s, v2.4s, v6.4s
-	WORD $0x4ea7f463 // fmin v3.4s, v3.4s, v7.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	ADD $768, R7
-
-test4:
-	CMP R3, R7
-	BLT loop3
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
-	MOVD $0, R7
-	B test6
-
-loop5:
-	FLDPQ 0(R6), (F4, F5)
-	ADD R7, R5, R8
-	FLDPQ 0(R8), (F6, F7)
-	WORD $0x4ea2d4c6 // fsub v6.4s, v6.4s, v2.4s
-	WORD $0x4ea3d4e7 // fsub v7.4s, v7.4s, v3.4s
-	WORD $0x4ea6f486 // fmin v6.4s, v4.4s, v6.4s
-	WORD $0x4ea7f4a7 // fmin v7.4s, v5.4s, v7.4s
-	FSTPQ.P (F6, F7), 64(R6)
-	ADD $768, R7
-
-test6:
-	CMP R3, R7
-	BLT loop5
-	ADD $32, R4
-
-test2:
-	CMP R2, R4
-	BLT loop1
-	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
-	VEXT $8, V1.B16, V1.B16, V0.B16
-	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
-	VDUP V0.S[1], V1.S4
-	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
-	FMOVS F1, ret+48(FP)
+	FSTPQ (F9, F10), 0(R2)
+	FSTPQ (F11, F12), 64(R2)
 	RET
 
 // func extremesNEON(state, x []float32)
@@ -874,15 +778,15 @@ loop1:
 	ADD R4, R5, R5
 	VMOVI $0, V1.B16
 	VMOV V1.B16, V2.B16
-	FMOVQ 400(R0), F3 // 0x7f7fffff
+	FMOVQ 224(R0), F3 // 0x7f7fffff
 	VMOV V3.B16, V4.B16
-	FMOVQ 400(R0), F5 // 0x7f7fffff
+	FMOVQ 224(R0), F5 // 0x7f7fffff
 	VMOV V5.B16, V6.B16
 	VMOVI $0, V7.B16
 	VMOV V7.B16, V8.B16
-	FMOVQ 400(R0), F9 // 0x7f7fffff
+	FMOVQ 224(R0), F9 // 0x7f7fffff
 	VMOV V9.B16, V10.B16
-	FMOVQ 400(R0), F11 // 0x7f7fffff
+	FMOVQ 224(R0), F11 // 0x7f7fffff
 	VMOV V11.B16, V12.B16
 	VMOVI $0, V13.B16
 	VMOV V13.B16, V14.B16
@@ -956,52 +860,53 @@ test2:
 	BLT loop1
 	RET
 
-// func addCellsNEON(dst, x []float32, cells []uint32, origin, size int)
-TEXT ·addCellsNEON(SB), NOSPLIT, $0-88
+// func addCellsNEON(dst, x []float32, cells []uint32, origin, stride, size int)
+TEXT ·addCellsNEON(SB), NOSPLIT, $0-96
 	MOVD dst_base+0(FP), R0
-	MOVD size+80(FP), R1
-	MOVD x_base+24(FP), R2
-	MOVD origin+72(FP), R3
-	ADD R3, R2, R3
-	MOVD cells_len+56(FP), R2
-	MOVD $4, R4
-	MUL R4, R2, R4
-	MOVD $0, R2
+	MOVD size+88(FP), R1
+	MOVD stride+80(FP), R2
+	MOVD x_base+24(FP), R3
+	MOVD origin+72(FP), R4
+	ADD R4, R3, R4
+	MOVD cells_len+56(FP), R3
+	MOVD $4, R5
+	MUL R5, R3, R5
+	MOVD $0, R3
 	B test2
 
 loop1:
-	MOVD cells_base+48(FP), R5
-	ADD R2, R5, R5
-	MOVWU 0(R5), R5
-	MOVD $64, R6
-	MUL R6, R5, R6
-	ADD R6, R3, R6
-	MOVD $0, R5
+	MOVD cells_base+48(FP), R6
+	ADD R3, R6, R6
+	MOVWU 0(R6), R6
+	MOVD $64, R7
+	MUL R7, R6, R7
+	ADD R7, R4, R7
+	MOVD $0, R6
 	B test4
 
 loop3:
-	ADD R5, R0, R7
-	FLDPQ 0(R7), (F0, F1)
-	ADD R5, R6, R8
-	FLDPQ 0(R8), (F2, F3)
+	ADD R6, R0, R8
+	FLDPQ 0(R8), (F0, F1)
+	FLDPQ 0(R7), (F2, F3)
 	WORD $0x4e22d402 // fadd v2.4s, v0.4s, v2.4s
 	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
-	FSTPQ (F2, F3), 0(R7)
-	FLDPQ 32(R7), (F0, F1)
-	FLDPQ 32(R8), (F2, F3)
+	FSTPQ (F2, F3), 0(R8)
+	FLDPQ 32(R8), (F0, F1)
+	FLDPQ 32(R7), (F2, F3)
 	WORD $0x4e22d402 // fadd v2.4s, v0.4s, v2.4s
 	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
-	FSTPQ (F2, F3), 32(R7)
-	ADD $768, R5
+	FSTPQ (F2, F3), 32(R8)
+	ADD R2, R7
+	ADD $768, R6
 
 test4:
-	CMP R1, R5
+	CMP R1, R6
 	BLT loop3
 	ADD $64, R0
-	ADD $4, R2
+	ADD $4, R3
 
 test2:
-	CMP R4, R2
+	CMP R5, R3
 	BLT loop1
 	RET
 
@@ -1206,9 +1111,9 @@ loop1:
 	FMOVS 4(R1), F3
 	VDUP V3.S[0], V3.S4
 	VMOV V3.B16, V4.B16
-	FMOVQ 416(R0), F5 // 0x40800000
+	FMOVQ 240(R0), F5 // 0x40800000
 	VMOV V5.B16, V6.B16
-	FMOVQ 416(R0), F7 // 0x40800000
+	FMOVQ 240(R0), F7 // 0x40800000
 	VMOV V7.B16, V8.B16
 	MOVD axes_base+72(FP), R9
 	MOVD $0, R10
@@ -1318,7 +1223,7 @@ test8:
 	CMP R5, R11
 	BLT loop7
 	VMOVI $0, V17.B16
-	FMOVQ 368(R0), F18 // 0x40000000
+	FMOVQ 256(R0), F18 // 0x40000000
 	WORD $0x4eb2f4a5 // fmin v5.4s, v5.4s, v18.4s
 	WORD $0x4eb2f4d2 // fmin v18.4s, v6.4s, v18.4s
 	WORD $0x4eadd4a5 // fsub v5.4s, v5.4s, v13.4s
@@ -1339,7 +1244,7 @@ test8:
 	VMOV V13.B16, V5.B16
 	VMOV V14.B16, V6.B16
 	VMOVI $0, V9.B16
-	FMOVQ 368(R0), F10 // 0x40000000
+	FMOVQ 256(R0), F10 // 0x40000000
 	WORD $0x4eaaf4e7 // fmin v7.4s, v7.4s, v10.4s
 	WORD $0x4eaaf50a // fmin v10.4s, v8.4s, v10.4s
 	WORD $0x4eafd4e7 // fsub v7.4s, v7.4s, v15.4s
@@ -1766,7 +1671,7 @@ TEXT ·blurRowNEON(SB), NOSPLIT, $0-96
 	MOVD own_base+24(FP), R2
 	MOVD before_base+48(FP), R3
 	MOVD after_base+72(FP), R4
-	FMOVQ 432(R0), F0 // 0x3f000000
+	FMOVQ 272(R0), F0 // 0x3f000000
 	MOVD dst_len+8(FP), R0
 	MOVD $4, R5
 	MUL R5, R0, R5
@@ -3363,7 +3268,7 @@ loop1:
 	MOVD values_base+48(FP), R5
 	MOVD before_base+72(FP), R6
 	MOVD after_base+96(FP), R7
-	FMOVQ 432(R0), F0 // 0x3f000000
+	FMOVQ 272(R0), F0 // 0x3f000000
 	MOVD before_len+80(FP), R8
 	MOVD $4, R9
 	MUL R9, R8, R9
@@ -3512,7 +3417,7 @@ loop5:
 	MOVD values_base+48(FP), R5
 	MOVD before_base+72(FP), R6
 	MOVD after_base+96(FP), R7
-	FMOVQ 432(R0), F0 // 0x3f000000
+	FMOVQ 272(R0), F0 // 0x3f000000
 	MOVD before_len+80(FP), R8
 	MOVD $4, R9
 	MUL R9, R8, R9
@@ -3691,7 +3596,7 @@ loop9:
 	MOVD values_base+48(FP), R5
 	MOVD before_base+72(FP), R6
 	MOVD after_base+96(FP), R7
-	FMOVQ 432(R0), F0 // 0x3f000000
+	FMOVQ 272(R0), F0 // 0x3f000000
 	MOVD before_len+80(FP), R8
 	MOVD $4, R9
 	MUL R9, R8, R9
@@ -4578,23 +4483,23 @@ loop9:
 	FLDPQ 0(R8), (F10, F11)
 	WORD $0x4e2ad40a // fadd v10.4s, v0.4s, v10.4s
 	WORD $0x4e2bd42b // fadd v11.4s, v1.4s, v11.4s
-	FMOVQ 224(R0), F12 // 0x00800000
+	FMOVQ 288(R0), F12 // 0x00800000
 	WORD $0x4e2cf54a // fmax v10.4s, v10.4s, v12.4s
 	WORD $0x4e2cf56c // fmax v12.4s, v11.4s, v12.4s
-	FMOVQ 240(R0), F11 // 0x004afb0d
+	FMOVQ 304(R0), F11 // 0x004afb0d
 	VADD V11.S4, V10.S4, V10.S4
 	VADD V11.S4, V12.S4, V11.S4
 	VUSHR $23, V10.S4, V12.S4
 	VUSHR $23, V11.S4, V13.S4
 	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	FMOVQ 256(R0), F14 // 0x42fe0000
+	FMOVQ 320(R0), F14 // 0x42fe0000
 	WORD $0x4eaed58c // fsub v12.4s, v12.4s, v14.4s
 	WORD $0x4eaed5ae // fsub v14.4s, v13.4s, v14.4s
-	FMOVQ 272(R0), F13 // 0x007fffff
+	FMOVQ 336(R0), F13 // 0x007fffff
 	VAND V13.B16, V10.B16, V10.B16
 	VAND V13.B16, V11.B16, V13.B16
-	FMOVQ 288(R0), F11 // 0x3f3504f3
+	FMOVQ 352(R0), F11 // 0x3f3504f3
 	VADD V11.S4, V10.S4, V10.S4
 	VADD V11.S4, V13.S4, V11.S4
 	FMOVQ 112(R0), F13 // 0x3f800000
@@ -4605,11 +4510,11 @@ loop9:
 	WORD $0x4e30d570 // fadd v16.4s, v11.4s, v16.4s
 	WORD $0x6e2afdea // fdiv v10.4s, v15.4s, v10.4s
 	WORD $0x6e30fdb0 // fdiv v16.4s, v13.4s, v16.4s
-	FMOVQ 304(R0), F11 // 0x3e638e39
-	FMOVQ 320(R0), F13 // 0x3e924925
-	FMOVQ 336(R0), F15 // 0x3ecccccd
-	FMOVQ 352(R0), F17 // 0x3f2aaaab
-	FMOVQ 368(R0), F18 // 0x40000000
+	FMOVQ 368(R0), F11 // 0x3e638e39
+	FMOVQ 384(R0), F13 // 0x3e924925
+	FMOVQ 400(R0), F15 // 0x3ecccccd
+	FMOVQ 416(R0), F17 // 0x3f2aaaab
+	FMOVQ 256(R0), F18 // 0x40000000
 	WORD $0x6e2add53 // fmul v19.4s, v10.4s, v10.4s
 	WORD $0x6e30de14 // fmul v20.4s, v16.4s, v16.4s
 	VMOV V13.B16, V21.B16
@@ -4624,7 +4529,7 @@ loop9:
 	VMOV V18.B16, V11.B16
 	VFMLA V19.S4, V13.S4, V11.S4
 	VFMLA V20.S4, V17.S4, V18.S4
-	FMOVQ 384(R0), F13 // 0x3f317218
+	FMOVQ 432(R0), F13 // 0x3f317218
 	WORD $0x6e2bdd4b // fmul v11.4s, v10.4s, v11.4s
 	WORD $0x6e32de12 // fmul v18.4s, v16.4s, v18.4s
 	VFMLA V13.S4, V12.S4, V11.S4
@@ -4696,23 +4601,23 @@ loop9:
 test10:
 	CMP R4, R7
 	BLT loop9
-	FMOVQ 224(R0), F10 // 0x00800000
+	FMOVQ 288(R0), F10 // 0x00800000
 	WORD $0x4e2af4eb // fmax v11.4s, v7.4s, v10.4s
 	WORD $0x4e2af4ca // fmax v10.4s, v6.4s, v10.4s
-	FMOVQ 240(R0), F12 // 0x004afb0d
+	FMOVQ 304(R0), F12 // 0x004afb0d
 	VADD V12.S4, V11.S4, V11.S4
 	VADD V12.S4, V10.S4, V12.S4
 	VUSHR $23, V11.S4, V10.S4
 	VUSHR $23, V12.S4, V13.S4
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	FMOVQ 256(R0), F14 // 0x42fe0000
+	FMOVQ 320(R0), F14 // 0x42fe0000
 	WORD $0x4eaed54a // fsub v10.4s, v10.4s, v14.4s
 	WORD $0x4eaed5ae // fsub v14.4s, v13.4s, v14.4s
-	FMOVQ 272(R0), F13 // 0x007fffff
+	FMOVQ 336(R0), F13 // 0x007fffff
 	VAND V13.B16, V11.B16, V11.B16
 	VAND V13.B16, V12.B16, V13.B16
-	FMOVQ 288(R0), F12 // 0x3f3504f3
+	FMOVQ 352(R0), F12 // 0x3f3504f3
 	VADD V12.S4, V11.S4, V11.S4
 	VADD V12.S4, V13.S4, V12.S4
 	FMOVQ 112(R0), F13 // 0x3f800000
@@ -4723,11 +4628,11 @@ test10:
 	WORD $0x4e30d590 // fadd v16.4s, v12.4s, v16.4s
 	WORD $0x6e2bfdeb // fdiv v11.4s, v15.4s, v11.4s
 	WORD $0x6e30fdb0 // fdiv v16.4s, v13.4s, v16.4s
-	FMOVQ 304(R0), F12 // 0x3e638e39
-	FMOVQ 320(R0), F13 // 0x3e924925
-	FMOVQ 336(R0), F15 // 0x3ecccccd
-	FMOVQ 352(R0), F17 // 0x3f2aaaab
-	FMOVQ 368(R0), F18 // 0x40000000
+	FMOVQ 368(R0), F12 // 0x3e638e39
+	FMOVQ 384(R0), F13 // 0x3e924925
+	FMOVQ 400(R0), F15 // 0x3ecccccd
+	FMOVQ 416(R0), F17 // 0x3f2aaaab
+	FMOVQ 256(R0), F18 // 0x40000000
 	WORD $0x6e2bdd73 // fmul v19.4s, v11.4s, v11.4s
 	WORD $0x6e30de14 // fmul v20.4s, v16.4s, v16.4s
 	VMOV V13.B16, V21.B16
@@ -4742,7 +4647,7 @@ test10:
 	VMOV V18.B16, V12.B16
 	VFMLA V19.S4, V13.S4, V12.S4
 	VFMLA V20.S4, V17.S4, V18.S4
-	FMOVQ 384(R0), F13 // 0x3f317218
+	FMOVQ 432(R0), F13 // 0x3f317218
 	WORD $0x6e2cdd6c // fmul v12.4s, v11.4s, v12.4s
 	WORD $0x6e32de12 // fmul v18.4s, v16.4s, v18.4s
 	VFMLA V13.S4, V10.S4, V12.S4
@@ -4810,7 +4715,7 @@ test10:
 	VBIF V10.B16, V1.B16, V5.B16
 	WORD $0x4e24d44a // fadd v10.4s, v2.4s, v4.4s
 	WORD $0x4e25d46c // fadd v12.4s, v3.4s, v5.4s
-	FMOVQ 432(R0), F13 // 0x3f000000
+	FMOVQ 272(R0), F13 // 0x3f000000
 	WORD $0x6e2ddd4a // fmul v10.4s, v10.4s, v13.4s
 	WORD $0x6e2ddd8d // fmul v13.4s, v12.4s, v13.4s
 	WORD $0x6ea2e56c // fcmgt v12.4s, v11.4s, v2.4s
@@ -4868,23 +4773,23 @@ loop11:
 	FLDPQ 0(R8), (F4, F5)
 	WORD $0x4e24d404 // fadd v4.4s, v0.4s, v4.4s
 	WORD $0x4e25d425 // fadd v5.4s, v1.4s, v5.4s
-	FMOVQ 224(R0), F6 // 0x00800000
+	FMOVQ 288(R0), F6 // 0x00800000
 	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
 	WORD $0x4e26f4a6 // fmax v6.4s, v5.4s, v6.4s
-	FMOVQ 240(R0), F5 // 0x004afb0d
+	FMOVQ 304(R0), F5 // 0x004afb0d
 	VADD V5.S4, V4.S4, V4.S4
 	VADD V5.S4, V6.S4, V5.S4
 	VUSHR $23, V4.S4, V6.S4
 	VUSHR $23, V5.S4, V7.S4
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	FMOVQ 256(R0), F10 // 0x42fe0000
+	FMOVQ 320(R0), F10 // 0x42fe0000
 	WORD $0x4eaad4c6 // fsub v6.4s, v6.4s, v10.4s
 	WORD $0x4eaad4ea // fsub v10.4s, v7.4s, v10.4s
-	FMOVQ 272(R0), F7 // 0x007fffff
+	FMOVQ 336(R0), F7 // 0x007fffff
 	VAND V7.B16, V4.B16, V4.B16
 	VAND V7.B16, V5.B16, V7.B16
-	FMOVQ 288(R0), F5 // 0x3f3504f3
+	FMOVQ 352(R0), F5 // 0x3f3504f3
 	VADD V5.S4, V4.S4, V4.S4
 	VADD V5.S4, V7.S4, V5.S4
 	FMOVQ 112(R0), F7 // 0x3f800000
@@ -4895,11 +4800,11 @@ loop11:
 	WORD $0x4e2cd4ac // fadd v12.4s, v5.4s, v12.4s
 	WORD $0x6e24fd64 // fdiv v4.4s, v11.4s, v4.4s
 	WORD $0x6e2cfcec // fdiv v12.4s, v7.4s, v12.4s
-	FMOVQ 304(R0), F5 // 0x3e638e39
-	FMOVQ 320(R0), F7 // 0x3e924925
-	FMOVQ 336(R0), F11 // 0x3ecccccd
-	FMOVQ 352(R0), F13 // 0x3f2aaaab
-	FMOVQ 368(R0), F14 // 0x40000000
+	FMOVQ 368(R0), F5 // 0x3e638e39
+	FMOVQ 384(R0), F7 // 0x3e924925
+	FMOVQ 400(R0), F11 // 0x3ecccccd
+	FMOVQ 416(R0), F13 // 0x3f2aaaab
+	FMOVQ 256(R0), F14 // 0x40000000
 	WORD $0x6e24dc8f // fmul v15.4s, v4.4s, v4.4s
 	WORD $0x6e2cdd90 // fmul v16.4s, v12.4s, v12.4s
 	VMOV V7.B16, V17.B16
@@ -4914,7 +4819,7 @@ loop11:
 	VMOV V14.B16, V5.B16
 	VFMLA V15.S4, V7.S4, V5.S4
 	VFMLA V16.S4, V13.S4, V14.S4
-	FMOVQ 384(R0), F7 // 0x3f317218
+	FMOVQ 432(R0), F7 // 0x3f317218
 	WORD $0x6e25dc85 // fmul v5.4s, v4.4s, v5.4s
 	WORD $0x6e2edd8e // fmul v14.4s, v12.4s, v14.4s
 	VFMLA V7.S4, V6.S4, V5.S4
@@ -5153,8 +5058,8 @@ test6:
 	FMOVQ 512(R0), F0 // 0x0d800000
 	WORD $0x4e20f442 // fmax v2.4s, v2.4s, v0.4s
 	WORD $0x4e20f460 // fmax v0.4s, v3.4s, v0.4s
-	FMOVQ 368(R0), F1 // 0x40000000
-	FMOVQ 416(R0), F3 // 0x40800000
+	FMOVQ 256(R0), F1 // 0x40000000
+	FMOVQ 240(R0), F3 // 0x40800000
 	WORD $0x4e23d445 // fadd v5.4s, v2.4s, v3.4s
 	WORD $0x4e23d403 // fadd v3.4s, v0.4s, v3.4s
 	WORD $0x6e25dc45 // fmul v5.4s, v2.4s, v5.4s
@@ -5878,9 +5783,12 @@ TEXT ·expBelowNEON(SB), NOSPLIT, $0-96
 	B test2
 
 loop1:
-	ADD R0, R3, R6
-	FLDPQ 0(R6), (F10, F11)
 	ADD R0, R2, R6
+	PRFM 768(R6), PLDL1KEEP
+	ADD R0, R1, R7
+	PRFM 768(R7), PLDL1KEEP
+	ADD R0, R3, R8
+	FLDPQ 0(R8), (F10, F11)
 	FLDPQ 0(R6), (F12, F13)
 	WORD $0x4eacd54c // fsub v12.4s, v10.4s, v12.4s
 	WORD $0x4eadd56d // fsub v13.4s, v11.4s, v13.4s
@@ -5920,13 +5828,56 @@ loop1:
 	VSHL $23, V11.S4, V11.S4
 	VADD V10.S4, V16.S4, V10.S4
 	VADD V11.S4, V12.S4, V11.S4
-	ADD R0, R4, R6
-	FLDPQ 0(R6), (F12, F13)
+	ADD R0, R4, R9
+	FLDPQ 0(R9), (F12, F13)
 	WORD $0x6e2cdd4c // fmul v12.4s, v10.4s, v12.4s
 	WORD $0x6e2ddd6d // fmul v13.4s, v11.4s, v13.4s
-	ADD R0, R1, R6
-	FSTPQ (F12, F13), 0(R6)
-	ADD $32, R0
+	FSTPQ (F12, F13), 0(R7)
+	FLDPQ 32(R8), (F10, F11)
+	FLDPQ 32(R6), (F12, F13)
+	WORD $0x4eacd54c // fsub v12.4s, v10.4s, v12.4s
+	WORD $0x4eadd56d // fsub v13.4s, v11.4s, v13.4s
+	WORD $0x6e2cdd0c // fmul v12.4s, v8.4s, v12.4s
+	WORD $0x6e2ddd0d // fmul v13.4s, v8.4s, v13.4s
+	WORD $0x4ea9f58c // fmin v12.4s, v12.4s, v9.4s
+	WORD $0x4ea9f5ad // fmin v13.4s, v13.4s, v9.4s
+	WORD $0x4e21f58c // fmax v12.4s, v12.4s, v1.4s
+	WORD $0x4e21f5ad // fmax v13.4s, v13.4s, v1.4s
+	WORD $0x4e20d58a // fadd v10.4s, v12.4s, v0.4s
+	WORD $0x4e20d5ab // fadd v11.4s, v13.4s, v0.4s
+	WORD $0x4ea0d54e // fsub v14.4s, v10.4s, v0.4s
+	WORD $0x4ea0d56f // fsub v15.4s, v11.4s, v0.4s
+	WORD $0x4eaed58e // fsub v14.4s, v12.4s, v14.4s
+	WORD $0x4eafd5af // fsub v15.4s, v13.4s, v15.4s
+	VMOV V3.B16, V12.B16
+	VFMLA V14.S4, V2.S4, V12.S4
+	VMOV V3.B16, V13.B16
+	VFMLA V15.S4, V2.S4, V13.S4
+	VMOV V4.B16, V16.B16
+	VFMLA V14.S4, V12.S4, V16.S4
+	VMOV V4.B16, V12.B16
+	VFMLA V15.S4, V13.S4, V12.S4
+	VMOV V5.B16, V13.B16
+	VFMLA V14.S4, V16.S4, V13.S4
+	VMOV V5.B16, V16.B16
+	VFMLA V15.S4, V12.S4, V16.S4
+	VMOV V6.B16, V12.B16
+	VFMLA V14.S4, V13.S4, V12.S4
+	VMOV V6.B16, V13.B16
+	VFMLA V15.S4, V16.S4, V13.S4
+	VMOV V7.B16, V16.B16
+	VFMLA V14.S4, V12.S4, V16.S4
+	VMOV V7.B16, V12.B16
+	VFMLA V15.S4, V13.S4, V12.S4
+	VSHL $23, V10.S4, V10.S4
+	VSHL $23, V11.S4, V11.S4
+	VADD V10.S4, V16.S4, V10.S4
+	VADD V11.S4, V12.S4, V11.S4
+	FLDPQ 32(R9), (F12, F13)
+	WORD $0x6e2cdd4c // fmul v12.4s, v10.4s, v12.4s
+	WORD $0x6e2ddd6d // fmul v13.4s, v11.4s, v13.4s
+	FSTPQ (F12, F13), 32(R7)
+	ADD $64, R0
 
 test2:
 	CMP R5, R0
@@ -5947,23 +5898,23 @@ TEXT ·logNEON(SB), NOSPLIT, $0-48
 loop1:
 	ADD R3, R2, R5
 	FLDPQ 0(R5), (F0, F1)
-	FMOVQ 224(R0), F2 // 0x00800000
+	FMOVQ 288(R0), F2 // 0x00800000
 	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
 	WORD $0x4e22f422 // fmax v2.4s, v1.4s, v2.4s
-	FMOVQ 240(R0), F1 // 0x004afb0d
+	FMOVQ 304(R0), F1 // 0x004afb0d
 	VADD V1.S4, V0.S4, V0.S4
 	VADD V1.S4, V2.S4, V1.S4
 	VUSHR $23, V0.S4, V2.S4
 	VUSHR $23, V1.S4, V3.S4
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	FMOVQ 256(R0), F4 // 0x42fe0000
+	FMOVQ 320(R0), F4 // 0x42fe0000
 	WORD $0x4ea4d442 // fsub v2.4s, v2.4s, v4.4s
 	WORD $0x4ea4d464 // fsub v4.4s, v3.4s, v4.4s
-	FMOVQ 272(R0), F3 // 0x007fffff
+	FMOVQ 336(R0), F3 // 0x007fffff
 	VAND V3.B16, V0.B16, V0.B16
 	VAND V3.B16, V1.B16, V3.B16
-	FMOVQ 288(R0), F1 // 0x3f3504f3
+	FMOVQ 352(R0), F1 // 0x3f3504f3
 	VADD V1.S4, V0.S4, V0.S4
 	VADD V1.S4, V3.S4, V1.S4
 	FMOVQ 112(R0), F3 // 0x3f800000
@@ -5974,11 +5925,11 @@ loop1:
 	WORD $0x4e26d426 // fadd v6.4s, v1.4s, v6.4s
 	WORD $0x6e20fca0 // fdiv v0.4s, v5.4s, v0.4s
 	WORD $0x6e26fc66 // fdiv v6.4s, v3.4s, v6.4s
-	FMOVQ 304(R0), F1 // 0x3e638e39
-	FMOVQ 320(R0), F3 // 0x3e924925
-	FMOVQ 336(R0), F5 // 0x3ecccccd
-	FMOVQ 352(R0), F7 // 0x3f2aaaab
-	FMOVQ 368(R0), F8 // 0x40000000
+	FMOVQ 368(R0), F1 // 0x3e638e39
+	FMOVQ 384(R0), F3 // 0x3e924925
+	FMOVQ 400(R0), F5 // 0x3ecccccd
+	FMOVQ 416(R0), F7 // 0x3f2aaaab
+	FMOVQ 256(R0), F8 // 0x40000000
 	WORD $0x6e20dc09 // fmul v9.4s, v0.4s, v0.4s
 	WORD $0x6e26dcca // fmul v10.4s, v6.4s, v6.4s
 	VMOV V3.B16, V11.B16
@@ -5993,7 +5944,7 @@ loop1:
 	VMOV V8.B16, V1.B16
 	VFMLA V9.S4, V3.S4, V1.S4
 	VFMLA V10.S4, V7.S4, V8.S4
-	FMOVQ 384(R0), F3 // 0x3f317218
+	FMOVQ 432(R0), F3 // 0x3f317218
 	WORD $0x6e21dc01 // fmul v1.4s, v0.4s, v1.4s
 	WORD $0x6e28dcc8 // fmul v8.4s, v6.4s, v8.4s
 	VFMLA V3.S4, V2.S4, V1.S4
@@ -6157,23 +6108,23 @@ loop1:
 	VMOVI $0, V4.B16
 	WORD $0x4e24f445 // fmax v5.4s, v2.4s, v4.4s
 	WORD $0x4e24f464 // fmax v4.4s, v3.4s, v4.4s
-	FMOVQ 224(R0), F6 // 0x00800000
+	FMOVQ 288(R0), F6 // 0x00800000
 	WORD $0x4e26f442 // fmax v2.4s, v2.4s, v6.4s
 	WORD $0x4e26f466 // fmax v6.4s, v3.4s, v6.4s
-	FMOVQ 240(R0), F3 // 0x004afb0d
+	FMOVQ 304(R0), F3 // 0x004afb0d
 	VADD V3.S4, V2.S4, V2.S4
 	VADD V3.S4, V6.S4, V3.S4
 	VUSHR $23, V2.S4, V6.S4
 	VUSHR $23, V3.S4, V7.S4
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	FMOVQ 256(R0), F8 // 0x42fe0000
+	FMOVQ 320(R0), F8 // 0x42fe0000
 	WORD $0x4ea8d4c6 // fsub v6.4s, v6.4s, v8.4s
 	WORD $0x4ea8d4e8 // fsub v8.4s, v7.4s, v8.4s
-	FMOVQ 272(R0), F7 // 0x007fffff
+	FMOVQ 336(R0), F7 // 0x007fffff
 	VAND V7.B16, V2.B16, V2.B16
 	VAND V7.B16, V3.B16, V7.B16
-	FMOVQ 288(R0), F3 // 0x3f3504f3
+	FMOVQ 352(R0), F3 // 0x3f3504f3
 	VADD V3.S4, V2.S4, V2.S4
 	VADD V3.S4, V7.S4, V3.S4
 	FMOVQ 112(R0), F7 // 0x3f800000
@@ -6184,11 +6135,11 @@ loop1:
 	WORD $0x4e2ad46a // fadd v10.4s, v3.4s, v10.4s
 	WORD $0x6e22fd22 // fdiv v2.4s, v9.4s, v2.4s
 	WORD $0x6e2afcea // fdiv v10.4s, v7.4s, v10.4s
-	FMOVQ 304(R0), F3 // 0x3e638e39
-	FMOVQ 320(R0), F7 // 0x3e924925
-	FMOVQ 336(R0), F9 // 0x3ecccccd
-	FMOVQ 352(R0), F11 // 0x3f2aaaab
-	FMOVQ 368(R0), F12 // 0x40000000
+	FMOVQ 368(R0), F3 // 0x3e638e39
+	FMOVQ 384(R0), F7 // 0x3e924925
+	FMOVQ 400(R0), F9 // 0x3ecccccd
+	FMOVQ 416(R0), F11 // 0x3f2aaaab
+	FMOVQ 256(R0), F12 // 0x40000000
 	WORD $0x6e22dc4d // fmul v13.4s, v2.4s, v2.4s
 	WORD $0x6e2add4e // fmul v14.4s, v10.4s, v10.4s
 	VMOV V7.B16, V15.B16
@@ -6203,7 +6154,7 @@ loop1:
 	VMOV V12.B16, V3.B16
 	VFMLA V13.S4, V7.S4, V3.S4
 	VFMLA V14.S4, V11.S4, V12.S4
-	FMOVQ 384(R0), F7 // 0x3f317218
+	FMOVQ 432(R0), F7 // 0x3f317218
 	WORD $0x6e23dc43 // fmul v3.4s, v2.4s, v3.4s
 	WORD $0x6e2cdd4c // fmul v12.4s, v10.4s, v12.4s
 	VFMLA V7.S4, V6.S4, V3.S4
@@ -6287,34 +6238,34 @@ DATA constants<>+192(SB)/8, $0x7fffffff7fffffff
 DATA constants<>+200(SB)/8, $0x7fffffff7fffffff
 DATA constants<>+208(SB)/8, $0xbfb8aa3bbfb8aa3b
 DATA constants<>+216(SB)/8, $0xbfb8aa3bbfb8aa3b
-DATA constants<>+224(SB)/8, $0x0080000000800000
-DATA constants<>+232(SB)/8, $0x0080000000800000
-DATA constants<>+240(SB)/8, $0x004afb0d004afb0d
-DATA constants<>+248(SB)/8, $0x004afb0d004afb0d
-DATA constants<>+256(SB)/8, $0x42fe000042fe0000
-DATA constants<>+264(SB)/8, $0x42fe000042fe0000
-DATA constants<>+272(SB)/8, $0x007fffff007fffff
-DATA constants<>+280(SB)/8, $0x007fffff007fffff
-DATA constants<>+288(SB)/8, $0x3f3504f33f3504f3
-DATA constants<>+296(SB)/8, $0x3f3504f33f3504f3
-DATA constants<>+304(SB)/8, $0x3e638e393e638e39
-DATA constants<>+312(SB)/8, $0x3e638e393e638e39
-DATA constants<>+320(SB)/8, $0x3e9249253e924925
-DATA constants<>+328(SB)/8, $0x3e9249253e924925
-DATA constants<>+336(SB)/8, $0x3ecccccd3ecccccd
-DATA constants<>+344(SB)/8, $0x3ecccccd3ecccccd
-DATA constants<>+352(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constants<>+360(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constants<>+368(SB)/8, $0x4000000040000000
-DATA constants<>+376(SB)/8, $0x4000000040000000
-DATA constants<>+384(SB)/8, $0x3f3172183f317218
-DATA constants<>+392(SB)/8, $0x3f3172183f317218
-DATA constants<>+400(SB)/8, $0x7f7fffff7f7fffff
-DATA constants<>+408(SB)/8, $0x7f7fffff7f7fffff
-DATA constants<>+416(SB)/8, $0x4080000040800000
-DATA constants<>+424(SB)/8, $0x4080000040800000
-DATA constants<>+432(SB)/8, $0x3f0000003f000000
-DATA constants<>+440(SB)/8, $0x3f0000003f000000
+DATA constants<>+224(SB)/8, $0x7f7fffff7f7fffff
+DATA constants<>+232(SB)/8, $0x7f7fffff7f7fffff
+DATA constants<>+240(SB)/8, $0x4080000040800000
+DATA constants<>+248(SB)/8, $0x4080000040800000
+DATA constants<>+256(SB)/8, $0x4000000040000000
+DATA constants<>+264(SB)/8, $0x4000000040000000
+DATA constants<>+272(SB)/8, $0x3f0000003f000000
+DATA constants<>+280(SB)/8, $0x3f0000003f000000
+DATA constants<>+288(SB)/8, $0x0080000000800000
+DATA constants<>+296(SB)/8, $0x0080000000800000
+DATA constants<>+304(SB)/8, $0x004afb0d004afb0d
+DATA constants<>+312(SB)/8, $0x004afb0d004afb0d
+DATA constants<>+320(SB)/8, $0x42fe000042fe0000
+DATA constants<>+328(SB)/8, $0x42fe000042fe0000
+DATA constants<>+336(SB)/8, $0x007fffff007fffff
+DATA constants<>+344(SB)/8, $0x007fffff007fffff
+DATA constants<>+352(SB)/8, $0x3f3504f33f3504f3
+DATA constants<>+360(SB)/8, $0x3f3504f33f3504f3
+DATA constants<>+368(SB)/8, $0x3e638e393e638e39
+DATA constants<>+376(SB)/8, $0x3e638e393e638e39
+DATA constants<>+384(SB)/8, $0x3e9249253e924925
+DATA constants<>+392(SB)/8, $0x3e9249253e924925
+DATA constants<>+400(SB)/8, $0x3ecccccd3ecccccd
+DATA constants<>+408(SB)/8, $0x3ecccccd3ecccccd
+DATA constants<>+416(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constants<>+424(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constants<>+432(SB)/8, $0x3f3172183f317218
+DATA constants<>+440(SB)/8, $0x3f3172183f317218
 DATA constants<>+448(SB)/8, $0x2180000021800000
 DATA constants<>+456(SB)/8, $0x2180000021800000
 DATA constants<>+464(SB)/8, $0x3f7ffffc3f7ffffc

@@ -32,17 +32,10 @@ func vertex(dst, x []float32, scale float32) {
 	}
 }
 
-func softMinRows(dst, x []float32) {
+func lump(sums, gaps, x, base []float32) {
 	switch active {
 	default:
-		softMinRowsGo(dst, x)
-	}
-}
-
-func leastGaps(gaps, x []float32) float32 {
-	switch active {
-	default:
-		return leastGapsGo(gaps, x)
+		lumpGo(sums, gaps, x, base)
 	}
 }
 
@@ -60,10 +53,10 @@ func leads(dst, x []float32) {
 	}
 }
 
-func addCells(dst, x []float32, cells []uint32, origin, size int) {
+func addCells(dst, x []float32, cells []uint32, origin, stride, size int) {
 	switch active {
 	default:
-		addCellsGo(dst, x, cells, origin, size)
+		addCellsGo(dst, x, cells, origin, stride, size)
 	}
 }
 

@@ -102,6 +102,11 @@ func (a *arm64) Advance(x Int, by int) {
 	}
 }
 
+func (a *arm64) Stride(x, by Int) {
+	clear(a.sums)
+	a.add("ADD R%[3]d, R%[1]d", list(scalar(x)), scalar(x), scalar(by))
+}
+
 // label marks a place that more than one path reaches.
 func (a *arm64) label(name string) {
 	clear(a.sums)

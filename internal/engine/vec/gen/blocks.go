@@ -24,8 +24,7 @@ func init() {
 			})
 		})
 	})
-	define("softMinRows", "(dst, x []float32)", softMinRows)
-	define("leastGaps", "(gaps, x []float32) float32", leastGaps)
+	define("lump", "(sums, gaps, x, base []float32)", lump)
 	define("extremes", "(state, x []float32)", func(e emitter) {
 		state, x := e.Data("state"), e.Data("x")
 		e.Rows(e.Bytes("x"), func(row Int) {
@@ -43,14 +42,15 @@ func init() {
 		})
 	})
 	define("leads", "(dst, x []float32)", leads)
-	define("addCells", "(dst, x []float32, cells []uint32, origin, size int)", func(e emitter) {
-		dst, size, x := e.Data("dst"), e.Number("size"), e.Sum(e.Data("x"), e.Number("origin"))
+	define("addCells", "(dst, x []float32, cells []uint32, origin, stride, size int)", func(e emitter) {
+		dst, size, stride, x := e.Data("dst"), e.Number("size"), e.Number("stride"), e.Sum(e.Data("x"), e.Number("origin"))
 		e.Walk(e.Bytes("cells"), 4, func(i Int) {
 			from := e.Sum(x, e.Scaled(e.LoadInt(at(e.Data("cells"), i)), cellBytes))
 			e.Rows(size, func(row Int) {
 				for _, part := range parts(e) {
-					e.Store(Mem{dst, row, part}, e.Add(e.Load(Mem{dst, row, part}), e.Load(Mem{from, row, part})))
+					e.Store(Mem{dst, row, part}, e.Add(e.Load(Mem{dst, row, part}), e.Load(Mem{Base: from, Offset: part})))
 				}
+				e.Stride(from, stride)
 			})
 			e.Advance(dst, cellBytes)
 		})
@@ -162,34 +162,21 @@ func projectSimplex(e emitter) {
 	})
 }
 
-func softMinRows(e emitter) {
-	dst, x, size := e.Data("dst"), e.Data("x"), e.Bytes("x")
-	e.Columns(func(column Int) {
-		from := e.Sum(x, column)
-		best, sum := top(e, from, size, e.Const(-1)), e.Const(0)
-		exp2, scale := e.Exp2(), e.Const(-math.Log2E)
-		e.Rows(size, func(row Int) { e.Set(sum, e.Add(sum, exp2(e.Mul(scale, e.Add(e.Load(at(from, row)), best))))) })
-		e.Store(at(dst, column), e.Sub(e.Sub(e.Const(0), best), e.Log(sum)))
+func lump(e emitter) {
+	sums, gaps, x, base := e.Data("sums"), e.Data("gaps"), e.Data("x"), e.Data("base")
+	exp2, scale := e.Exp2(), e.Const(-math.Log2E)
+	least, total := e.Load(Mem{Base: gaps}), e.Load(Mem{Base: gaps, Offset: cellBytes})
+	e.Walk(e.Integer(rowBytes), cellBytes, func(column Int) {
+		e.Prefetch(Mem{x, column, rowBytes})
+		for _, part := range parts(e) {
+			gap := e.Sub(e.Load(Mem{x, column, part}), e.Load(Mem{base, column, part}))
+			e.Set(least, e.Min(least, gap))
+			e.Set(total, e.Add(total, gap))
+			e.Store(Mem{sums, column, part}, e.Add(e.Load(Mem{sums, column, part}), exp2(e.Mul(scale, gap))))
+		}
 	})
-}
-
-func leastGaps(e emitter) {
-	x, size, total := e.Data("x"), e.Bytes("x"), e.Const(0)
-	e.Columns(func(column Int) {
-		from, gap := e.Sum(x, column), e.Data("gaps")
-		least, sum := e.Const(math.MaxFloat32), e.Const(0)
-		e.Rows(size, func(row Int) {
-			value := e.Load(at(from, row))
-			e.Set(least, e.Min(least, value))
-			e.Set(sum, e.Add(sum, value))
-		})
-		e.Set(total, e.Add(total, sum))
-		e.Rows(size, func(row Int) {
-			e.Store(Mem{Base: gap}, e.Min(e.Load(Mem{Base: gap}), e.Sub(e.Load(at(from, row)), least)))
-			e.Advance(gap, cellBytes)
-		})
-	})
-	e.ReturnFolded(opAdd, total)
+	e.Store(Mem{Base: gaps}, least)
+	e.Store(Mem{Base: gaps, Offset: cellBytes}, total)
 }
 
 func leads(e emitter) {

@@ -58,11 +58,12 @@ type isa interface {
 	ReturnFolded(op Op, v Vector)
 
 	Integer(value int) Int
-	// Sum, Product and Scaled return new registers. Advance changes one.
+	// Sum, Product and Scaled return new registers. Advance and Stride change one.
 	Sum(a, b Int) Int
 	Product(a, b Int) Int
 	Scaled(a Int, factor int) Int
 	Advance(a Int, by int)
+	Stride(a, by Int)
 	// Walk runs body for offset = 0, step, … while offset < limit.
 	Walk(limit Int, step int, body func(offset Int))
 	// IfAny runs body if a lane of the mask is true. Repeat runs body until no

@@ -33,9 +33,13 @@ func init() {
 	define("expBelow", "(dst, x, top, factors []float32)", func(e emitter) {
 		dst, x, top, factors := e.Data("dst"), e.Data("x"), e.Data("top"), e.Data("factors")
 		exp2, scale, zero := e.Exp2(), e.Const(math.Log2E), e.Const(0)
-		e.Elements("dst", func(i Int) {
-			power := e.Min(e.Mul(scale, e.Sub(e.Load(at(top, i)), e.Load(at(x, i)))), zero)
-			e.Store(at(dst, i), e.Mul(exp2(power), e.Load(at(factors, i))))
+		e.Walk(e.Bytes("dst"), cellBytes, func(i Int) {
+			e.Prefetch(Mem{x, i, rowBytes})
+			e.Prefetch(Mem{dst, i, rowBytes})
+			for _, part := range parts(e) {
+				power := e.Min(e.Mul(scale, e.Sub(e.Load(Mem{top, i, part}), e.Load(Mem{x, i, part}))), zero)
+				e.Store(Mem{dst, i, part}, e.Mul(exp2(power), e.Load(Mem{factors, i, part})))
+			}
 		})
 	})
 	apply("log", "", func(e emitter) func(Vector) Vector { return e.Log })

@@ -104,6 +104,8 @@ func (x *x86) Scaled(a Int, factor int) Int {
 
 func (x *x86) Advance(a Int, by int) { avo.ADDQ(operand.I32(by), gp(a)) }
 
+func (x *x86) Stride(a, by Int) { avo.ADDQ(gp(by), gp(a)) }
+
 func (x *x86) Walk(limit Int, step int, body func(offset Int)) {
 	offset, top, test := x.Integer(0), x.label("loop"), x.label("test")
 	avo.JMP(operand.LabelRef(test))
