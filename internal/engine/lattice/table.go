@@ -33,15 +33,15 @@ func (t *table[K]) hasRoom(keys int) bool { return int(t.count)+keys <= len(t.ke
 // resize makes room for so many keys, with most cells left empty.
 func (t *table[K]) resize(keys int) {
 	old := *t
-	t.cells = pool.Zeros[uint32](1 << bits.Len(uint(2*keys)))
-	t.keys, t.count = pool.Get[K](len(t.cells)/2), 1
+	t.cells = pool.Zeros[uint32](1 << bits.Len(uint(4*keys)))
+	t.keys, t.count = pool.Get[K](len(t.cells)/4), 1
 	if t.keys[0] = ^K(0); old.count > 1 {
 		// Added one at a time, they keep their numbers.
 		shift, mask := t.shift(), uint64(len(t.cells)-1)
 		for _, k := range old.keys[1:old.count] {
 			at := hash(k) >> shift
 			for t.cells[at&mask] != 0 {
-				at += hash(k)>>16 | 1
+				at++
 			}
 			t.cells[at&mask], t.keys[t.count] = t.count, k
 			t.count++
@@ -61,10 +61,7 @@ func (t *table[K]) insert(words []uint32, keys []K) {
 	for start := 0; start < len(keys); start += batch {
 		keys := keys[start:min(start+batch, len(keys))]
 		peek(uncheck(numbers[:]), uncheck(t.cells), t.shift(), keys)
-		left := list[:listMisses(uncheck(list[:]), uncheck(numbers[:]), uncheck(t.keys), keys)]
-		for round := uint64(0); len(left) > 0; round++ {
-			left = t.place(left, round, uncheck(numbers[:]), uncheck(keys))
-		}
+		t.place(list[:listMisses(uncheck(list[:]), uncheck(numbers[:]), uncheck(t.keys), keys)], uncheck(numbers[:]), uncheck(keys))
 		vec.Or(words[start:][:len(keys)], numbers[:])
 	}
 }
@@ -89,41 +86,24 @@ func listMisses[K key](list, numbers unchecked[uint32], known unchecked[K], keys
 	return count
 }
 
-// place tries one cell for each listed key, and lists those that met another key. Each
-// step has its own loop, since a cell that may be the last one waits for every earlier store's address.
-func (t *table[K]) place(list []uint32, round uint64, numbers unchecked[uint32], keys unchecked[K]) []uint32 {
-	var memory [batch]uint32
-	found, shift, mask := memory[:len(list)], t.shift(), uint32(len(t.cells)-1)
-	for n, i := range list {
-		h := hash(*keys.at(i))
-		found[n] = uint32(h>>(shift&63)+round*(h>>16|1)) & mask
-	}
-	first := t.count
-	t.count = claim(found, uncheck(t.cells), first)
-	known, next := uncheck(t.keys), first
-	for n, i := range list {
-		*known.at(next), *numbers.at(i) = *keys.at(i), found[n]
-		next += bit(found[n] == next)
-	}
-	left := uint32(0)
-	for n, i := range list {
-		*uncheck(list).at(left) = i
-		left += bit(*known.at(found[n]) != *keys.at(i))
-	}
-	return list[:left]
-}
-
-// claim replaces each index with its cell's number, and gives empty cells the next ones.
+// place finds or makes the numbers of the listed keys.
 //
 //go:noinline
-func claim(indices []uint32, cells unchecked[uint32], next uint32) uint32 {
-	for n, index := range indices {
-		cell := cells.at(index)
-		fresh := bit(*cell == 0)
-		*cell |= next & -fresh
-		indices[n], next = *cell, next+fresh
+func (t *table[K]) place(list []uint32, numbers unchecked[uint32], keys unchecked[K]) {
+	cells, known, count, shift, mask := uncheck(t.cells), uncheck(t.keys), t.count, t.shift(), uint32(len(t.cells)-1)
+	for _, i := range list {
+		k := *keys.at(i)
+		*known.at(count) = k
+		for at := uint32(hash(k) >> (shift & 63)); ; at = (at + 1) & mask {
+			fresh := bit(*cells.at(at) == 0)
+			number := *cells.at(at) | count&-fresh
+			if *known.at(number) == k {
+				*cells.at(at), *numbers.at(i), count = number, number, count+fresh
+				break
+			}
+		}
 	}
-	return next
+	t.count = count
 }
 
 // rank returns the keys in order, in a buffer from the pool, and replaces the numbers in some words with places in that order.
