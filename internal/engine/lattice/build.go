@@ -173,7 +173,7 @@ func embed[K key](b *builder, s int, embedder embedder[K], take func(words []uin
 type graphBuilder[K key] struct {
 	*builder
 	// latest is how many vertices the last stripe to finish had. It only sizes tables.
-	latest atomic.Int64
+	latest      atomic.Int64
 	newEmbedder func(vec.Format) embedder[K]
 }
 

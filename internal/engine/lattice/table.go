@@ -8,22 +8,14 @@ import (
 	"github.com/crfine/crfine/internal/engine/vec"
 )
 
-// batch is the most keys that a table takes at once.
-const batch = 6 * lanes
-
 // table numbers keys from 1, by open addressing.
-//
-// Whether a key is present is a coin toss that no branch predictor wins, and a
-// wrong guess leaves each cache miss to be waited for alone. So the table takes
-// keys in batches. It looks at one cell for each, without branching, and lists
-// those that are left over for a further round.
 type table[K key] struct {
 	cells []uint32 // a key's number, or 0
 	keys  []K      // by number. No vertex has the greatest key, so that stands for an empty cell's.
 	count uint32   // the next number
 }
 
-// hash's high bits are a key's first cell, and its low bits how far apart its further cells are.
+// hash's high bits are a key's first cell.
 func hash[K key](k K) uint64 { return uint64(k) * 0x9e3779b97f4a7c15 }
 
 func (t *table[K]) shift() uint { return uint(bits.LeadingZeros64(uint64(len(t.cells)-1))) & 63 }
@@ -57,51 +49,21 @@ func (t *table[K]) release() {
 
 // insert adds each key's number to a word, giving new keys the next ones. There must be room for them.
 func (t *table[K]) insert(words []uint32, keys []K) {
-	var list, numbers [batch]uint32
-	for start := 0; start < len(keys); start += batch {
-		keys := keys[start:min(start+batch, len(keys))]
-		peek(uncheck(numbers[:]), uncheck(t.cells), t.shift(), keys)
-		t.place(list[:listMisses(uncheck(list[:]), uncheck(numbers[:]), uncheck(t.keys), keys)], uncheck(numbers[:]), uncheck(keys))
-		vec.Or(words[start:][:len(keys)], numbers[:])
-	}
-}
-
-// peek sets each key's number to whatever its first cell holds.
-//
-//go:noinline
-func peek[K key](numbers, cells unchecked[uint32], shift uint, keys []K) {
-	for i := 0; i < len(keys); i += 4 {
-		k, n := (*[4]K)(keys[i:]), (*[4]uint32)(unsafe.Pointer(numbers.at(uint32(i))))
-		n[0], n[1] = *cells.at(uint32(hash(k[0]) >> (shift & 63))), *cells.at(uint32(hash(k[1]) >> (shift & 63)))
-		n[2], n[3] = *cells.at(uint32(hash(k[2]) >> (shift & 63))), *cells.at(uint32(hash(k[3]) >> (shift & 63)))
-	}
-}
-
-//go:noinline
-func listMisses[K key](list, numbers unchecked[uint32], known unchecked[K], keys []K) (count uint32) {
-	for i, k := range keys {
-		*list.at(count) = uint32(i)
-		count += bit(*known.at(*numbers.at(uint32(i))) != k)
-	}
-	return count
-}
-
-// place finds or makes the numbers of the listed keys.
-//
-//go:noinline
-func (t *table[K]) place(list []uint32, numbers unchecked[uint32], keys unchecked[K]) {
 	cells, known, count, shift, mask := uncheck(t.cells), uncheck(t.keys), t.count, t.shift(), uint32(len(t.cells)-1)
-	for _, i := range list {
-		k := *keys.at(i)
-		*known.at(count) = k
-		for at := uint32(hash(k) >> (shift & 63)); ; at = (at + 1) & mask {
-			fresh := bit(*cells.at(at) == 0)
-			number := *cells.at(at) | count&-fresh
-			if *known.at(number) == k {
-				*cells.at(at), *numbers.at(i), count = number, number, count+fresh
+	words = words[:len(keys)]
+	for i, k := range keys {
+		at := uint32(hash(k) >> (shift & 63))
+		number := *cells.at(at)
+		for *known.at(number) != k {
+			if number == 0 {
+				*cells.at(at), *known.at(count), number = count, k, count
+				count++
 				break
 			}
+			at = (at + 1) & mask
+			number = *cells.at(at)
 		}
+		words[i] |= number
 	}
 	t.count = count
 }

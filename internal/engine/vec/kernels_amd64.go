@@ -497,23 +497,6 @@ func maximumAVX512(dst, x, y []float32)
 //go:noescape
 func maximumAVX2(dst, x, y []float32)
 
-func or(dst, x, y []uint32) {
-	switch active {
-	case setAVX512:
-		orAVX512(dst, x, y)
-	case setAVX2:
-		orAVX2(dst, x, y)
-	default:
-		orGo(dst, x, y)
-	}
-}
-
-//go:noescape
-func orAVX512(dst, x, y []uint32)
-
-//go:noescape
-func orAVX2(dst, x, y []uint32)
-
 func axpby(dst, x, y []float32, a, b float32) {
 	switch active {
 	case setAVX512:

@@ -8396,54 +8396,6 @@ test2:
 	VZEROUPPER
 	RET
 
-// func orAVX2(dst []uint32, x []uint32, y []uint32)
-// Requires: AVX
-TEXT ·orAVX2(SB), NOSPLIT, $0-72
-	MOVQ   dst_base+0(FP), AX
-	MOVQ   x_base+24(FP), CX
-	MOVQ   y_base+48(FP), DX
-	MOVQ   dst_len+8(FP), BX
-	IMUL3Q $+4, BX, BX
-	MOVQ   $+0, SI
-	JMP    test2
-
-loop1:
-	VMOVUPS (CX)(SI*1), Y0
-	VMOVUPS (DX)(SI*1), Y1
-	VORPS   Y1, Y0, Y0
-	VMOVUPS Y0, (AX)(SI*1)
-	ADDQ    $+32, SI
-
-test2:
-	CMPQ SI, BX
-	JLT  loop1
-	VZEROUPPER
-	RET
-
-// func orAVX512(dst []uint32, x []uint32, y []uint32)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·orAVX512(SB), NOSPLIT, $0-72
-	MOVQ   dst_base+0(FP), AX
-	MOVQ   x_base+24(FP), CX
-	MOVQ   y_base+48(FP), DX
-	MOVQ   dst_len+8(FP), BX
-	IMUL3Q $+4, BX, BX
-	MOVQ   $+0, SI
-	JMP    test2
-
-loop1:
-	VMOVUPS (CX)(SI*1), Z0
-	VMOVUPS (DX)(SI*1), Z1
-	VORPS   Z1, Z0, Z0
-	VMOVUPS Z0, (AX)(SI*1)
-	ADDQ    $+64, SI
-
-test2:
-	CMPQ SI, BX
-	JLT  loop1
-	VZEROUPPER
-	RET
-
 // func axpbyAVX2(dst []float32, x []float32, y []float32, a float32, b float32)
 // Requires: AVX, FMA3
 TEXT ·axpbyAVX2(SB), NOSPLIT, $0-80

@@ -352,18 +352,6 @@ func maximum(dst, x, y []float32) {
 //go:noescape
 func maximumNEON(dst, x, y []float32)
 
-func or(dst, x, y []uint32) {
-	switch active {
-	case setNEON:
-		orNEON(dst, x, y)
-	default:
-		orGo(dst, x, y)
-	}
-}
-
-//go:noescape
-func orNEON(dst, x, y []uint32)
-
 func axpby(dst, x, y []float32, a, b float32) {
 	switch active {
 	case setNEON:

@@ -5570,33 +5570,6 @@ test2:
 	BLT loop1
 	RET
 
-// func orNEON(dst, x, y []uint32)
-TEXT ·orNEON(SB), NOSPLIT, $0-72
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD y_base+48(FP), R2
-	MOVD dst_len+8(FP), R3
-	MOVD $4, R4
-	MUL R4, R3, R4
-	MOVD $0, R3
-	B test2
-
-loop1:
-	ADD R3, R1, R5
-	FLDPQ 0(R5), (F0, F1)
-	ADD R3, R2, R5
-	FLDPQ 0(R5), (F2, F3)
-	VORR V2.B16, V0.B16, V2.B16
-	VORR V3.B16, V1.B16, V3.B16
-	ADD R3, R0, R5
-	FSTPQ (F2, F3), 0(R5)
-	ADD $32, R3
-
-test2:
-	CMP R4, R3
-	BLT loop1
-	RET
-
 // func axpbyNEON(dst, x, y []float32, a, b float32)
 TEXT ·axpbyNEON(SB), NOSPLIT, $0-80
 	MOVD dst_base+0(FP), R0

@@ -207,13 +207,6 @@ func maximum(dst, x, y []float32) {
 	}
 }
 
-func or(dst, x, y []uint32) {
-	switch active {
-	default:
-		orGo(dst, x, y)
-	}
-}
-
 func axpby(dst, x, y []float32, a, b float32) {
 	switch active {
 	default:

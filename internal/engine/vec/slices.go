@@ -8,7 +8,7 @@ import (
 // whole returns how many of n elements the assembly takes; Go does the rest.
 func whole(n int) int { return n &^ 15 }
 
-func zip[T any](fast, portable func(dst, x, y []T), dst, x, y []T) {
+func zip(fast, portable func(dst, x, y []float32), dst, x, y []float32) {
 	n := whole(len(dst))
 	fast(dst[:n], x[:n], y[:n])
 	if n < len(dst) {
@@ -38,15 +38,6 @@ func Div(dst, x, y []float32) { zip(div, divGo, dst, x, y) }
 
 // Maximum sets dst = max(x, y).
 func Maximum(dst, x, y []float32) { zip(maximum, maximumGo, dst, x, y) }
-
-// Or adds the bits of x to dst.
-func Or(dst, x []uint32) { zip(or, orGo, dst, dst, x) }
-
-func orGo(dst, x, y []uint32) {
-	for i := range dst {
-		dst[i] = x[i] | y[i]
-	}
-}
 
 // Exp sets dst = eˣ, held between 2⁻¹⁰⁰ and 2¹²⁶.
 func Exp(dst, x []float32) { apply(exp, expGo, dst, x) }

@@ -9,7 +9,6 @@ func init() {
 	zip("mul", opMul)
 	zip("div", opDiv)
 	zip("maximum", opMax)
-	zip("or", opOr)
 
 	define("axpby", "(dst, x, y []float32, a, b float32)", func(e emitter) {
 		dst, x, y, a, b := e.Data("dst"), e.Data("x"), e.Data("y"), e.Float("a"), e.Float("b")
@@ -65,7 +64,7 @@ func init() {
 
 // zip defines dst = x op y.
 func zip(name string, op Op) {
-	define(name, map[bool]string{false: "(dst, x, y []float32)", true: "(dst, x, y []uint32)"}[op == opOr], func(e emitter) {
+	define(name, "(dst, x, y []float32)", func(e emitter) {
 		dst, x, y := e.Data("dst"), e.Data("x"), e.Data("y")
 		e.Elements("dst", func(i Int) { e.Store(at(dst, i), e.Binary(op, e.Load(at(x, i)), e.Load(at(y, i)))) })
 	})
