@@ -16,8 +16,8 @@ const none = -1
 // whole panel of them costs nothing for as long as it stays faint.
 type layout struct {
 	order []int
-	// Panel p has slots[p] channels, for the labels from order[starts[p]] on.
-	slots  []vec.Slot
+	// Panel p has the labels order[starts[p]:starts[p+1]].
+	panels []vec.Panel
 	starts []int
 	// The panels from strong on have only labels that were faint in the sweep before.
 	strong int
@@ -37,32 +37,18 @@ func fullLayout(labels int) *layout {
 	return l
 }
 
-// mostPanels bounds the panels of any layout of so many labels.
-func mostPanels(labels int) int { return (labels+vec.Quad-1)/vec.Quad + 1 }
-
-// deal puts the first so many labels in panels of their own, as narrow as can be, and then the others.
+// deal puts the first so many labels in panels of their own, and then the others.
 func (l *layout) deal(strong int) {
-	for start := 0; start < len(l.order); {
-		slot := vec.Slot(vec.Quad)
-		left := len(l.order) - start
-		if start < strong {
-			left = strong - start
-			l.strong++
+	l.starts = []int{0}
+	for _, labels := range [][]int{l.order[:strong], l.order[strong:]} {
+		l.strong = len(l.panels)
+		for rows := range slices.Chunk(labels, vec.Oct) {
+			l.panels, l.starts = append(l.panels, vec.NewPanel(rows...)), append(l.starts, l.starts[len(l.panels)]+len(rows))
 		}
-		if left <= vec.Pair {
-			slot = vec.Slot(left)
-		}
-		l.slots, l.starts = append(l.slots, slot), append(l.starts, start)
-		start += int(slot)
 	}
 }
 
-func (l *layout) panels() int { return len(l.slots) }
-
-func (l *layout) labelsOf(panel int) []int {
-	labels := l.order[l.starts[panel]:]
-	return labels[:min(len(labels), int(l.slots[panel]))]
-}
+func (l *layout) labelsOf(panel int) []int { return l.order[l.starts[panel]:l.starts[panel+1]] }
 
 // firstFaint returns the panel from which on the labels' peaks add up to less than
 // a limit. It is their sum that counts, since the inferred label is credited with
@@ -78,16 +64,7 @@ func (l *layout) countStrong(peaks []float32, limit float32) int {
 			return i + 1
 		}
 	}
-	return 1
-}
-
-// rows returns a panel's rows of a block, with filler where it has no label.
-func (l *layout) rows(panel int, block, filler []float32) vec.Panel {
-	rows := vec.Panel{filler, filler, filler, filler}
-	for c, label := range l.labelsOf(panel) {
-		rows[c] = vec.Row(block, label)
-	}
-	return rows
+	return min(1, len(l.order))
 }
 
 // usage is what one stripe saw of each label in a sweep.
@@ -98,7 +75,7 @@ type usage struct {
 
 func newUsage(full *layout) usage {
 	const apart = 32 // keeps the next stripe's sums off these cache lines
-	return usage{peaks: make([]vec.Peaks, mostPanels(len(full.order))), mass: make([]float32, len(full.order), len(full.order)+apart)}
+	return usage{peaks: make([]vec.Peaks, len(full.panels)+1), mass: make([]float32, len(full.order), len(full.order)+apart)}
 }
 
 func (u *usage) sample(block []float32) {
@@ -113,7 +90,7 @@ func (l *layout) next(stripes []usage, blocks int, infer bool, faint float32) *l
 	peak := make([]float32, len(mass))
 	for _, u := range stripes {
 		vec.Add(mass, mass, u.mass)
-		for p := range l.panels() {
+		for p := range l.panels {
 			for c, label := range l.labelsOf(p) {
 				peak[label] = max(peak[label], u.peaks[p].Of(c))
 			}

@@ -2,6 +2,7 @@ package dense
 
 import (
 	"context"
+	"slices"
 
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/engine/lattice"
@@ -36,6 +37,8 @@ type operator struct {
 	// first sweep. splatted is the same for the sweep under way.
 	sliced, splatted *layout
 	usage            []usage // by stripe
+	// slices has, for each term, the sliced panels with their scales.
+	slices [][]vec.Panel
 
 	// With Potts terms and values that sum to 1, a pixel's products sum to a
 	// constant. Once that is in totals, it gives one label's product for free.
@@ -57,11 +60,8 @@ type workspace struct {
 	cells             []uint32
 	resting           [][]uint32
 	product, filtered []float32
-	unused            [field.BlockSize]float32
 	sent              bool
 }
-
-var zeros [field.BlockSize]float32
 
 // Operator returns the fused form of the model's products.
 func (m *Model) Operator(options field.OperatorOptions) field.Operator { return m.newOperator(options) }
@@ -80,7 +80,7 @@ func (m *Model) newOperator(options field.OperatorOptions) *operator {
 		o.floor = min(float32(tolerance/max(1, m.strength())), o.faint/float32(m.labels))
 	}
 	for _, term := range m.terms {
-		o.filters = append(o.filters, term.Kernel.lattice.NewFilter(mostPanels(m.labels), o.threads, options.Transpose))
+		o.filters = append(o.filters, term.Kernel.lattice.NewFilter(o.threads, options.Transpose))
 		var table []float32
 		if term.Compatibility.form == matrixForm {
 			table = term.Compatibility.table(m.labels)
@@ -133,7 +133,7 @@ func (o *operator) sweep(ctx context.Context, pass func(worker, stripe int)) err
 		o.totals = pool.Get[float32](blocks * field.BlockSize)
 	}
 	for _, filter := range o.filters {
-		filter.Begin(o.splatted.slots)
+		filter.Begin(o.splatted.panels)
 	}
 	err := parallel.For(ctx, o.threads, len(o.usage), func(worker, stripe int) {
 		for _, filter := range o.filters {
@@ -150,11 +150,34 @@ func (o *operator) sweep(ctx context.Context, pass func(worker, stripe int)) err
 	first := o.splatted.peaks == nil // whose product gives the totals, and so must be whole
 	o.sliced, o.splatted = o.splatted, o.splatted.next(o.usage, blocks, o.factors != nil, o.faint)
 	for _, filter := range o.filters {
-		for p := o.sliced.firstFaint(o.splatted.peaks, o.faint); p < o.sliced.panels() && !first; p++ {
+		for p := o.sliced.firstFaint(o.splatted.peaks, o.faint); p < len(o.sliced.panels) && !first; p++ {
 			filter.Discard(p)
 		}
 	}
+	o.scalePanels()
 	return lattice.Blur(ctx, o.threads, o.filters...)
+}
+
+// plain reports whether a term's compatibility can be applied as it is sliced.
+func (o *operator) plain(term int) bool { return o.tables[term] == nil && o.observe == nil }
+
+func (o *operator) own(term, label int) float32 {
+	return float32(o.terms[term].Compatibility.at(label, label, o.labels))
+}
+
+func (o *operator) scalePanels() {
+	o.slices = o.slices[:0]
+	for t, term := range o.terms {
+		panels := slices.Clone(o.sliced.panels)
+		for p := range panels {
+			for c, label := range o.sliced.labelsOf(p) {
+				if panels[p].Scales[c] = term.Kernel.lattice.Gain(); o.plain(t) {
+					panels[p].Scales[c] *= o.own(t, label)
+				}
+			}
+		}
+		o.slices = append(o.slices, panels)
+	}
 }
 
 // takeSent reports whether the sweep's visits returned a vector.
@@ -173,20 +196,19 @@ func (o *operator) slice(worker, stripe int, cells []uint32) []float32 {
 	}
 	w := o.workers[worker]
 	clear(w.product)
-	for t, term := range o.terms {
-		own := func(label int) float32 { return float32(term.Compatibility.at(label, label, o.labels)) }
-		if o.tables[t] == nil && o.observe == nil {
-			o.sliceTerm(w, w.product, t, stripe, cells, own)
+	for t := range o.terms {
+		if o.plain(t) {
+			o.sliceTerm(worker, t, stripe, cells, w.product)
 			continue
 		}
 		clear(w.filtered)
-		o.sliceTerm(w, w.filtered, t, stripe, cells, func(int) float32 { return 1 })
+		o.sliceTerm(worker, t, stripe, cells, w.filtered)
 		if o.observe != nil {
 			o.observe(worker, blockOf(cells[0]), t, w.filtered)
 		}
 		for label := range o.labels {
 			if row := vec.Row(w.product, label); o.tables[t] == nil {
-				vec.Axpy(row, own(label), vec.Row(w.filtered, label))
+				vec.Axpy(row, o.own(t, label), vec.Row(w.filtered, label))
 			} else {
 				vec.CombineRows(row, w.filtered, o.tables[t][label*o.labels:][:o.labels])
 			}
@@ -215,16 +237,11 @@ func (o *operator) infer(w *workspace, cells []uint32) {
 	}
 }
 
-// sliceTerm adds each label's filtered values, times its scale, to its row of dst.
-func (o *operator) sliceTerm(w *workspace, dst []float32, term, stripe int, cells []uint32, scale func(label int) float32) {
-	for p := range o.sliced.panels() {
-		if o.filters[term].Live(p) {
-			var scales [vec.Quad]float32
-			for c, label := range o.sliced.labelsOf(p) {
-				scales[c] = scale(label)
-			}
-			rows := o.sliced.rows(p, dst, w.unused[:])
-			o.filters[term].Slice(p, stripe, cells, &rows, scales)
+// sliceTerm adds each label's filtered values to its row of dst.
+func (o *operator) sliceTerm(worker, term, stripe int, cells []uint32, dst []float32) {
+	for p := range o.slices[term] {
+		if filter := o.filters[term]; filter.Live(p) {
+			filter.Slice(worker, p, stripe, cells, dst, &o.slices[term][p])
 		}
 	}
 }
@@ -240,15 +257,20 @@ func (o *operator) splat(worker, stripe int, cells []uint32, values []float32) {
 		vec.ClearPadding(values, pixels)
 	}
 	usage.sample(values)
-	for p := range o.splatted.panels() {
+	for p := range o.splatted.panels {
 		floor := o.floor
-		if p >= o.splatted.strong {
-			floor = o.faint / float32(len(o.splatted.order)-o.splatted.starts[o.splatted.strong])
+		if o.settling != nil {
+			floor = FL
 		}
-		if rows := o.splatted.rows(p, values, zeros[:]); o.splatted.slots[p].Pack(&w.packed, &rows, floor, &usage.peaks[p]) {
+		if p >= o.splatted.strong {
+			floor = max(floor, o.faint/float32(len(o.splatted.order)-o.splatted.starts[o.splatted.strong]))
+		}
+		if w.packed.Pack(values, &o.splatted.panels[p], floor, &usage.peaks[p]) {
 			for _, filter := range o.filters {
 				filter.Splat(worker, p, stripe, cells, &w.packed)
 			}
 		}
 	}
 }
+
+var FL float32 = 0.002

@@ -3,6 +3,7 @@ package dense
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/crfine/crfine/field"
 	"github.com/crfine/crfine/internal/engine/lattice"
@@ -104,12 +105,12 @@ func (o *operator) wake(worker, stripe int) []uint32 {
 			w.resting[c.label] = append(w.resting[c.label], uint32(cell))
 		}
 	}
-	for panel, slot := range o.splatted.slots {
+	for panel := range o.splatted.panels {
 		for channel, label := range o.splatted.labelsOf(panel) {
 			for at := 0; at < len(w.resting[label]); at += vec.CellsPerRow {
 				o.usage[stripe].peaks[panel].Raise(channel, 1)
 				for _, filter := range o.filters {
-					filter.Splat(worker, panel, stripe, w.resting[label][at:], &certain[slot][channel])
+					filter.Splat(worker, panel, stripe, w.resting[label][at:], &certain()[o.splatted.panels[panel].Slot][channel])
 				}
 			}
 			w.resting[label] = w.resting[label][:0]
@@ -119,14 +120,16 @@ func (o *operator) wake(worker, stripe int) []uint32 {
 }
 
 // certain has, for each size of slot and each channel, a panel that is 1 in that channel and 0 in the others.
-var certain = func() (packed [vec.Quad + 1][]vec.Packed) {
-	for _, slot := range []vec.Slot{vec.Single, vec.Pair, vec.Quad} {
+var certain = sync.OnceValue(func() (packed [vec.Oct + 1][]vec.Packed) {
+	block := append(make([]float32, field.BlockSize), slices.Repeat([]float32{1}, field.BlockSize)...)
+	for slot := vec.Single; slot <= vec.Oct; slot *= 2 {
 		packed[slot] = make([]vec.Packed, slot)
-		for c := range packed[slot] {
-			rows := vec.Panel{zeros[:], zeros[:], zeros[:], zeros[:]}
-			rows[c] = slices.Repeat([]float32{1}, field.BlockSize)
-			slot.Pack(&packed[slot][c], &rows, 0, new(vec.Peaks))
+		for c := range slot {
+			rows := make([]int, slot)
+			rows[c] = 1
+			panel := vec.NewPanel(rows...)
+			packed[slot][c].Pack(block, &panel, 0, new(vec.Peaks))
 		}
 	}
 	return packed
-}()
+})

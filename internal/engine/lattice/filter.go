@@ -9,7 +9,7 @@ import (
 	"github.com/crfine/crfine/internal/engine/vec"
 )
 
-// Filter holds the values that pass through a lattice, in panels of one, two or four channels.
+// Filter holds the values that pass through a lattice, in panels of up to eight channels.
 //
 // A pass over the stripes may slice the last pass's values while it splats the
 // next. It starts with Begin, each stripe ends with Finish, and the pass with Blur.
@@ -17,13 +17,12 @@ import (
 type Filter struct {
 	lattice   *Lattice
 	transpose bool
-	gain      float32
 	// in and out are the simplices, with the norms for splatting and for slicing.
 	in, out vec.Corners
 	panels  []panel
-	// spare is the other buffer of each blur. Between blurs it takes panel 0's
-	// splats. Those of further panels wait in scratch, by worker and panel, until
-	// their stripe has been sliced, so that a panel needs only one buffer.
+	// spare is the other buffer of each blur. Between blurs it takes the splats of panel 0.
+	// Those of further panels wait in scratch, until their stripe has
+	// been sliced, so that a panel needs only one buffer.
 	spare   []float32
 	workers []worker
 }
@@ -42,44 +41,39 @@ type panel struct {
 	slot     vec.Slot
 	splatted []bool // by stripe, in this pass
 	// filtered is the last pass's result, or nil. It is values, unless the slots have changed size.
-	filtered     []float32
-	filteredSlot vec.Slot
+	filtered []float32
 }
 
 // retire drops the last pass's result.
 func (p *panel) retire() {
-	if p.filtered != nil && (p.values == nil || &p.filtered[0] != &p.values[0]) {
+	if len(p.filtered) != len(p.values) {
 		pool.Put(p.filtered)
 	}
 	p.filtered = nil
 }
 
-// NewFilter returns a filter for up to so many panels, or for the transposed filter.
-func (l *Lattice) NewFilter(panels, threads int, transpose bool) *Filter {
-	f := &Filter{
-		lattice: l, transpose: transpose, spare: l.newValues(),
-		gain:    float32(1/(1+math.Pow(2, float64(1-l.corners)))) / l.format.One() / l.format.One(),
-		panels:  make([]panel, panels),
-		workers: make([]worker, parallel.Workers(threads, len(l.stripes))),
-	}
+// NewFilter returns a filter, or the transposed filter.
+func (l *Lattice) NewFilter(threads int, transpose bool) *Filter {
+	f := &Filter{lattice: l, transpose: transpose, workers: make([]worker, parallel.Workers(threads, len(l.stripes)))}
 	f.in = vec.Corners{Words: l.simplices, Count: l.corners, Format: l.format, Norms: l.splatNorms}
 	f.out = f.in
 	if f.out.Norms = l.sliceNorms; transpose {
 		f.in, f.out = f.out, f.in
 	}
-	for p := range f.panels {
-		f.panels[p] = panel{splatted: make([]bool, len(l.stripes)), allocate: new(sync.Once)}
-	}
 	for w := range f.workers {
-		f.workers[w] = worker{make([][]float32, panels), pool.Get[float32](l.corners * vec.Cell)}
+		f.workers[w].shares = pool.Get[float32](l.corners * vec.Cell)
 	}
 	return f
 }
 
-// newValues returns a buffer that serves slots of any size. Small ones never touch its later pages.
-func (l *Lattice) newValues() []float32 {
-	values := pool.Get[float32](quad * l.slots)
-	clear(values[:quad])
+// Gain returns what the scales of a sliced panel have to be multiplied by.
+func (l *Lattice) Gain() float32 {
+	return float32(1/(1+math.Pow(2, float64(1-l.corners)))) / l.format.One() / l.format.One()
+}
+
+func (l *Lattice) newValues(slot vec.Slot) []float32 {
+	values := pool.Get[float32](int(slot) * l.slots)
+	clear(values[:int(slot)*firstSlot])
 	return values
 }
 
@@ -103,41 +97,54 @@ func (s stripe) of(values []float32, slot vec.Slot) []float32 {
 	return values[int(slot)*s.first:][:int(slot)*s.slots]
 }
 
-// Begin starts a pass that splats on panels with these slots.
-func (f *Filter) Begin(slots []vec.Slot) {
-	for i, slot := range slots {
-		p := &f.panels[i]
-		// A finished stripe would overwrite what another has yet to slice.
-		if p.slot = slot; i > 0 && p.filtered != nil && slot != p.filteredSlot {
-			p.values, p.allocate = nil, new(sync.Once)
+// Begin starts a pass that splats on these panels.
+func (f *Filter) Begin(panels []vec.Panel) {
+	for len(f.panels) < len(panels) {
+		f.panels = append(f.panels, panel{splatted: make([]bool, len(f.lattice.stripes))})
+		for w := range f.workers {
+			f.workers[w].scratch = append(f.workers[w].scratch, nil)
 		}
+	}
+	for i := range panels {
+		if p := &f.panels[i]; p.slot != panels[i].Slot {
+			if len(p.filtered) != len(p.values) {
+				pool.Put(p.values)
+			}
+			p.slot, p.values, p.allocate = panels[i].Slot, nil, new(sync.Once)
+		}
+	}
+	if len(panels) > 0 {
+		f.fitSpare(panels[0].Slot, true)
+	}
+}
+
+// fitSpare makes the spare buffer hold slots of a size, and if exact no larger ones.
+func (f *Filter) fitSpare(slot vec.Slot, exact bool) {
+	if size := int(slot) * f.lattice.slots; len(f.spare) < size || exact && len(f.spare) > size {
+		pool.Put(f.spare)
+		f.spare = f.lattice.newValues(slot)
 	}
 }
 
 // Live reports whether the last pass left anything in a panel to slice.
-func (f *Filter) Live(p int) bool { return f.panels[p].filtered != nil }
+func (f *Filter) Live(p int) bool { return p < len(f.panels) && f.panels[p].filtered != nil }
 
 // Fetch asks for a stripe's filtered values, much of which are in other cores' caches.
 func (f *Filter) Fetch(stripe int) {
 	room := cachedValues
-	for i := range f.panels {
-		if p := &f.panels[i]; p.filtered != nil {
-			if values := f.lattice.stripes[stripe].of(p.filtered, p.filteredSlot); len(values) <= room {
-				vec.Prefetch(values)
-				room -= len(values)
-			}
+	for p := range f.panels {
+		filtered := f.panels[p].filtered
+		if values := f.lattice.stripes[stripe].of(filtered, vec.Slot(len(filtered)/f.lattice.slots)); len(values) <= room {
+			vec.Prefetch(values)
+			room -= len(values)
 		}
 	}
 }
 
-// Slice adds a live panel's filtered values, times scales, to rows. Those stand for
+// Slice adds a live panel's filtered values to its rows of a block. Those stand for
 // the first cells of a rising list from one stripe.
-func (f *Filter) Slice(panel, stripe int, cells []uint32, rows *vec.Panel, scales [quad]float32) {
-	for c := range scales {
-		scales[c] *= f.gain
-	}
-	p := &f.panels[panel]
-	p.filteredSlot.Slice(rows, &scales, f.lattice.stripes[stripe].of(p.filtered, p.filteredSlot), &f.out, cells)
+func (f *Filter) Slice(worker, p, stripe int, cells []uint32, block []float32, rows *vec.Panel) {
+	rows.Slice(block, f.lattice.stripes[stripe].of(f.panels[p].filtered, rows.Slot), f.workers[worker].shares, &f.out, cells)
 }
 
 // Splat adds packed rows to a panel, with cells as in Slice.
@@ -174,7 +181,7 @@ func (f *Filter) Finish(worker, stripe int) {
 
 func (f *Filter) valuesOf(p int) []float32 {
 	panel := &f.panels[p]
-	panel.allocate.Do(func() { panel.values = f.lattice.newValues() })
+	panel.allocate.Do(func() { panel.values = f.lattice.newValues(panel.slot) })
 	return panel.values
 }
 

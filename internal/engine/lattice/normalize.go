@@ -22,19 +22,21 @@ const (
 
 // Normalize makes later filters normalised. It returns the greatest row sum of K.
 func (l *Lattice) Normalize(ctx context.Context, side Side, threads int) (float32, error) {
-	filter := l.NewFilter(1, threads, false)
+	filter := l.NewFilter(threads, false)
 	defer filter.Release()
 	if err := filter.filterOnes(ctx, threads); err != nil {
 		return 0, err
 	}
+	row := vec.NewPanel(0)
+	row.Scales[0] = l.Gain()
 	norms := pool.Get[float32](l.blocks * lanes)
 	greatest := make([]float32, len(l.stripes))
-	err := parallel.For(ctx, threads, len(l.stripes), func(_, s int) {
+	err := parallel.For(ctx, threads, len(l.stripes), func(worker, s int) {
 		filter.Fetch(s)
 		for cells := StripeCells(nil, s, l.blocks); len(cells) > 0; cells = cells[vec.CellsPerRow:] {
 			sums := norms[cells[0]*vec.Cell:][:lanes]
 			vec.Scale(sums, 1e-20, ones) // absent points have a sum of 0
-			filter.Slice(0, s, cells, &vec.Panel{sums}, [quad]float32{1})
+			filter.Slice(worker, 0, s, cells, sums, &row)
 			greatest[s] = max(greatest[s], vec.Max(sums))
 			if side == Both {
 				vec.Sqrt(sums, sums)
@@ -55,8 +57,9 @@ var ones = slices.Repeat([]float32{1}, lanes)
 
 func (f *Filter) filterOnes(ctx context.Context, threads int) error {
 	var packed vec.Packed
-	f.Begin([]vec.Slot{vec.Single})
-	vec.Slot(vec.Single).Pack(&packed, &vec.Panel{ones}, 0, new(vec.Peaks))
+	row := []vec.Panel{vec.NewPanel(0)}
+	f.Begin(row)
+	packed.Pack(ones, &row[0], 0, new(vec.Peaks))
 	err := parallel.For(ctx, threads, len(f.lattice.stripes), func(worker, s int) {
 		for cells := StripeCells(nil, s, f.lattice.blocks); len(cells) > 0; cells = cells[vec.CellsPerRow:] {
 			f.Splat(worker, 0, s, cells, &packed)

@@ -225,23 +225,6 @@ func embedAVX512(words, keys []uint32, features []float32, axes, constants []uin
 //go:noescape
 func embedAVX2(words, keys []uint32, features []float32, axes, constants []uint32, most float32)
 
-func pack(packed []float32, kept []uint32, peaks, row0, row1, row2, row3 []float32, floor float32, count []uint32, slot int) {
-	switch active {
-	case setAVX512:
-		packAVX512(packed, kept, peaks, row0, row1, row2, row3, floor, count, slot)
-	case setAVX2:
-		packAVX2(packed, kept, peaks, row0, row1, row2, row3, floor, count, slot)
-	default:
-		packGo(packed, kept, peaks, row0, row1, row2, row3, floor, count, slot)
-	}
-}
-
-//go:noescape
-func packAVX512(packed []float32, kept []uint32, peaks, row0, row1, row2, row3 []float32, floor float32, count []uint32, slot int)
-
-//go:noescape
-func packAVX2(packed []float32, kept []uint32, peaks, row0, row1, row2, row3 []float32, floor float32, count []uint32, slot int)
-
 func blurRow(dst, own, before, after []float32) {
 	switch active {
 	case setAVX512:
@@ -258,91 +241,6 @@ func blurRowAVX512(dst, own, before, after []float32)
 
 //go:noescape
 func blurRowAVX2(dst, own, before, after []float32)
-
-func splat(values, packed, shares []float32, kept, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int) {
-	switch active {
-	case setAVX512:
-		splatAVX512(values, packed, shares, kept, cells, coming, corners, format, norms, size, normSize, slot)
-	case setAVX2:
-		splatAVX2(values, packed, shares, kept, cells, coming, corners, format, norms, size, normSize, slot)
-	default:
-		splatGo(values, packed, shares, kept, cells, coming, corners, format, norms, size, normSize, slot)
-	}
-}
-
-//go:noescape
-func splatAVX512(values, packed, shares []float32, kept, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int)
-
-//go:noescape
-func splatAVX2(values, packed, shares []float32, kept, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int)
-
-func slice(row0, row1, row2, row3, scales, values []float32, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int) {
-	switch active {
-	case setAVX512:
-		sliceAVX512(row0, row1, row2, row3, scales, values, cells, coming, corners, format, norms, size, normSize, slot)
-	case setAVX2:
-		sliceAVX2(row0, row1, row2, row3, scales, values, cells, coming, corners, format, norms, size, normSize, slot)
-	default:
-		sliceGo(row0, row1, row2, row3, scales, values, cells, coming, corners, format, norms, size, normSize, slot)
-	}
-}
-
-//go:noescape
-func sliceAVX512(row0, row1, row2, row3, scales, values []float32, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int)
-
-//go:noescape
-func sliceAVX2(row0, row1, row2, row3, scales, values []float32, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int)
-
-func blur(dst, own, values []float32, before, after []uint32, slot int) {
-	switch active {
-	case setAVX512:
-		blurAVX512(dst, own, values, before, after, slot)
-	case setAVX2:
-		blurAVX2(dst, own, values, before, after, slot)
-	default:
-		blurGo(dst, own, values, before, after, slot)
-	}
-}
-
-//go:noescape
-func blurAVX512(dst, own, values []float32, before, after []uint32, slot int)
-
-//go:noescape
-func blurAVX2(dst, own, values []float32, before, after []uint32, slot int)
-
-func scatter(values, from []float32, to []uint32, slot int) {
-	switch active {
-	case setAVX512:
-		scatterAVX512(values, from, to, slot)
-	case setAVX2:
-		scatterAVX2(values, from, to, slot)
-	default:
-		scatterGo(values, from, to, slot)
-	}
-}
-
-//go:noescape
-func scatterAVX512(values, from []float32, to []uint32, slot int)
-
-//go:noescape
-func scatterAVX2(values, from []float32, to []uint32, slot int)
-
-func gather(dst, values []float32, from []uint32, slot int) {
-	switch active {
-	case setAVX512:
-		gatherAVX512(dst, values, from, slot)
-	case setAVX2:
-		gatherAVX2(dst, values, from, slot)
-	default:
-		gatherGo(dst, values, from, slot)
-	}
-}
-
-//go:noescape
-func gatherAVX512(dst, values []float32, from []uint32, slot int)
-
-//go:noescape
-func gatherAVX2(dst, values []float32, from []uint32, slot int)
 
 func dotRows(sums, x, y []float32, first []uint32) {
 	switch active {
@@ -717,3 +615,105 @@ func dotAVX512(x, y []float32) float32
 
 //go:noescape
 func dotAVX2(x, y []float32) float32
+
+func pack(packed []float32, kept, count []uint32, peaks, block []float32, rows []uint32, floor float32, slot int) {
+	switch active {
+	case setAVX512:
+		packAVX512(packed, kept, count, peaks, block, rows, floor, slot)
+	case setAVX2:
+		packAVX2(packed, kept, count, peaks, block, rows, floor, slot)
+	default:
+		packGo(packed, kept, count, peaks, block, rows, floor, slot)
+	}
+}
+
+//go:noescape
+func packAVX512(packed []float32, kept, count []uint32, peaks, block []float32, rows []uint32, floor float32, slot int)
+
+//go:noescape
+func packAVX2(packed []float32, kept, count []uint32, peaks, block []float32, rows []uint32, floor float32, slot int)
+
+func splat(values, packed []float32, kept []uint32, shares []float32, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int) {
+	switch active {
+	case setAVX512:
+		splatAVX512(values, packed, kept, shares, cells, coming, corners, format, norms, size, normSize, slot)
+	case setAVX2:
+		splatAVX2(values, packed, kept, shares, cells, coming, corners, format, norms, size, normSize, slot)
+	default:
+		splatGo(values, packed, kept, shares, cells, coming, corners, format, norms, size, normSize, slot)
+	}
+}
+
+//go:noescape
+func splatAVX512(values, packed []float32, kept []uint32, shares []float32, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int)
+
+//go:noescape
+func splatAVX2(values, packed []float32, kept []uint32, shares []float32, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int)
+
+func slice(block []float32, rows []uint32, scales, values, shares []float32, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int) {
+	switch active {
+	case setAVX512:
+		sliceAVX512(block, rows, scales, values, shares, cells, coming, corners, format, norms, size, normSize, slot)
+	case setAVX2:
+		sliceAVX2(block, rows, scales, values, shares, cells, coming, corners, format, norms, size, normSize, slot)
+	default:
+		sliceGo(block, rows, scales, values, shares, cells, coming, corners, format, norms, size, normSize, slot)
+	}
+}
+
+//go:noescape
+func sliceAVX512(block []float32, rows []uint32, scales, values, shares []float32, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int)
+
+//go:noescape
+func sliceAVX2(block []float32, rows []uint32, scales, values, shares []float32, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int)
+
+func blur(dst, own, values []float32, before, after []uint32, slot int) {
+	switch active {
+	case setAVX512:
+		blurAVX512(dst, own, values, before, after, slot)
+	case setAVX2:
+		blurAVX2(dst, own, values, before, after, slot)
+	default:
+		blurGo(dst, own, values, before, after, slot)
+	}
+}
+
+//go:noescape
+func blurAVX512(dst, own, values []float32, before, after []uint32, slot int)
+
+//go:noescape
+func blurAVX2(dst, own, values []float32, before, after []uint32, slot int)
+
+func scatter(values, from []float32, to []uint32, slot int) {
+	switch active {
+	case setAVX512:
+		scatterAVX512(values, from, to, slot)
+	case setAVX2:
+		scatterAVX2(values, from, to, slot)
+	default:
+		scatterGo(values, from, to, slot)
+	}
+}
+
+//go:noescape
+func scatterAVX512(values, from []float32, to []uint32, slot int)
+
+//go:noescape
+func scatterAVX2(values, from []float32, to []uint32, slot int)
+
+func gather(dst, values []float32, from []uint32, slot int) {
+	switch active {
+	case setAVX512:
+		gatherAVX512(dst, values, from, slot)
+	case setAVX2:
+		gatherAVX2(dst, values, from, slot)
+	default:
+		gatherGo(dst, values, from, slot)
+	}
+}
+
+//go:noescape
+func gatherAVX512(dst, values []float32, from []uint32, slot int)
+
+//go:noescape
+func gatherAVX2(dst, values []float32, from []uint32, slot int)

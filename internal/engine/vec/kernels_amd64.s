@@ -1943,553 +1943,6 @@ test2:
 	VZEROUPPER
 	RET
 
-// func packAVX2(packed []float32, kept []uint32, peaks []float32, row0 []float32, row1 []float32, row2 []float32, row3 []float32, floor float32, count []uint32, slot int)
-// Requires: AVX
-TEXT ·packAVX2(SB), NOSPLIT, $0-208
-	MOVQ   slot+200(FP), AX
-	ADDQ   $-1, AX
-	MOVQ   AX, CX
-	IMULQ  AX, CX
-	IMUL3Q $-1, CX, AX
-	ADDQ   $+1, AX
-	MOVQ   $+0, CX
-	JMP    test2
-
-loop1:
-	VBROADCASTSS floor+168(FP), Y0
-	VBROADCASTSS bits7fffffff<>+0(SB), Y1
-	MOVQ         packed_base+0(FP), DX
-	MOVQ         kept_base+24(FP), BX
-	MOVQ         $+0, SI
-	MOVQ         row0_base+72(FP), DI
-	MOVQ         peaks_base+48(FP), R8
-	VMOVUPS      (R8), Y2
-	MOVQ         $+48, R8
-	MOVQ         $+0, R9
-	JMP          test4
-
-loop3:
-	IMUL3Q       $+16, R9, R10
-	VBROADCASTSS bits00000000<>+0(SB), Y3
-	VMOVUPS      (DI)(R10*1), Y4
-	VANDPS       Y1, Y4, Y4
-	VMAXPS       Y4, Y2, Y2
-	VMOVAPS      Y2, Y2
-	VMAXPS       Y4, Y3, Y3
-	VMOVUPS      32(DI)(R10*1), Y4
-	VANDPS       Y1, Y4, Y4
-	VMAXPS       Y4, Y2, Y2
-	VMOVAPS      Y2, Y2
-	VMAXPS       Y4, Y3, Y3
-	VCMPPS       $0x01, Y3, Y0, Y3
-	VTESTPS      Y3, Y3
-	JZ           skip5
-	VMOVUPS      (DI)(R10*1), Y3
-	VMOVUPS      Y3, (DX)
-	VMOVUPS      32(DI)(R10*1), Y3
-	VMOVUPS      Y3, 32(DX)
-	MOVL         R9, (BX)
-	ADDQ         $+256, DX
-	ADDQ         $+4, BX
-	ADDQ         $+1, SI
-
-skip5:
-	ADDQ $+4, R9
-
-test4:
-	CMPQ    R9, R8
-	JLT     loop3
-	MOVQ    peaks_base+48(FP), DX
-	VMOVUPS Y2, (DX)
-	MOVQ    count_base+176(FP), DX
-	MOVL    SI, (DX)
-	ADDQ    $+1, CX
-
-test2:
-	CMPQ   CX, AX
-	JLT    loop1
-	MOVQ   slot+200(FP), AX
-	ADDQ   $-2, AX
-	MOVQ   AX, CX
-	IMULQ  AX, CX
-	IMUL3Q $-1, CX, AX
-	ADDQ   $+1, AX
-	MOVQ   $+0, CX
-	JMP    test7
-
-loop6:
-	VBROADCASTSS floor+168(FP), Y0
-	VBROADCASTSS bits7fffffff<>+0(SB), Y1
-	MOVQ         packed_base+0(FP), DX
-	MOVQ         kept_base+24(FP), BX
-	MOVQ         $+0, SI
-	MOVQ         row0_base+72(FP), DI
-	MOVQ         peaks_base+48(FP), R8
-	VMOVUPS      (R8), Y2
-	MOVQ         row1_base+96(FP), R8
-	MOVQ         peaks_base+48(FP), R9
-	VMOVUPS      64(R9), Y3
-	MOVQ         $+48, R9
-	MOVQ         $+0, R10
-	JMP          test9
-
-loop8:
-	IMUL3Q       $+16, R10, R11
-	VBROADCASTSS bits00000000<>+0(SB), Y4
-	VMOVUPS      (DI)(R11*1), Y5
-	VANDPS       Y1, Y5, Y5
-	VMAXPS       Y5, Y2, Y2
-	VMOVAPS      Y2, Y2
-	VMAXPS       Y5, Y4, Y4
-	VMOVUPS      32(DI)(R11*1), Y5
-	VANDPS       Y1, Y5, Y5
-	VMAXPS       Y5, Y2, Y2
-	VMOVAPS      Y2, Y2
-	VMAXPS       Y5, Y4, Y4
-	VMOVUPS      (R8)(R11*1), Y5
-	VANDPS       Y1, Y5, Y5
-	VMAXPS       Y5, Y3, Y3
-	VMOVAPS      Y3, Y3
-	VMAXPS       Y5, Y4, Y4
-	VMOVUPS      32(R8)(R11*1), Y5
-	VANDPS       Y1, Y5, Y5
-	VMAXPS       Y5, Y3, Y3
-	VMOVAPS      Y3, Y3
-	VMAXPS       Y5, Y4, Y4
-	VCMPPS       $0x01, Y4, Y0, Y4
-	VTESTPS      Y4, Y4
-	JZ           skip10
-	VMOVUPS      (DI)(R11*1), Y4
-	VMOVUPS      (R8)(R11*1), Y5
-	VMOVUPS      (DI)(R11*1), Y6
-	VMOVUPS      (R8)(R11*1), Y7
-	VUNPCKLPS    Y5, Y4, Y8
-	VUNPCKLPS    Y7, Y6, Y9
-	VUNPCKHPS    Y5, Y4, Y4
-	VUNPCKHPS    Y7, Y6, Y5
-	VUNPCKLPD    Y9, Y8, Y6
-	VUNPCKHPD    Y9, Y8, Y7
-	VUNPCKLPD    Y5, Y4, Y8
-	VUNPCKHPD    Y5, Y4, Y4
-	VMOVUPS      Y6, (DX)
-	VMOVUPS      Y7, 32(DX)
-	VMOVUPS      Y8, 64(DX)
-	VMOVUPS      Y4, 96(DX)
-	VMOVUPS      32(DI)(R11*1), Y4
-	VMOVUPS      32(R8)(R11*1), Y5
-	VMOVUPS      32(DI)(R11*1), Y6
-	VMOVUPS      32(R8)(R11*1), Y7
-	VUNPCKLPS    Y5, Y4, Y8
-	VUNPCKLPS    Y7, Y6, Y9
-	VUNPCKHPS    Y5, Y4, Y4
-	VUNPCKHPS    Y7, Y6, Y5
-	VUNPCKLPD    Y9, Y8, Y6
-	VUNPCKHPD    Y9, Y8, Y7
-	VUNPCKLPD    Y5, Y4, Y8
-	VUNPCKHPD    Y5, Y4, Y4
-	VMOVUPS      Y6, 128(DX)
-	VMOVUPS      Y7, 160(DX)
-	VMOVUPS      Y8, 192(DX)
-	VMOVUPS      Y4, 224(DX)
-	MOVL         R10, (BX)
-	ADDQ         $+256, DX
-	ADDQ         $+4, BX
-	ADDQ         $+1, SI
-
-skip10:
-	ADDQ $+4, R10
-
-test9:
-	CMPQ    R10, R9
-	JLT     loop8
-	MOVQ    peaks_base+48(FP), DX
-	VMOVUPS Y2, (DX)
-	MOVQ    peaks_base+48(FP), DX
-	VMOVUPS Y3, 64(DX)
-	MOVQ    count_base+176(FP), DX
-	MOVL    SI, (DX)
-	ADDQ    $+1, CX
-
-test7:
-	CMPQ   CX, AX
-	JLT    loop6
-	MOVQ   slot+200(FP), AX
-	ADDQ   $-4, AX
-	MOVQ   AX, CX
-	IMULQ  AX, CX
-	IMUL3Q $-1, CX, AX
-	ADDQ   $+1, AX
-	MOVQ   $+0, CX
-	JMP    test12
-
-loop11:
-	VBROADCASTSS floor+168(FP), Y0
-	VBROADCASTSS bits7fffffff<>+0(SB), Y1
-	MOVQ         packed_base+0(FP), DX
-	MOVQ         kept_base+24(FP), BX
-	MOVQ         $+0, SI
-	MOVQ         row0_base+72(FP), DI
-	MOVQ         peaks_base+48(FP), R8
-	VMOVUPS      (R8), Y2
-	MOVQ         row1_base+96(FP), R8
-	MOVQ         peaks_base+48(FP), R9
-	VMOVUPS      64(R9), Y3
-	MOVQ         row2_base+120(FP), R9
-	MOVQ         peaks_base+48(FP), R10
-	VMOVUPS      128(R10), Y4
-	MOVQ         row3_base+144(FP), R10
-	MOVQ         peaks_base+48(FP), R11
-	VMOVUPS      192(R11), Y5
-	MOVQ         $+48, R11
-	MOVQ         $+0, R12
-	JMP          test14
-
-loop13:
-	IMUL3Q       $+16, R12, R13
-	VBROADCASTSS bits00000000<>+0(SB), Y6
-	VMOVUPS      (DI)(R13*1), Y7
-	VANDPS       Y1, Y7, Y7
-	VMAXPS       Y7, Y2, Y2
-	VMOVAPS      Y2, Y2
-	VMAXPS       Y7, Y6, Y6
-	VMOVUPS      32(DI)(R13*1), Y7
-	VANDPS       Y1, Y7, Y7
-	VMAXPS       Y7, Y2, Y2
-	VMOVAPS      Y2, Y2
-	VMAXPS       Y7, Y6, Y6
-	VMOVUPS      (R8)(R13*1), Y7
-	VANDPS       Y1, Y7, Y7
-	VMAXPS       Y7, Y3, Y3
-	VMOVAPS      Y3, Y3
-	VMAXPS       Y7, Y6, Y6
-	VMOVUPS      32(R8)(R13*1), Y7
-	VANDPS       Y1, Y7, Y7
-	VMAXPS       Y7, Y3, Y3
-	VMOVAPS      Y3, Y3
-	VMAXPS       Y7, Y6, Y6
-	VMOVUPS      (R9)(R13*1), Y7
-	VANDPS       Y1, Y7, Y7
-	VMAXPS       Y7, Y4, Y4
-	VMOVAPS      Y4, Y4
-	VMAXPS       Y7, Y6, Y6
-	VMOVUPS      32(R9)(R13*1), Y7
-	VANDPS       Y1, Y7, Y7
-	VMAXPS       Y7, Y4, Y4
-	VMOVAPS      Y4, Y4
-	VMAXPS       Y7, Y6, Y6
-	VMOVUPS      (R10)(R13*1), Y7
-	VANDPS       Y1, Y7, Y7
-	VMAXPS       Y7, Y5, Y5
-	VMOVAPS      Y5, Y5
-	VMAXPS       Y7, Y6, Y6
-	VMOVUPS      32(R10)(R13*1), Y7
-	VANDPS       Y1, Y7, Y7
-	VMAXPS       Y7, Y5, Y5
-	VMOVAPS      Y5, Y5
-	VMAXPS       Y7, Y6, Y6
-	VCMPPS       $0x01, Y6, Y0, Y6
-	VTESTPS      Y6, Y6
-	JZ           skip15
-	VMOVUPS      (DI)(R13*1), Y6
-	VMOVUPS      (R8)(R13*1), Y7
-	VMOVUPS      (R9)(R13*1), Y8
-	VMOVUPS      (R10)(R13*1), Y9
-	VUNPCKLPS    Y7, Y6, Y10
-	VUNPCKLPS    Y9, Y8, Y11
-	VUNPCKHPS    Y7, Y6, Y6
-	VUNPCKHPS    Y9, Y8, Y7
-	VUNPCKLPD    Y11, Y10, Y8
-	VUNPCKHPD    Y11, Y10, Y9
-	VUNPCKLPD    Y7, Y6, Y10
-	VUNPCKHPD    Y7, Y6, Y6
-	VMOVUPS      Y8, (DX)
-	VMOVUPS      Y9, 32(DX)
-	VMOVUPS      Y10, 64(DX)
-	VMOVUPS      Y6, 96(DX)
-	VMOVUPS      32(DI)(R13*1), Y6
-	VMOVUPS      32(R8)(R13*1), Y7
-	VMOVUPS      32(R9)(R13*1), Y8
-	VMOVUPS      32(R10)(R13*1), Y9
-	VUNPCKLPS    Y7, Y6, Y10
-	VUNPCKLPS    Y9, Y8, Y11
-	VUNPCKHPS    Y7, Y6, Y6
-	VUNPCKHPS    Y9, Y8, Y7
-	VUNPCKLPD    Y11, Y10, Y8
-	VUNPCKHPD    Y11, Y10, Y9
-	VUNPCKLPD    Y7, Y6, Y10
-	VUNPCKHPD    Y7, Y6, Y6
-	VMOVUPS      Y8, 128(DX)
-	VMOVUPS      Y9, 160(DX)
-	VMOVUPS      Y10, 192(DX)
-	VMOVUPS      Y6, 224(DX)
-	MOVL         R12, (BX)
-	ADDQ         $+256, DX
-	ADDQ         $+4, BX
-	ADDQ         $+1, SI
-
-skip15:
-	ADDQ $+4, R12
-
-test14:
-	CMPQ    R12, R11
-	JLT     loop13
-	MOVQ    peaks_base+48(FP), DX
-	VMOVUPS Y2, (DX)
-	MOVQ    peaks_base+48(FP), DX
-	VMOVUPS Y3, 64(DX)
-	MOVQ    peaks_base+48(FP), DX
-	VMOVUPS Y4, 128(DX)
-	MOVQ    peaks_base+48(FP), DX
-	VMOVUPS Y5, 192(DX)
-	MOVQ    count_base+176(FP), DX
-	MOVL    SI, (DX)
-	ADDQ    $+1, CX
-
-test12:
-	CMPQ CX, AX
-	JLT  loop11
-	VZEROUPPER
-	RET
-
-// func packAVX512(packed []float32, kept []uint32, peaks []float32, row0 []float32, row1 []float32, row2 []float32, row3 []float32, floor float32, count []uint32, slot int)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·packAVX512(SB), NOSPLIT, $0-208
-	MOVQ   slot+200(FP), AX
-	ADDQ   $-1, AX
-	MOVQ   AX, CX
-	IMULQ  AX, CX
-	IMUL3Q $-1, CX, AX
-	ADDQ   $+1, AX
-	MOVQ   $+0, CX
-	JMP    test2
-
-loop1:
-	VBROADCASTSS floor+168(FP), Z0
-	VBROADCASTSS bits7fffffff<>+0(SB), Z1
-	MOVQ         packed_base+0(FP), DX
-	MOVQ         kept_base+24(FP), BX
-	MOVQ         $+0, SI
-	MOVQ         row0_base+72(FP), DI
-	MOVQ         peaks_base+48(FP), R8
-	VMOVUPS      (R8), Z2
-	MOVQ         $+48, R8
-	MOVQ         $+0, R9
-	JMP          test4
-
-loop3:
-	IMUL3Q       $+16, R9, R10
-	VBROADCASTSS bits00000000<>+0(SB), Z3
-	VMOVUPS      (DI)(R10*1), Z4
-	VANDPS       Z1, Z4, Z4
-	VMAXPS       Z4, Z2, Z2
-	VMOVAPS      Z2, Z2
-	VMAXPS       Z4, Z3, Z3
-	VCMPPS       $0x01, Z3, Z0, K1
-	KORTESTW     K1, K1
-	JZ           skip5
-	VMOVUPS      (DI)(R10*1), Z3
-	VMOVUPS      Z3, (DX)
-	MOVL         R9, (BX)
-	ADDQ         $+256, DX
-	ADDQ         $+4, BX
-	ADDQ         $+1, SI
-
-skip5:
-	ADDQ $+4, R9
-
-test4:
-	CMPQ    R9, R8
-	JLT     loop3
-	MOVQ    peaks_base+48(FP), DX
-	VMOVUPS Z2, (DX)
-	MOVQ    count_base+176(FP), DX
-	MOVL    SI, (DX)
-	ADDQ    $+1, CX
-
-test2:
-	CMPQ   CX, AX
-	JLT    loop1
-	MOVQ   slot+200(FP), AX
-	ADDQ   $-2, AX
-	MOVQ   AX, CX
-	IMULQ  AX, CX
-	IMUL3Q $-1, CX, AX
-	ADDQ   $+1, AX
-	MOVQ   $+0, CX
-	JMP    test7
-
-loop6:
-	VBROADCASTSS floor+168(FP), Z0
-	VBROADCASTSS bits7fffffff<>+0(SB), Z1
-	MOVQ         packed_base+0(FP), DX
-	MOVQ         kept_base+24(FP), BX
-	MOVQ         $+0, SI
-	MOVQ         row0_base+72(FP), DI
-	MOVQ         peaks_base+48(FP), R8
-	VMOVUPS      (R8), Z2
-	MOVQ         row1_base+96(FP), R8
-	MOVQ         peaks_base+48(FP), R9
-	VMOVUPS      64(R9), Z3
-	MOVQ         $+48, R9
-	MOVQ         $+0, R10
-	JMP          test9
-
-loop8:
-	IMUL3Q       $+16, R10, R11
-	VBROADCASTSS bits00000000<>+0(SB), Z4
-	VMOVUPS      (DI)(R11*1), Z5
-	VANDPS       Z1, Z5, Z5
-	VMAXPS       Z5, Z2, Z2
-	VMOVAPS      Z2, Z2
-	VMAXPS       Z5, Z4, Z4
-	VMOVUPS      (R8)(R11*1), Z5
-	VANDPS       Z1, Z5, Z5
-	VMAXPS       Z5, Z3, Z3
-	VMOVAPS      Z3, Z3
-	VMAXPS       Z5, Z4, Z4
-	VCMPPS       $0x01, Z4, Z0, K1
-	KORTESTW     K1, K1
-	JZ           skip10
-	VMOVUPS      (DI)(R11*1), Z4
-	VMOVUPS      (R8)(R11*1), Z5
-	VMOVUPS      (DI)(R11*1), Z6
-	VMOVUPS      (R8)(R11*1), Z7
-	VUNPCKLPS    Z5, Z4, Z8
-	VUNPCKLPS    Z7, Z6, Z9
-	VUNPCKHPS    Z5, Z4, Z4
-	VUNPCKHPS    Z7, Z6, Z5
-	VUNPCKLPD    Z9, Z8, Z6
-	VUNPCKHPD    Z9, Z8, Z7
-	VUNPCKLPD    Z5, Z4, Z8
-	VUNPCKHPD    Z5, Z4, Z4
-	VMOVUPS      Z6, (DX)
-	VMOVUPS      Z7, 64(DX)
-	VMOVUPS      Z8, 128(DX)
-	VMOVUPS      Z4, 192(DX)
-	MOVL         R10, (BX)
-	ADDQ         $+256, DX
-	ADDQ         $+4, BX
-	ADDQ         $+1, SI
-
-skip10:
-	ADDQ $+4, R10
-
-test9:
-	CMPQ    R10, R9
-	JLT     loop8
-	MOVQ    peaks_base+48(FP), DX
-	VMOVUPS Z2, (DX)
-	MOVQ    peaks_base+48(FP), DX
-	VMOVUPS Z3, 64(DX)
-	MOVQ    count_base+176(FP), DX
-	MOVL    SI, (DX)
-	ADDQ    $+1, CX
-
-test7:
-	CMPQ   CX, AX
-	JLT    loop6
-	MOVQ   slot+200(FP), AX
-	ADDQ   $-4, AX
-	MOVQ   AX, CX
-	IMULQ  AX, CX
-	IMUL3Q $-1, CX, AX
-	ADDQ   $+1, AX
-	MOVQ   $+0, CX
-	JMP    test12
-
-loop11:
-	VBROADCASTSS floor+168(FP), Z0
-	VBROADCASTSS bits7fffffff<>+0(SB), Z1
-	MOVQ         packed_base+0(FP), DX
-	MOVQ         kept_base+24(FP), BX
-	MOVQ         $+0, SI
-	MOVQ         row0_base+72(FP), DI
-	MOVQ         peaks_base+48(FP), R8
-	VMOVUPS      (R8), Z2
-	MOVQ         row1_base+96(FP), R8
-	MOVQ         peaks_base+48(FP), R9
-	VMOVUPS      64(R9), Z3
-	MOVQ         row2_base+120(FP), R9
-	MOVQ         peaks_base+48(FP), R10
-	VMOVUPS      128(R10), Z4
-	MOVQ         row3_base+144(FP), R10
-	MOVQ         peaks_base+48(FP), R11
-	VMOVUPS      192(R11), Z5
-	MOVQ         $+48, R11
-	MOVQ         $+0, R12
-	JMP          test14
-
-loop13:
-	IMUL3Q       $+16, R12, R13
-	VBROADCASTSS bits00000000<>+0(SB), Z6
-	VMOVUPS      (DI)(R13*1), Z7
-	VANDPS       Z1, Z7, Z7
-	VMAXPS       Z7, Z2, Z2
-	VMOVAPS      Z2, Z2
-	VMAXPS       Z7, Z6, Z6
-	VMOVUPS      (R8)(R13*1), Z7
-	VANDPS       Z1, Z7, Z7
-	VMAXPS       Z7, Z3, Z3
-	VMOVAPS      Z3, Z3
-	VMAXPS       Z7, Z6, Z6
-	VMOVUPS      (R9)(R13*1), Z7
-	VANDPS       Z1, Z7, Z7
-	VMAXPS       Z7, Z4, Z4
-	VMOVAPS      Z4, Z4
-	VMAXPS       Z7, Z6, Z6
-	VMOVUPS      (R10)(R13*1), Z7
-	VANDPS       Z1, Z7, Z7
-	VMAXPS       Z7, Z5, Z5
-	VMOVAPS      Z5, Z5
-	VMAXPS       Z7, Z6, Z6
-	VCMPPS       $0x01, Z6, Z0, K1
-	KORTESTW     K1, K1
-	JZ           skip15
-	VMOVUPS      (DI)(R13*1), Z6
-	VMOVUPS      (R8)(R13*1), Z7
-	VMOVUPS      (R9)(R13*1), Z8
-	VMOVUPS      (R10)(R13*1), Z9
-	VUNPCKLPS    Z7, Z6, Z10
-	VUNPCKLPS    Z9, Z8, Z11
-	VUNPCKHPS    Z7, Z6, Z6
-	VUNPCKHPS    Z9, Z8, Z7
-	VUNPCKLPD    Z11, Z10, Z8
-	VUNPCKHPD    Z11, Z10, Z9
-	VUNPCKLPD    Z7, Z6, Z10
-	VUNPCKHPD    Z7, Z6, Z6
-	VMOVUPS      Z8, (DX)
-	VMOVUPS      Z9, 64(DX)
-	VMOVUPS      Z10, 128(DX)
-	VMOVUPS      Z6, 192(DX)
-	MOVL         R12, (BX)
-	ADDQ         $+256, DX
-	ADDQ         $+4, BX
-	ADDQ         $+1, SI
-
-skip15:
-	ADDQ $+4, R12
-
-test14:
-	CMPQ    R12, R11
-	JLT     loop13
-	MOVQ    peaks_base+48(FP), DX
-	VMOVUPS Z2, (DX)
-	MOVQ    peaks_base+48(FP), DX
-	VMOVUPS Z3, 64(DX)
-	MOVQ    peaks_base+48(FP), DX
-	VMOVUPS Z4, 128(DX)
-	MOVQ    peaks_base+48(FP), DX
-	VMOVUPS Z5, 192(DX)
-	MOVQ    count_base+176(FP), DX
-	MOVL    SI, (DX)
-	ADDQ    $+1, CX
-
-test12:
-	CMPQ CX, AX
-	JLT  loop11
-	VZEROUPPER
-	RET
-
 // func blurRowAVX2(dst []float32, own []float32, before []float32, after []float32)
 // Requires: AVX, FMA3, MMX+
 TEXT ·blurRowAVX2(SB), NOSPLIT, $0-96
@@ -2552,3865 +2005,6 @@ loop1:
 test2:
 	CMPQ DI, SI
 	JLT  loop1
-	VZEROUPPER
-	RET
-
-// func splatAVX2(values []float32, packed []float32, shares []float32, kept []uint32, cells []uint32, coming []uint32, corners []uint32, format []uint32, norms []float32, size int, normSize int, slot int)
-// Requires: AVX, AVX2, BMI, MMX+
-TEXT ·splatAVX2(SB), NOSPLIT, $0-240
-	MOVQ   slot+232(FP), AX
-	ADDQ   $-1, AX
-	MOVQ   AX, CX
-	IMULQ  AX, CX
-	IMUL3Q $-1, CX, AX
-	ADDQ   $+1, AX
-	MOVQ   $+0, CX
-	JMP    test2
-
-loop1:
-	MOVQ         values_base+0(FP), DX
-	MOVQ         packed_base+24(FP), BX
-	MOVQ         size+216(FP), SI
-	MOVQ         format_base+168(FP), DI
-	VBROADCASTSS (DI), Y0
-	MOVQ         format_base+168(FP), DI
-	MOVLQZX      4(DI), DI
-	MOVQ         kept_len+80(FP), R8
-	IMUL3Q       $+4, R8, R8
-	MOVQ         $+0, R9
-	JMP          test4
-
-loop3:
-	MOVQ       kept_base+72(FP), R10
-	MOVLQZX    (R10)(R9*1), R10
-	MOVQ       coming_base+120(FP), R11
-	MOVLQZX    (R11)(R10*1), R11
-	MOVQ       corners_base+144(FP), R12
-	MOVQ       R11, R13
-	IMULQ      SI, R13
-	LEAQ       (R12)(R13*1), R12
-	MOVQ       norms_base+192(FP), R13
-	MOVQ       normSize+224(FP), R14
-	IMULQ      R14, R11
-	LEAQ       (R13)(R11*1), R11
-	PREFETCHT0 (R11)
-	MOVQ       $+0, R11
-	JMP        test6
-
-loop5:
-	PREFETCHT0 (R12)(R11*1)
-	ADDQ       $+64, R11
-
-test6:
-	CMPQ    R11, SI
-	JLT     loop5
-	MOVQ    cells_base+96(FP), R11
-	MOVLQZX (R11)(R10*1), R10
-	MOVQ    corners_base+144(FP), R11
-	MOVQ    R10, R12
-	IMULQ   SI, R12
-	LEAQ    (R11)(R12*1), R11
-	MOVQ    norms_base+192(FP), R12
-	MOVQ    normSize+224(FP), R13
-	IMULQ   R13, R10
-	LEAQ    (R12)(R10*1), R10
-	VMOVUPS (R10), Y1
-	VMOVUPS 32(R10), Y2
-	MOVQ    shares_base+48(FP), R10
-	VMOVUPS (BX), Y3
-	VMULPS  Y3, Y1, Y1
-	VMOVUPS 32(BX), Y3
-	VMULPS  Y3, Y2, Y2
-	MOVQ    $+0, R12
-	JMP     test8
-
-loop7:
-	VMOVUPS   (R11)(R12*1), Y3
-	VPSRLVD   Y0, Y3, Y3
-	VCVTDQ2PS Y3, Y3
-	VMULPS    Y3, Y1, Y3
-	VMOVUPS   Y3, (R10)(R12*1)
-	VMOVUPS   32(R11)(R12*1), Y3
-	VPSRLVD   Y0, Y3, Y3
-	VCVTDQ2PS Y3, Y3
-	VMULPS    Y3, Y2, Y3
-	VMOVUPS   Y3, 32(R10)(R12*1)
-	ADDQ      $+64, R12
-
-test8:
-	CMPQ R12, SI
-	JLT  loop7
-	MOVQ $+0, R12
-	JMP  test10
-
-loop9:
-	VMOVSS (R10)(R12*1), X1
-	ANDNL  (R11)(R12*1), DI, R13
-	VADDSS (DX)(R13*2), X1, X1
-	VMOVSS X1, (DX)(R13*2)
-	VMOVSS 16(R10)(R12*1), X1
-	ANDNL  16(R11)(R12*1), DI, R13
-	VADDSS (DX)(R13*2), X1, X1
-	VMOVSS X1, (DX)(R13*2)
-	VMOVSS 32(R10)(R12*1), X1
-	ANDNL  32(R11)(R12*1), DI, R13
-	VADDSS (DX)(R13*2), X1, X1
-	VMOVSS X1, (DX)(R13*2)
-	VMOVSS 48(R10)(R12*1), X1
-	ANDNL  48(R11)(R12*1), DI, R13
-	VADDSS (DX)(R13*2), X1, X1
-	VMOVSS X1, (DX)(R13*2)
-	ADDQ   $+64, R12
-
-test10:
-	CMPQ R12, SI
-	JLT  loop9
-	MOVQ $+0, R12
-	JMP  test12
-
-loop11:
-	VMOVSS 4(R10)(R12*1), X1
-	ANDNL  4(R11)(R12*1), DI, R13
-	VADDSS (DX)(R13*2), X1, X1
-	VMOVSS X1, (DX)(R13*2)
-	VMOVSS 20(R10)(R12*1), X1
-	ANDNL  20(R11)(R12*1), DI, R13
-	VADDSS (DX)(R13*2), X1, X1
-	VMOVSS X1, (DX)(R13*2)
-	VMOVSS 36(R10)(R12*1), X1
-	ANDNL  36(R11)(R12*1), DI, R13
-	VADDSS (DX)(R13*2), X1, X1
-	VMOVSS X1, (DX)(R13*2)
-	VMOVSS 52(R10)(R12*1), X1
-	ANDNL  52(R11)(R12*1), DI, R13
-	VADDSS (DX)(R13*2), X1, X1
-	VMOVSS X1, (DX)(R13*2)
-	ADDQ   $+64, R12
-
-test12:
-	CMPQ R12, SI
-	JLT  loop11
-	MOVQ $+0, R12
-	JMP  test14
-
-loop13:
-	VMOVSS 8(R10)(R12*1), X1
-	ANDNL  8(R11)(R12*1), DI, R13
-	VADDSS (DX)(R13*2), X1, X1
-	VMOVSS X1, (DX)(R13*2)
-	VMOVSS 24(R10)(R12*1), X1
-	ANDNL  24(R11)(R12*1), DI, R13
-	VADDSS (DX)(R13*2), X1, X1
-	VMOVSS X1, (DX)(R13*2)
-	VMOVSS 40(R10)(R12*1), X1
-	ANDNL  40(R11)(R12*1), DI, R13
-	VADDSS (DX)(R13*2), X1, X1
-	VMOVSS X1, (DX)(R13*2)
-	VMOVSS 56(R10)(R12*1), X1
-	ANDNL  56(R11)(R12*1), DI, R13
-	VADDSS (DX)(R13*2), X1, X1
-	VMOVSS X1, (DX)(R13*2)
-	ADDQ   $+64, R12
-
-test14:
-	CMPQ R12, SI
-	JLT  loop13
-	MOVQ $+0, R12
-	JMP  test16
-
-loop15:
-	VMOVSS 12(R10)(R12*1), X1
-	ANDNL  12(R11)(R12*1), DI, R13
-	VADDSS (DX)(R13*2), X1, X1
-	VMOVSS X1, (DX)(R13*2)
-	VMOVSS 28(R10)(R12*1), X1
-	ANDNL  28(R11)(R12*1), DI, R13
-	VADDSS (DX)(R13*2), X1, X1
-	VMOVSS X1, (DX)(R13*2)
-	VMOVSS 44(R10)(R12*1), X1
-	ANDNL  44(R11)(R12*1), DI, R13
-	VADDSS (DX)(R13*2), X1, X1
-	VMOVSS X1, (DX)(R13*2)
-	VMOVSS 60(R10)(R12*1), X1
-	ANDNL  60(R11)(R12*1), DI, R13
-	VADDSS (DX)(R13*2), X1, X1
-	VMOVSS X1, (DX)(R13*2)
-	ADDQ   $+64, R12
-
-test16:
-	CMPQ R12, SI
-	JLT  loop15
-	ADDQ $+256, BX
-	ADDQ $+4, R9
-
-test4:
-	CMPQ R9, R8
-	JLT  loop3
-	ADDQ $+1, CX
-
-test2:
-	CMPQ   CX, AX
-	JLT    loop1
-	MOVQ   slot+232(FP), AX
-	ADDQ   $-2, AX
-	MOVQ   AX, CX
-	IMULQ  AX, CX
-	IMUL3Q $-1, CX, AX
-	ADDQ   $+1, AX
-	MOVQ   $+0, CX
-	JMP    test18
-
-loop17:
-	MOVQ         values_base+0(FP), DX
-	MOVQ         packed_base+24(FP), BX
-	MOVQ         size+216(FP), SI
-	MOVQ         format_base+168(FP), DI
-	VBROADCASTSS (DI), Y0
-	MOVQ         format_base+168(FP), DI
-	MOVLQZX      4(DI), DI
-	MOVQ         kept_len+80(FP), R8
-	IMUL3Q       $+4, R8, R8
-	MOVQ         $+0, R9
-	JMP          test20
-
-loop19:
-	MOVQ       kept_base+72(FP), R10
-	MOVLQZX    (R10)(R9*1), R10
-	MOVQ       coming_base+120(FP), R11
-	MOVLQZX    (R11)(R10*1), R11
-	MOVQ       corners_base+144(FP), R12
-	MOVQ       R11, R13
-	IMULQ      SI, R13
-	LEAQ       (R12)(R13*1), R12
-	MOVQ       norms_base+192(FP), R13
-	MOVQ       normSize+224(FP), R14
-	IMULQ      R14, R11
-	LEAQ       (R13)(R11*1), R11
-	PREFETCHT0 (R11)
-	MOVQ       $+0, R11
-	JMP        test22
-
-loop21:
-	PREFETCHT0 (R12)(R11*1)
-	ADDQ       $+64, R11
-
-test22:
-	CMPQ      R11, SI
-	JLT       loop21
-	MOVQ      cells_base+96(FP), R11
-	MOVLQZX   (R11)(R10*1), R10
-	MOVQ      corners_base+144(FP), R11
-	MOVQ      R10, R12
-	IMULQ     SI, R12
-	LEAQ      (R11)(R12*1), R11
-	MOVQ      norms_base+192(FP), R12
-	MOVQ      normSize+224(FP), R13
-	IMULQ     R13, R10
-	LEAQ      (R12)(R10*1), R10
-	VMOVUPS   (R10), Y1
-	VMOVUPS   32(R10), Y2
-	VPERMILPS $0x00, Y1, Y3
-	VMOVUPS   (BX), Y4
-	VMULPS    Y4, Y3, Y3
-	VPERMILPS $0x00, Y2, Y4
-	VMOVUPS   128(BX), Y5
-	VMULPS    Y5, Y4, Y4
-	MOVQ      $+0, R10
-	JMP       test24
-
-loop23:
-	VMOVUPS      (R11)(R10*1), Y5
-	VPSRLVD      Y0, Y5, Y5
-	VCVTDQ2PS    Y5, Y5
-	VPERMILPS    $0x00, Y5, Y5
-	VMULPS       Y5, Y3, Y5
-	VMOVUPS      32(R11)(R10*1), Y6
-	VPSRLVD      Y0, Y6, Y6
-	VCVTDQ2PS    Y6, Y6
-	VPERMILPS    $0x00, Y6, Y6
-	VMULPS       Y6, Y4, Y6
-	ANDNL        (R11)(R10*1), DI, R12
-	ANDNL        16(R11)(R10*1), DI, R13
-	ANDNL        32(R11)(R10*1), DI, R14
-	ANDNL        48(R11)(R10*1), DI, R15
-	VMOVQ        (DX)(R12*4), X7
-	VADDPS       X7, X5, X7
-	VMOVQ        X7, (DX)(R12*4)
-	VEXTRACTF128 $0x01, Y5, X5
-	VMOVQ        (DX)(R13*4), X7
-	VADDPS       X7, X5, X7
-	VMOVQ        X7, (DX)(R13*4)
-	VMOVQ        (DX)(R14*4), X5
-	VADDPS       X5, X6, X5
-	VMOVQ        X5, (DX)(R14*4)
-	VEXTRACTF128 $0x01, Y6, X5
-	VMOVQ        (DX)(R15*4), X6
-	VADDPS       X6, X5, X6
-	VMOVQ        X6, (DX)(R15*4)
-	ADDQ         $+64, R10
-
-test24:
-	CMPQ      R10, SI
-	JLT       loop23
-	VPERMILPS $0x55, Y1, Y3
-	VMOVUPS   32(BX), Y4
-	VMULPS    Y4, Y3, Y3
-	VPERMILPS $0x55, Y2, Y4
-	VMOVUPS   160(BX), Y5
-	VMULPS    Y5, Y4, Y4
-	MOVQ      $+0, R10
-	JMP       test26
-
-loop25:
-	VMOVUPS      (R11)(R10*1), Y5
-	VPSRLVD      Y0, Y5, Y5
-	VCVTDQ2PS    Y5, Y5
-	VPERMILPS    $0x55, Y5, Y5
-	VMULPS       Y5, Y3, Y5
-	VMOVUPS      32(R11)(R10*1), Y6
-	VPSRLVD      Y0, Y6, Y6
-	VCVTDQ2PS    Y6, Y6
-	VPERMILPS    $0x55, Y6, Y6
-	VMULPS       Y6, Y4, Y6
-	ANDNL        4(R11)(R10*1), DI, R12
-	ANDNL        20(R11)(R10*1), DI, R13
-	ANDNL        36(R11)(R10*1), DI, R14
-	ANDNL        52(R11)(R10*1), DI, R15
-	VMOVQ        (DX)(R12*4), X7
-	VADDPS       X7, X5, X7
-	VMOVQ        X7, (DX)(R12*4)
-	VEXTRACTF128 $0x01, Y5, X5
-	VMOVQ        (DX)(R13*4), X7
-	VADDPS       X7, X5, X7
-	VMOVQ        X7, (DX)(R13*4)
-	VMOVQ        (DX)(R14*4), X5
-	VADDPS       X5, X6, X5
-	VMOVQ        X5, (DX)(R14*4)
-	VEXTRACTF128 $0x01, Y6, X5
-	VMOVQ        (DX)(R15*4), X6
-	VADDPS       X6, X5, X6
-	VMOVQ        X6, (DX)(R15*4)
-	ADDQ         $+64, R10
-
-test26:
-	CMPQ      R10, SI
-	JLT       loop25
-	VPERMILPS $0xaa, Y1, Y3
-	VMOVUPS   64(BX), Y4
-	VMULPS    Y4, Y3, Y3
-	VPERMILPS $0xaa, Y2, Y4
-	VMOVUPS   192(BX), Y5
-	VMULPS    Y5, Y4, Y4
-	MOVQ      $+0, R10
-	JMP       test28
-
-loop27:
-	VMOVUPS      (R11)(R10*1), Y5
-	VPSRLVD      Y0, Y5, Y5
-	VCVTDQ2PS    Y5, Y5
-	VPERMILPS    $0xaa, Y5, Y5
-	VMULPS       Y5, Y3, Y5
-	VMOVUPS      32(R11)(R10*1), Y6
-	VPSRLVD      Y0, Y6, Y6
-	VCVTDQ2PS    Y6, Y6
-	VPERMILPS    $0xaa, Y6, Y6
-	VMULPS       Y6, Y4, Y6
-	ANDNL        8(R11)(R10*1), DI, R12
-	ANDNL        24(R11)(R10*1), DI, R13
-	ANDNL        40(R11)(R10*1), DI, R14
-	ANDNL        56(R11)(R10*1), DI, R15
-	VMOVQ        (DX)(R12*4), X7
-	VADDPS       X7, X5, X7
-	VMOVQ        X7, (DX)(R12*4)
-	VEXTRACTF128 $0x01, Y5, X5
-	VMOVQ        (DX)(R13*4), X7
-	VADDPS       X7, X5, X7
-	VMOVQ        X7, (DX)(R13*4)
-	VMOVQ        (DX)(R14*4), X5
-	VADDPS       X5, X6, X5
-	VMOVQ        X5, (DX)(R14*4)
-	VEXTRACTF128 $0x01, Y6, X5
-	VMOVQ        (DX)(R15*4), X6
-	VADDPS       X6, X5, X6
-	VMOVQ        X6, (DX)(R15*4)
-	ADDQ         $+64, R10
-
-test28:
-	CMPQ      R10, SI
-	JLT       loop27
-	VPERMILPS $0xff, Y1, Y1
-	VMOVUPS   96(BX), Y3
-	VMULPS    Y3, Y1, Y1
-	VPERMILPS $0xff, Y2, Y2
-	VMOVUPS   224(BX), Y3
-	VMULPS    Y3, Y2, Y2
-	MOVQ      $+0, R10
-	JMP       test30
-
-loop29:
-	VMOVUPS      (R11)(R10*1), Y3
-	VPSRLVD      Y0, Y3, Y3
-	VCVTDQ2PS    Y3, Y3
-	VPERMILPS    $0xff, Y3, Y3
-	VMULPS       Y3, Y1, Y3
-	VMOVUPS      32(R11)(R10*1), Y4
-	VPSRLVD      Y0, Y4, Y4
-	VCVTDQ2PS    Y4, Y4
-	VPERMILPS    $0xff, Y4, Y4
-	VMULPS       Y4, Y2, Y4
-	ANDNL        12(R11)(R10*1), DI, R12
-	ANDNL        28(R11)(R10*1), DI, R13
-	ANDNL        44(R11)(R10*1), DI, R14
-	ANDNL        60(R11)(R10*1), DI, R15
-	VMOVQ        (DX)(R12*4), X5
-	VADDPS       X5, X3, X5
-	VMOVQ        X5, (DX)(R12*4)
-	VEXTRACTF128 $0x01, Y3, X3
-	VMOVQ        (DX)(R13*4), X5
-	VADDPS       X5, X3, X5
-	VMOVQ        X5, (DX)(R13*4)
-	VMOVQ        (DX)(R14*4), X3
-	VADDPS       X3, X4, X3
-	VMOVQ        X3, (DX)(R14*4)
-	VEXTRACTF128 $0x01, Y4, X3
-	VMOVQ        (DX)(R15*4), X4
-	VADDPS       X4, X3, X4
-	VMOVQ        X4, (DX)(R15*4)
-	ADDQ         $+64, R10
-
-test30:
-	CMPQ R10, SI
-	JLT  loop29
-	ADDQ $+256, BX
-	ADDQ $+4, R9
-
-test20:
-	CMPQ R9, R8
-	JLT  loop19
-	ADDQ $+1, CX
-
-test18:
-	CMPQ   CX, AX
-	JLT    loop17
-	MOVQ   slot+232(FP), AX
-	ADDQ   $-4, AX
-	MOVQ   AX, CX
-	IMULQ  AX, CX
-	IMUL3Q $-1, CX, AX
-	ADDQ   $+1, AX
-	MOVQ   $+0, CX
-	JMP    test32
-
-loop31:
-	MOVQ         values_base+0(FP), DX
-	MOVQ         packed_base+24(FP), BX
-	MOVQ         size+216(FP), SI
-	MOVQ         format_base+168(FP), DI
-	VBROADCASTSS (DI), Y0
-	MOVQ         format_base+168(FP), DI
-	MOVLQZX      4(DI), DI
-	MOVQ         kept_len+80(FP), R8
-	IMUL3Q       $+4, R8, R8
-	MOVQ         $+0, R9
-	JMP          test34
-
-loop33:
-	MOVQ       kept_base+72(FP), R10
-	MOVLQZX    (R10)(R9*1), R10
-	MOVQ       coming_base+120(FP), R11
-	MOVLQZX    (R11)(R10*1), R11
-	MOVQ       corners_base+144(FP), R12
-	MOVQ       R11, R13
-	IMULQ      SI, R13
-	LEAQ       (R12)(R13*1), R12
-	MOVQ       norms_base+192(FP), R13
-	MOVQ       normSize+224(FP), R14
-	IMULQ      R14, R11
-	LEAQ       (R13)(R11*1), R11
-	PREFETCHT0 (R11)
-	MOVQ       $+0, R11
-	JMP        test36
-
-loop35:
-	PREFETCHT0 (R12)(R11*1)
-	ADDQ       $+64, R11
-
-test36:
-	CMPQ      R11, SI
-	JLT       loop35
-	MOVQ      cells_base+96(FP), R11
-	MOVLQZX   (R11)(R10*1), R10
-	MOVQ      corners_base+144(FP), R11
-	MOVQ      R10, R12
-	IMULQ     SI, R12
-	LEAQ      (R11)(R12*1), R11
-	MOVQ      norms_base+192(FP), R12
-	MOVQ      normSize+224(FP), R13
-	IMULQ     R13, R10
-	LEAQ      (R12)(R10*1), R10
-	VMOVUPS   (R10), Y1
-	VMOVUPS   32(R10), Y2
-	VPERMILPS $0x00, Y1, Y3
-	VMOVUPS   (BX), Y4
-	VMULPS    Y4, Y3, Y3
-	VPERMILPS $0x00, Y2, Y4
-	VMOVUPS   128(BX), Y5
-	VMULPS    Y5, Y4, Y4
-	MOVQ      $+0, R10
-	JMP       test38
-
-loop37:
-	VMOVUPS      (R11)(R10*1), Y5
-	VPSRLVD      Y0, Y5, Y5
-	VCVTDQ2PS    Y5, Y5
-	VPERMILPS    $0x00, Y5, Y5
-	VMULPS       Y5, Y3, Y5
-	VMOVUPS      32(R11)(R10*1), Y6
-	VPSRLVD      Y0, Y6, Y6
-	VCVTDQ2PS    Y6, Y6
-	VPERMILPS    $0x00, Y6, Y6
-	VMULPS       Y6, Y4, Y6
-	ANDNL        (R11)(R10*1), DI, R12
-	ANDNL        16(R11)(R10*1), DI, R13
-	ANDNL        32(R11)(R10*1), DI, R14
-	ANDNL        48(R11)(R10*1), DI, R15
-	VADDPS       (DX)(R12*8), X5, X7
-	VMOVUPS      X7, (DX)(R12*8)
-	VEXTRACTF128 $0x01, Y5, X5
-	VADDPS       (DX)(R13*8), X5, X5
-	VMOVUPS      X5, (DX)(R13*8)
-	VADDPS       (DX)(R14*8), X6, X5
-	VMOVUPS      X5, (DX)(R14*8)
-	VEXTRACTF128 $0x01, Y6, X5
-	VADDPS       (DX)(R15*8), X5, X5
-	VMOVUPS      X5, (DX)(R15*8)
-	ADDQ         $+64, R10
-
-test38:
-	CMPQ      R10, SI
-	JLT       loop37
-	VPERMILPS $0x55, Y1, Y3
-	VMOVUPS   32(BX), Y4
-	VMULPS    Y4, Y3, Y3
-	VPERMILPS $0x55, Y2, Y4
-	VMOVUPS   160(BX), Y5
-	VMULPS    Y5, Y4, Y4
-	MOVQ      $+0, R10
-	JMP       test40
-
-loop39:
-	VMOVUPS      (R11)(R10*1), Y5
-	VPSRLVD      Y0, Y5, Y5
-	VCVTDQ2PS    Y5, Y5
-	VPERMILPS    $0x55, Y5, Y5
-	VMULPS       Y5, Y3, Y5
-	VMOVUPS      32(R11)(R10*1), Y6
-	VPSRLVD      Y0, Y6, Y6
-	VCVTDQ2PS    Y6, Y6
-	VPERMILPS    $0x55, Y6, Y6
-	VMULPS       Y6, Y4, Y6
-	ANDNL        4(R11)(R10*1), DI, R12
-	ANDNL        20(R11)(R10*1), DI, R13
-	ANDNL        36(R11)(R10*1), DI, R14
-	ANDNL        52(R11)(R10*1), DI, R15
-	VADDPS       (DX)(R12*8), X5, X7
-	VMOVUPS      X7, (DX)(R12*8)
-	VEXTRACTF128 $0x01, Y5, X5
-	VADDPS       (DX)(R13*8), X5, X5
-	VMOVUPS      X5, (DX)(R13*8)
-	VADDPS       (DX)(R14*8), X6, X5
-	VMOVUPS      X5, (DX)(R14*8)
-	VEXTRACTF128 $0x01, Y6, X5
-	VADDPS       (DX)(R15*8), X5, X5
-	VMOVUPS      X5, (DX)(R15*8)
-	ADDQ         $+64, R10
-
-test40:
-	CMPQ      R10, SI
-	JLT       loop39
-	VPERMILPS $0xaa, Y1, Y3
-	VMOVUPS   64(BX), Y4
-	VMULPS    Y4, Y3, Y3
-	VPERMILPS $0xaa, Y2, Y4
-	VMOVUPS   192(BX), Y5
-	VMULPS    Y5, Y4, Y4
-	MOVQ      $+0, R10
-	JMP       test42
-
-loop41:
-	VMOVUPS      (R11)(R10*1), Y5
-	VPSRLVD      Y0, Y5, Y5
-	VCVTDQ2PS    Y5, Y5
-	VPERMILPS    $0xaa, Y5, Y5
-	VMULPS       Y5, Y3, Y5
-	VMOVUPS      32(R11)(R10*1), Y6
-	VPSRLVD      Y0, Y6, Y6
-	VCVTDQ2PS    Y6, Y6
-	VPERMILPS    $0xaa, Y6, Y6
-	VMULPS       Y6, Y4, Y6
-	ANDNL        8(R11)(R10*1), DI, R12
-	ANDNL        24(R11)(R10*1), DI, R13
-	ANDNL        40(R11)(R10*1), DI, R14
-	ANDNL        56(R11)(R10*1), DI, R15
-	VADDPS       (DX)(R12*8), X5, X7
-	VMOVUPS      X7, (DX)(R12*8)
-	VEXTRACTF128 $0x01, Y5, X5
-	VADDPS       (DX)(R13*8), X5, X5
-	VMOVUPS      X5, (DX)(R13*8)
-	VADDPS       (DX)(R14*8), X6, X5
-	VMOVUPS      X5, (DX)(R14*8)
-	VEXTRACTF128 $0x01, Y6, X5
-	VADDPS       (DX)(R15*8), X5, X5
-	VMOVUPS      X5, (DX)(R15*8)
-	ADDQ         $+64, R10
-
-test42:
-	CMPQ      R10, SI
-	JLT       loop41
-	VPERMILPS $0xff, Y1, Y1
-	VMOVUPS   96(BX), Y3
-	VMULPS    Y3, Y1, Y1
-	VPERMILPS $0xff, Y2, Y2
-	VMOVUPS   224(BX), Y3
-	VMULPS    Y3, Y2, Y2
-	MOVQ      $+0, R10
-	JMP       test44
-
-loop43:
-	VMOVUPS      (R11)(R10*1), Y3
-	VPSRLVD      Y0, Y3, Y3
-	VCVTDQ2PS    Y3, Y3
-	VPERMILPS    $0xff, Y3, Y3
-	VMULPS       Y3, Y1, Y3
-	VMOVUPS      32(R11)(R10*1), Y4
-	VPSRLVD      Y0, Y4, Y4
-	VCVTDQ2PS    Y4, Y4
-	VPERMILPS    $0xff, Y4, Y4
-	VMULPS       Y4, Y2, Y4
-	ANDNL        12(R11)(R10*1), DI, R12
-	ANDNL        28(R11)(R10*1), DI, R13
-	ANDNL        44(R11)(R10*1), DI, R14
-	ANDNL        60(R11)(R10*1), DI, R15
-	VADDPS       (DX)(R12*8), X3, X5
-	VMOVUPS      X5, (DX)(R12*8)
-	VEXTRACTF128 $0x01, Y3, X3
-	VADDPS       (DX)(R13*8), X3, X3
-	VMOVUPS      X3, (DX)(R13*8)
-	VADDPS       (DX)(R14*8), X4, X3
-	VMOVUPS      X3, (DX)(R14*8)
-	VEXTRACTF128 $0x01, Y4, X3
-	VADDPS       (DX)(R15*8), X3, X3
-	VMOVUPS      X3, (DX)(R15*8)
-	ADDQ         $+64, R10
-
-test44:
-	CMPQ R10, SI
-	JLT  loop43
-	ADDQ $+256, BX
-	ADDQ $+4, R9
-
-test34:
-	CMPQ R9, R8
-	JLT  loop33
-	ADDQ $+1, CX
-
-test32:
-	CMPQ CX, AX
-	JLT  loop31
-	VZEROUPPER
-	RET
-
-// func splatAVX512(values []float32, packed []float32, shares []float32, kept []uint32, cells []uint32, coming []uint32, corners []uint32, format []uint32, norms []float32, size int, normSize int, slot int)
-// Requires: AVX, AVX512F, BMI, MMX+
-TEXT ·splatAVX512(SB), NOSPLIT, $0-240
-	MOVQ   slot+232(FP), AX
-	ADDQ   $-1, AX
-	MOVQ   AX, CX
-	IMULQ  AX, CX
-	IMUL3Q $-1, CX, AX
-	ADDQ   $+1, AX
-	MOVQ   $+0, CX
-	JMP    test2
-
-loop1:
-	MOVQ         values_base+0(FP), DX
-	MOVQ         packed_base+24(FP), BX
-	MOVQ         size+216(FP), SI
-	MOVQ         format_base+168(FP), DI
-	VBROADCASTSS (DI), Z0
-	MOVQ         format_base+168(FP), DI
-	MOVLQZX      4(DI), DI
-	MOVQ         kept_len+80(FP), R8
-	IMUL3Q       $+4, R8, R8
-	MOVQ         $+0, R9
-	JMP          test4
-
-loop3:
-	MOVQ       kept_base+72(FP), R10
-	MOVLQZX    (R10)(R9*1), R10
-	MOVQ       coming_base+120(FP), R11
-	MOVLQZX    (R11)(R10*1), R11
-	MOVQ       corners_base+144(FP), R12
-	MOVQ       R11, R13
-	IMULQ      SI, R13
-	LEAQ       (R12)(R13*1), R12
-	MOVQ       norms_base+192(FP), R13
-	MOVQ       normSize+224(FP), R14
-	IMULQ      R14, R11
-	LEAQ       (R13)(R11*1), R11
-	PREFETCHT0 (R11)
-	MOVQ       $+0, R11
-	JMP        test6
-
-loop5:
-	PREFETCHT0 (R12)(R11*1)
-	ADDQ       $+64, R11
-
-test6:
-	CMPQ    R11, SI
-	JLT     loop5
-	MOVQ    cells_base+96(FP), R11
-	MOVLQZX (R11)(R10*1), R10
-	MOVQ    corners_base+144(FP), R11
-	MOVQ    R10, R12
-	IMULQ   SI, R12
-	LEAQ    (R11)(R12*1), R11
-	MOVQ    norms_base+192(FP), R12
-	MOVQ    normSize+224(FP), R13
-	IMULQ   R13, R10
-	LEAQ    (R12)(R10*1), R10
-	VMOVUPS (R10), Z1
-	MOVQ    shares_base+48(FP), R10
-	VMOVUPS (BX), Z2
-	VMULPS  Z2, Z1, Z1
-	MOVQ    $+0, R12
-	JMP     test8
-
-loop7:
-	VMOVUPS   (R11)(R12*1), Z2
-	VPSRLVD   Z0, Z2, Z2
-	VCVTDQ2PS Z2, Z2
-	VMULPS    Z2, Z1, Z2
-	VMOVUPS   Z2, (R10)(R12*1)
-	ADDQ      $+64, R12
-
-test8:
-	CMPQ R12, SI
-	JLT  loop7
-	MOVQ $+0, R12
-	JMP  test10
-
-loop9:
-	VMOVSS (R10)(R12*1), X1
-	ANDNL  (R11)(R12*1), DI, R13
-	VADDSS (DX)(R13*2), X1, X1
-	VMOVSS X1, (DX)(R13*2)
-	VMOVSS 16(R10)(R12*1), X1
-	ANDNL  16(R11)(R12*1), DI, R13
-	VADDSS (DX)(R13*2), X1, X1
-	VMOVSS X1, (DX)(R13*2)
-	VMOVSS 32(R10)(R12*1), X1
-	ANDNL  32(R11)(R12*1), DI, R13
-	VADDSS (DX)(R13*2), X1, X1
-	VMOVSS X1, (DX)(R13*2)
-	VMOVSS 48(R10)(R12*1), X1
-	ANDNL  48(R11)(R12*1), DI, R13
-	VADDSS (DX)(R13*2), X1, X1
-	VMOVSS X1, (DX)(R13*2)
-	ADDQ   $+64, R12
-
-test10:
-	CMPQ R12, SI
-	JLT  loop9
-	MOVQ $+0, R12
-	JMP  test12
-
-loop11:
-	VMOVSS 4(R10)(R12*1), X1
-	ANDNL  4(R11)(R12*1), DI, R13
-	VADDSS (DX)(R13*2), X1, X1
-	VMOVSS X1, (DX)(R13*2)
-	VMOVSS 20(R10)(R12*1), X1
-	ANDNL  20(R11)(R12*1), DI, R13
-	VADDSS (DX)(R13*2), X1, X1
-	VMOVSS X1, (DX)(R13*2)
-	VMOVSS 36(R10)(R12*1), X1
-	ANDNL  36(R11)(R12*1), DI, R13
-	VADDSS (DX)(R13*2), X1, X1
-	VMOVSS X1, (DX)(R13*2)
-	VMOVSS 52(R10)(R12*1), X1
-	ANDNL  52(R11)(R12*1), DI, R13
-	VADDSS (DX)(R13*2), X1, X1
-	VMOVSS X1, (DX)(R13*2)
-	ADDQ   $+64, R12
-
-test12:
-	CMPQ R12, SI
-	JLT  loop11
-	MOVQ $+0, R12
-	JMP  test14
-
-loop13:
-	VMOVSS 8(R10)(R12*1), X1
-	ANDNL  8(R11)(R12*1), DI, R13
-	VADDSS (DX)(R13*2), X1, X1
-	VMOVSS X1, (DX)(R13*2)
-	VMOVSS 24(R10)(R12*1), X1
-	ANDNL  24(R11)(R12*1), DI, R13
-	VADDSS (DX)(R13*2), X1, X1
-	VMOVSS X1, (DX)(R13*2)
-	VMOVSS 40(R10)(R12*1), X1
-	ANDNL  40(R11)(R12*1), DI, R13
-	VADDSS (DX)(R13*2), X1, X1
-	VMOVSS X1, (DX)(R13*2)
-	VMOVSS 56(R10)(R12*1), X1
-	ANDNL  56(R11)(R12*1), DI, R13
-	VADDSS (DX)(R13*2), X1, X1
-	VMOVSS X1, (DX)(R13*2)
-	ADDQ   $+64, R12
-
-test14:
-	CMPQ R12, SI
-	JLT  loop13
-	MOVQ $+0, R12
-	JMP  test16
-
-loop15:
-	VMOVSS 12(R10)(R12*1), X1
-	ANDNL  12(R11)(R12*1), DI, R13
-	VADDSS (DX)(R13*2), X1, X1
-	VMOVSS X1, (DX)(R13*2)
-	VMOVSS 28(R10)(R12*1), X1
-	ANDNL  28(R11)(R12*1), DI, R13
-	VADDSS (DX)(R13*2), X1, X1
-	VMOVSS X1, (DX)(R13*2)
-	VMOVSS 44(R10)(R12*1), X1
-	ANDNL  44(R11)(R12*1), DI, R13
-	VADDSS (DX)(R13*2), X1, X1
-	VMOVSS X1, (DX)(R13*2)
-	VMOVSS 60(R10)(R12*1), X1
-	ANDNL  60(R11)(R12*1), DI, R13
-	VADDSS (DX)(R13*2), X1, X1
-	VMOVSS X1, (DX)(R13*2)
-	ADDQ   $+64, R12
-
-test16:
-	CMPQ R12, SI
-	JLT  loop15
-	ADDQ $+256, BX
-	ADDQ $+4, R9
-
-test4:
-	CMPQ R9, R8
-	JLT  loop3
-	ADDQ $+1, CX
-
-test2:
-	CMPQ   CX, AX
-	JLT    loop1
-	MOVQ   slot+232(FP), AX
-	ADDQ   $-2, AX
-	MOVQ   AX, CX
-	IMULQ  AX, CX
-	IMUL3Q $-1, CX, AX
-	ADDQ   $+1, AX
-	MOVQ   $+0, CX
-	JMP    test18
-
-loop17:
-	MOVQ         values_base+0(FP), DX
-	MOVQ         packed_base+24(FP), BX
-	MOVQ         size+216(FP), SI
-	MOVQ         format_base+168(FP), DI
-	VBROADCASTSS (DI), Z0
-	MOVQ         format_base+168(FP), DI
-	MOVLQZX      4(DI), DI
-	MOVQ         kept_len+80(FP), R8
-	IMUL3Q       $+4, R8, R8
-	MOVQ         $+0, R9
-	JMP          test20
-
-loop19:
-	MOVQ       kept_base+72(FP), R10
-	MOVLQZX    (R10)(R9*1), R10
-	MOVQ       coming_base+120(FP), R11
-	MOVLQZX    (R11)(R10*1), R11
-	MOVQ       corners_base+144(FP), R12
-	MOVQ       R11, R13
-	IMULQ      SI, R13
-	LEAQ       (R12)(R13*1), R12
-	MOVQ       norms_base+192(FP), R13
-	MOVQ       normSize+224(FP), R14
-	IMULQ      R14, R11
-	LEAQ       (R13)(R11*1), R11
-	PREFETCHT0 (R11)
-	MOVQ       $+0, R11
-	JMP        test22
-
-loop21:
-	PREFETCHT0 (R12)(R11*1)
-	ADDQ       $+64, R11
-
-test22:
-	CMPQ      R11, SI
-	JLT       loop21
-	MOVQ      cells_base+96(FP), R11
-	MOVLQZX   (R11)(R10*1), R10
-	MOVQ      corners_base+144(FP), R11
-	MOVQ      R10, R12
-	IMULQ     SI, R12
-	LEAQ      (R11)(R12*1), R11
-	MOVQ      norms_base+192(FP), R12
-	MOVQ      normSize+224(FP), R13
-	IMULQ     R13, R10
-	LEAQ      (R12)(R10*1), R10
-	VMOVUPS   (R10), Z1
-	VPERMILPS $0x00, Z1, Z2
-	VMOVUPS   (BX), Z3
-	VMULPS    Z3, Z2, Z2
-	MOVQ      $+0, R10
-	JMP       test24
-
-loop23:
-	VMOVUPS       (R11)(R10*1), Z3
-	VPSRLVD       Z0, Z3, Z3
-	VCVTDQ2PS     Z3, Z3
-	VPERMILPS     $0x00, Z3, Z3
-	VMULPS        Z3, Z2, Z3
-	ANDNL         (R11)(R10*1), DI, R12
-	ANDNL         16(R11)(R10*1), DI, R13
-	ANDNL         32(R11)(R10*1), DI, R14
-	ANDNL         48(R11)(R10*1), DI, R15
-	VMOVQ         (DX)(R12*4), X4
-	VADDPS        X4, X3, X4
-	VMOVQ         X4, (DX)(R12*4)
-	VEXTRACTF32X4 $0x01, Z3, X4
-	VMOVQ         (DX)(R13*4), X5
-	VADDPS        X5, X4, X5
-	VMOVQ         X5, (DX)(R13*4)
-	VEXTRACTF32X4 $0x02, Z3, X4
-	VMOVQ         (DX)(R14*4), X5
-	VADDPS        X5, X4, X5
-	VMOVQ         X5, (DX)(R14*4)
-	VEXTRACTF32X4 $0x03, Z3, X3
-	VMOVQ         (DX)(R15*4), X4
-	VADDPS        X4, X3, X4
-	VMOVQ         X4, (DX)(R15*4)
-	ADDQ          $+64, R10
-
-test24:
-	CMPQ      R10, SI
-	JLT       loop23
-	VPERMILPS $0x55, Z1, Z2
-	VMOVUPS   64(BX), Z3
-	VMULPS    Z3, Z2, Z2
-	MOVQ      $+0, R10
-	JMP       test26
-
-loop25:
-	VMOVUPS       (R11)(R10*1), Z3
-	VPSRLVD       Z0, Z3, Z3
-	VCVTDQ2PS     Z3, Z3
-	VPERMILPS     $0x55, Z3, Z3
-	VMULPS        Z3, Z2, Z3
-	ANDNL         4(R11)(R10*1), DI, R12
-	ANDNL         20(R11)(R10*1), DI, R13
-	ANDNL         36(R11)(R10*1), DI, R14
-	ANDNL         52(R11)(R10*1), DI, R15
-	VMOVQ         (DX)(R12*4), X4
-	VADDPS        X4, X3, X4
-	VMOVQ         X4, (DX)(R12*4)
-	VEXTRACTF32X4 $0x01, Z3, X4
-	VMOVQ         (DX)(R13*4), X5
-	VADDPS        X5, X4, X5
-	VMOVQ         X5, (DX)(R13*4)
-	VEXTRACTF32X4 $0x02, Z3, X4
-	VMOVQ         (DX)(R14*4), X5
-	VADDPS        X5, X4, X5
-	VMOVQ         X5, (DX)(R14*4)
-	VEXTRACTF32X4 $0x03, Z3, X3
-	VMOVQ         (DX)(R15*4), X4
-	VADDPS        X4, X3, X4
-	VMOVQ         X4, (DX)(R15*4)
-	ADDQ          $+64, R10
-
-test26:
-	CMPQ      R10, SI
-	JLT       loop25
-	VPERMILPS $0xaa, Z1, Z2
-	VMOVUPS   128(BX), Z3
-	VMULPS    Z3, Z2, Z2
-	MOVQ      $+0, R10
-	JMP       test28
-
-loop27:
-	VMOVUPS       (R11)(R10*1), Z3
-	VPSRLVD       Z0, Z3, Z3
-	VCVTDQ2PS     Z3, Z3
-	VPERMILPS     $0xaa, Z3, Z3
-	VMULPS        Z3, Z2, Z3
-	ANDNL         8(R11)(R10*1), DI, R12
-	ANDNL         24(R11)(R10*1), DI, R13
-	ANDNL         40(R11)(R10*1), DI, R14
-	ANDNL         56(R11)(R10*1), DI, R15
-	VMOVQ         (DX)(R12*4), X4
-	VADDPS        X4, X3, X4
-	VMOVQ         X4, (DX)(R12*4)
-	VEXTRACTF32X4 $0x01, Z3, X4
-	VMOVQ         (DX)(R13*4), X5
-	VADDPS        X5, X4, X5
-	VMOVQ         X5, (DX)(R13*4)
-	VEXTRACTF32X4 $0x02, Z3, X4
-	VMOVQ         (DX)(R14*4), X5
-	VADDPS        X5, X4, X5
-	VMOVQ         X5, (DX)(R14*4)
-	VEXTRACTF32X4 $0x03, Z3, X3
-	VMOVQ         (DX)(R15*4), X4
-	VADDPS        X4, X3, X4
-	VMOVQ         X4, (DX)(R15*4)
-	ADDQ          $+64, R10
-
-test28:
-	CMPQ      R10, SI
-	JLT       loop27
-	VPERMILPS $0xff, Z1, Z1
-	VMOVUPS   192(BX), Z2
-	VMULPS    Z2, Z1, Z1
-	MOVQ      $+0, R10
-	JMP       test30
-
-loop29:
-	VMOVUPS       (R11)(R10*1), Z2
-	VPSRLVD       Z0, Z2, Z2
-	VCVTDQ2PS     Z2, Z2
-	VPERMILPS     $0xff, Z2, Z2
-	VMULPS        Z2, Z1, Z2
-	ANDNL         12(R11)(R10*1), DI, R12
-	ANDNL         28(R11)(R10*1), DI, R13
-	ANDNL         44(R11)(R10*1), DI, R14
-	ANDNL         60(R11)(R10*1), DI, R15
-	VMOVQ         (DX)(R12*4), X3
-	VADDPS        X3, X2, X3
-	VMOVQ         X3, (DX)(R12*4)
-	VEXTRACTF32X4 $0x01, Z2, X3
-	VMOVQ         (DX)(R13*4), X4
-	VADDPS        X4, X3, X4
-	VMOVQ         X4, (DX)(R13*4)
-	VEXTRACTF32X4 $0x02, Z2, X3
-	VMOVQ         (DX)(R14*4), X4
-	VADDPS        X4, X3, X4
-	VMOVQ         X4, (DX)(R14*4)
-	VEXTRACTF32X4 $0x03, Z2, X2
-	VMOVQ         (DX)(R15*4), X3
-	VADDPS        X3, X2, X3
-	VMOVQ         X3, (DX)(R15*4)
-	ADDQ          $+64, R10
-
-test30:
-	CMPQ R10, SI
-	JLT  loop29
-	ADDQ $+256, BX
-	ADDQ $+4, R9
-
-test20:
-	CMPQ R9, R8
-	JLT  loop19
-	ADDQ $+1, CX
-
-test18:
-	CMPQ   CX, AX
-	JLT    loop17
-	MOVQ   slot+232(FP), AX
-	ADDQ   $-4, AX
-	MOVQ   AX, CX
-	IMULQ  AX, CX
-	IMUL3Q $-1, CX, AX
-	ADDQ   $+1, AX
-	MOVQ   $+0, CX
-	JMP    test32
-
-loop31:
-	MOVQ         values_base+0(FP), DX
-	MOVQ         packed_base+24(FP), BX
-	MOVQ         size+216(FP), SI
-	MOVQ         format_base+168(FP), DI
-	VBROADCASTSS (DI), Z0
-	MOVQ         format_base+168(FP), DI
-	MOVLQZX      4(DI), DI
-	MOVQ         kept_len+80(FP), R8
-	IMUL3Q       $+4, R8, R8
-	MOVQ         $+0, R9
-	JMP          test34
-
-loop33:
-	MOVQ       kept_base+72(FP), R10
-	MOVLQZX    (R10)(R9*1), R10
-	MOVQ       coming_base+120(FP), R11
-	MOVLQZX    (R11)(R10*1), R11
-	MOVQ       corners_base+144(FP), R12
-	MOVQ       R11, R13
-	IMULQ      SI, R13
-	LEAQ       (R12)(R13*1), R12
-	MOVQ       norms_base+192(FP), R13
-	MOVQ       normSize+224(FP), R14
-	IMULQ      R14, R11
-	LEAQ       (R13)(R11*1), R11
-	PREFETCHT0 (R11)
-	MOVQ       $+0, R11
-	JMP        test36
-
-loop35:
-	PREFETCHT0 (R12)(R11*1)
-	ADDQ       $+64, R11
-
-test36:
-	CMPQ      R11, SI
-	JLT       loop35
-	MOVQ      cells_base+96(FP), R11
-	MOVLQZX   (R11)(R10*1), R10
-	MOVQ      corners_base+144(FP), R11
-	MOVQ      R10, R12
-	IMULQ     SI, R12
-	LEAQ      (R11)(R12*1), R11
-	MOVQ      norms_base+192(FP), R12
-	MOVQ      normSize+224(FP), R13
-	IMULQ     R13, R10
-	LEAQ      (R12)(R10*1), R10
-	VMOVUPS   (R10), Z1
-	VPERMILPS $0x00, Z1, Z2
-	VMOVUPS   (BX), Z3
-	VMULPS    Z3, Z2, Z2
-	MOVQ      $+0, R10
-	JMP       test38
-
-loop37:
-	VMOVUPS       (R11)(R10*1), Z3
-	VPSRLVD       Z0, Z3, Z3
-	VCVTDQ2PS     Z3, Z3
-	VPERMILPS     $0x00, Z3, Z3
-	VMULPS        Z3, Z2, Z3
-	ANDNL         (R11)(R10*1), DI, R12
-	ANDNL         16(R11)(R10*1), DI, R13
-	ANDNL         32(R11)(R10*1), DI, R14
-	ANDNL         48(R11)(R10*1), DI, R15
-	VADDPS        (DX)(R12*8), X3, X4
-	VMOVUPS       X4, (DX)(R12*8)
-	VEXTRACTF32X4 $0x01, Z3, X4
-	VADDPS        (DX)(R13*8), X4, X4
-	VMOVUPS       X4, (DX)(R13*8)
-	VEXTRACTF32X4 $0x02, Z3, X4
-	VADDPS        (DX)(R14*8), X4, X4
-	VMOVUPS       X4, (DX)(R14*8)
-	VEXTRACTF32X4 $0x03, Z3, X3
-	VADDPS        (DX)(R15*8), X3, X3
-	VMOVUPS       X3, (DX)(R15*8)
-	ADDQ          $+64, R10
-
-test38:
-	CMPQ      R10, SI
-	JLT       loop37
-	VPERMILPS $0x55, Z1, Z2
-	VMOVUPS   64(BX), Z3
-	VMULPS    Z3, Z2, Z2
-	MOVQ      $+0, R10
-	JMP       test40
-
-loop39:
-	VMOVUPS       (R11)(R10*1), Z3
-	VPSRLVD       Z0, Z3, Z3
-	VCVTDQ2PS     Z3, Z3
-	VPERMILPS     $0x55, Z3, Z3
-	VMULPS        Z3, Z2, Z3
-	ANDNL         4(R11)(R10*1), DI, R12
-	ANDNL         20(R11)(R10*1), DI, R13
-	ANDNL         36(R11)(R10*1), DI, R14
-	ANDNL         52(R11)(R10*1), DI, R15
-	VADDPS        (DX)(R12*8), X3, X4
-	VMOVUPS       X4, (DX)(R12*8)
-	VEXTRACTF32X4 $0x01, Z3, X4
-	VADDPS        (DX)(R13*8), X4, X4
-	VMOVUPS       X4, (DX)(R13*8)
-	VEXTRACTF32X4 $0x02, Z3, X4
-	VADDPS        (DX)(R14*8), X4, X4
-	VMOVUPS       X4, (DX)(R14*8)
-	VEXTRACTF32X4 $0x03, Z3, X3
-	VADDPS        (DX)(R15*8), X3, X3
-	VMOVUPS       X3, (DX)(R15*8)
-	ADDQ          $+64, R10
-
-test40:
-	CMPQ      R10, SI
-	JLT       loop39
-	VPERMILPS $0xaa, Z1, Z2
-	VMOVUPS   128(BX), Z3
-	VMULPS    Z3, Z2, Z2
-	MOVQ      $+0, R10
-	JMP       test42
-
-loop41:
-	VMOVUPS       (R11)(R10*1), Z3
-	VPSRLVD       Z0, Z3, Z3
-	VCVTDQ2PS     Z3, Z3
-	VPERMILPS     $0xaa, Z3, Z3
-	VMULPS        Z3, Z2, Z3
-	ANDNL         8(R11)(R10*1), DI, R12
-	ANDNL         24(R11)(R10*1), DI, R13
-	ANDNL         40(R11)(R10*1), DI, R14
-	ANDNL         56(R11)(R10*1), DI, R15
-	VADDPS        (DX)(R12*8), X3, X4
-	VMOVUPS       X4, (DX)(R12*8)
-	VEXTRACTF32X4 $0x01, Z3, X4
-	VADDPS        (DX)(R13*8), X4, X4
-	VMOVUPS       X4, (DX)(R13*8)
-	VEXTRACTF32X4 $0x02, Z3, X4
-	VADDPS        (DX)(R14*8), X4, X4
-	VMOVUPS       X4, (DX)(R14*8)
-	VEXTRACTF32X4 $0x03, Z3, X3
-	VADDPS        (DX)(R15*8), X3, X3
-	VMOVUPS       X3, (DX)(R15*8)
-	ADDQ          $+64, R10
-
-test42:
-	CMPQ      R10, SI
-	JLT       loop41
-	VPERMILPS $0xff, Z1, Z1
-	VMOVUPS   192(BX), Z2
-	VMULPS    Z2, Z1, Z1
-	MOVQ      $+0, R10
-	JMP       test44
-
-loop43:
-	VMOVUPS       (R11)(R10*1), Z2
-	VPSRLVD       Z0, Z2, Z2
-	VCVTDQ2PS     Z2, Z2
-	VPERMILPS     $0xff, Z2, Z2
-	VMULPS        Z2, Z1, Z2
-	ANDNL         12(R11)(R10*1), DI, R12
-	ANDNL         28(R11)(R10*1), DI, R13
-	ANDNL         44(R11)(R10*1), DI, R14
-	ANDNL         60(R11)(R10*1), DI, R15
-	VADDPS        (DX)(R12*8), X2, X3
-	VMOVUPS       X3, (DX)(R12*8)
-	VEXTRACTF32X4 $0x01, Z2, X3
-	VADDPS        (DX)(R13*8), X3, X3
-	VMOVUPS       X3, (DX)(R13*8)
-	VEXTRACTF32X4 $0x02, Z2, X3
-	VADDPS        (DX)(R14*8), X3, X3
-	VMOVUPS       X3, (DX)(R14*8)
-	VEXTRACTF32X4 $0x03, Z2, X2
-	VADDPS        (DX)(R15*8), X2, X2
-	VMOVUPS       X2, (DX)(R15*8)
-	ADDQ          $+64, R10
-
-test44:
-	CMPQ R10, SI
-	JLT  loop43
-	ADDQ $+256, BX
-	ADDQ $+4, R9
-
-test34:
-	CMPQ R9, R8
-	JLT  loop33
-	ADDQ $+1, CX
-
-test32:
-	CMPQ CX, AX
-	JLT  loop31
-	VZEROUPPER
-	RET
-
-// func sliceAVX2(row0 []float32, row1 []float32, row2 []float32, row3 []float32, scales []float32, values []float32, cells []uint32, coming []uint32, corners []uint32, format []uint32, norms []float32, size int, normSize int, slot int)
-// Requires: AVX, AVX2, BMI, FMA3, MMX+
-TEXT ·sliceAVX2(SB), NOSPLIT, $0-288
-	MOVQ   slot+280(FP), AX
-	ADDQ   $-1, AX
-	MOVQ   AX, CX
-	IMULQ  AX, CX
-	IMUL3Q $-1, CX, AX
-	ADDQ   $+1, AX
-	MOVQ   $+0, CX
-	JMP    test2
-
-loop1:
-	MOVQ         values_base+120(FP), DX
-	MOVQ         size+264(FP), BX
-	MOVQ         format_base+216(FP), SI
-	VBROADCASTSS (SI), Y0
-	MOVQ         format_base+216(FP), SI
-	MOVLQZX      4(SI), SI
-	MOVQ         cells_len+152(FP), DI
-	IMUL3Q       $+4, DI, DI
-	MOVQ         $+0, R8
-	JMP          test4
-
-loop3:
-	MOVQ         coming_base+168(FP), R9
-	MOVLQZX      (R9)(R8*1), R9
-	MOVQ         corners_base+192(FP), R10
-	MOVQ         R9, R11
-	IMULQ        BX, R11
-	LEAQ         (R10)(R11*1), R10
-	MOVQ         norms_base+240(FP), R11
-	MOVQ         normSize+272(FP), R12
-	IMULQ        R12, R9
-	LEAQ         (R11)(R9*1), R9
-	PREFETCHT0   (R9)
-	MOVQ         cells_base+144(FP), R9
-	MOVLQZX      (R9)(R8*1), R9
-	MOVQ         corners_base+192(FP), R11
-	MOVQ         R9, R12
-	IMULQ        BX, R12
-	LEAQ         (R11)(R12*1), R11
-	MOVQ         norms_base+240(FP), R12
-	MOVQ         normSize+272(FP), R13
-	IMULQ        R13, R9
-	LEAQ         (R12)(R9*1), R9
-	VBROADCASTSS bits00000000<>+0(SB), Y1
-	VBROADCASTSS bits00000000<>+0(SB), Y2
-	VBROADCASTSS bits00000000<>+0(SB), Y2
-	VBROADCASTSS bits00000000<>+0(SB), Y2
-	VBROADCASTSS bits00000000<>+0(SB), Y2
-	VBROADCASTSS bits00000000<>+0(SB), Y3
-	VBROADCASTSS bits00000000<>+0(SB), Y3
-	VBROADCASTSS bits00000000<>+0(SB), Y3
-	MOVQ         $+0, R12
-	JMP          test6
-
-loop5:
-	PREFETCHT0   (R10)(R12*1)
-	VMOVUPS      (R11)(R12*1), Y3
-	VPSRLVD      Y0, Y3, Y3
-	VCVTDQ2PS    Y3, Y3
-	ANDNL        (R11)(R12*1), SI, R13
-	VBROADCASTSS (DX)(R13*2), Y4
-	ANDNL        4(R11)(R12*1), SI, R13
-	VINSERTPS    $0x10, (DX)(R13*2), X4, X4
-	ANDNL        8(R11)(R12*1), SI, R13
-	VINSERTPS    $0x20, (DX)(R13*2), X4, X4
-	ANDNL        12(R11)(R12*1), SI, R13
-	VINSERTPS    $0x30, (DX)(R13*2), X4, X4
-	ANDNL        16(R11)(R12*1), SI, R13
-	VMOVSS       (DX)(R13*2), X5
-	ANDNL        20(R11)(R12*1), SI, R13
-	VINSERTPS    $0x10, (DX)(R13*2), X5, X5
-	ANDNL        24(R11)(R12*1), SI, R13
-	VINSERTPS    $0x20, (DX)(R13*2), X5, X5
-	ANDNL        28(R11)(R12*1), SI, R13
-	VINSERTPS    $0x30, (DX)(R13*2), X5, X5
-	VINSERTF128  $0x01, X5, Y4, Y4
-	VFMADD231PS  Y3, Y4, Y1
-	VMOVUPS      32(R11)(R12*1), Y3
-	VPSRLVD      Y0, Y3, Y3
-	VCVTDQ2PS    Y3, Y3
-	ANDNL        32(R11)(R12*1), SI, R13
-	VBROADCASTSS (DX)(R13*2), Y4
-	ANDNL        36(R11)(R12*1), SI, R13
-	VINSERTPS    $0x10, (DX)(R13*2), X4, X4
-	ANDNL        40(R11)(R12*1), SI, R13
-	VINSERTPS    $0x20, (DX)(R13*2), X4, X4
-	ANDNL        44(R11)(R12*1), SI, R13
-	VINSERTPS    $0x30, (DX)(R13*2), X4, X4
-	ANDNL        48(R11)(R12*1), SI, R13
-	VMOVSS       (DX)(R13*2), X5
-	ANDNL        52(R11)(R12*1), SI, R13
-	VINSERTPS    $0x10, (DX)(R13*2), X5, X5
-	ANDNL        56(R11)(R12*1), SI, R13
-	VINSERTPS    $0x20, (DX)(R13*2), X5, X5
-	ANDNL        60(R11)(R12*1), SI, R13
-	VINSERTPS    $0x30, (DX)(R13*2), X5, X5
-	VINSERTF128  $0x01, X5, Y4, Y4
-	VFMADD231PS  Y3, Y4, Y2
-	ADDQ         $+64, R12
-
-test6:
-	CMPQ         R12, BX
-	JLT          loop5
-	IMUL3Q       $+16, R8, R10
-	VMOVUPS      (R9), Y3
-	MOVQ         row0_base+0(FP), R11
-	MOVQ         scales_base+96(FP), R12
-	VBROADCASTSS (R12), Y4
-	VMULPS       Y1, Y3, Y1
-	VMOVUPS      (R11)(R10*1), Y3
-	VMOVAPS      Y3, Y3
-	VFMADD231PS  Y4, Y1, Y3
-	VMOVUPS      Y3, (R11)(R10*1)
-	VMOVUPS      32(R9), Y1
-	MOVQ         row0_base+0(FP), R9
-	MOVQ         scales_base+96(FP), R11
-	VBROADCASTSS (R11), Y3
-	VMULPS       Y2, Y1, Y1
-	VMOVUPS      32(R9)(R10*1), Y2
-	VMOVAPS      Y2, Y2
-	VFMADD231PS  Y3, Y1, Y2
-	VMOVUPS      Y2, 32(R9)(R10*1)
-	ADDQ         $+4, R8
-
-test4:
-	CMPQ R8, DI
-	JLT  loop3
-	ADDQ $+1, CX
-
-test2:
-	CMPQ   CX, AX
-	JLT    loop1
-	MOVQ   slot+280(FP), AX
-	ADDQ   $-2, AX
-	MOVQ   AX, CX
-	IMULQ  AX, CX
-	IMUL3Q $-1, CX, AX
-	ADDQ   $+1, AX
-	MOVQ   $+0, CX
-	JMP    test8
-
-loop7:
-	MOVQ         values_base+120(FP), DX
-	MOVQ         size+264(FP), BX
-	MOVQ         format_base+216(FP), SI
-	VBROADCASTSS (SI), Y0
-	MOVQ         format_base+216(FP), SI
-	MOVLQZX      4(SI), SI
-	MOVQ         cells_len+152(FP), DI
-	IMUL3Q       $+4, DI, DI
-	MOVQ         $+0, R8
-	JMP          test10
-
-loop9:
-	MOVQ         coming_base+168(FP), R9
-	MOVLQZX      (R9)(R8*1), R9
-	MOVQ         corners_base+192(FP), R10
-	MOVQ         R9, R11
-	IMULQ        BX, R11
-	LEAQ         (R10)(R11*1), R10
-	MOVQ         norms_base+240(FP), R11
-	MOVQ         normSize+272(FP), R12
-	IMULQ        R12, R9
-	LEAQ         (R11)(R9*1), R9
-	PREFETCHT0   (R9)
-	MOVQ         cells_base+144(FP), R9
-	MOVLQZX      (R9)(R8*1), R9
-	MOVQ         corners_base+192(FP), R11
-	MOVQ         R9, R12
-	IMULQ        BX, R12
-	LEAQ         (R11)(R12*1), R11
-	MOVQ         norms_base+240(FP), R12
-	MOVQ         normSize+272(FP), R13
-	IMULQ        R13, R9
-	LEAQ         (R12)(R9*1), R9
-	VBROADCASTSS bits00000000<>+0(SB), Y1
-	VBROADCASTSS bits00000000<>+0(SB), Y2
-	VBROADCASTSS bits00000000<>+0(SB), Y3
-	VBROADCASTSS bits00000000<>+0(SB), Y4
-	VBROADCASTSS bits00000000<>+0(SB), Y5
-	VBROADCASTSS bits00000000<>+0(SB), Y6
-	VBROADCASTSS bits00000000<>+0(SB), Y7
-	VBROADCASTSS bits00000000<>+0(SB), Y8
-	MOVQ         $+0, R12
-	JMP          test12
-
-loop11:
-	PREFETCHT0     (R10)(R12*1)
-	VMOVUPS        (R11)(R12*1), Y9
-	VPSRLVD        Y0, Y9, Y9
-	VCVTDQ2PS      Y9, Y9
-	ANDNL          (R11)(R12*1), SI, R13
-	VBROADCASTF128 (DX)(R13*4), Y10
-	ANDNL          16(R11)(R12*1), SI, R13
-	VINSERTF128    $0x01, (DX)(R13*4), Y10, Y10
-	VPERMILPS      $0x00, Y9, Y11
-	VFMADD231PS    Y11, Y10, Y1
-	ANDNL          4(R11)(R12*1), SI, R13
-	VBROADCASTF128 (DX)(R13*4), Y10
-	ANDNL          20(R11)(R12*1), SI, R13
-	VINSERTF128    $0x01, (DX)(R13*4), Y10, Y10
-	VPERMILPS      $0x55, Y9, Y11
-	VFMADD231PS    Y11, Y10, Y2
-	ANDNL          8(R11)(R12*1), SI, R13
-	VBROADCASTF128 (DX)(R13*4), Y10
-	ANDNL          24(R11)(R12*1), SI, R13
-	VINSERTF128    $0x01, (DX)(R13*4), Y10, Y10
-	VPERMILPS      $0xaa, Y9, Y11
-	VFMADD231PS    Y11, Y10, Y3
-	ANDNL          12(R11)(R12*1), SI, R13
-	VBROADCASTF128 (DX)(R13*4), Y10
-	ANDNL          28(R11)(R12*1), SI, R13
-	VINSERTF128    $0x01, (DX)(R13*4), Y10, Y10
-	VPERMILPS      $0xff, Y9, Y9
-	VFMADD231PS    Y9, Y10, Y4
-	VMOVUPS        32(R11)(R12*1), Y9
-	VPSRLVD        Y0, Y9, Y9
-	VCVTDQ2PS      Y9, Y9
-	ANDNL          32(R11)(R12*1), SI, R13
-	VBROADCASTF128 (DX)(R13*4), Y10
-	ANDNL          48(R11)(R12*1), SI, R13
-	VINSERTF128    $0x01, (DX)(R13*4), Y10, Y10
-	VPERMILPS      $0x00, Y9, Y11
-	VFMADD231PS    Y11, Y10, Y5
-	ANDNL          36(R11)(R12*1), SI, R13
-	VBROADCASTF128 (DX)(R13*4), Y10
-	ANDNL          52(R11)(R12*1), SI, R13
-	VINSERTF128    $0x01, (DX)(R13*4), Y10, Y10
-	VPERMILPS      $0x55, Y9, Y11
-	VFMADD231PS    Y11, Y10, Y6
-	ANDNL          40(R11)(R12*1), SI, R13
-	VBROADCASTF128 (DX)(R13*4), Y10
-	ANDNL          56(R11)(R12*1), SI, R13
-	VINSERTF128    $0x01, (DX)(R13*4), Y10, Y10
-	VPERMILPS      $0xaa, Y9, Y11
-	VFMADD231PS    Y11, Y10, Y7
-	ANDNL          44(R11)(R12*1), SI, R13
-	VBROADCASTF128 (DX)(R13*4), Y10
-	ANDNL          60(R11)(R12*1), SI, R13
-	VINSERTF128    $0x01, (DX)(R13*4), Y10, Y10
-	VPERMILPS      $0xff, Y9, Y9
-	VFMADD231PS    Y9, Y10, Y8
-	ADDQ           $+64, R12
-
-test12:
-	CMPQ         R12, BX
-	JLT          loop11
-	IMUL3Q       $+16, R8, R10
-	VMOVUPS      (R9), Y9
-	VUNPCKLPS    Y2, Y1, Y10
-	VUNPCKLPS    Y4, Y3, Y11
-	VUNPCKHPS    Y2, Y1, Y1
-	VUNPCKHPS    Y4, Y3, Y2
-	VUNPCKLPD    Y11, Y10, Y3
-	VUNPCKHPD    Y11, Y10, Y4
-	VUNPCKLPD    Y2, Y1, Y10
-	VUNPCKHPD    Y2, Y1, Y1
-	MOVQ         row0_base+0(FP), R11
-	MOVQ         scales_base+96(FP), R12
-	VBROADCASTSS (R12), Y1
-	VMULPS       Y3, Y9, Y2
-	VMOVUPS      (R11)(R10*1), Y3
-	VMOVAPS      Y3, Y3
-	VFMADD231PS  Y1, Y2, Y3
-	VMOVUPS      Y3, (R11)(R10*1)
-	MOVQ         row1_base+24(FP), R11
-	MOVQ         scales_base+96(FP), R12
-	VBROADCASTSS 4(R12), Y1
-	VMULPS       Y4, Y9, Y2
-	VMOVUPS      (R11)(R10*1), Y3
-	VMOVAPS      Y3, Y3
-	VFMADD231PS  Y1, Y2, Y3
-	VMOVUPS      Y3, (R11)(R10*1)
-	VMOVUPS      32(R9), Y1
-	VUNPCKLPS    Y6, Y5, Y2
-	VUNPCKLPS    Y8, Y7, Y3
-	VUNPCKHPS    Y6, Y5, Y4
-	VUNPCKHPS    Y8, Y7, Y5
-	VUNPCKLPD    Y3, Y2, Y6
-	VUNPCKHPD    Y3, Y2, Y2
-	VUNPCKLPD    Y5, Y4, Y3
-	VUNPCKHPD    Y5, Y4, Y3
-	MOVQ         row0_base+0(FP), R9
-	MOVQ         scales_base+96(FP), R11
-	VBROADCASTSS (R11), Y3
-	VMULPS       Y6, Y1, Y4
-	VMOVUPS      32(R9)(R10*1), Y5
-	VMOVAPS      Y5, Y5
-	VFMADD231PS  Y3, Y4, Y5
-	VMOVUPS      Y5, 32(R9)(R10*1)
-	MOVQ         row1_base+24(FP), R9
-	MOVQ         scales_base+96(FP), R11
-	VBROADCASTSS 4(R11), Y3
-	VMULPS       Y2, Y1, Y1
-	VMOVUPS      32(R9)(R10*1), Y2
-	VMOVAPS      Y2, Y2
-	VFMADD231PS  Y3, Y1, Y2
-	VMOVUPS      Y2, 32(R9)(R10*1)
-	ADDQ         $+4, R8
-
-test10:
-	CMPQ R8, DI
-	JLT  loop9
-	ADDQ $+1, CX
-
-test8:
-	CMPQ   CX, AX
-	JLT    loop7
-	MOVQ   slot+280(FP), AX
-	ADDQ   $-4, AX
-	MOVQ   AX, CX
-	IMULQ  AX, CX
-	IMUL3Q $-1, CX, AX
-	ADDQ   $+1, AX
-	MOVQ   $+0, CX
-	JMP    test14
-
-loop13:
-	MOVQ         values_base+120(FP), DX
-	MOVQ         size+264(FP), BX
-	MOVQ         format_base+216(FP), SI
-	VBROADCASTSS (SI), Y0
-	MOVQ         format_base+216(FP), SI
-	MOVLQZX      4(SI), SI
-	MOVQ         cells_len+152(FP), DI
-	IMUL3Q       $+4, DI, DI
-	MOVQ         $+0, R8
-	JMP          test16
-
-loop15:
-	MOVQ         coming_base+168(FP), R9
-	MOVLQZX      (R9)(R8*1), R9
-	MOVQ         corners_base+192(FP), R10
-	MOVQ         R9, R11
-	IMULQ        BX, R11
-	LEAQ         (R10)(R11*1), R10
-	MOVQ         norms_base+240(FP), R11
-	MOVQ         normSize+272(FP), R12
-	IMULQ        R12, R9
-	LEAQ         (R11)(R9*1), R9
-	PREFETCHT0   (R9)
-	MOVQ         cells_base+144(FP), R9
-	MOVLQZX      (R9)(R8*1), R9
-	MOVQ         corners_base+192(FP), R11
-	MOVQ         R9, R12
-	IMULQ        BX, R12
-	LEAQ         (R11)(R12*1), R11
-	MOVQ         norms_base+240(FP), R12
-	MOVQ         normSize+272(FP), R13
-	IMULQ        R13, R9
-	LEAQ         (R12)(R9*1), R9
-	VBROADCASTSS bits00000000<>+0(SB), Y1
-	VBROADCASTSS bits00000000<>+0(SB), Y2
-	VBROADCASTSS bits00000000<>+0(SB), Y3
-	VBROADCASTSS bits00000000<>+0(SB), Y4
-	VBROADCASTSS bits00000000<>+0(SB), Y5
-	VBROADCASTSS bits00000000<>+0(SB), Y6
-	VBROADCASTSS bits00000000<>+0(SB), Y7
-	VBROADCASTSS bits00000000<>+0(SB), Y8
-	MOVQ         $+0, R12
-	JMP          test18
-
-loop17:
-	PREFETCHT0     (R10)(R12*1)
-	VMOVUPS        (R11)(R12*1), Y9
-	VPSRLVD        Y0, Y9, Y9
-	VCVTDQ2PS      Y9, Y9
-	ANDNL          (R11)(R12*1), SI, R13
-	VBROADCASTF128 (DX)(R13*8), Y10
-	ANDNL          16(R11)(R12*1), SI, R13
-	VINSERTF128    $0x01, (DX)(R13*8), Y10, Y10
-	VPERMILPS      $0x00, Y9, Y11
-	VFMADD231PS    Y11, Y10, Y1
-	ANDNL          4(R11)(R12*1), SI, R13
-	VBROADCASTF128 (DX)(R13*8), Y10
-	ANDNL          20(R11)(R12*1), SI, R13
-	VINSERTF128    $0x01, (DX)(R13*8), Y10, Y10
-	VPERMILPS      $0x55, Y9, Y11
-	VFMADD231PS    Y11, Y10, Y2
-	ANDNL          8(R11)(R12*1), SI, R13
-	VBROADCASTF128 (DX)(R13*8), Y10
-	ANDNL          24(R11)(R12*1), SI, R13
-	VINSERTF128    $0x01, (DX)(R13*8), Y10, Y10
-	VPERMILPS      $0xaa, Y9, Y11
-	VFMADD231PS    Y11, Y10, Y3
-	ANDNL          12(R11)(R12*1), SI, R13
-	VBROADCASTF128 (DX)(R13*8), Y10
-	ANDNL          28(R11)(R12*1), SI, R13
-	VINSERTF128    $0x01, (DX)(R13*8), Y10, Y10
-	VPERMILPS      $0xff, Y9, Y9
-	VFMADD231PS    Y9, Y10, Y4
-	VMOVUPS        32(R11)(R12*1), Y9
-	VPSRLVD        Y0, Y9, Y9
-	VCVTDQ2PS      Y9, Y9
-	ANDNL          32(R11)(R12*1), SI, R13
-	VBROADCASTF128 (DX)(R13*8), Y10
-	ANDNL          48(R11)(R12*1), SI, R13
-	VINSERTF128    $0x01, (DX)(R13*8), Y10, Y10
-	VPERMILPS      $0x00, Y9, Y11
-	VFMADD231PS    Y11, Y10, Y5
-	ANDNL          36(R11)(R12*1), SI, R13
-	VBROADCASTF128 (DX)(R13*8), Y10
-	ANDNL          52(R11)(R12*1), SI, R13
-	VINSERTF128    $0x01, (DX)(R13*8), Y10, Y10
-	VPERMILPS      $0x55, Y9, Y11
-	VFMADD231PS    Y11, Y10, Y6
-	ANDNL          40(R11)(R12*1), SI, R13
-	VBROADCASTF128 (DX)(R13*8), Y10
-	ANDNL          56(R11)(R12*1), SI, R13
-	VINSERTF128    $0x01, (DX)(R13*8), Y10, Y10
-	VPERMILPS      $0xaa, Y9, Y11
-	VFMADD231PS    Y11, Y10, Y7
-	ANDNL          44(R11)(R12*1), SI, R13
-	VBROADCASTF128 (DX)(R13*8), Y10
-	ANDNL          60(R11)(R12*1), SI, R13
-	VINSERTF128    $0x01, (DX)(R13*8), Y10, Y10
-	VPERMILPS      $0xff, Y9, Y9
-	VFMADD231PS    Y9, Y10, Y8
-	ADDQ           $+64, R12
-
-test18:
-	CMPQ         R12, BX
-	JLT          loop17
-	IMUL3Q       $+16, R8, R10
-	VMOVUPS      (R9), Y9
-	VUNPCKLPS    Y2, Y1, Y10
-	VUNPCKLPS    Y4, Y3, Y11
-	VUNPCKHPS    Y2, Y1, Y1
-	VUNPCKHPS    Y4, Y3, Y2
-	VUNPCKLPD    Y11, Y10, Y3
-	VUNPCKHPD    Y11, Y10, Y4
-	VUNPCKLPD    Y2, Y1, Y10
-	VUNPCKHPD    Y2, Y1, Y1
-	MOVQ         row0_base+0(FP), R11
-	MOVQ         scales_base+96(FP), R12
-	VBROADCASTSS (R12), Y2
-	VMULPS       Y3, Y9, Y3
-	VMOVUPS      (R11)(R10*1), Y11
-	VMOVAPS      Y11, Y11
-	VFMADD231PS  Y2, Y3, Y11
-	VMOVUPS      Y11, (R11)(R10*1)
-	MOVQ         row1_base+24(FP), R11
-	MOVQ         scales_base+96(FP), R12
-	VBROADCASTSS 4(R12), Y2
-	VMULPS       Y4, Y9, Y3
-	VMOVUPS      (R11)(R10*1), Y4
-	VMOVAPS      Y4, Y4
-	VFMADD231PS  Y2, Y3, Y4
-	VMOVUPS      Y4, (R11)(R10*1)
-	MOVQ         row2_base+48(FP), R11
-	MOVQ         scales_base+96(FP), R12
-	VBROADCASTSS 8(R12), Y2
-	VMULPS       Y10, Y9, Y3
-	VMOVUPS      (R11)(R10*1), Y4
-	VMOVAPS      Y4, Y4
-	VFMADD231PS  Y2, Y3, Y4
-	VMOVUPS      Y4, (R11)(R10*1)
-	MOVQ         row3_base+72(FP), R11
-	MOVQ         scales_base+96(FP), R12
-	VBROADCASTSS 12(R12), Y2
-	VMULPS       Y1, Y9, Y1
-	VMOVUPS      (R11)(R10*1), Y3
-	VMOVAPS      Y3, Y3
-	VFMADD231PS  Y2, Y1, Y3
-	VMOVUPS      Y3, (R11)(R10*1)
-	VMOVUPS      32(R9), Y1
-	VUNPCKLPS    Y6, Y5, Y2
-	VUNPCKLPS    Y8, Y7, Y3
-	VUNPCKHPS    Y6, Y5, Y4
-	VUNPCKHPS    Y8, Y7, Y5
-	VUNPCKLPD    Y3, Y2, Y6
-	VUNPCKHPD    Y3, Y2, Y2
-	VUNPCKLPD    Y5, Y4, Y3
-	VUNPCKHPD    Y5, Y4, Y4
-	MOVQ         row0_base+0(FP), R9
-	MOVQ         scales_base+96(FP), R11
-	VBROADCASTSS (R11), Y5
-	VMULPS       Y6, Y1, Y6
-	VMOVUPS      32(R9)(R10*1), Y7
-	VMOVAPS      Y7, Y7
-	VFMADD231PS  Y5, Y6, Y7
-	VMOVUPS      Y7, 32(R9)(R10*1)
-	MOVQ         row1_base+24(FP), R9
-	MOVQ         scales_base+96(FP), R11
-	VBROADCASTSS 4(R11), Y5
-	VMULPS       Y2, Y1, Y2
-	VMOVUPS      32(R9)(R10*1), Y6
-	VMOVAPS      Y6, Y6
-	VFMADD231PS  Y5, Y2, Y6
-	VMOVUPS      Y6, 32(R9)(R10*1)
-	MOVQ         row2_base+48(FP), R9
-	MOVQ         scales_base+96(FP), R11
-	VBROADCASTSS 8(R11), Y2
-	VMULPS       Y3, Y1, Y3
-	VMOVUPS      32(R9)(R10*1), Y5
-	VMOVAPS      Y5, Y5
-	VFMADD231PS  Y2, Y3, Y5
-	VMOVUPS      Y5, 32(R9)(R10*1)
-	MOVQ         row3_base+72(FP), R9
-	MOVQ         scales_base+96(FP), R11
-	VBROADCASTSS 12(R11), Y2
-	VMULPS       Y4, Y1, Y1
-	VMOVUPS      32(R9)(R10*1), Y3
-	VMOVAPS      Y3, Y3
-	VFMADD231PS  Y2, Y1, Y3
-	VMOVUPS      Y3, 32(R9)(R10*1)
-	ADDQ         $+4, R8
-
-test16:
-	CMPQ R8, DI
-	JLT  loop15
-	ADDQ $+1, CX
-
-test14:
-	CMPQ CX, AX
-	JLT  loop13
-	VZEROUPPER
-	RET
-
-// func sliceAVX512(row0 []float32, row1 []float32, row2 []float32, row3 []float32, scales []float32, values []float32, cells []uint32, coming []uint32, corners []uint32, format []uint32, norms []float32, size int, normSize int, slot int)
-// Requires: AVX, AVX512F, BMI, MMX+
-TEXT ·sliceAVX512(SB), NOSPLIT, $0-288
-	MOVQ   slot+280(FP), AX
-	ADDQ   $-1, AX
-	MOVQ   AX, CX
-	IMULQ  AX, CX
-	IMUL3Q $-1, CX, AX
-	ADDQ   $+1, AX
-	MOVQ   $+0, CX
-	JMP    test2
-
-loop1:
-	MOVQ         values_base+120(FP), DX
-	MOVQ         size+264(FP), BX
-	MOVQ         format_base+216(FP), SI
-	VBROADCASTSS (SI), Z0
-	MOVQ         format_base+216(FP), SI
-	MOVLQZX      4(SI), SI
-	MOVQ         cells_len+152(FP), DI
-	IMUL3Q       $+4, DI, DI
-	MOVQ         $+0, R8
-	JMP          test4
-
-loop3:
-	MOVQ         coming_base+168(FP), R9
-	MOVLQZX      (R9)(R8*1), R9
-	MOVQ         corners_base+192(FP), R10
-	MOVQ         R9, R11
-	IMULQ        BX, R11
-	LEAQ         (R10)(R11*1), R10
-	MOVQ         norms_base+240(FP), R11
-	MOVQ         normSize+272(FP), R12
-	IMULQ        R12, R9
-	LEAQ         (R11)(R9*1), R9
-	PREFETCHT0   (R9)
-	MOVQ         cells_base+144(FP), R9
-	MOVLQZX      (R9)(R8*1), R9
-	MOVQ         corners_base+192(FP), R11
-	MOVQ         R9, R12
-	IMULQ        BX, R12
-	LEAQ         (R11)(R12*1), R11
-	MOVQ         norms_base+240(FP), R12
-	MOVQ         normSize+272(FP), R13
-	IMULQ        R13, R9
-	LEAQ         (R12)(R9*1), R9
-	VBROADCASTSS bits00000000<>+0(SB), Z1
-	VBROADCASTSS bits00000000<>+0(SB), Z2
-	VBROADCASTSS bits00000000<>+0(SB), Z2
-	VBROADCASTSS bits00000000<>+0(SB), Z2
-	MOVQ         $+0, R12
-	JMP          test6
-
-loop5:
-	PREFETCHT0   (R10)(R12*1)
-	VMOVUPS      (R11)(R12*1), Z2
-	VPSRLVD      Z0, Z2, Z2
-	VCVTDQ2PS    Z2, Z2
-	ANDNL        (R11)(R12*1), SI, R13
-	VBROADCASTSS (DX)(R13*2), Z3
-	ANDNL        4(R11)(R12*1), SI, R13
-	VINSERTPS    $0x10, (DX)(R13*2), X3, X3
-	ANDNL        8(R11)(R12*1), SI, R13
-	VINSERTPS    $0x20, (DX)(R13*2), X3, X3
-	ANDNL        12(R11)(R12*1), SI, R13
-	VINSERTPS    $0x30, (DX)(R13*2), X3, X3
-	ANDNL        16(R11)(R12*1), SI, R13
-	VMOVSS       (DX)(R13*2), X4
-	ANDNL        20(R11)(R12*1), SI, R13
-	VINSERTPS    $0x10, (DX)(R13*2), X4, X4
-	ANDNL        24(R11)(R12*1), SI, R13
-	VINSERTPS    $0x20, (DX)(R13*2), X4, X4
-	ANDNL        28(R11)(R12*1), SI, R13
-	VINSERTPS    $0x30, (DX)(R13*2), X4, X4
-	VINSERTF32X4 $0x01, X4, Z3, Z3
-	ANDNL        32(R11)(R12*1), SI, R13
-	VMOVSS       (DX)(R13*2), X4
-	ANDNL        36(R11)(R12*1), SI, R13
-	VINSERTPS    $0x10, (DX)(R13*2), X4, X4
-	ANDNL        40(R11)(R12*1), SI, R13
-	VINSERTPS    $0x20, (DX)(R13*2), X4, X4
-	ANDNL        44(R11)(R12*1), SI, R13
-	VINSERTPS    $0x30, (DX)(R13*2), X4, X4
-	VINSERTF32X4 $0x02, X4, Z3, Z3
-	ANDNL        48(R11)(R12*1), SI, R13
-	VMOVSS       (DX)(R13*2), X4
-	ANDNL        52(R11)(R12*1), SI, R13
-	VINSERTPS    $0x10, (DX)(R13*2), X4, X4
-	ANDNL        56(R11)(R12*1), SI, R13
-	VINSERTPS    $0x20, (DX)(R13*2), X4, X4
-	ANDNL        60(R11)(R12*1), SI, R13
-	VINSERTPS    $0x30, (DX)(R13*2), X4, X4
-	VINSERTF32X4 $0x03, X4, Z3, Z3
-	VFMADD231PS  Z2, Z3, Z1
-	ADDQ         $+64, R12
-
-test6:
-	CMPQ         R12, BX
-	JLT          loop5
-	IMUL3Q       $+16, R8, R10
-	VMOVUPS      (R9), Z2
-	MOVQ         row0_base+0(FP), R9
-	MOVQ         scales_base+96(FP), R11
-	VBROADCASTSS (R11), Z3
-	VMULPS       Z1, Z2, Z1
-	VMOVUPS      (R9)(R10*1), Z2
-	VMOVAPS      Z2, Z2
-	VFMADD231PS  Z3, Z1, Z2
-	VMOVUPS      Z2, (R9)(R10*1)
-	ADDQ         $+4, R8
-
-test4:
-	CMPQ R8, DI
-	JLT  loop3
-	ADDQ $+1, CX
-
-test2:
-	CMPQ   CX, AX
-	JLT    loop1
-	MOVQ   slot+280(FP), AX
-	ADDQ   $-2, AX
-	MOVQ   AX, CX
-	IMULQ  AX, CX
-	IMUL3Q $-1, CX, AX
-	ADDQ   $+1, AX
-	MOVQ   $+0, CX
-	JMP    test8
-
-loop7:
-	MOVQ         values_base+120(FP), DX
-	MOVQ         size+264(FP), BX
-	MOVQ         format_base+216(FP), SI
-	VBROADCASTSS (SI), Z0
-	MOVQ         format_base+216(FP), SI
-	MOVLQZX      4(SI), SI
-	MOVQ         cells_len+152(FP), DI
-	IMUL3Q       $+4, DI, DI
-	MOVQ         $+0, R8
-	JMP          test10
-
-loop9:
-	MOVQ         coming_base+168(FP), R9
-	MOVLQZX      (R9)(R8*1), R9
-	MOVQ         corners_base+192(FP), R10
-	MOVQ         R9, R11
-	IMULQ        BX, R11
-	LEAQ         (R10)(R11*1), R10
-	MOVQ         norms_base+240(FP), R11
-	MOVQ         normSize+272(FP), R12
-	IMULQ        R12, R9
-	LEAQ         (R11)(R9*1), R9
-	PREFETCHT0   (R9)
-	MOVQ         cells_base+144(FP), R9
-	MOVLQZX      (R9)(R8*1), R9
-	MOVQ         corners_base+192(FP), R11
-	MOVQ         R9, R12
-	IMULQ        BX, R12
-	LEAQ         (R11)(R12*1), R11
-	MOVQ         norms_base+240(FP), R12
-	MOVQ         normSize+272(FP), R13
-	IMULQ        R13, R9
-	LEAQ         (R12)(R9*1), R9
-	VBROADCASTSS bits00000000<>+0(SB), Z1
-	VBROADCASTSS bits00000000<>+0(SB), Z2
-	VBROADCASTSS bits00000000<>+0(SB), Z3
-	VBROADCASTSS bits00000000<>+0(SB), Z4
-	MOVQ         $+0, R12
-	JMP          test12
-
-loop11:
-	PREFETCHT0      (R10)(R12*1)
-	VMOVUPS         (R11)(R12*1), Z5
-	VPSRLVD         Z0, Z5, Z5
-	VCVTDQ2PS       Z5, Z5
-	ANDNL           (R11)(R12*1), SI, R13
-	VBROADCASTF32X4 (DX)(R13*4), Z6
-	ANDNL           16(R11)(R12*1), SI, R13
-	VINSERTF32X4    $0x01, (DX)(R13*4), Z6, Z6
-	ANDNL           32(R11)(R12*1), SI, R13
-	VINSERTF32X4    $0x02, (DX)(R13*4), Z6, Z6
-	ANDNL           48(R11)(R12*1), SI, R13
-	VINSERTF32X4    $0x03, (DX)(R13*4), Z6, Z6
-	VPERMILPS       $0x00, Z5, Z7
-	VFMADD231PS     Z7, Z6, Z1
-	ANDNL           4(R11)(R12*1), SI, R13
-	VBROADCASTF32X4 (DX)(R13*4), Z6
-	ANDNL           20(R11)(R12*1), SI, R13
-	VINSERTF32X4    $0x01, (DX)(R13*4), Z6, Z6
-	ANDNL           36(R11)(R12*1), SI, R13
-	VINSERTF32X4    $0x02, (DX)(R13*4), Z6, Z6
-	ANDNL           52(R11)(R12*1), SI, R13
-	VINSERTF32X4    $0x03, (DX)(R13*4), Z6, Z6
-	VPERMILPS       $0x55, Z5, Z7
-	VFMADD231PS     Z7, Z6, Z2
-	ANDNL           8(R11)(R12*1), SI, R13
-	VBROADCASTF32X4 (DX)(R13*4), Z6
-	ANDNL           24(R11)(R12*1), SI, R13
-	VINSERTF32X4    $0x01, (DX)(R13*4), Z6, Z6
-	ANDNL           40(R11)(R12*1), SI, R13
-	VINSERTF32X4    $0x02, (DX)(R13*4), Z6, Z6
-	ANDNL           56(R11)(R12*1), SI, R13
-	VINSERTF32X4    $0x03, (DX)(R13*4), Z6, Z6
-	VPERMILPS       $0xaa, Z5, Z7
-	VFMADD231PS     Z7, Z6, Z3
-	ANDNL           12(R11)(R12*1), SI, R13
-	VBROADCASTF32X4 (DX)(R13*4), Z6
-	ANDNL           28(R11)(R12*1), SI, R13
-	VINSERTF32X4    $0x01, (DX)(R13*4), Z6, Z6
-	ANDNL           44(R11)(R12*1), SI, R13
-	VINSERTF32X4    $0x02, (DX)(R13*4), Z6, Z6
-	ANDNL           60(R11)(R12*1), SI, R13
-	VINSERTF32X4    $0x03, (DX)(R13*4), Z6, Z6
-	VPERMILPS       $0xff, Z5, Z5
-	VFMADD231PS     Z5, Z6, Z4
-	ADDQ            $+64, R12
-
-test12:
-	CMPQ         R12, BX
-	JLT          loop11
-	IMUL3Q       $+16, R8, R10
-	VMOVUPS      (R9), Z5
-	VUNPCKLPS    Z2, Z1, Z6
-	VUNPCKLPS    Z4, Z3, Z7
-	VUNPCKHPS    Z2, Z1, Z1
-	VUNPCKHPS    Z4, Z3, Z2
-	VUNPCKLPD    Z7, Z6, Z3
-	VUNPCKHPD    Z7, Z6, Z4
-	VUNPCKLPD    Z2, Z1, Z6
-	VUNPCKHPD    Z2, Z1, Z1
-	MOVQ         row0_base+0(FP), R9
-	MOVQ         scales_base+96(FP), R11
-	VBROADCASTSS (R11), Z1
-	VMULPS       Z3, Z5, Z2
-	VMOVUPS      (R9)(R10*1), Z3
-	VMOVAPS      Z3, Z3
-	VFMADD231PS  Z1, Z2, Z3
-	VMOVUPS      Z3, (R9)(R10*1)
-	MOVQ         row1_base+24(FP), R9
-	MOVQ         scales_base+96(FP), R11
-	VBROADCASTSS 4(R11), Z1
-	VMULPS       Z4, Z5, Z2
-	VMOVUPS      (R9)(R10*1), Z3
-	VMOVAPS      Z3, Z3
-	VFMADD231PS  Z1, Z2, Z3
-	VMOVUPS      Z3, (R9)(R10*1)
-	ADDQ         $+4, R8
-
-test10:
-	CMPQ R8, DI
-	JLT  loop9
-	ADDQ $+1, CX
-
-test8:
-	CMPQ   CX, AX
-	JLT    loop7
-	MOVQ   slot+280(FP), AX
-	ADDQ   $-4, AX
-	MOVQ   AX, CX
-	IMULQ  AX, CX
-	IMUL3Q $-1, CX, AX
-	ADDQ   $+1, AX
-	MOVQ   $+0, CX
-	JMP    test14
-
-loop13:
-	MOVQ         values_base+120(FP), DX
-	MOVQ         size+264(FP), BX
-	MOVQ         format_base+216(FP), SI
-	VBROADCASTSS (SI), Z0
-	MOVQ         format_base+216(FP), SI
-	MOVLQZX      4(SI), SI
-	MOVQ         cells_len+152(FP), DI
-	IMUL3Q       $+4, DI, DI
-	MOVQ         $+0, R8
-	JMP          test16
-
-loop15:
-	MOVQ         coming_base+168(FP), R9
-	MOVLQZX      (R9)(R8*1), R9
-	MOVQ         corners_base+192(FP), R10
-	MOVQ         R9, R11
-	IMULQ        BX, R11
-	LEAQ         (R10)(R11*1), R10
-	MOVQ         norms_base+240(FP), R11
-	MOVQ         normSize+272(FP), R12
-	IMULQ        R12, R9
-	LEAQ         (R11)(R9*1), R9
-	PREFETCHT0   (R9)
-	MOVQ         cells_base+144(FP), R9
-	MOVLQZX      (R9)(R8*1), R9
-	MOVQ         corners_base+192(FP), R11
-	MOVQ         R9, R12
-	IMULQ        BX, R12
-	LEAQ         (R11)(R12*1), R11
-	MOVQ         norms_base+240(FP), R12
-	MOVQ         normSize+272(FP), R13
-	IMULQ        R13, R9
-	LEAQ         (R12)(R9*1), R9
-	VBROADCASTSS bits00000000<>+0(SB), Z1
-	VBROADCASTSS bits00000000<>+0(SB), Z2
-	VBROADCASTSS bits00000000<>+0(SB), Z3
-	VBROADCASTSS bits00000000<>+0(SB), Z4
-	MOVQ         $+0, R12
-	JMP          test18
-
-loop17:
-	PREFETCHT0      (R10)(R12*1)
-	VMOVUPS         (R11)(R12*1), Z5
-	VPSRLVD         Z0, Z5, Z5
-	VCVTDQ2PS       Z5, Z5
-	ANDNL           (R11)(R12*1), SI, R13
-	VBROADCASTF32X4 (DX)(R13*8), Z6
-	ANDNL           16(R11)(R12*1), SI, R13
-	VINSERTF32X4    $0x01, (DX)(R13*8), Z6, Z6
-	ANDNL           32(R11)(R12*1), SI, R13
-	VINSERTF32X4    $0x02, (DX)(R13*8), Z6, Z6
-	ANDNL           48(R11)(R12*1), SI, R13
-	VINSERTF32X4    $0x03, (DX)(R13*8), Z6, Z6
-	VPERMILPS       $0x00, Z5, Z7
-	VFMADD231PS     Z7, Z6, Z1
-	ANDNL           4(R11)(R12*1), SI, R13
-	VBROADCASTF32X4 (DX)(R13*8), Z6
-	ANDNL           20(R11)(R12*1), SI, R13
-	VINSERTF32X4    $0x01, (DX)(R13*8), Z6, Z6
-	ANDNL           36(R11)(R12*1), SI, R13
-	VINSERTF32X4    $0x02, (DX)(R13*8), Z6, Z6
-	ANDNL           52(R11)(R12*1), SI, R13
-	VINSERTF32X4    $0x03, (DX)(R13*8), Z6, Z6
-	VPERMILPS       $0x55, Z5, Z7
-	VFMADD231PS     Z7, Z6, Z2
-	ANDNL           8(R11)(R12*1), SI, R13
-	VBROADCASTF32X4 (DX)(R13*8), Z6
-	ANDNL           24(R11)(R12*1), SI, R13
-	VINSERTF32X4    $0x01, (DX)(R13*8), Z6, Z6
-	ANDNL           40(R11)(R12*1), SI, R13
-	VINSERTF32X4    $0x02, (DX)(R13*8), Z6, Z6
-	ANDNL           56(R11)(R12*1), SI, R13
-	VINSERTF32X4    $0x03, (DX)(R13*8), Z6, Z6
-	VPERMILPS       $0xaa, Z5, Z7
-	VFMADD231PS     Z7, Z6, Z3
-	ANDNL           12(R11)(R12*1), SI, R13
-	VBROADCASTF32X4 (DX)(R13*8), Z6
-	ANDNL           28(R11)(R12*1), SI, R13
-	VINSERTF32X4    $0x01, (DX)(R13*8), Z6, Z6
-	ANDNL           44(R11)(R12*1), SI, R13
-	VINSERTF32X4    $0x02, (DX)(R13*8), Z6, Z6
-	ANDNL           60(R11)(R12*1), SI, R13
-	VINSERTF32X4    $0x03, (DX)(R13*8), Z6, Z6
-	VPERMILPS       $0xff, Z5, Z5
-	VFMADD231PS     Z5, Z6, Z4
-	ADDQ            $+64, R12
-
-test18:
-	CMPQ         R12, BX
-	JLT          loop17
-	IMUL3Q       $+16, R8, R10
-	VMOVUPS      (R9), Z5
-	VUNPCKLPS    Z2, Z1, Z6
-	VUNPCKLPS    Z4, Z3, Z7
-	VUNPCKHPS    Z2, Z1, Z1
-	VUNPCKHPS    Z4, Z3, Z2
-	VUNPCKLPD    Z7, Z6, Z3
-	VUNPCKHPD    Z7, Z6, Z4
-	VUNPCKLPD    Z2, Z1, Z6
-	VUNPCKHPD    Z2, Z1, Z1
-	MOVQ         row0_base+0(FP), R9
-	MOVQ         scales_base+96(FP), R11
-	VBROADCASTSS (R11), Z2
-	VMULPS       Z3, Z5, Z3
-	VMOVUPS      (R9)(R10*1), Z7
-	VMOVAPS      Z7, Z7
-	VFMADD231PS  Z2, Z3, Z7
-	VMOVUPS      Z7, (R9)(R10*1)
-	MOVQ         row1_base+24(FP), R9
-	MOVQ         scales_base+96(FP), R11
-	VBROADCASTSS 4(R11), Z2
-	VMULPS       Z4, Z5, Z3
-	VMOVUPS      (R9)(R10*1), Z4
-	VMOVAPS      Z4, Z4
-	VFMADD231PS  Z2, Z3, Z4
-	VMOVUPS      Z4, (R9)(R10*1)
-	MOVQ         row2_base+48(FP), R9
-	MOVQ         scales_base+96(FP), R11
-	VBROADCASTSS 8(R11), Z2
-	VMULPS       Z6, Z5, Z3
-	VMOVUPS      (R9)(R10*1), Z4
-	VMOVAPS      Z4, Z4
-	VFMADD231PS  Z2, Z3, Z4
-	VMOVUPS      Z4, (R9)(R10*1)
-	MOVQ         row3_base+72(FP), R9
-	MOVQ         scales_base+96(FP), R11
-	VBROADCASTSS 12(R11), Z2
-	VMULPS       Z1, Z5, Z1
-	VMOVUPS      (R9)(R10*1), Z3
-	VMOVAPS      Z3, Z3
-	VFMADD231PS  Z2, Z1, Z3
-	VMOVUPS      Z3, (R9)(R10*1)
-	ADDQ         $+4, R8
-
-test16:
-	CMPQ R8, DI
-	JLT  loop15
-	ADDQ $+1, CX
-
-test14:
-	CMPQ CX, AX
-	JLT  loop13
-	VZEROUPPER
-	RET
-
-// func blurAVX2(dst []float32, own []float32, values []float32, before []uint32, after []uint32, slot int)
-// Requires: AVX, FMA3, MMX+
-TEXT ·blurAVX2(SB), NOSPLIT, $0-128
-	MOVQ   slot+120(FP), AX
-	ADDQ   $-1, AX
-	MOVQ   AX, CX
-	IMULQ  AX, CX
-	IMUL3Q $-1, CX, AX
-	ADDQ   $+1, AX
-	MOVQ   $+0, CX
-	JMP    test2
-
-loop1:
-	MOVQ         dst_base+0(FP), DX
-	MOVQ         own_base+24(FP), BX
-	MOVQ         values_base+48(FP), SI
-	MOVQ         before_base+72(FP), DI
-	MOVQ         after_base+96(FP), R8
-	VBROADCASTSS bits3f000000<>+0(SB), Y0
-	MOVQ         before_len+80(FP), R9
-	IMUL3Q       $+4, R9, R9
-	MOVQ         $+0, R10
-	JMP          test4
-
-loop3:
-	PREFETCHT0   1024(DI)(R10*1)
-	PREFETCHT0   1024(R8)(R10*1)
-	PREFETCHT0   4096(BX)
-	PREFETCHT0   2048(DX)
-	MOVL         (DI)(R10*1), R11
-	VBROADCASTSS (SI)(R11*2), Y1
-	MOVL         4(DI)(R10*1), R11
-	VINSERTPS    $0x10, (SI)(R11*2), X1, X1
-	MOVL         8(DI)(R10*1), R11
-	VINSERTPS    $0x20, (SI)(R11*2), X1, X1
-	MOVL         12(DI)(R10*1), R11
-	VINSERTPS    $0x30, (SI)(R11*2), X1, X1
-	MOVL         16(DI)(R10*1), R11
-	VMOVSS       (SI)(R11*2), X2
-	MOVL         20(DI)(R10*1), R11
-	VINSERTPS    $0x10, (SI)(R11*2), X2, X2
-	MOVL         24(DI)(R10*1), R11
-	VINSERTPS    $0x20, (SI)(R11*2), X2, X2
-	MOVL         28(DI)(R10*1), R11
-	VINSERTPS    $0x30, (SI)(R11*2), X2, X2
-	VINSERTF128  $0x01, X2, Y1, Y1
-	MOVL         (R8)(R10*1), R11
-	VBROADCASTSS (SI)(R11*2), Y2
-	MOVL         4(R8)(R10*1), R11
-	VINSERTPS    $0x10, (SI)(R11*2), X2, X2
-	MOVL         8(R8)(R10*1), R11
-	VINSERTPS    $0x20, (SI)(R11*2), X2, X2
-	MOVL         12(R8)(R10*1), R11
-	VINSERTPS    $0x30, (SI)(R11*2), X2, X2
-	MOVL         16(R8)(R10*1), R11
-	VMOVSS       (SI)(R11*2), X3
-	MOVL         20(R8)(R10*1), R11
-	VINSERTPS    $0x10, (SI)(R11*2), X3, X3
-	MOVL         24(R8)(R10*1), R11
-	VINSERTPS    $0x20, (SI)(R11*2), X3, X3
-	MOVL         28(R8)(R10*1), R11
-	VINSERTPS    $0x30, (SI)(R11*2), X3, X3
-	VINSERTF128  $0x01, X3, Y2, Y2
-	VADDPS       Y2, Y1, Y1
-	VMOVUPS      (BX), Y2
-	VMOVAPS      Y2, Y2
-	VFMADD231PS  Y0, Y1, Y2
-	VMOVUPS      Y2, (DX)
-	MOVL         32(DI)(R10*1), R11
-	VBROADCASTSS (SI)(R11*2), Y1
-	MOVL         36(DI)(R10*1), R11
-	VINSERTPS    $0x10, (SI)(R11*2), X1, X1
-	MOVL         40(DI)(R10*1), R11
-	VINSERTPS    $0x20, (SI)(R11*2), X1, X1
-	MOVL         44(DI)(R10*1), R11
-	VINSERTPS    $0x30, (SI)(R11*2), X1, X1
-	MOVL         48(DI)(R10*1), R11
-	VMOVSS       (SI)(R11*2), X2
-	MOVL         52(DI)(R10*1), R11
-	VINSERTPS    $0x10, (SI)(R11*2), X2, X2
-	MOVL         56(DI)(R10*1), R11
-	VINSERTPS    $0x20, (SI)(R11*2), X2, X2
-	MOVL         60(DI)(R10*1), R11
-	VINSERTPS    $0x30, (SI)(R11*2), X2, X2
-	VINSERTF128  $0x01, X2, Y1, Y1
-	MOVL         32(R8)(R10*1), R11
-	VBROADCASTSS (SI)(R11*2), Y2
-	MOVL         36(R8)(R10*1), R11
-	VINSERTPS    $0x10, (SI)(R11*2), X2, X2
-	MOVL         40(R8)(R10*1), R11
-	VINSERTPS    $0x20, (SI)(R11*2), X2, X2
-	MOVL         44(R8)(R10*1), R11
-	VINSERTPS    $0x30, (SI)(R11*2), X2, X2
-	MOVL         48(R8)(R10*1), R11
-	VMOVSS       (SI)(R11*2), X3
-	MOVL         52(R8)(R10*1), R11
-	VINSERTPS    $0x10, (SI)(R11*2), X3, X3
-	MOVL         56(R8)(R10*1), R11
-	VINSERTPS    $0x20, (SI)(R11*2), X3, X3
-	MOVL         60(R8)(R10*1), R11
-	VINSERTPS    $0x30, (SI)(R11*2), X3, X3
-	VINSERTF128  $0x01, X3, Y2, Y2
-	VADDPS       Y2, Y1, Y1
-	VMOVUPS      32(BX), Y2
-	VMOVAPS      Y2, Y2
-	VFMADD231PS  Y0, Y1, Y2
-	VMOVUPS      Y2, 32(DX)
-	ADDQ         $+64, DX
-	ADDQ         $+64, BX
-	ADDQ         $+64, R10
-
-test4:
-	CMPQ R10, R9
-	JLT  loop3
-	ADDQ $+1, CX
-
-test2:
-	CMPQ   CX, AX
-	JLT    loop1
-	MOVQ   slot+120(FP), AX
-	ADDQ   $-2, AX
-	MOVQ   AX, CX
-	IMULQ  AX, CX
-	IMUL3Q $-1, CX, AX
-	ADDQ   $+1, AX
-	MOVQ   $+0, CX
-	JMP    test6
-
-loop5:
-	MOVQ         dst_base+0(FP), DX
-	MOVQ         own_base+24(FP), BX
-	MOVQ         values_base+48(FP), SI
-	MOVQ         before_base+72(FP), DI
-	MOVQ         after_base+96(FP), R8
-	VBROADCASTSS bits3f000000<>+0(SB), Y0
-	MOVQ         before_len+80(FP), R9
-	IMUL3Q       $+4, R9, R9
-	MOVQ         $+0, R10
-	JMP          test8
-
-loop7:
-	PREFETCHT0     1024(DI)(R10*1)
-	PREFETCHT0     1024(R8)(R10*1)
-	PREFETCHT0     4096(BX)
-	PREFETCHT0     2048(DX)
-	MOVL           (DI)(R10*1), R11
-	VBROADCASTF128 (SI)(R11*4), Y1
-	MOVL           8(DI)(R10*1), R11
-	VINSERTF128    $0x01, (SI)(R11*4), Y1, Y1
-	MOVL           4(DI)(R10*1), R11
-	VBROADCASTF128 (SI)(R11*4), Y2
-	MOVL           12(DI)(R10*1), R11
-	VINSERTF128    $0x01, (SI)(R11*4), Y2, Y2
-	VUNPCKLPD      Y2, Y1, Y1
-	MOVL           (R8)(R10*1), R11
-	VBROADCASTF128 (SI)(R11*4), Y2
-	MOVL           8(R8)(R10*1), R11
-	VINSERTF128    $0x01, (SI)(R11*4), Y2, Y2
-	MOVL           4(R8)(R10*1), R11
-	VBROADCASTF128 (SI)(R11*4), Y3
-	MOVL           12(R8)(R10*1), R11
-	VINSERTF128    $0x01, (SI)(R11*4), Y3, Y3
-	VUNPCKLPD      Y3, Y2, Y2
-	VADDPS         Y2, Y1, Y1
-	VMOVUPS        (BX), Y2
-	VMOVAPS        Y2, Y2
-	VFMADD231PS    Y0, Y1, Y2
-	VMOVUPS        Y2, (DX)
-	MOVL           16(DI)(R10*1), R11
-	VBROADCASTF128 (SI)(R11*4), Y1
-	MOVL           24(DI)(R10*1), R11
-	VINSERTF128    $0x01, (SI)(R11*4), Y1, Y1
-	MOVL           20(DI)(R10*1), R11
-	VBROADCASTF128 (SI)(R11*4), Y2
-	MOVL           28(DI)(R10*1), R11
-	VINSERTF128    $0x01, (SI)(R11*4), Y2, Y2
-	VUNPCKLPD      Y2, Y1, Y1
-	MOVL           16(R8)(R10*1), R11
-	VBROADCASTF128 (SI)(R11*4), Y2
-	MOVL           24(R8)(R10*1), R11
-	VINSERTF128    $0x01, (SI)(R11*4), Y2, Y2
-	MOVL           20(R8)(R10*1), R11
-	VBROADCASTF128 (SI)(R11*4), Y3
-	MOVL           28(R8)(R10*1), R11
-	VINSERTF128    $0x01, (SI)(R11*4), Y3, Y3
-	VUNPCKLPD      Y3, Y2, Y2
-	VADDPS         Y2, Y1, Y1
-	VMOVUPS        32(BX), Y2
-	VMOVAPS        Y2, Y2
-	VFMADD231PS    Y0, Y1, Y2
-	VMOVUPS        Y2, 32(DX)
-	PREFETCHT0     4160(BX)
-	PREFETCHT0     2112(DX)
-	MOVL           32(DI)(R10*1), R11
-	VBROADCASTF128 (SI)(R11*4), Y1
-	MOVL           40(DI)(R10*1), R11
-	VINSERTF128    $0x01, (SI)(R11*4), Y1, Y1
-	MOVL           36(DI)(R10*1), R11
-	VBROADCASTF128 (SI)(R11*4), Y2
-	MOVL           44(DI)(R10*1), R11
-	VINSERTF128    $0x01, (SI)(R11*4), Y2, Y2
-	VUNPCKLPD      Y2, Y1, Y1
-	MOVL           32(R8)(R10*1), R11
-	VBROADCASTF128 (SI)(R11*4), Y2
-	MOVL           40(R8)(R10*1), R11
-	VINSERTF128    $0x01, (SI)(R11*4), Y2, Y2
-	MOVL           36(R8)(R10*1), R11
-	VBROADCASTF128 (SI)(R11*4), Y3
-	MOVL           44(R8)(R10*1), R11
-	VINSERTF128    $0x01, (SI)(R11*4), Y3, Y3
-	VUNPCKLPD      Y3, Y2, Y2
-	VADDPS         Y2, Y1, Y1
-	VMOVUPS        64(BX), Y2
-	VMOVAPS        Y2, Y2
-	VFMADD231PS    Y0, Y1, Y2
-	VMOVUPS        Y2, 64(DX)
-	MOVL           48(DI)(R10*1), R11
-	VBROADCASTF128 (SI)(R11*4), Y1
-	MOVL           56(DI)(R10*1), R11
-	VINSERTF128    $0x01, (SI)(R11*4), Y1, Y1
-	MOVL           52(DI)(R10*1), R11
-	VBROADCASTF128 (SI)(R11*4), Y2
-	MOVL           60(DI)(R10*1), R11
-	VINSERTF128    $0x01, (SI)(R11*4), Y2, Y2
-	VUNPCKLPD      Y2, Y1, Y1
-	MOVL           48(R8)(R10*1), R11
-	VBROADCASTF128 (SI)(R11*4), Y2
-	MOVL           56(R8)(R10*1), R11
-	VINSERTF128    $0x01, (SI)(R11*4), Y2, Y2
-	MOVL           52(R8)(R10*1), R11
-	VBROADCASTF128 (SI)(R11*4), Y3
-	MOVL           60(R8)(R10*1), R11
-	VINSERTF128    $0x01, (SI)(R11*4), Y3, Y3
-	VUNPCKLPD      Y3, Y2, Y2
-	VADDPS         Y2, Y1, Y1
-	VMOVUPS        96(BX), Y2
-	VMOVAPS        Y2, Y2
-	VFMADD231PS    Y0, Y1, Y2
-	VMOVUPS        Y2, 96(DX)
-	ADDQ           $+128, DX
-	ADDQ           $+128, BX
-	ADDQ           $+64, R10
-
-test8:
-	CMPQ R10, R9
-	JLT  loop7
-	ADDQ $+1, CX
-
-test6:
-	CMPQ   CX, AX
-	JLT    loop5
-	MOVQ   slot+120(FP), AX
-	ADDQ   $-4, AX
-	MOVQ   AX, CX
-	IMULQ  AX, CX
-	IMUL3Q $-1, CX, AX
-	ADDQ   $+1, AX
-	MOVQ   $+0, CX
-	JMP    test10
-
-loop9:
-	MOVQ         dst_base+0(FP), DX
-	MOVQ         own_base+24(FP), BX
-	MOVQ         values_base+48(FP), SI
-	MOVQ         before_base+72(FP), DI
-	MOVQ         after_base+96(FP), R8
-	VBROADCASTSS bits3f000000<>+0(SB), Y0
-	MOVQ         before_len+80(FP), R9
-	IMUL3Q       $+4, R9, R9
-	MOVQ         $+0, R10
-	JMP          test12
-
-loop11:
-	PREFETCHT0     1024(DI)(R10*1)
-	PREFETCHT0     1024(R8)(R10*1)
-	PREFETCHT0     4096(BX)
-	PREFETCHT0     2048(DX)
-	MOVL           (DI)(R10*1), R11
-	VBROADCASTF128 (SI)(R11*8), Y1
-	MOVL           4(DI)(R10*1), R11
-	VINSERTF128    $0x01, (SI)(R11*8), Y1, Y1
-	MOVL           (R8)(R10*1), R11
-	VBROADCASTF128 (SI)(R11*8), Y2
-	MOVL           4(R8)(R10*1), R11
-	VINSERTF128    $0x01, (SI)(R11*8), Y2, Y2
-	VADDPS         Y2, Y1, Y1
-	VMOVUPS        (BX), Y2
-	VMOVAPS        Y2, Y2
-	VFMADD231PS    Y0, Y1, Y2
-	VMOVUPS        Y2, (DX)
-	MOVL           8(DI)(R10*1), R11
-	VBROADCASTF128 (SI)(R11*8), Y1
-	MOVL           12(DI)(R10*1), R11
-	VINSERTF128    $0x01, (SI)(R11*8), Y1, Y1
-	MOVL           8(R8)(R10*1), R11
-	VBROADCASTF128 (SI)(R11*8), Y2
-	MOVL           12(R8)(R10*1), R11
-	VINSERTF128    $0x01, (SI)(R11*8), Y2, Y2
-	VADDPS         Y2, Y1, Y1
-	VMOVUPS        32(BX), Y2
-	VMOVAPS        Y2, Y2
-	VFMADD231PS    Y0, Y1, Y2
-	VMOVUPS        Y2, 32(DX)
-	PREFETCHT0     4160(BX)
-	PREFETCHT0     2112(DX)
-	MOVL           16(DI)(R10*1), R11
-	VBROADCASTF128 (SI)(R11*8), Y1
-	MOVL           20(DI)(R10*1), R11
-	VINSERTF128    $0x01, (SI)(R11*8), Y1, Y1
-	MOVL           16(R8)(R10*1), R11
-	VBROADCASTF128 (SI)(R11*8), Y2
-	MOVL           20(R8)(R10*1), R11
-	VINSERTF128    $0x01, (SI)(R11*8), Y2, Y2
-	VADDPS         Y2, Y1, Y1
-	VMOVUPS        64(BX), Y2
-	VMOVAPS        Y2, Y2
-	VFMADD231PS    Y0, Y1, Y2
-	VMOVUPS        Y2, 64(DX)
-	MOVL           24(DI)(R10*1), R11
-	VBROADCASTF128 (SI)(R11*8), Y1
-	MOVL           28(DI)(R10*1), R11
-	VINSERTF128    $0x01, (SI)(R11*8), Y1, Y1
-	MOVL           24(R8)(R10*1), R11
-	VBROADCASTF128 (SI)(R11*8), Y2
-	MOVL           28(R8)(R10*1), R11
-	VINSERTF128    $0x01, (SI)(R11*8), Y2, Y2
-	VADDPS         Y2, Y1, Y1
-	VMOVUPS        96(BX), Y2
-	VMOVAPS        Y2, Y2
-	VFMADD231PS    Y0, Y1, Y2
-	VMOVUPS        Y2, 96(DX)
-	PREFETCHT0     4224(BX)
-	PREFETCHT0     2176(DX)
-	MOVL           32(DI)(R10*1), R11
-	VBROADCASTF128 (SI)(R11*8), Y1
-	MOVL           36(DI)(R10*1), R11
-	VINSERTF128    $0x01, (SI)(R11*8), Y1, Y1
-	MOVL           32(R8)(R10*1), R11
-	VBROADCASTF128 (SI)(R11*8), Y2
-	MOVL           36(R8)(R10*1), R11
-	VINSERTF128    $0x01, (SI)(R11*8), Y2, Y2
-	VADDPS         Y2, Y1, Y1
-	VMOVUPS        128(BX), Y2
-	VMOVAPS        Y2, Y2
-	VFMADD231PS    Y0, Y1, Y2
-	VMOVUPS        Y2, 128(DX)
-	MOVL           40(DI)(R10*1), R11
-	VBROADCASTF128 (SI)(R11*8), Y1
-	MOVL           44(DI)(R10*1), R11
-	VINSERTF128    $0x01, (SI)(R11*8), Y1, Y1
-	MOVL           40(R8)(R10*1), R11
-	VBROADCASTF128 (SI)(R11*8), Y2
-	MOVL           44(R8)(R10*1), R11
-	VINSERTF128    $0x01, (SI)(R11*8), Y2, Y2
-	VADDPS         Y2, Y1, Y1
-	VMOVUPS        160(BX), Y2
-	VMOVAPS        Y2, Y2
-	VFMADD231PS    Y0, Y1, Y2
-	VMOVUPS        Y2, 160(DX)
-	PREFETCHT0     4288(BX)
-	PREFETCHT0     2240(DX)
-	MOVL           48(DI)(R10*1), R11
-	VBROADCASTF128 (SI)(R11*8), Y1
-	MOVL           52(DI)(R10*1), R11
-	VINSERTF128    $0x01, (SI)(R11*8), Y1, Y1
-	MOVL           48(R8)(R10*1), R11
-	VBROADCASTF128 (SI)(R11*8), Y2
-	MOVL           52(R8)(R10*1), R11
-	VINSERTF128    $0x01, (SI)(R11*8), Y2, Y2
-	VADDPS         Y2, Y1, Y1
-	VMOVUPS        192(BX), Y2
-	VMOVAPS        Y2, Y2
-	VFMADD231PS    Y0, Y1, Y2
-	VMOVUPS        Y2, 192(DX)
-	MOVL           56(DI)(R10*1), R11
-	VBROADCASTF128 (SI)(R11*8), Y1
-	MOVL           60(DI)(R10*1), R11
-	VINSERTF128    $0x01, (SI)(R11*8), Y1, Y1
-	MOVL           56(R8)(R10*1), R11
-	VBROADCASTF128 (SI)(R11*8), Y2
-	MOVL           60(R8)(R10*1), R11
-	VINSERTF128    $0x01, (SI)(R11*8), Y2, Y2
-	VADDPS         Y2, Y1, Y1
-	VMOVUPS        224(BX), Y2
-	VMOVAPS        Y2, Y2
-	VFMADD231PS    Y0, Y1, Y2
-	VMOVUPS        Y2, 224(DX)
-	ADDQ           $+256, DX
-	ADDQ           $+256, BX
-	ADDQ           $+64, R10
-
-test12:
-	CMPQ R10, R9
-	JLT  loop11
-	ADDQ $+1, CX
-
-test10:
-	CMPQ CX, AX
-	JLT  loop9
-	VZEROUPPER
-	RET
-
-// func blurAVX512(dst []float32, own []float32, values []float32, before []uint32, after []uint32, slot int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·blurAVX512(SB), NOSPLIT, $0-128
-	MOVQ   slot+120(FP), AX
-	ADDQ   $-1, AX
-	MOVQ   AX, CX
-	IMULQ  AX, CX
-	IMUL3Q $-1, CX, AX
-	ADDQ   $+1, AX
-	MOVQ   $+0, CX
-	JMP    test2
-
-loop1:
-	MOVQ         dst_base+0(FP), DX
-	MOVQ         own_base+24(FP), BX
-	MOVQ         values_base+48(FP), SI
-	MOVQ         before_base+72(FP), DI
-	MOVQ         after_base+96(FP), R8
-	VBROADCASTSS bits3f000000<>+0(SB), Z0
-	MOVQ         before_len+80(FP), R9
-	IMUL3Q       $+4, R9, R9
-	MOVQ         $+0, R10
-	JMP          test4
-
-loop3:
-	PREFETCHT0   1024(DI)(R10*1)
-	PREFETCHT0   1024(R8)(R10*1)
-	PREFETCHT0   4096(BX)
-	PREFETCHT0   2048(DX)
-	MOVL         (DI)(R10*1), R11
-	VBROADCASTSS (SI)(R11*2), Z1
-	MOVL         4(DI)(R10*1), R11
-	VINSERTPS    $0x10, (SI)(R11*2), X1, X1
-	MOVL         8(DI)(R10*1), R11
-	VINSERTPS    $0x20, (SI)(R11*2), X1, X1
-	MOVL         12(DI)(R10*1), R11
-	VINSERTPS    $0x30, (SI)(R11*2), X1, X1
-	MOVL         16(DI)(R10*1), R11
-	VMOVSS       (SI)(R11*2), X2
-	MOVL         20(DI)(R10*1), R11
-	VINSERTPS    $0x10, (SI)(R11*2), X2, X2
-	MOVL         24(DI)(R10*1), R11
-	VINSERTPS    $0x20, (SI)(R11*2), X2, X2
-	MOVL         28(DI)(R10*1), R11
-	VINSERTPS    $0x30, (SI)(R11*2), X2, X2
-	VINSERTF32X4 $0x01, X2, Z1, Z1
-	MOVL         32(DI)(R10*1), R11
-	VMOVSS       (SI)(R11*2), X2
-	MOVL         36(DI)(R10*1), R11
-	VINSERTPS    $0x10, (SI)(R11*2), X2, X2
-	MOVL         40(DI)(R10*1), R11
-	VINSERTPS    $0x20, (SI)(R11*2), X2, X2
-	MOVL         44(DI)(R10*1), R11
-	VINSERTPS    $0x30, (SI)(R11*2), X2, X2
-	VINSERTF32X4 $0x02, X2, Z1, Z1
-	MOVL         48(DI)(R10*1), R11
-	VMOVSS       (SI)(R11*2), X2
-	MOVL         52(DI)(R10*1), R11
-	VINSERTPS    $0x10, (SI)(R11*2), X2, X2
-	MOVL         56(DI)(R10*1), R11
-	VINSERTPS    $0x20, (SI)(R11*2), X2, X2
-	MOVL         60(DI)(R10*1), R11
-	VINSERTPS    $0x30, (SI)(R11*2), X2, X2
-	VINSERTF32X4 $0x03, X2, Z1, Z1
-	MOVL         (R8)(R10*1), R11
-	VBROADCASTSS (SI)(R11*2), Z2
-	MOVL         4(R8)(R10*1), R11
-	VINSERTPS    $0x10, (SI)(R11*2), X2, X2
-	MOVL         8(R8)(R10*1), R11
-	VINSERTPS    $0x20, (SI)(R11*2), X2, X2
-	MOVL         12(R8)(R10*1), R11
-	VINSERTPS    $0x30, (SI)(R11*2), X2, X2
-	MOVL         16(R8)(R10*1), R11
-	VMOVSS       (SI)(R11*2), X3
-	MOVL         20(R8)(R10*1), R11
-	VINSERTPS    $0x10, (SI)(R11*2), X3, X3
-	MOVL         24(R8)(R10*1), R11
-	VINSERTPS    $0x20, (SI)(R11*2), X3, X3
-	MOVL         28(R8)(R10*1), R11
-	VINSERTPS    $0x30, (SI)(R11*2), X3, X3
-	VINSERTF32X4 $0x01, X3, Z2, Z2
-	MOVL         32(R8)(R10*1), R11
-	VMOVSS       (SI)(R11*2), X3
-	MOVL         36(R8)(R10*1), R11
-	VINSERTPS    $0x10, (SI)(R11*2), X3, X3
-	MOVL         40(R8)(R10*1), R11
-	VINSERTPS    $0x20, (SI)(R11*2), X3, X3
-	MOVL         44(R8)(R10*1), R11
-	VINSERTPS    $0x30, (SI)(R11*2), X3, X3
-	VINSERTF32X4 $0x02, X3, Z2, Z2
-	MOVL         48(R8)(R10*1), R11
-	VMOVSS       (SI)(R11*2), X3
-	MOVL         52(R8)(R10*1), R11
-	VINSERTPS    $0x10, (SI)(R11*2), X3, X3
-	MOVL         56(R8)(R10*1), R11
-	VINSERTPS    $0x20, (SI)(R11*2), X3, X3
-	MOVL         60(R8)(R10*1), R11
-	VINSERTPS    $0x30, (SI)(R11*2), X3, X3
-	VINSERTF32X4 $0x03, X3, Z2, Z2
-	VADDPS       Z2, Z1, Z1
-	VMOVUPS      (BX), Z2
-	VMOVAPS      Z2, Z2
-	VFMADD231PS  Z0, Z1, Z2
-	VMOVUPS      Z2, (DX)
-	ADDQ         $+64, DX
-	ADDQ         $+64, BX
-	ADDQ         $+64, R10
-
-test4:
-	CMPQ R10, R9
-	JLT  loop3
-	ADDQ $+1, CX
-
-test2:
-	CMPQ   CX, AX
-	JLT    loop1
-	MOVQ   slot+120(FP), AX
-	ADDQ   $-2, AX
-	MOVQ   AX, CX
-	IMULQ  AX, CX
-	IMUL3Q $-1, CX, AX
-	ADDQ   $+1, AX
-	MOVQ   $+0, CX
-	JMP    test6
-
-loop5:
-	MOVQ         dst_base+0(FP), DX
-	MOVQ         own_base+24(FP), BX
-	MOVQ         values_base+48(FP), SI
-	MOVQ         before_base+72(FP), DI
-	MOVQ         after_base+96(FP), R8
-	VBROADCASTSS bits3f000000<>+0(SB), Z0
-	MOVQ         before_len+80(FP), R9
-	IMUL3Q       $+4, R9, R9
-	MOVQ         $+0, R10
-	JMP          test8
-
-loop7:
-	PREFETCHT0      1024(DI)(R10*1)
-	PREFETCHT0      1024(R8)(R10*1)
-	PREFETCHT0      4096(BX)
-	PREFETCHT0      2048(DX)
-	MOVL            (DI)(R10*1), R11
-	VBROADCASTF32X4 (SI)(R11*4), Z1
-	MOVL            8(DI)(R10*1), R11
-	VINSERTF32X4    $0x01, (SI)(R11*4), Z1, Z1
-	MOVL            16(DI)(R10*1), R11
-	VINSERTF32X4    $0x02, (SI)(R11*4), Z1, Z1
-	MOVL            24(DI)(R10*1), R11
-	VINSERTF32X4    $0x03, (SI)(R11*4), Z1, Z1
-	MOVL            4(DI)(R10*1), R11
-	VBROADCASTF32X4 (SI)(R11*4), Z2
-	MOVL            12(DI)(R10*1), R11
-	VINSERTF32X4    $0x01, (SI)(R11*4), Z2, Z2
-	MOVL            20(DI)(R10*1), R11
-	VINSERTF32X4    $0x02, (SI)(R11*4), Z2, Z2
-	MOVL            28(DI)(R10*1), R11
-	VINSERTF32X4    $0x03, (SI)(R11*4), Z2, Z2
-	VUNPCKLPD       Z2, Z1, Z1
-	MOVL            (R8)(R10*1), R11
-	VBROADCASTF32X4 (SI)(R11*4), Z2
-	MOVL            8(R8)(R10*1), R11
-	VINSERTF32X4    $0x01, (SI)(R11*4), Z2, Z2
-	MOVL            16(R8)(R10*1), R11
-	VINSERTF32X4    $0x02, (SI)(R11*4), Z2, Z2
-	MOVL            24(R8)(R10*1), R11
-	VINSERTF32X4    $0x03, (SI)(R11*4), Z2, Z2
-	MOVL            4(R8)(R10*1), R11
-	VBROADCASTF32X4 (SI)(R11*4), Z3
-	MOVL            12(R8)(R10*1), R11
-	VINSERTF32X4    $0x01, (SI)(R11*4), Z3, Z3
-	MOVL            20(R8)(R10*1), R11
-	VINSERTF32X4    $0x02, (SI)(R11*4), Z3, Z3
-	MOVL            28(R8)(R10*1), R11
-	VINSERTF32X4    $0x03, (SI)(R11*4), Z3, Z3
-	VUNPCKLPD       Z3, Z2, Z2
-	VADDPS          Z2, Z1, Z1
-	VMOVUPS         (BX), Z2
-	VMOVAPS         Z2, Z2
-	VFMADD231PS     Z0, Z1, Z2
-	VMOVUPS         Z2, (DX)
-	PREFETCHT0      4160(BX)
-	PREFETCHT0      2112(DX)
-	MOVL            32(DI)(R10*1), R11
-	VBROADCASTF32X4 (SI)(R11*4), Z1
-	MOVL            40(DI)(R10*1), R11
-	VINSERTF32X4    $0x01, (SI)(R11*4), Z1, Z1
-	MOVL            48(DI)(R10*1), R11
-	VINSERTF32X4    $0x02, (SI)(R11*4), Z1, Z1
-	MOVL            56(DI)(R10*1), R11
-	VINSERTF32X4    $0x03, (SI)(R11*4), Z1, Z1
-	MOVL            36(DI)(R10*1), R11
-	VBROADCASTF32X4 (SI)(R11*4), Z2
-	MOVL            44(DI)(R10*1), R11
-	VINSERTF32X4    $0x01, (SI)(R11*4), Z2, Z2
-	MOVL            52(DI)(R10*1), R11
-	VINSERTF32X4    $0x02, (SI)(R11*4), Z2, Z2
-	MOVL            60(DI)(R10*1), R11
-	VINSERTF32X4    $0x03, (SI)(R11*4), Z2, Z2
-	VUNPCKLPD       Z2, Z1, Z1
-	MOVL            32(R8)(R10*1), R11
-	VBROADCASTF32X4 (SI)(R11*4), Z2
-	MOVL            40(R8)(R10*1), R11
-	VINSERTF32X4    $0x01, (SI)(R11*4), Z2, Z2
-	MOVL            48(R8)(R10*1), R11
-	VINSERTF32X4    $0x02, (SI)(R11*4), Z2, Z2
-	MOVL            56(R8)(R10*1), R11
-	VINSERTF32X4    $0x03, (SI)(R11*4), Z2, Z2
-	MOVL            36(R8)(R10*1), R11
-	VBROADCASTF32X4 (SI)(R11*4), Z3
-	MOVL            44(R8)(R10*1), R11
-	VINSERTF32X4    $0x01, (SI)(R11*4), Z3, Z3
-	MOVL            52(R8)(R10*1), R11
-	VINSERTF32X4    $0x02, (SI)(R11*4), Z3, Z3
-	MOVL            60(R8)(R10*1), R11
-	VINSERTF32X4    $0x03, (SI)(R11*4), Z3, Z3
-	VUNPCKLPD       Z3, Z2, Z2
-	VADDPS          Z2, Z1, Z1
-	VMOVUPS         64(BX), Z2
-	VMOVAPS         Z2, Z2
-	VFMADD231PS     Z0, Z1, Z2
-	VMOVUPS         Z2, 64(DX)
-	ADDQ            $+128, DX
-	ADDQ            $+128, BX
-	ADDQ            $+64, R10
-
-test8:
-	CMPQ R10, R9
-	JLT  loop7
-	ADDQ $+1, CX
-
-test6:
-	CMPQ   CX, AX
-	JLT    loop5
-	MOVQ   slot+120(FP), AX
-	ADDQ   $-4, AX
-	MOVQ   AX, CX
-	IMULQ  AX, CX
-	IMUL3Q $-1, CX, AX
-	ADDQ   $+1, AX
-	MOVQ   $+0, CX
-	JMP    test10
-
-loop9:
-	MOVQ         dst_base+0(FP), DX
-	MOVQ         own_base+24(FP), BX
-	MOVQ         values_base+48(FP), SI
-	MOVQ         before_base+72(FP), DI
-	MOVQ         after_base+96(FP), R8
-	VBROADCASTSS bits3f000000<>+0(SB), Z0
-	MOVQ         before_len+80(FP), R9
-	IMUL3Q       $+4, R9, R9
-	MOVQ         $+0, R10
-	JMP          test12
-
-loop11:
-	PREFETCHT0      1024(DI)(R10*1)
-	PREFETCHT0      1024(R8)(R10*1)
-	PREFETCHT0      4096(BX)
-	PREFETCHT0      2048(DX)
-	MOVL            (DI)(R10*1), R11
-	VBROADCASTF32X4 (SI)(R11*8), Z1
-	MOVL            4(DI)(R10*1), R11
-	VINSERTF32X4    $0x01, (SI)(R11*8), Z1, Z1
-	MOVL            8(DI)(R10*1), R11
-	VINSERTF32X4    $0x02, (SI)(R11*8), Z1, Z1
-	MOVL            12(DI)(R10*1), R11
-	VINSERTF32X4    $0x03, (SI)(R11*8), Z1, Z1
-	MOVL            (R8)(R10*1), R11
-	VBROADCASTF32X4 (SI)(R11*8), Z2
-	MOVL            4(R8)(R10*1), R11
-	VINSERTF32X4    $0x01, (SI)(R11*8), Z2, Z2
-	MOVL            8(R8)(R10*1), R11
-	VINSERTF32X4    $0x02, (SI)(R11*8), Z2, Z2
-	MOVL            12(R8)(R10*1), R11
-	VINSERTF32X4    $0x03, (SI)(R11*8), Z2, Z2
-	VADDPS          Z2, Z1, Z1
-	VMOVUPS         (BX), Z2
-	VMOVAPS         Z2, Z2
-	VFMADD231PS     Z0, Z1, Z2
-	VMOVUPS         Z2, (DX)
-	PREFETCHT0      4160(BX)
-	PREFETCHT0      2112(DX)
-	MOVL            16(DI)(R10*1), R11
-	VBROADCASTF32X4 (SI)(R11*8), Z1
-	MOVL            20(DI)(R10*1), R11
-	VINSERTF32X4    $0x01, (SI)(R11*8), Z1, Z1
-	MOVL            24(DI)(R10*1), R11
-	VINSERTF32X4    $0x02, (SI)(R11*8), Z1, Z1
-	MOVL            28(DI)(R10*1), R11
-	VINSERTF32X4    $0x03, (SI)(R11*8), Z1, Z1
-	MOVL            16(R8)(R10*1), R11
-	VBROADCASTF32X4 (SI)(R11*8), Z2
-	MOVL            20(R8)(R10*1), R11
-	VINSERTF32X4    $0x01, (SI)(R11*8), Z2, Z2
-	MOVL            24(R8)(R10*1), R11
-	VINSERTF32X4    $0x02, (SI)(R11*8), Z2, Z2
-	MOVL            28(R8)(R10*1), R11
-	VINSERTF32X4    $0x03, (SI)(R11*8), Z2, Z2
-	VADDPS          Z2, Z1, Z1
-	VMOVUPS         64(BX), Z2
-	VMOVAPS         Z2, Z2
-	VFMADD231PS     Z0, Z1, Z2
-	VMOVUPS         Z2, 64(DX)
-	PREFETCHT0      4224(BX)
-	PREFETCHT0      2176(DX)
-	MOVL            32(DI)(R10*1), R11
-	VBROADCASTF32X4 (SI)(R11*8), Z1
-	MOVL            36(DI)(R10*1), R11
-	VINSERTF32X4    $0x01, (SI)(R11*8), Z1, Z1
-	MOVL            40(DI)(R10*1), R11
-	VINSERTF32X4    $0x02, (SI)(R11*8), Z1, Z1
-	MOVL            44(DI)(R10*1), R11
-	VINSERTF32X4    $0x03, (SI)(R11*8), Z1, Z1
-	MOVL            32(R8)(R10*1), R11
-	VBROADCASTF32X4 (SI)(R11*8), Z2
-	MOVL            36(R8)(R10*1), R11
-	VINSERTF32X4    $0x01, (SI)(R11*8), Z2, Z2
-	MOVL            40(R8)(R10*1), R11
-	VINSERTF32X4    $0x02, (SI)(R11*8), Z2, Z2
-	MOVL            44(R8)(R10*1), R11
-	VINSERTF32X4    $0x03, (SI)(R11*8), Z2, Z2
-	VADDPS          Z2, Z1, Z1
-	VMOVUPS         128(BX), Z2
-	VMOVAPS         Z2, Z2
-	VFMADD231PS     Z0, Z1, Z2
-	VMOVUPS         Z2, 128(DX)
-	PREFETCHT0      4288(BX)
-	PREFETCHT0      2240(DX)
-	MOVL            48(DI)(R10*1), R11
-	VBROADCASTF32X4 (SI)(R11*8), Z1
-	MOVL            52(DI)(R10*1), R11
-	VINSERTF32X4    $0x01, (SI)(R11*8), Z1, Z1
-	MOVL            56(DI)(R10*1), R11
-	VINSERTF32X4    $0x02, (SI)(R11*8), Z1, Z1
-	MOVL            60(DI)(R10*1), R11
-	VINSERTF32X4    $0x03, (SI)(R11*8), Z1, Z1
-	MOVL            48(R8)(R10*1), R11
-	VBROADCASTF32X4 (SI)(R11*8), Z2
-	MOVL            52(R8)(R10*1), R11
-	VINSERTF32X4    $0x01, (SI)(R11*8), Z2, Z2
-	MOVL            56(R8)(R10*1), R11
-	VINSERTF32X4    $0x02, (SI)(R11*8), Z2, Z2
-	MOVL            60(R8)(R10*1), R11
-	VINSERTF32X4    $0x03, (SI)(R11*8), Z2, Z2
-	VADDPS          Z2, Z1, Z1
-	VMOVUPS         192(BX), Z2
-	VMOVAPS         Z2, Z2
-	VFMADD231PS     Z0, Z1, Z2
-	VMOVUPS         Z2, 192(DX)
-	ADDQ            $+256, DX
-	ADDQ            $+256, BX
-	ADDQ            $+64, R10
-
-test12:
-	CMPQ R10, R9
-	JLT  loop11
-	ADDQ $+1, CX
-
-test10:
-	CMPQ CX, AX
-	JLT  loop9
-	VZEROUPPER
-	RET
-
-// func scatterAVX2(values []float32, from []float32, to []uint32, slot int)
-// Requires: AVX
-TEXT ·scatterAVX2(SB), NOSPLIT, $0-80
-	MOVQ   slot+72(FP), AX
-	ADDQ   $-1, AX
-	MOVQ   AX, CX
-	IMULQ  AX, CX
-	IMUL3Q $-1, CX, AX
-	ADDQ   $+1, AX
-	MOVQ   $+0, CX
-	JMP    test2
-
-loop1:
-	MOVQ   values_base+0(FP), DX
-	MOVQ   from_base+24(FP), BX
-	MOVQ   to_base+48(FP), SI
-	MOVQ   to_len+56(FP), DI
-	IMUL3Q $+4, DI, DI
-	MOVQ   $+0, R8
-	JMP    test4
-
-loop3:
-	VMOVSS (BX), X0
-	MOVL   (SI)(R8*1), R9
-	VADDSS (DX)(R9*2), X0, X0
-	VMOVSS X0, (DX)(R9*2)
-	VMOVSS 4(BX), X0
-	MOVL   4(SI)(R8*1), R9
-	VADDSS (DX)(R9*2), X0, X0
-	VMOVSS X0, (DX)(R9*2)
-	VMOVSS 8(BX), X0
-	MOVL   8(SI)(R8*1), R9
-	VADDSS (DX)(R9*2), X0, X0
-	VMOVSS X0, (DX)(R9*2)
-	VMOVSS 12(BX), X0
-	MOVL   12(SI)(R8*1), R9
-	VADDSS (DX)(R9*2), X0, X0
-	VMOVSS X0, (DX)(R9*2)
-	VMOVSS 16(BX), X0
-	MOVL   16(SI)(R8*1), R9
-	VADDSS (DX)(R9*2), X0, X0
-	VMOVSS X0, (DX)(R9*2)
-	VMOVSS 20(BX), X0
-	MOVL   20(SI)(R8*1), R9
-	VADDSS (DX)(R9*2), X0, X0
-	VMOVSS X0, (DX)(R9*2)
-	VMOVSS 24(BX), X0
-	MOVL   24(SI)(R8*1), R9
-	VADDSS (DX)(R9*2), X0, X0
-	VMOVSS X0, (DX)(R9*2)
-	VMOVSS 28(BX), X0
-	MOVL   28(SI)(R8*1), R9
-	VADDSS (DX)(R9*2), X0, X0
-	VMOVSS X0, (DX)(R9*2)
-	VMOVSS 32(BX), X0
-	MOVL   32(SI)(R8*1), R9
-	VADDSS (DX)(R9*2), X0, X0
-	VMOVSS X0, (DX)(R9*2)
-	VMOVSS 36(BX), X0
-	MOVL   36(SI)(R8*1), R9
-	VADDSS (DX)(R9*2), X0, X0
-	VMOVSS X0, (DX)(R9*2)
-	VMOVSS 40(BX), X0
-	MOVL   40(SI)(R8*1), R9
-	VADDSS (DX)(R9*2), X0, X0
-	VMOVSS X0, (DX)(R9*2)
-	VMOVSS 44(BX), X0
-	MOVL   44(SI)(R8*1), R9
-	VADDSS (DX)(R9*2), X0, X0
-	VMOVSS X0, (DX)(R9*2)
-	VMOVSS 48(BX), X0
-	MOVL   48(SI)(R8*1), R9
-	VADDSS (DX)(R9*2), X0, X0
-	VMOVSS X0, (DX)(R9*2)
-	VMOVSS 52(BX), X0
-	MOVL   52(SI)(R8*1), R9
-	VADDSS (DX)(R9*2), X0, X0
-	VMOVSS X0, (DX)(R9*2)
-	VMOVSS 56(BX), X0
-	MOVL   56(SI)(R8*1), R9
-	VADDSS (DX)(R9*2), X0, X0
-	VMOVSS X0, (DX)(R9*2)
-	VMOVSS 60(BX), X0
-	MOVL   60(SI)(R8*1), R9
-	VADDSS (DX)(R9*2), X0, X0
-	VMOVSS X0, (DX)(R9*2)
-	ADDQ   $+64, BX
-	ADDQ   $+64, R8
-
-test4:
-	CMPQ R8, DI
-	JLT  loop3
-	ADDQ $+1, CX
-
-test2:
-	CMPQ   CX, AX
-	JLT    loop1
-	MOVQ   slot+72(FP), AX
-	ADDQ   $-2, AX
-	MOVQ   AX, CX
-	IMULQ  AX, CX
-	IMUL3Q $-1, CX, AX
-	ADDQ   $+1, AX
-	MOVQ   $+0, CX
-	JMP    test6
-
-loop5:
-	MOVQ   values_base+0(FP), DX
-	MOVQ   from_base+24(FP), BX
-	MOVQ   to_base+48(FP), SI
-	MOVQ   to_len+56(FP), DI
-	IMUL3Q $+4, DI, DI
-	MOVQ   $+0, R8
-	JMP    test8
-
-loop7:
-	VMOVQ  (BX), X0
-	MOVL   (SI)(R8*1), R9
-	VMOVQ  (DX)(R9*4), X1
-	VADDPS X1, X0, X1
-	VMOVQ  X1, (DX)(R9*4)
-	VMOVQ  8(BX), X0
-	MOVL   4(SI)(R8*1), R9
-	VMOVQ  (DX)(R9*4), X1
-	VADDPS X1, X0, X1
-	VMOVQ  X1, (DX)(R9*4)
-	VMOVQ  16(BX), X0
-	MOVL   8(SI)(R8*1), R9
-	VMOVQ  (DX)(R9*4), X1
-	VADDPS X1, X0, X1
-	VMOVQ  X1, (DX)(R9*4)
-	VMOVQ  24(BX), X0
-	MOVL   12(SI)(R8*1), R9
-	VMOVQ  (DX)(R9*4), X1
-	VADDPS X1, X0, X1
-	VMOVQ  X1, (DX)(R9*4)
-	VMOVQ  32(BX), X0
-	MOVL   16(SI)(R8*1), R9
-	VMOVQ  (DX)(R9*4), X1
-	VADDPS X1, X0, X1
-	VMOVQ  X1, (DX)(R9*4)
-	VMOVQ  40(BX), X0
-	MOVL   20(SI)(R8*1), R9
-	VMOVQ  (DX)(R9*4), X1
-	VADDPS X1, X0, X1
-	VMOVQ  X1, (DX)(R9*4)
-	VMOVQ  48(BX), X0
-	MOVL   24(SI)(R8*1), R9
-	VMOVQ  (DX)(R9*4), X1
-	VADDPS X1, X0, X1
-	VMOVQ  X1, (DX)(R9*4)
-	VMOVQ  56(BX), X0
-	MOVL   28(SI)(R8*1), R9
-	VMOVQ  (DX)(R9*4), X1
-	VADDPS X1, X0, X1
-	VMOVQ  X1, (DX)(R9*4)
-	VMOVQ  64(BX), X0
-	MOVL   32(SI)(R8*1), R9
-	VMOVQ  (DX)(R9*4), X1
-	VADDPS X1, X0, X1
-	VMOVQ  X1, (DX)(R9*4)
-	VMOVQ  72(BX), X0
-	MOVL   36(SI)(R8*1), R9
-	VMOVQ  (DX)(R9*4), X1
-	VADDPS X1, X0, X1
-	VMOVQ  X1, (DX)(R9*4)
-	VMOVQ  80(BX), X0
-	MOVL   40(SI)(R8*1), R9
-	VMOVQ  (DX)(R9*4), X1
-	VADDPS X1, X0, X1
-	VMOVQ  X1, (DX)(R9*4)
-	VMOVQ  88(BX), X0
-	MOVL   44(SI)(R8*1), R9
-	VMOVQ  (DX)(R9*4), X1
-	VADDPS X1, X0, X1
-	VMOVQ  X1, (DX)(R9*4)
-	VMOVQ  96(BX), X0
-	MOVL   48(SI)(R8*1), R9
-	VMOVQ  (DX)(R9*4), X1
-	VADDPS X1, X0, X1
-	VMOVQ  X1, (DX)(R9*4)
-	VMOVQ  104(BX), X0
-	MOVL   52(SI)(R8*1), R9
-	VMOVQ  (DX)(R9*4), X1
-	VADDPS X1, X0, X1
-	VMOVQ  X1, (DX)(R9*4)
-	VMOVQ  112(BX), X0
-	MOVL   56(SI)(R8*1), R9
-	VMOVQ  (DX)(R9*4), X1
-	VADDPS X1, X0, X1
-	VMOVQ  X1, (DX)(R9*4)
-	VMOVQ  120(BX), X0
-	MOVL   60(SI)(R8*1), R9
-	VMOVQ  (DX)(R9*4), X1
-	VADDPS X1, X0, X1
-	VMOVQ  X1, (DX)(R9*4)
-	ADDQ   $+128, BX
-	ADDQ   $+64, R8
-
-test8:
-	CMPQ R8, DI
-	JLT  loop7
-	ADDQ $+1, CX
-
-test6:
-	CMPQ   CX, AX
-	JLT    loop5
-	MOVQ   slot+72(FP), AX
-	ADDQ   $-4, AX
-	MOVQ   AX, CX
-	IMULQ  AX, CX
-	IMUL3Q $-1, CX, AX
-	ADDQ   $+1, AX
-	MOVQ   $+0, CX
-	JMP    test10
-
-loop9:
-	MOVQ   values_base+0(FP), DX
-	MOVQ   from_base+24(FP), BX
-	MOVQ   to_base+48(FP), SI
-	MOVQ   to_len+56(FP), DI
-	IMUL3Q $+4, DI, DI
-	MOVQ   $+0, R8
-	JMP    test12
-
-loop11:
-	VMOVUPS (BX), X0
-	MOVL    (SI)(R8*1), R9
-	VADDPS  (DX)(R9*8), X0, X0
-	VMOVUPS X0, (DX)(R9*8)
-	VMOVUPS 16(BX), X0
-	MOVL    4(SI)(R8*1), R9
-	VADDPS  (DX)(R9*8), X0, X0
-	VMOVUPS X0, (DX)(R9*8)
-	VMOVUPS 32(BX), X0
-	MOVL    8(SI)(R8*1), R9
-	VADDPS  (DX)(R9*8), X0, X0
-	VMOVUPS X0, (DX)(R9*8)
-	VMOVUPS 48(BX), X0
-	MOVL    12(SI)(R8*1), R9
-	VADDPS  (DX)(R9*8), X0, X0
-	VMOVUPS X0, (DX)(R9*8)
-	VMOVUPS 64(BX), X0
-	MOVL    16(SI)(R8*1), R9
-	VADDPS  (DX)(R9*8), X0, X0
-	VMOVUPS X0, (DX)(R9*8)
-	VMOVUPS 80(BX), X0
-	MOVL    20(SI)(R8*1), R9
-	VADDPS  (DX)(R9*8), X0, X0
-	VMOVUPS X0, (DX)(R9*8)
-	VMOVUPS 96(BX), X0
-	MOVL    24(SI)(R8*1), R9
-	VADDPS  (DX)(R9*8), X0, X0
-	VMOVUPS X0, (DX)(R9*8)
-	VMOVUPS 112(BX), X0
-	MOVL    28(SI)(R8*1), R9
-	VADDPS  (DX)(R9*8), X0, X0
-	VMOVUPS X0, (DX)(R9*8)
-	VMOVUPS 128(BX), X0
-	MOVL    32(SI)(R8*1), R9
-	VADDPS  (DX)(R9*8), X0, X0
-	VMOVUPS X0, (DX)(R9*8)
-	VMOVUPS 144(BX), X0
-	MOVL    36(SI)(R8*1), R9
-	VADDPS  (DX)(R9*8), X0, X0
-	VMOVUPS X0, (DX)(R9*8)
-	VMOVUPS 160(BX), X0
-	MOVL    40(SI)(R8*1), R9
-	VADDPS  (DX)(R9*8), X0, X0
-	VMOVUPS X0, (DX)(R9*8)
-	VMOVUPS 176(BX), X0
-	MOVL    44(SI)(R8*1), R9
-	VADDPS  (DX)(R9*8), X0, X0
-	VMOVUPS X0, (DX)(R9*8)
-	VMOVUPS 192(BX), X0
-	MOVL    48(SI)(R8*1), R9
-	VADDPS  (DX)(R9*8), X0, X0
-	VMOVUPS X0, (DX)(R9*8)
-	VMOVUPS 208(BX), X0
-	MOVL    52(SI)(R8*1), R9
-	VADDPS  (DX)(R9*8), X0, X0
-	VMOVUPS X0, (DX)(R9*8)
-	VMOVUPS 224(BX), X0
-	MOVL    56(SI)(R8*1), R9
-	VADDPS  (DX)(R9*8), X0, X0
-	VMOVUPS X0, (DX)(R9*8)
-	VMOVUPS 240(BX), X0
-	MOVL    60(SI)(R8*1), R9
-	VADDPS  (DX)(R9*8), X0, X0
-	VMOVUPS X0, (DX)(R9*8)
-	ADDQ    $+256, BX
-	ADDQ    $+64, R8
-
-test12:
-	CMPQ R8, DI
-	JLT  loop11
-	ADDQ $+1, CX
-
-test10:
-	CMPQ CX, AX
-	JLT  loop9
-	VZEROUPPER
-	RET
-
-// func scatterAVX512(values []float32, from []float32, to []uint32, slot int)
-// Requires: AVX
-TEXT ·scatterAVX512(SB), NOSPLIT, $0-80
-	MOVQ   slot+72(FP), AX
-	ADDQ   $-1, AX
-	MOVQ   AX, CX
-	IMULQ  AX, CX
-	IMUL3Q $-1, CX, AX
-	ADDQ   $+1, AX
-	MOVQ   $+0, CX
-	JMP    test2
-
-loop1:
-	MOVQ   values_base+0(FP), DX
-	MOVQ   from_base+24(FP), BX
-	MOVQ   to_base+48(FP), SI
-	MOVQ   to_len+56(FP), DI
-	IMUL3Q $+4, DI, DI
-	MOVQ   $+0, R8
-	JMP    test4
-
-loop3:
-	VMOVSS (BX), X0
-	MOVL   (SI)(R8*1), R9
-	VADDSS (DX)(R9*2), X0, X0
-	VMOVSS X0, (DX)(R9*2)
-	VMOVSS 4(BX), X0
-	MOVL   4(SI)(R8*1), R9
-	VADDSS (DX)(R9*2), X0, X0
-	VMOVSS X0, (DX)(R9*2)
-	VMOVSS 8(BX), X0
-	MOVL   8(SI)(R8*1), R9
-	VADDSS (DX)(R9*2), X0, X0
-	VMOVSS X0, (DX)(R9*2)
-	VMOVSS 12(BX), X0
-	MOVL   12(SI)(R8*1), R9
-	VADDSS (DX)(R9*2), X0, X0
-	VMOVSS X0, (DX)(R9*2)
-	VMOVSS 16(BX), X0
-	MOVL   16(SI)(R8*1), R9
-	VADDSS (DX)(R9*2), X0, X0
-	VMOVSS X0, (DX)(R9*2)
-	VMOVSS 20(BX), X0
-	MOVL   20(SI)(R8*1), R9
-	VADDSS (DX)(R9*2), X0, X0
-	VMOVSS X0, (DX)(R9*2)
-	VMOVSS 24(BX), X0
-	MOVL   24(SI)(R8*1), R9
-	VADDSS (DX)(R9*2), X0, X0
-	VMOVSS X0, (DX)(R9*2)
-	VMOVSS 28(BX), X0
-	MOVL   28(SI)(R8*1), R9
-	VADDSS (DX)(R9*2), X0, X0
-	VMOVSS X0, (DX)(R9*2)
-	VMOVSS 32(BX), X0
-	MOVL   32(SI)(R8*1), R9
-	VADDSS (DX)(R9*2), X0, X0
-	VMOVSS X0, (DX)(R9*2)
-	VMOVSS 36(BX), X0
-	MOVL   36(SI)(R8*1), R9
-	VADDSS (DX)(R9*2), X0, X0
-	VMOVSS X0, (DX)(R9*2)
-	VMOVSS 40(BX), X0
-	MOVL   40(SI)(R8*1), R9
-	VADDSS (DX)(R9*2), X0, X0
-	VMOVSS X0, (DX)(R9*2)
-	VMOVSS 44(BX), X0
-	MOVL   44(SI)(R8*1), R9
-	VADDSS (DX)(R9*2), X0, X0
-	VMOVSS X0, (DX)(R9*2)
-	VMOVSS 48(BX), X0
-	MOVL   48(SI)(R8*1), R9
-	VADDSS (DX)(R9*2), X0, X0
-	VMOVSS X0, (DX)(R9*2)
-	VMOVSS 52(BX), X0
-	MOVL   52(SI)(R8*1), R9
-	VADDSS (DX)(R9*2), X0, X0
-	VMOVSS X0, (DX)(R9*2)
-	VMOVSS 56(BX), X0
-	MOVL   56(SI)(R8*1), R9
-	VADDSS (DX)(R9*2), X0, X0
-	VMOVSS X0, (DX)(R9*2)
-	VMOVSS 60(BX), X0
-	MOVL   60(SI)(R8*1), R9
-	VADDSS (DX)(R9*2), X0, X0
-	VMOVSS X0, (DX)(R9*2)
-	ADDQ   $+64, BX
-	ADDQ   $+64, R8
-
-test4:
-	CMPQ R8, DI
-	JLT  loop3
-	ADDQ $+1, CX
-
-test2:
-	CMPQ   CX, AX
-	JLT    loop1
-	MOVQ   slot+72(FP), AX
-	ADDQ   $-2, AX
-	MOVQ   AX, CX
-	IMULQ  AX, CX
-	IMUL3Q $-1, CX, AX
-	ADDQ   $+1, AX
-	MOVQ   $+0, CX
-	JMP    test6
-
-loop5:
-	MOVQ   values_base+0(FP), DX
-	MOVQ   from_base+24(FP), BX
-	MOVQ   to_base+48(FP), SI
-	MOVQ   to_len+56(FP), DI
-	IMUL3Q $+4, DI, DI
-	MOVQ   $+0, R8
-	JMP    test8
-
-loop7:
-	VMOVQ  (BX), X0
-	MOVL   (SI)(R8*1), R9
-	VMOVQ  (DX)(R9*4), X1
-	VADDPS X1, X0, X1
-	VMOVQ  X1, (DX)(R9*4)
-	VMOVQ  8(BX), X0
-	MOVL   4(SI)(R8*1), R9
-	VMOVQ  (DX)(R9*4), X1
-	VADDPS X1, X0, X1
-	VMOVQ  X1, (DX)(R9*4)
-	VMOVQ  16(BX), X0
-	MOVL   8(SI)(R8*1), R9
-	VMOVQ  (DX)(R9*4), X1
-	VADDPS X1, X0, X1
-	VMOVQ  X1, (DX)(R9*4)
-	VMOVQ  24(BX), X0
-	MOVL   12(SI)(R8*1), R9
-	VMOVQ  (DX)(R9*4), X1
-	VADDPS X1, X0, X1
-	VMOVQ  X1, (DX)(R9*4)
-	VMOVQ  32(BX), X0
-	MOVL   16(SI)(R8*1), R9
-	VMOVQ  (DX)(R9*4), X1
-	VADDPS X1, X0, X1
-	VMOVQ  X1, (DX)(R9*4)
-	VMOVQ  40(BX), X0
-	MOVL   20(SI)(R8*1), R9
-	VMOVQ  (DX)(R9*4), X1
-	VADDPS X1, X0, X1
-	VMOVQ  X1, (DX)(R9*4)
-	VMOVQ  48(BX), X0
-	MOVL   24(SI)(R8*1), R9
-	VMOVQ  (DX)(R9*4), X1
-	VADDPS X1, X0, X1
-	VMOVQ  X1, (DX)(R9*4)
-	VMOVQ  56(BX), X0
-	MOVL   28(SI)(R8*1), R9
-	VMOVQ  (DX)(R9*4), X1
-	VADDPS X1, X0, X1
-	VMOVQ  X1, (DX)(R9*4)
-	VMOVQ  64(BX), X0
-	MOVL   32(SI)(R8*1), R9
-	VMOVQ  (DX)(R9*4), X1
-	VADDPS X1, X0, X1
-	VMOVQ  X1, (DX)(R9*4)
-	VMOVQ  72(BX), X0
-	MOVL   36(SI)(R8*1), R9
-	VMOVQ  (DX)(R9*4), X1
-	VADDPS X1, X0, X1
-	VMOVQ  X1, (DX)(R9*4)
-	VMOVQ  80(BX), X0
-	MOVL   40(SI)(R8*1), R9
-	VMOVQ  (DX)(R9*4), X1
-	VADDPS X1, X0, X1
-	VMOVQ  X1, (DX)(R9*4)
-	VMOVQ  88(BX), X0
-	MOVL   44(SI)(R8*1), R9
-	VMOVQ  (DX)(R9*4), X1
-	VADDPS X1, X0, X1
-	VMOVQ  X1, (DX)(R9*4)
-	VMOVQ  96(BX), X0
-	MOVL   48(SI)(R8*1), R9
-	VMOVQ  (DX)(R9*4), X1
-	VADDPS X1, X0, X1
-	VMOVQ  X1, (DX)(R9*4)
-	VMOVQ  104(BX), X0
-	MOVL   52(SI)(R8*1), R9
-	VMOVQ  (DX)(R9*4), X1
-	VADDPS X1, X0, X1
-	VMOVQ  X1, (DX)(R9*4)
-	VMOVQ  112(BX), X0
-	MOVL   56(SI)(R8*1), R9
-	VMOVQ  (DX)(R9*4), X1
-	VADDPS X1, X0, X1
-	VMOVQ  X1, (DX)(R9*4)
-	VMOVQ  120(BX), X0
-	MOVL   60(SI)(R8*1), R9
-	VMOVQ  (DX)(R9*4), X1
-	VADDPS X1, X0, X1
-	VMOVQ  X1, (DX)(R9*4)
-	ADDQ   $+128, BX
-	ADDQ   $+64, R8
-
-test8:
-	CMPQ R8, DI
-	JLT  loop7
-	ADDQ $+1, CX
-
-test6:
-	CMPQ   CX, AX
-	JLT    loop5
-	MOVQ   slot+72(FP), AX
-	ADDQ   $-4, AX
-	MOVQ   AX, CX
-	IMULQ  AX, CX
-	IMUL3Q $-1, CX, AX
-	ADDQ   $+1, AX
-	MOVQ   $+0, CX
-	JMP    test10
-
-loop9:
-	MOVQ   values_base+0(FP), DX
-	MOVQ   from_base+24(FP), BX
-	MOVQ   to_base+48(FP), SI
-	MOVQ   to_len+56(FP), DI
-	IMUL3Q $+4, DI, DI
-	MOVQ   $+0, R8
-	JMP    test12
-
-loop11:
-	VMOVUPS (BX), X0
-	MOVL    (SI)(R8*1), R9
-	VADDPS  (DX)(R9*8), X0, X0
-	VMOVUPS X0, (DX)(R9*8)
-	VMOVUPS 16(BX), X0
-	MOVL    4(SI)(R8*1), R9
-	VADDPS  (DX)(R9*8), X0, X0
-	VMOVUPS X0, (DX)(R9*8)
-	VMOVUPS 32(BX), X0
-	MOVL    8(SI)(R8*1), R9
-	VADDPS  (DX)(R9*8), X0, X0
-	VMOVUPS X0, (DX)(R9*8)
-	VMOVUPS 48(BX), X0
-	MOVL    12(SI)(R8*1), R9
-	VADDPS  (DX)(R9*8), X0, X0
-	VMOVUPS X0, (DX)(R9*8)
-	VMOVUPS 64(BX), X0
-	MOVL    16(SI)(R8*1), R9
-	VADDPS  (DX)(R9*8), X0, X0
-	VMOVUPS X0, (DX)(R9*8)
-	VMOVUPS 80(BX), X0
-	MOVL    20(SI)(R8*1), R9
-	VADDPS  (DX)(R9*8), X0, X0
-	VMOVUPS X0, (DX)(R9*8)
-	VMOVUPS 96(BX), X0
-	MOVL    24(SI)(R8*1), R9
-	VADDPS  (DX)(R9*8), X0, X0
-	VMOVUPS X0, (DX)(R9*8)
-	VMOVUPS 112(BX), X0
-	MOVL    28(SI)(R8*1), R9
-	VADDPS  (DX)(R9*8), X0, X0
-	VMOVUPS X0, (DX)(R9*8)
-	VMOVUPS 128(BX), X0
-	MOVL    32(SI)(R8*1), R9
-	VADDPS  (DX)(R9*8), X0, X0
-	VMOVUPS X0, (DX)(R9*8)
-	VMOVUPS 144(BX), X0
-	MOVL    36(SI)(R8*1), R9
-	VADDPS  (DX)(R9*8), X0, X0
-	VMOVUPS X0, (DX)(R9*8)
-	VMOVUPS 160(BX), X0
-	MOVL    40(SI)(R8*1), R9
-	VADDPS  (DX)(R9*8), X0, X0
-	VMOVUPS X0, (DX)(R9*8)
-	VMOVUPS 176(BX), X0
-	MOVL    44(SI)(R8*1), R9
-	VADDPS  (DX)(R9*8), X0, X0
-	VMOVUPS X0, (DX)(R9*8)
-	VMOVUPS 192(BX), X0
-	MOVL    48(SI)(R8*1), R9
-	VADDPS  (DX)(R9*8), X0, X0
-	VMOVUPS X0, (DX)(R9*8)
-	VMOVUPS 208(BX), X0
-	MOVL    52(SI)(R8*1), R9
-	VADDPS  (DX)(R9*8), X0, X0
-	VMOVUPS X0, (DX)(R9*8)
-	VMOVUPS 224(BX), X0
-	MOVL    56(SI)(R8*1), R9
-	VADDPS  (DX)(R9*8), X0, X0
-	VMOVUPS X0, (DX)(R9*8)
-	VMOVUPS 240(BX), X0
-	MOVL    60(SI)(R8*1), R9
-	VADDPS  (DX)(R9*8), X0, X0
-	VMOVUPS X0, (DX)(R9*8)
-	ADDQ    $+256, BX
-	ADDQ    $+64, R8
-
-test12:
-	CMPQ R8, DI
-	JLT  loop11
-	ADDQ $+1, CX
-
-test10:
-	CMPQ CX, AX
-	JLT  loop9
-	VZEROUPPER
-	RET
-
-// func gatherAVX2(dst []float32, values []float32, from []uint32, slot int)
-// Requires: AVX
-TEXT ·gatherAVX2(SB), NOSPLIT, $0-80
-	MOVQ   slot+72(FP), AX
-	ADDQ   $-1, AX
-	MOVQ   AX, CX
-	IMULQ  AX, CX
-	IMUL3Q $-1, CX, AX
-	ADDQ   $+1, AX
-	MOVQ   $+0, CX
-	JMP    test2
-
-loop1:
-	MOVQ   dst_base+0(FP), DX
-	MOVQ   values_base+24(FP), BX
-	MOVQ   from_base+48(FP), SI
-	MOVQ   from_len+56(FP), DI
-	IMUL3Q $+4, DI, DI
-	MOVQ   $+0, R8
-	JMP    test4
-
-loop3:
-	MOVL         (SI)(R8*1), R9
-	VBROADCASTSS (BX)(R9*2), Y0
-	MOVL         4(SI)(R8*1), R9
-	VINSERTPS    $0x10, (BX)(R9*2), X0, X0
-	MOVL         8(SI)(R8*1), R9
-	VINSERTPS    $0x20, (BX)(R9*2), X0, X0
-	MOVL         12(SI)(R8*1), R9
-	VINSERTPS    $0x30, (BX)(R9*2), X0, X0
-	MOVL         16(SI)(R8*1), R9
-	VMOVSS       (BX)(R9*2), X1
-	MOVL         20(SI)(R8*1), R9
-	VINSERTPS    $0x10, (BX)(R9*2), X1, X1
-	MOVL         24(SI)(R8*1), R9
-	VINSERTPS    $0x20, (BX)(R9*2), X1, X1
-	MOVL         28(SI)(R8*1), R9
-	VINSERTPS    $0x30, (BX)(R9*2), X1, X1
-	VINSERTF128  $0x01, X1, Y0, Y0
-	VMOVUPS      Y0, (DX)
-	ADDQ         $+32, DX
-	ADDQ         $+32, R8
-
-test4:
-	CMPQ R8, DI
-	JLT  loop3
-	ADDQ $+1, CX
-
-test2:
-	CMPQ   CX, AX
-	JLT    loop1
-	MOVQ   slot+72(FP), AX
-	ADDQ   $-2, AX
-	MOVQ   AX, CX
-	IMULQ  AX, CX
-	IMUL3Q $-1, CX, AX
-	ADDQ   $+1, AX
-	MOVQ   $+0, CX
-	JMP    test6
-
-loop5:
-	MOVQ   dst_base+0(FP), DX
-	MOVQ   values_base+24(FP), BX
-	MOVQ   from_base+48(FP), SI
-	MOVQ   from_len+56(FP), DI
-	IMUL3Q $+4, DI, DI
-	MOVQ   $+0, R8
-	JMP    test8
-
-loop7:
-	MOVL           (SI)(R8*1), R9
-	VBROADCASTF128 (BX)(R9*4), Y0
-	MOVL           8(SI)(R8*1), R9
-	VINSERTF128    $0x01, (BX)(R9*4), Y0, Y0
-	MOVL           4(SI)(R8*1), R9
-	VBROADCASTF128 (BX)(R9*4), Y1
-	MOVL           12(SI)(R8*1), R9
-	VINSERTF128    $0x01, (BX)(R9*4), Y1, Y1
-	VUNPCKLPD      Y1, Y0, Y0
-	VMOVUPS        Y0, (DX)
-	ADDQ           $+32, DX
-	ADDQ           $+16, R8
-
-test8:
-	CMPQ R8, DI
-	JLT  loop7
-	ADDQ $+1, CX
-
-test6:
-	CMPQ   CX, AX
-	JLT    loop5
-	MOVQ   slot+72(FP), AX
-	ADDQ   $-4, AX
-	MOVQ   AX, CX
-	IMULQ  AX, CX
-	IMUL3Q $-1, CX, AX
-	ADDQ   $+1, AX
-	MOVQ   $+0, CX
-	JMP    test10
-
-loop9:
-	MOVQ   dst_base+0(FP), DX
-	MOVQ   values_base+24(FP), BX
-	MOVQ   from_base+48(FP), SI
-	MOVQ   from_len+56(FP), DI
-	IMUL3Q $+4, DI, DI
-	MOVQ   $+0, R8
-	JMP    test12
-
-loop11:
-	MOVL           (SI)(R8*1), R9
-	VBROADCASTF128 (BX)(R9*8), Y0
-	MOVL           4(SI)(R8*1), R9
-	VINSERTF128    $0x01, (BX)(R9*8), Y0, Y0
-	VMOVUPS        Y0, (DX)
-	ADDQ           $+32, DX
-	ADDQ           $+8, R8
-
-test12:
-	CMPQ R8, DI
-	JLT  loop11
-	ADDQ $+1, CX
-
-test10:
-	CMPQ CX, AX
-	JLT  loop9
-	VZEROUPPER
-	RET
-
-// func gatherAVX512(dst []float32, values []float32, from []uint32, slot int)
-// Requires: AVX, AVX512F
-TEXT ·gatherAVX512(SB), NOSPLIT, $0-80
-	MOVQ   slot+72(FP), AX
-	ADDQ   $-1, AX
-	MOVQ   AX, CX
-	IMULQ  AX, CX
-	IMUL3Q $-1, CX, AX
-	ADDQ   $+1, AX
-	MOVQ   $+0, CX
-	JMP    test2
-
-loop1:
-	MOVQ   dst_base+0(FP), DX
-	MOVQ   values_base+24(FP), BX
-	MOVQ   from_base+48(FP), SI
-	MOVQ   from_len+56(FP), DI
-	IMUL3Q $+4, DI, DI
-	MOVQ   $+0, R8
-	JMP    test4
-
-loop3:
-	MOVL         (SI)(R8*1), R9
-	VBROADCASTSS (BX)(R9*2), Z0
-	MOVL         4(SI)(R8*1), R9
-	VINSERTPS    $0x10, (BX)(R9*2), X0, X0
-	MOVL         8(SI)(R8*1), R9
-	VINSERTPS    $0x20, (BX)(R9*2), X0, X0
-	MOVL         12(SI)(R8*1), R9
-	VINSERTPS    $0x30, (BX)(R9*2), X0, X0
-	MOVL         16(SI)(R8*1), R9
-	VMOVSS       (BX)(R9*2), X1
-	MOVL         20(SI)(R8*1), R9
-	VINSERTPS    $0x10, (BX)(R9*2), X1, X1
-	MOVL         24(SI)(R8*1), R9
-	VINSERTPS    $0x20, (BX)(R9*2), X1, X1
-	MOVL         28(SI)(R8*1), R9
-	VINSERTPS    $0x30, (BX)(R9*2), X1, X1
-	VINSERTF32X4 $0x01, X1, Z0, Z0
-	MOVL         32(SI)(R8*1), R9
-	VMOVSS       (BX)(R9*2), X1
-	MOVL         36(SI)(R8*1), R9
-	VINSERTPS    $0x10, (BX)(R9*2), X1, X1
-	MOVL         40(SI)(R8*1), R9
-	VINSERTPS    $0x20, (BX)(R9*2), X1, X1
-	MOVL         44(SI)(R8*1), R9
-	VINSERTPS    $0x30, (BX)(R9*2), X1, X1
-	VINSERTF32X4 $0x02, X1, Z0, Z0
-	MOVL         48(SI)(R8*1), R9
-	VMOVSS       (BX)(R9*2), X1
-	MOVL         52(SI)(R8*1), R9
-	VINSERTPS    $0x10, (BX)(R9*2), X1, X1
-	MOVL         56(SI)(R8*1), R9
-	VINSERTPS    $0x20, (BX)(R9*2), X1, X1
-	MOVL         60(SI)(R8*1), R9
-	VINSERTPS    $0x30, (BX)(R9*2), X1, X1
-	VINSERTF32X4 $0x03, X1, Z0, Z0
-	VMOVUPS      Z0, (DX)
-	ADDQ         $+64, DX
-	ADDQ         $+64, R8
-
-test4:
-	CMPQ R8, DI
-	JLT  loop3
-	ADDQ $+1, CX
-
-test2:
-	CMPQ   CX, AX
-	JLT    loop1
-	MOVQ   slot+72(FP), AX
-	ADDQ   $-2, AX
-	MOVQ   AX, CX
-	IMULQ  AX, CX
-	IMUL3Q $-1, CX, AX
-	ADDQ   $+1, AX
-	MOVQ   $+0, CX
-	JMP    test6
-
-loop5:
-	MOVQ   dst_base+0(FP), DX
-	MOVQ   values_base+24(FP), BX
-	MOVQ   from_base+48(FP), SI
-	MOVQ   from_len+56(FP), DI
-	IMUL3Q $+4, DI, DI
-	MOVQ   $+0, R8
-	JMP    test8
-
-loop7:
-	MOVL            (SI)(R8*1), R9
-	VBROADCASTF32X4 (BX)(R9*4), Z0
-	MOVL            8(SI)(R8*1), R9
-	VINSERTF32X4    $0x01, (BX)(R9*4), Z0, Z0
-	MOVL            16(SI)(R8*1), R9
-	VINSERTF32X4    $0x02, (BX)(R9*4), Z0, Z0
-	MOVL            24(SI)(R8*1), R9
-	VINSERTF32X4    $0x03, (BX)(R9*4), Z0, Z0
-	MOVL            4(SI)(R8*1), R9
-	VBROADCASTF32X4 (BX)(R9*4), Z1
-	MOVL            12(SI)(R8*1), R9
-	VINSERTF32X4    $0x01, (BX)(R9*4), Z1, Z1
-	MOVL            20(SI)(R8*1), R9
-	VINSERTF32X4    $0x02, (BX)(R9*4), Z1, Z1
-	MOVL            28(SI)(R8*1), R9
-	VINSERTF32X4    $0x03, (BX)(R9*4), Z1, Z1
-	VUNPCKLPD       Z1, Z0, Z0
-	VMOVUPS         Z0, (DX)
-	ADDQ            $+64, DX
-	ADDQ            $+32, R8
-
-test8:
-	CMPQ R8, DI
-	JLT  loop7
-	ADDQ $+1, CX
-
-test6:
-	CMPQ   CX, AX
-	JLT    loop5
-	MOVQ   slot+72(FP), AX
-	ADDQ   $-4, AX
-	MOVQ   AX, CX
-	IMULQ  AX, CX
-	IMUL3Q $-1, CX, AX
-	ADDQ   $+1, AX
-	MOVQ   $+0, CX
-	JMP    test10
-
-loop9:
-	MOVQ   dst_base+0(FP), DX
-	MOVQ   values_base+24(FP), BX
-	MOVQ   from_base+48(FP), SI
-	MOVQ   from_len+56(FP), DI
-	IMUL3Q $+4, DI, DI
-	MOVQ   $+0, R8
-	JMP    test12
-
-loop11:
-	MOVL            (SI)(R8*1), R9
-	VBROADCASTF32X4 (BX)(R9*8), Z0
-	MOVL            4(SI)(R8*1), R9
-	VINSERTF32X4    $0x01, (BX)(R9*8), Z0, Z0
-	MOVL            8(SI)(R8*1), R9
-	VINSERTF32X4    $0x02, (BX)(R9*8), Z0, Z0
-	MOVL            12(SI)(R8*1), R9
-	VINSERTF32X4    $0x03, (BX)(R9*8), Z0, Z0
-	VMOVUPS         Z0, (DX)
-	ADDQ            $+64, DX
-	ADDQ            $+16, R8
-
-test12:
-	CMPQ R8, DI
-	JLT  loop11
-	ADDQ $+1, CX
-
-test10:
-	CMPQ CX, AX
-	JLT  loop9
 	VZEROUPPER
 	RET
 
@@ -9377,5 +4971,7133 @@ test2:
 	VPERMILPS     $0xb1, X1, X0
 	VADDPS        X0, X1, X1
 	VMOVSS        X1, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func packAVX2(packed []float32, kept []uint32, count []uint32, peaks []float32, block []float32, rows []uint32, floor float32, slot int)
+// Requires: AVX
+TEXT ·packAVX2(SB), NOSPLIT, $0-160
+	MOVQ   slot+152(FP), AX
+	ADDQ   $-1, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test2
+
+loop1:
+	VBROADCASTSS floor+144(FP), Y0
+	VBROADCASTSS bits7fffffff<>+0(SB), Y1
+	MOVQ         packed_base+0(FP), DX
+	MOVQ         kept_base+24(FP), BX
+	MOVQ         peaks_base+72(FP), SI
+	MOVQ         $+0, DI
+	MOVQ         $+48, R8
+	MOVQ         $+0, R9
+	JMP          test4
+
+loop3:
+	MOVQ         block_base+96(FP), R10
+	IMUL3Q       $+16, R9, R11
+	LEAQ         (R10)(R11*1), R10
+	VBROADCASTSS bits00000000<>+0(SB), Y2
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      (R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Y3
+	VANDPS       Y1, Y3, Y3
+	VMOVUPS      32(R11), Y4
+	VANDPS       Y1, Y4, Y4
+	VMAXPS       Y4, Y3, Y3
+	VMOVUPS      (SI), Y4
+	VMAXPS       Y3, Y4, Y4
+	VMOVUPS      Y4, (SI)
+	VMAXPS       Y3, Y2, Y2
+	VCMPPS       $0x01, Y2, Y0, Y2
+	VTESTPS      Y2, Y2
+	JZ           skip5
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      (R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Y2
+	VMOVUPS      Y2, (DX)
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      (R11), R11
+	LEAQ         (R10)(R11*1), R10
+	VMOVUPS      32(R10), Y2
+	VMOVUPS      Y2, 32(DX)
+	MOVL         R9, (BX)
+	ADDQ         $+64, DX
+	ADDQ         $+4, BX
+	ADDQ         $+1, DI
+
+skip5:
+	ADDQ $+4, R9
+
+test4:
+	CMPQ R9, R8
+	JLT  loop3
+	MOVQ count_base+48(FP), DX
+	MOVL DI, (DX)
+	ADDQ $+1, CX
+
+test2:
+	CMPQ   CX, AX
+	JLT    loop1
+	MOVQ   slot+152(FP), AX
+	ADDQ   $-2, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test7
+
+loop6:
+	VBROADCASTSS floor+144(FP), Y0
+	VBROADCASTSS bits7fffffff<>+0(SB), Y1
+	MOVQ         packed_base+0(FP), DX
+	MOVQ         kept_base+24(FP), BX
+	MOVQ         peaks_base+72(FP), SI
+	MOVQ         $+0, DI
+	MOVQ         $+48, R8
+	MOVQ         $+0, R9
+	JMP          test9
+
+loop8:
+	MOVQ         block_base+96(FP), R10
+	IMUL3Q       $+16, R9, R11
+	LEAQ         (R10)(R11*1), R10
+	VBROADCASTSS bits00000000<>+0(SB), Y2
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      (R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Y3
+	VANDPS       Y1, Y3, Y3
+	VMOVUPS      32(R11), Y4
+	VANDPS       Y1, Y4, Y4
+	VMAXPS       Y4, Y3, Y3
+	VMOVUPS      (SI), Y4
+	VMAXPS       Y3, Y4, Y4
+	VMOVUPS      Y4, (SI)
+	VMAXPS       Y3, Y2, Y2
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      4(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Y3
+	VANDPS       Y1, Y3, Y3
+	VMOVUPS      32(R11), Y4
+	VANDPS       Y1, Y4, Y4
+	VMAXPS       Y4, Y3, Y3
+	VMOVUPS      64(SI), Y4
+	VMAXPS       Y3, Y4, Y4
+	VMOVUPS      Y4, 64(SI)
+	VMAXPS       Y3, Y2, Y2
+	VCMPPS       $0x01, Y2, Y0, Y2
+	VTESTPS      Y2, Y2
+	JZ           skip10
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      (R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Y2
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      4(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Y3
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      (R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Y4
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      4(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Y5
+	VUNPCKLPS    Y3, Y2, Y6
+	VUNPCKLPS    Y5, Y4, Y7
+	VUNPCKHPS    Y3, Y2, Y2
+	VUNPCKHPS    Y5, Y4, Y3
+	VUNPCKLPD    Y7, Y6, Y4
+	VUNPCKHPD    Y7, Y6, Y5
+	VUNPCKLPD    Y3, Y2, Y6
+	VUNPCKHPD    Y3, Y2, Y2
+	VMOVUPS      Y4, (DX)
+	VMOVUPS      Y5, 32(DX)
+	VMOVUPS      Y6, 64(DX)
+	VMOVUPS      Y2, 96(DX)
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      (R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      32(R11), Y2
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      4(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      32(R11), Y3
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      (R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      32(R11), Y4
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      4(R11), R11
+	LEAQ         (R10)(R11*1), R10
+	VMOVUPS      32(R10), Y5
+	VUNPCKLPS    Y3, Y2, Y6
+	VUNPCKLPS    Y5, Y4, Y7
+	VUNPCKHPS    Y3, Y2, Y2
+	VUNPCKHPS    Y5, Y4, Y3
+	VUNPCKLPD    Y7, Y6, Y4
+	VUNPCKHPD    Y7, Y6, Y5
+	VUNPCKLPD    Y3, Y2, Y6
+	VUNPCKHPD    Y3, Y2, Y2
+	VMOVUPS      Y4, 128(DX)
+	VMOVUPS      Y5, 160(DX)
+	VMOVUPS      Y6, 192(DX)
+	VMOVUPS      Y2, 224(DX)
+	MOVL         R9, (BX)
+	ADDQ         $+256, DX
+	ADDQ         $+4, BX
+	ADDQ         $+1, DI
+
+skip10:
+	ADDQ $+4, R9
+
+test9:
+	CMPQ R9, R8
+	JLT  loop8
+	MOVQ count_base+48(FP), DX
+	MOVL DI, (DX)
+	ADDQ $+1, CX
+
+test7:
+	CMPQ   CX, AX
+	JLT    loop6
+	MOVQ   slot+152(FP), AX
+	ADDQ   $-4, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test12
+
+loop11:
+	VBROADCASTSS floor+144(FP), Y0
+	VBROADCASTSS bits7fffffff<>+0(SB), Y1
+	MOVQ         packed_base+0(FP), DX
+	MOVQ         kept_base+24(FP), BX
+	MOVQ         peaks_base+72(FP), SI
+	MOVQ         $+0, DI
+	MOVQ         $+48, R8
+	MOVQ         $+0, R9
+	JMP          test14
+
+loop13:
+	MOVQ         block_base+96(FP), R10
+	IMUL3Q       $+16, R9, R11
+	LEAQ         (R10)(R11*1), R10
+	VBROADCASTSS bits00000000<>+0(SB), Y2
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      (R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Y3
+	VANDPS       Y1, Y3, Y3
+	VMOVUPS      32(R11), Y4
+	VANDPS       Y1, Y4, Y4
+	VMAXPS       Y4, Y3, Y3
+	VMOVUPS      (SI), Y4
+	VMAXPS       Y3, Y4, Y4
+	VMOVUPS      Y4, (SI)
+	VMAXPS       Y3, Y2, Y2
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      4(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Y3
+	VANDPS       Y1, Y3, Y3
+	VMOVUPS      32(R11), Y4
+	VANDPS       Y1, Y4, Y4
+	VMAXPS       Y4, Y3, Y3
+	VMOVUPS      64(SI), Y4
+	VMAXPS       Y3, Y4, Y4
+	VMOVUPS      Y4, 64(SI)
+	VMAXPS       Y3, Y2, Y2
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      8(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Y3
+	VANDPS       Y1, Y3, Y3
+	VMOVUPS      32(R11), Y4
+	VANDPS       Y1, Y4, Y4
+	VMAXPS       Y4, Y3, Y3
+	VMOVUPS      128(SI), Y4
+	VMAXPS       Y3, Y4, Y4
+	VMOVUPS      Y4, 128(SI)
+	VMAXPS       Y3, Y2, Y2
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      12(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Y3
+	VANDPS       Y1, Y3, Y3
+	VMOVUPS      32(R11), Y4
+	VANDPS       Y1, Y4, Y4
+	VMAXPS       Y4, Y3, Y3
+	VMOVUPS      192(SI), Y4
+	VMAXPS       Y3, Y4, Y4
+	VMOVUPS      Y4, 192(SI)
+	VMAXPS       Y3, Y2, Y2
+	VCMPPS       $0x01, Y2, Y0, Y2
+	VTESTPS      Y2, Y2
+	JZ           skip15
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      (R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Y2
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      4(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Y3
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      8(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Y4
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      12(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Y5
+	VUNPCKLPS    Y3, Y2, Y6
+	VUNPCKLPS    Y5, Y4, Y7
+	VUNPCKHPS    Y3, Y2, Y2
+	VUNPCKHPS    Y5, Y4, Y3
+	VUNPCKLPD    Y7, Y6, Y4
+	VUNPCKHPD    Y7, Y6, Y5
+	VUNPCKLPD    Y3, Y2, Y6
+	VUNPCKHPD    Y3, Y2, Y2
+	VMOVUPS      Y4, (DX)
+	VMOVUPS      Y5, 32(DX)
+	VMOVUPS      Y6, 64(DX)
+	VMOVUPS      Y2, 96(DX)
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      (R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      32(R11), Y2
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      4(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      32(R11), Y3
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      8(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      32(R11), Y4
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      12(R11), R11
+	LEAQ         (R10)(R11*1), R10
+	VMOVUPS      32(R10), Y5
+	VUNPCKLPS    Y3, Y2, Y6
+	VUNPCKLPS    Y5, Y4, Y7
+	VUNPCKHPS    Y3, Y2, Y2
+	VUNPCKHPS    Y5, Y4, Y3
+	VUNPCKLPD    Y7, Y6, Y4
+	VUNPCKHPD    Y7, Y6, Y5
+	VUNPCKLPD    Y3, Y2, Y6
+	VUNPCKHPD    Y3, Y2, Y2
+	VMOVUPS      Y4, 128(DX)
+	VMOVUPS      Y5, 160(DX)
+	VMOVUPS      Y6, 192(DX)
+	VMOVUPS      Y2, 224(DX)
+	MOVL         R9, (BX)
+	ADDQ         $+256, DX
+	ADDQ         $+4, BX
+	ADDQ         $+1, DI
+
+skip15:
+	ADDQ $+4, R9
+
+test14:
+	CMPQ R9, R8
+	JLT  loop13
+	MOVQ count_base+48(FP), DX
+	MOVL DI, (DX)
+	ADDQ $+1, CX
+
+test12:
+	CMPQ   CX, AX
+	JLT    loop11
+	MOVQ   slot+152(FP), AX
+	ADDQ   $-8, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test17
+
+loop16:
+	VBROADCASTSS floor+144(FP), Y0
+	VBROADCASTSS bits7fffffff<>+0(SB), Y1
+	MOVQ         packed_base+0(FP), DX
+	MOVQ         kept_base+24(FP), BX
+	MOVQ         peaks_base+72(FP), SI
+	MOVQ         $+0, DI
+	MOVQ         $+48, R8
+	MOVQ         $+0, R9
+	JMP          test19
+
+loop18:
+	MOVQ         block_base+96(FP), R10
+	IMUL3Q       $+16, R9, R11
+	LEAQ         (R10)(R11*1), R10
+	VBROADCASTSS bits00000000<>+0(SB), Y2
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      (R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Y3
+	VANDPS       Y1, Y3, Y3
+	VMOVUPS      32(R11), Y4
+	VANDPS       Y1, Y4, Y4
+	VMAXPS       Y4, Y3, Y3
+	VMOVUPS      (SI), Y4
+	VMAXPS       Y3, Y4, Y4
+	VMOVUPS      Y4, (SI)
+	VMAXPS       Y3, Y2, Y2
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      4(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Y3
+	VANDPS       Y1, Y3, Y3
+	VMOVUPS      32(R11), Y4
+	VANDPS       Y1, Y4, Y4
+	VMAXPS       Y4, Y3, Y3
+	VMOVUPS      64(SI), Y4
+	VMAXPS       Y3, Y4, Y4
+	VMOVUPS      Y4, 64(SI)
+	VMAXPS       Y3, Y2, Y2
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      8(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Y3
+	VANDPS       Y1, Y3, Y3
+	VMOVUPS      32(R11), Y4
+	VANDPS       Y1, Y4, Y4
+	VMAXPS       Y4, Y3, Y3
+	VMOVUPS      128(SI), Y4
+	VMAXPS       Y3, Y4, Y4
+	VMOVUPS      Y4, 128(SI)
+	VMAXPS       Y3, Y2, Y2
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      12(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Y3
+	VANDPS       Y1, Y3, Y3
+	VMOVUPS      32(R11), Y4
+	VANDPS       Y1, Y4, Y4
+	VMAXPS       Y4, Y3, Y3
+	VMOVUPS      192(SI), Y4
+	VMAXPS       Y3, Y4, Y4
+	VMOVUPS      Y4, 192(SI)
+	VMAXPS       Y3, Y2, Y2
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      16(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Y3
+	VANDPS       Y1, Y3, Y3
+	VMOVUPS      32(R11), Y4
+	VANDPS       Y1, Y4, Y4
+	VMAXPS       Y4, Y3, Y3
+	VMOVUPS      256(SI), Y4
+	VMAXPS       Y3, Y4, Y4
+	VMOVUPS      Y4, 256(SI)
+	VMAXPS       Y3, Y2, Y2
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      20(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Y3
+	VANDPS       Y1, Y3, Y3
+	VMOVUPS      32(R11), Y4
+	VANDPS       Y1, Y4, Y4
+	VMAXPS       Y4, Y3, Y3
+	VMOVUPS      320(SI), Y4
+	VMAXPS       Y3, Y4, Y4
+	VMOVUPS      Y4, 320(SI)
+	VMAXPS       Y3, Y2, Y2
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      24(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Y3
+	VANDPS       Y1, Y3, Y3
+	VMOVUPS      32(R11), Y4
+	VANDPS       Y1, Y4, Y4
+	VMAXPS       Y4, Y3, Y3
+	VMOVUPS      384(SI), Y4
+	VMAXPS       Y3, Y4, Y4
+	VMOVUPS      Y4, 384(SI)
+	VMAXPS       Y3, Y2, Y2
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      28(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Y3
+	VANDPS       Y1, Y3, Y3
+	VMOVUPS      32(R11), Y4
+	VANDPS       Y1, Y4, Y4
+	VMAXPS       Y4, Y3, Y3
+	VMOVUPS      448(SI), Y4
+	VMAXPS       Y3, Y4, Y4
+	VMOVUPS      Y4, 448(SI)
+	VMAXPS       Y3, Y2, Y2
+	VCMPPS       $0x01, Y2, Y0, Y2
+	VTESTPS      Y2, Y2
+	JZ           skip20
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      (R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Y2
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      4(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Y3
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      8(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Y4
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      12(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Y5
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      16(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Y6
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      20(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Y7
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      24(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Y8
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      28(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Y9
+	VUNPCKLPS    Y3, Y2, Y10
+	VUNPCKLPS    Y5, Y4, Y11
+	VUNPCKHPS    Y3, Y2, Y2
+	VUNPCKHPS    Y5, Y4, Y3
+	VUNPCKLPD    Y11, Y10, Y4
+	VUNPCKHPD    Y11, Y10, Y5
+	VUNPCKLPD    Y3, Y2, Y10
+	VUNPCKHPD    Y3, Y2, Y2
+	VUNPCKLPS    Y7, Y6, Y3
+	VUNPCKLPS    Y9, Y8, Y11
+	VUNPCKHPS    Y7, Y6, Y6
+	VUNPCKHPS    Y9, Y8, Y7
+	VUNPCKLPD    Y11, Y3, Y8
+	VUNPCKHPD    Y11, Y3, Y3
+	VUNPCKLPD    Y7, Y6, Y9
+	VUNPCKHPD    Y7, Y6, Y6
+	VINSERTF128  $0x01, X8, Y4, Y7
+	VPERM2F128   $0x31, Y8, Y4, Y4
+	VINSERTF128  $0x01, X3, Y5, Y8
+	VPERM2F128   $0x31, Y3, Y5, Y3
+	VINSERTF128  $0x01, X9, Y10, Y5
+	VPERM2F128   $0x31, Y9, Y10, Y9
+	VINSERTF128  $0x01, X6, Y2, Y10
+	VPERM2F128   $0x31, Y6, Y2, Y2
+	VMOVUPS      Y7, (DX)
+	VMOVUPS      Y8, 32(DX)
+	VMOVUPS      Y5, 64(DX)
+	VMOVUPS      Y10, 96(DX)
+	VMOVUPS      Y4, 128(DX)
+	VMOVUPS      Y3, 160(DX)
+	VMOVUPS      Y9, 192(DX)
+	VMOVUPS      Y2, 224(DX)
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      (R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      32(R11), Y2
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      4(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      32(R11), Y3
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      8(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      32(R11), Y4
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      12(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      32(R11), Y5
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      16(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      32(R11), Y6
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      20(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      32(R11), Y7
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      24(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      32(R11), Y8
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      28(R11), R11
+	LEAQ         (R10)(R11*1), R10
+	VMOVUPS      32(R10), Y9
+	VUNPCKLPS    Y3, Y2, Y10
+	VUNPCKLPS    Y5, Y4, Y11
+	VUNPCKHPS    Y3, Y2, Y2
+	VUNPCKHPS    Y5, Y4, Y3
+	VUNPCKLPD    Y11, Y10, Y4
+	VUNPCKHPD    Y11, Y10, Y5
+	VUNPCKLPD    Y3, Y2, Y10
+	VUNPCKHPD    Y3, Y2, Y2
+	VUNPCKLPS    Y7, Y6, Y3
+	VUNPCKLPS    Y9, Y8, Y11
+	VUNPCKHPS    Y7, Y6, Y6
+	VUNPCKHPS    Y9, Y8, Y7
+	VUNPCKLPD    Y11, Y3, Y8
+	VUNPCKHPD    Y11, Y3, Y3
+	VUNPCKLPD    Y7, Y6, Y9
+	VUNPCKHPD    Y7, Y6, Y6
+	VINSERTF128  $0x01, X8, Y4, Y7
+	VPERM2F128   $0x31, Y8, Y4, Y4
+	VINSERTF128  $0x01, X3, Y5, Y8
+	VPERM2F128   $0x31, Y3, Y5, Y3
+	VINSERTF128  $0x01, X9, Y10, Y5
+	VPERM2F128   $0x31, Y9, Y10, Y9
+	VINSERTF128  $0x01, X6, Y2, Y10
+	VPERM2F128   $0x31, Y6, Y2, Y2
+	VMOVUPS      Y7, 256(DX)
+	VMOVUPS      Y8, 288(DX)
+	VMOVUPS      Y5, 320(DX)
+	VMOVUPS      Y10, 352(DX)
+	VMOVUPS      Y4, 384(DX)
+	VMOVUPS      Y3, 416(DX)
+	VMOVUPS      Y9, 448(DX)
+	VMOVUPS      Y2, 480(DX)
+	MOVL         R9, (BX)
+	ADDQ         $+512, DX
+	ADDQ         $+4, BX
+	ADDQ         $+1, DI
+
+skip20:
+	ADDQ $+4, R9
+
+test19:
+	CMPQ R9, R8
+	JLT  loop18
+	MOVQ count_base+48(FP), DX
+	MOVL DI, (DX)
+	ADDQ $+1, CX
+
+test17:
+	CMPQ CX, AX
+	JLT  loop16
+	VZEROUPPER
+	RET
+
+// func packAVX512(packed []float32, kept []uint32, count []uint32, peaks []float32, block []float32, rows []uint32, floor float32, slot int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·packAVX512(SB), NOSPLIT, $0-160
+	MOVQ   slot+152(FP), AX
+	ADDQ   $-1, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test2
+
+loop1:
+	VBROADCASTSS floor+144(FP), Z0
+	VBROADCASTSS bits7fffffff<>+0(SB), Z1
+	MOVQ         packed_base+0(FP), DX
+	MOVQ         kept_base+24(FP), BX
+	MOVQ         peaks_base+72(FP), SI
+	MOVQ         $+0, DI
+	MOVQ         $+48, R8
+	MOVQ         $+0, R9
+	JMP          test4
+
+loop3:
+	MOVQ         block_base+96(FP), R10
+	IMUL3Q       $+16, R9, R11
+	LEAQ         (R10)(R11*1), R10
+	VBROADCASTSS bits00000000<>+0(SB), Z2
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      (R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Z3
+	VANDPS       Z1, Z3, Z3
+	VMAXPS       Z3, Z3, Z3
+	VMOVUPS      (SI), Z4
+	VMAXPS       Z3, Z4, Z4
+	VMOVUPS      Z4, (SI)
+	VMAXPS       Z3, Z2, Z2
+	VCMPPS       $0x01, Z2, Z0, K1
+	KORTESTW     K1, K1
+	JZ           skip5
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      (R11), R11
+	LEAQ         (R10)(R11*1), R10
+	VMOVUPS      (R10), Z2
+	VMOVUPS      Z2, (DX)
+	MOVL         R9, (BX)
+	ADDQ         $+64, DX
+	ADDQ         $+4, BX
+	ADDQ         $+1, DI
+
+skip5:
+	ADDQ $+4, R9
+
+test4:
+	CMPQ R9, R8
+	JLT  loop3
+	MOVQ count_base+48(FP), DX
+	MOVL DI, (DX)
+	ADDQ $+1, CX
+
+test2:
+	CMPQ   CX, AX
+	JLT    loop1
+	MOVQ   slot+152(FP), AX
+	ADDQ   $-2, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test7
+
+loop6:
+	VBROADCASTSS floor+144(FP), Z0
+	VBROADCASTSS bits7fffffff<>+0(SB), Z1
+	MOVQ         packed_base+0(FP), DX
+	MOVQ         kept_base+24(FP), BX
+	MOVQ         peaks_base+72(FP), SI
+	MOVQ         $+0, DI
+	MOVQ         $+48, R8
+	MOVQ         $+0, R9
+	JMP          test9
+
+loop8:
+	MOVQ         block_base+96(FP), R10
+	IMUL3Q       $+16, R9, R11
+	LEAQ         (R10)(R11*1), R10
+	VBROADCASTSS bits00000000<>+0(SB), Z2
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      (R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Z3
+	VANDPS       Z1, Z3, Z3
+	VMAXPS       Z3, Z3, Z3
+	VMOVUPS      (SI), Z4
+	VMAXPS       Z3, Z4, Z4
+	VMOVUPS      Z4, (SI)
+	VMAXPS       Z3, Z2, Z2
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      4(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Z3
+	VANDPS       Z1, Z3, Z3
+	VMAXPS       Z3, Z3, Z3
+	VMOVUPS      64(SI), Z4
+	VMAXPS       Z3, Z4, Z4
+	VMOVUPS      Z4, 64(SI)
+	VMAXPS       Z3, Z2, Z2
+	VCMPPS       $0x01, Z2, Z0, K1
+	KORTESTW     K1, K1
+	JZ           skip10
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      (R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Z2
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      4(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Z3
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      (R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Z4
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      4(R11), R11
+	LEAQ         (R10)(R11*1), R10
+	VMOVUPS      (R10), Z5
+	VUNPCKLPS    Z3, Z2, Z6
+	VUNPCKLPS    Z5, Z4, Z7
+	VUNPCKHPS    Z3, Z2, Z2
+	VUNPCKHPS    Z5, Z4, Z3
+	VUNPCKLPD    Z7, Z6, Z4
+	VUNPCKHPD    Z7, Z6, Z5
+	VUNPCKLPD    Z3, Z2, Z6
+	VUNPCKHPD    Z3, Z2, Z2
+	VMOVUPS      Z4, (DX)
+	VMOVUPS      Z5, 64(DX)
+	VMOVUPS      Z6, 128(DX)
+	VMOVUPS      Z2, 192(DX)
+	MOVL         R9, (BX)
+	ADDQ         $+256, DX
+	ADDQ         $+4, BX
+	ADDQ         $+1, DI
+
+skip10:
+	ADDQ $+4, R9
+
+test9:
+	CMPQ R9, R8
+	JLT  loop8
+	MOVQ count_base+48(FP), DX
+	MOVL DI, (DX)
+	ADDQ $+1, CX
+
+test7:
+	CMPQ   CX, AX
+	JLT    loop6
+	MOVQ   slot+152(FP), AX
+	ADDQ   $-4, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test12
+
+loop11:
+	VBROADCASTSS floor+144(FP), Z0
+	VBROADCASTSS bits7fffffff<>+0(SB), Z1
+	MOVQ         packed_base+0(FP), DX
+	MOVQ         kept_base+24(FP), BX
+	MOVQ         peaks_base+72(FP), SI
+	MOVQ         $+0, DI
+	MOVQ         $+48, R8
+	MOVQ         $+0, R9
+	JMP          test14
+
+loop13:
+	MOVQ         block_base+96(FP), R10
+	IMUL3Q       $+16, R9, R11
+	LEAQ         (R10)(R11*1), R10
+	VBROADCASTSS bits00000000<>+0(SB), Z2
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      (R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Z3
+	VANDPS       Z1, Z3, Z3
+	VMAXPS       Z3, Z3, Z3
+	VMOVUPS      (SI), Z4
+	VMAXPS       Z3, Z4, Z4
+	VMOVUPS      Z4, (SI)
+	VMAXPS       Z3, Z2, Z2
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      4(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Z3
+	VANDPS       Z1, Z3, Z3
+	VMAXPS       Z3, Z3, Z3
+	VMOVUPS      64(SI), Z4
+	VMAXPS       Z3, Z4, Z4
+	VMOVUPS      Z4, 64(SI)
+	VMAXPS       Z3, Z2, Z2
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      8(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Z3
+	VANDPS       Z1, Z3, Z3
+	VMAXPS       Z3, Z3, Z3
+	VMOVUPS      128(SI), Z4
+	VMAXPS       Z3, Z4, Z4
+	VMOVUPS      Z4, 128(SI)
+	VMAXPS       Z3, Z2, Z2
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      12(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Z3
+	VANDPS       Z1, Z3, Z3
+	VMAXPS       Z3, Z3, Z3
+	VMOVUPS      192(SI), Z4
+	VMAXPS       Z3, Z4, Z4
+	VMOVUPS      Z4, 192(SI)
+	VMAXPS       Z3, Z2, Z2
+	VCMPPS       $0x01, Z2, Z0, K1
+	KORTESTW     K1, K1
+	JZ           skip15
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      (R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Z2
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      4(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Z3
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      8(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Z4
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      12(R11), R11
+	LEAQ         (R10)(R11*1), R10
+	VMOVUPS      (R10), Z5
+	VUNPCKLPS    Z3, Z2, Z6
+	VUNPCKLPS    Z5, Z4, Z7
+	VUNPCKHPS    Z3, Z2, Z2
+	VUNPCKHPS    Z5, Z4, Z3
+	VUNPCKLPD    Z7, Z6, Z4
+	VUNPCKHPD    Z7, Z6, Z5
+	VUNPCKLPD    Z3, Z2, Z6
+	VUNPCKHPD    Z3, Z2, Z2
+	VMOVUPS      Z4, (DX)
+	VMOVUPS      Z5, 64(DX)
+	VMOVUPS      Z6, 128(DX)
+	VMOVUPS      Z2, 192(DX)
+	MOVL         R9, (BX)
+	ADDQ         $+256, DX
+	ADDQ         $+4, BX
+	ADDQ         $+1, DI
+
+skip15:
+	ADDQ $+4, R9
+
+test14:
+	CMPQ R9, R8
+	JLT  loop13
+	MOVQ count_base+48(FP), DX
+	MOVL DI, (DX)
+	ADDQ $+1, CX
+
+test12:
+	CMPQ   CX, AX
+	JLT    loop11
+	MOVQ   slot+152(FP), AX
+	ADDQ   $-8, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test17
+
+loop16:
+	VBROADCASTSS floor+144(FP), Y0
+	VBROADCASTSS bits7fffffff<>+0(SB), Y1
+	MOVQ         packed_base+0(FP), DX
+	MOVQ         kept_base+24(FP), BX
+	MOVQ         peaks_base+72(FP), SI
+	MOVQ         $+0, DI
+	MOVQ         $+48, R8
+	MOVQ         $+0, R9
+	JMP          test19
+
+loop18:
+	MOVQ         block_base+96(FP), R10
+	IMUL3Q       $+16, R9, R11
+	LEAQ         (R10)(R11*1), R10
+	VBROADCASTSS bits00000000<>+0(SB), Y2
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      (R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Y3
+	VANDPS       Y1, Y3, Y3
+	VMOVUPS      32(R11), Y4
+	VANDPS       Y1, Y4, Y4
+	VMAXPS       Y4, Y3, Y3
+	VMOVUPS      (SI), Y4
+	VMAXPS       Y3, Y4, Y4
+	VMOVUPS      Y4, (SI)
+	VMAXPS       Y3, Y2, Y2
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      4(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Y3
+	VANDPS       Y1, Y3, Y3
+	VMOVUPS      32(R11), Y4
+	VANDPS       Y1, Y4, Y4
+	VMAXPS       Y4, Y3, Y3
+	VMOVUPS      64(SI), Y4
+	VMAXPS       Y3, Y4, Y4
+	VMOVUPS      Y4, 64(SI)
+	VMAXPS       Y3, Y2, Y2
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      8(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Y3
+	VANDPS       Y1, Y3, Y3
+	VMOVUPS      32(R11), Y4
+	VANDPS       Y1, Y4, Y4
+	VMAXPS       Y4, Y3, Y3
+	VMOVUPS      128(SI), Y4
+	VMAXPS       Y3, Y4, Y4
+	VMOVUPS      Y4, 128(SI)
+	VMAXPS       Y3, Y2, Y2
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      12(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Y3
+	VANDPS       Y1, Y3, Y3
+	VMOVUPS      32(R11), Y4
+	VANDPS       Y1, Y4, Y4
+	VMAXPS       Y4, Y3, Y3
+	VMOVUPS      192(SI), Y4
+	VMAXPS       Y3, Y4, Y4
+	VMOVUPS      Y4, 192(SI)
+	VMAXPS       Y3, Y2, Y2
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      16(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Y3
+	VANDPS       Y1, Y3, Y3
+	VMOVUPS      32(R11), Y4
+	VANDPS       Y1, Y4, Y4
+	VMAXPS       Y4, Y3, Y3
+	VMOVUPS      256(SI), Y4
+	VMAXPS       Y3, Y4, Y4
+	VMOVUPS      Y4, 256(SI)
+	VMAXPS       Y3, Y2, Y2
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      20(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Y3
+	VANDPS       Y1, Y3, Y3
+	VMOVUPS      32(R11), Y4
+	VANDPS       Y1, Y4, Y4
+	VMAXPS       Y4, Y3, Y3
+	VMOVUPS      320(SI), Y4
+	VMAXPS       Y3, Y4, Y4
+	VMOVUPS      Y4, 320(SI)
+	VMAXPS       Y3, Y2, Y2
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      24(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Y3
+	VANDPS       Y1, Y3, Y3
+	VMOVUPS      32(R11), Y4
+	VANDPS       Y1, Y4, Y4
+	VMAXPS       Y4, Y3, Y3
+	VMOVUPS      384(SI), Y4
+	VMAXPS       Y3, Y4, Y4
+	VMOVUPS      Y4, 384(SI)
+	VMAXPS       Y3, Y2, Y2
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      28(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Y3
+	VANDPS       Y1, Y3, Y3
+	VMOVUPS      32(R11), Y4
+	VANDPS       Y1, Y4, Y4
+	VMAXPS       Y4, Y3, Y3
+	VMOVUPS      448(SI), Y4
+	VMAXPS       Y3, Y4, Y4
+	VMOVUPS      Y4, 448(SI)
+	VMAXPS       Y3, Y2, Y2
+	VCMPPS       $0x01, Y2, Y0, Y2
+	VTESTPS      Y2, Y2
+	JZ           skip20
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      (R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Y2
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      4(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Y3
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      8(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Y4
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      12(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Y5
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      16(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Y6
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      20(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Y7
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      24(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Y8
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      28(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      (R11), Y9
+	VUNPCKLPS    Y3, Y2, Y10
+	VUNPCKLPS    Y5, Y4, Y11
+	VUNPCKHPS    Y3, Y2, Y2
+	VUNPCKHPS    Y5, Y4, Y3
+	VUNPCKLPD    Y11, Y10, Y4
+	VUNPCKHPD    Y11, Y10, Y5
+	VUNPCKLPD    Y3, Y2, Y10
+	VUNPCKHPD    Y3, Y2, Y2
+	VUNPCKLPS    Y7, Y6, Y3
+	VUNPCKLPS    Y9, Y8, Y11
+	VUNPCKHPS    Y7, Y6, Y6
+	VUNPCKHPS    Y9, Y8, Y7
+	VUNPCKLPD    Y11, Y3, Y8
+	VUNPCKHPD    Y11, Y3, Y3
+	VUNPCKLPD    Y7, Y6, Y9
+	VUNPCKHPD    Y7, Y6, Y6
+	VINSERTF128  $0x01, X8, Y4, Y7
+	VPERM2F128   $0x31, Y8, Y4, Y4
+	VINSERTF128  $0x01, X3, Y5, Y8
+	VPERM2F128   $0x31, Y3, Y5, Y3
+	VINSERTF128  $0x01, X9, Y10, Y5
+	VPERM2F128   $0x31, Y9, Y10, Y9
+	VINSERTF128  $0x01, X6, Y2, Y10
+	VPERM2F128   $0x31, Y6, Y2, Y2
+	VMOVUPS      Y7, (DX)
+	VMOVUPS      Y8, 32(DX)
+	VMOVUPS      Y5, 64(DX)
+	VMOVUPS      Y10, 96(DX)
+	VMOVUPS      Y4, 128(DX)
+	VMOVUPS      Y3, 160(DX)
+	VMOVUPS      Y9, 192(DX)
+	VMOVUPS      Y2, 224(DX)
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      (R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      32(R11), Y2
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      4(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      32(R11), Y3
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      8(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      32(R11), Y4
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      12(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      32(R11), Y5
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      16(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      32(R11), Y6
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      20(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      32(R11), Y7
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      24(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	VMOVUPS      32(R11), Y8
+	MOVQ         rows_base+120(FP), R11
+	MOVLQZX      28(R11), R11
+	LEAQ         (R10)(R11*1), R10
+	VMOVUPS      32(R10), Y9
+	VUNPCKLPS    Y3, Y2, Y10
+	VUNPCKLPS    Y5, Y4, Y11
+	VUNPCKHPS    Y3, Y2, Y2
+	VUNPCKHPS    Y5, Y4, Y3
+	VUNPCKLPD    Y11, Y10, Y4
+	VUNPCKHPD    Y11, Y10, Y5
+	VUNPCKLPD    Y3, Y2, Y10
+	VUNPCKHPD    Y3, Y2, Y2
+	VUNPCKLPS    Y7, Y6, Y3
+	VUNPCKLPS    Y9, Y8, Y11
+	VUNPCKHPS    Y7, Y6, Y6
+	VUNPCKHPS    Y9, Y8, Y7
+	VUNPCKLPD    Y11, Y3, Y8
+	VUNPCKHPD    Y11, Y3, Y3
+	VUNPCKLPD    Y7, Y6, Y9
+	VUNPCKHPD    Y7, Y6, Y6
+	VINSERTF128  $0x01, X8, Y4, Y7
+	VPERM2F128   $0x31, Y8, Y4, Y4
+	VINSERTF128  $0x01, X3, Y5, Y8
+	VPERM2F128   $0x31, Y3, Y5, Y3
+	VINSERTF128  $0x01, X9, Y10, Y5
+	VPERM2F128   $0x31, Y9, Y10, Y9
+	VINSERTF128  $0x01, X6, Y2, Y10
+	VPERM2F128   $0x31, Y6, Y2, Y2
+	VMOVUPS      Y7, 256(DX)
+	VMOVUPS      Y8, 288(DX)
+	VMOVUPS      Y5, 320(DX)
+	VMOVUPS      Y10, 352(DX)
+	VMOVUPS      Y4, 384(DX)
+	VMOVUPS      Y3, 416(DX)
+	VMOVUPS      Y9, 448(DX)
+	VMOVUPS      Y2, 480(DX)
+	MOVL         R9, (BX)
+	ADDQ         $+512, DX
+	ADDQ         $+4, BX
+	ADDQ         $+1, DI
+
+skip20:
+	ADDQ $+4, R9
+
+test19:
+	CMPQ R9, R8
+	JLT  loop18
+	MOVQ count_base+48(FP), DX
+	MOVL DI, (DX)
+	ADDQ $+1, CX
+
+test17:
+	CMPQ CX, AX
+	JLT  loop16
+	VZEROUPPER
+	RET
+
+// func splatAVX2(values []float32, packed []float32, kept []uint32, shares []float32, cells []uint32, coming []uint32, corners []uint32, format []uint32, norms []float32, size int, normSize int, slot int)
+// Requires: AVX, AVX2, BMI, FMA3, MMX+
+TEXT ·splatAVX2(SB), NOSPLIT, $0-240
+	MOVQ   slot+232(FP), AX
+	ADDQ   $-1, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test2
+
+loop1:
+	MOVQ         format_base+168(FP), DX
+	MOVQ         size+216(FP), BX
+	VBROADCASTSS (DX), Y0
+	MOVLQZX      4(DX), DX
+	MOVQ         values_base+0(FP), SI
+	MOVQ         packed_base+24(FP), DI
+	MOVQ         kept_len+56(FP), R8
+	IMUL3Q       $+4, R8, R8
+	MOVQ         $+0, R9
+	JMP          test4
+
+loop3:
+	MOVQ       kept_base+48(FP), R10
+	MOVLQZX    (R10)(R9*1), R10
+	MOVQ       coming_base+120(FP), R11
+	MOVLQZX    (R11)(R10*1), R11
+	MOVQ       corners_base+144(FP), R12
+	MOVQ       R11, R13
+	IMULQ      BX, R13
+	LEAQ       (R12)(R13*1), R12
+	MOVQ       norms_base+192(FP), R13
+	MOVQ       normSize+224(FP), R14
+	IMULQ      R14, R11
+	LEAQ       (R13)(R11*1), R11
+	PREFETCHT0 (R11)
+	MOVQ       $+0, R11
+	JMP        test6
+
+loop5:
+	PREFETCHT0 (R12)(R11*1)
+	ADDQ       $+64, R11
+
+test6:
+	CMPQ    R11, BX
+	JLT     loop5
+	MOVQ    cells_base+96(FP), R11
+	MOVLQZX (R11)(R10*1), R10
+	MOVQ    corners_base+144(FP), R11
+	MOVQ    R10, R12
+	IMULQ   BX, R12
+	LEAQ    (R11)(R12*1), R11
+	MOVQ    norms_base+192(FP), R12
+	MOVQ    normSize+224(FP), R13
+	IMULQ   R13, R10
+	LEAQ    (R12)(R10*1), R10
+	VMOVUPS (R10), Y1
+	VMOVUPS (DI), Y2
+	VMULPS  Y2, Y1, Y1
+	VMOVUPS 32(R10), Y2
+	VMOVUPS 32(DI), Y3
+	VMULPS  Y3, Y2, Y2
+	MOVQ    shares_base+72(FP), R10
+	MOVQ    $+0, R12
+	JMP     test8
+
+loop7:
+	VMOVUPS   (R11)(R12*1), Y3
+	VPSRLVD   Y0, Y3, Y3
+	VCVTDQ2PS Y3, Y3
+	VMULPS    Y3, Y1, Y3
+	VMOVUPS   Y3, (R10)(R12*1)
+	VMOVUPS   32(R11)(R12*1), Y3
+	VPSRLVD   Y0, Y3, Y3
+	VCVTDQ2PS Y3, Y3
+	VMULPS    Y3, Y2, Y3
+	VMOVUPS   Y3, 32(R10)(R12*1)
+	ADDQ      $+64, R12
+
+test8:
+	CMPQ R12, BX
+	JLT  loop7
+	MOVQ $+0, R12
+	JMP  test10
+
+loop9:
+	VMOVSS (R10)(R12*1), X1
+	ANDNL  (R11)(R12*1), DX, R13
+	VADDSS (SI)(R13*2), X1, X1
+	VMOVSS X1, (SI)(R13*2)
+	VMOVSS 16(R10)(R12*1), X1
+	ANDNL  16(R11)(R12*1), DX, R13
+	VADDSS (SI)(R13*2), X1, X1
+	VMOVSS X1, (SI)(R13*2)
+	VMOVSS 32(R10)(R12*1), X1
+	ANDNL  32(R11)(R12*1), DX, R13
+	VADDSS (SI)(R13*2), X1, X1
+	VMOVSS X1, (SI)(R13*2)
+	VMOVSS 48(R10)(R12*1), X1
+	ANDNL  48(R11)(R12*1), DX, R13
+	VADDSS (SI)(R13*2), X1, X1
+	VMOVSS X1, (SI)(R13*2)
+	ADDQ   $+64, R12
+
+test10:
+	CMPQ R12, BX
+	JLT  loop9
+	MOVQ $+0, R12
+	JMP  test12
+
+loop11:
+	VMOVSS 4(R10)(R12*1), X1
+	ANDNL  4(R11)(R12*1), DX, R13
+	VADDSS (SI)(R13*2), X1, X1
+	VMOVSS X1, (SI)(R13*2)
+	VMOVSS 20(R10)(R12*1), X1
+	ANDNL  20(R11)(R12*1), DX, R13
+	VADDSS (SI)(R13*2), X1, X1
+	VMOVSS X1, (SI)(R13*2)
+	VMOVSS 36(R10)(R12*1), X1
+	ANDNL  36(R11)(R12*1), DX, R13
+	VADDSS (SI)(R13*2), X1, X1
+	VMOVSS X1, (SI)(R13*2)
+	VMOVSS 52(R10)(R12*1), X1
+	ANDNL  52(R11)(R12*1), DX, R13
+	VADDSS (SI)(R13*2), X1, X1
+	VMOVSS X1, (SI)(R13*2)
+	ADDQ   $+64, R12
+
+test12:
+	CMPQ R12, BX
+	JLT  loop11
+	MOVQ $+0, R12
+	JMP  test14
+
+loop13:
+	VMOVSS 8(R10)(R12*1), X1
+	ANDNL  8(R11)(R12*1), DX, R13
+	VADDSS (SI)(R13*2), X1, X1
+	VMOVSS X1, (SI)(R13*2)
+	VMOVSS 24(R10)(R12*1), X1
+	ANDNL  24(R11)(R12*1), DX, R13
+	VADDSS (SI)(R13*2), X1, X1
+	VMOVSS X1, (SI)(R13*2)
+	VMOVSS 40(R10)(R12*1), X1
+	ANDNL  40(R11)(R12*1), DX, R13
+	VADDSS (SI)(R13*2), X1, X1
+	VMOVSS X1, (SI)(R13*2)
+	VMOVSS 56(R10)(R12*1), X1
+	ANDNL  56(R11)(R12*1), DX, R13
+	VADDSS (SI)(R13*2), X1, X1
+	VMOVSS X1, (SI)(R13*2)
+	ADDQ   $+64, R12
+
+test14:
+	CMPQ R12, BX
+	JLT  loop13
+	MOVQ $+0, R12
+	JMP  test16
+
+loop15:
+	VMOVSS 12(R10)(R12*1), X1
+	ANDNL  12(R11)(R12*1), DX, R13
+	VADDSS (SI)(R13*2), X1, X1
+	VMOVSS X1, (SI)(R13*2)
+	VMOVSS 28(R10)(R12*1), X1
+	ANDNL  28(R11)(R12*1), DX, R13
+	VADDSS (SI)(R13*2), X1, X1
+	VMOVSS X1, (SI)(R13*2)
+	VMOVSS 44(R10)(R12*1), X1
+	ANDNL  44(R11)(R12*1), DX, R13
+	VADDSS (SI)(R13*2), X1, X1
+	VMOVSS X1, (SI)(R13*2)
+	VMOVSS 60(R10)(R12*1), X1
+	ANDNL  60(R11)(R12*1), DX, R13
+	VADDSS (SI)(R13*2), X1, X1
+	VMOVSS X1, (SI)(R13*2)
+	ADDQ   $+64, R12
+
+test16:
+	CMPQ R12, BX
+	JLT  loop15
+	ADDQ $+64, DI
+	ADDQ $+4, R9
+
+test4:
+	CMPQ R9, R8
+	JLT  loop3
+	ADDQ $+1, CX
+
+test2:
+	CMPQ   CX, AX
+	JLT    loop1
+	MOVQ   slot+232(FP), AX
+	ADDQ   $-2, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test18
+
+loop17:
+	MOVQ         format_base+168(FP), DX
+	MOVQ         size+216(FP), BX
+	VBROADCASTSS (DX), Y0
+	MOVLQZX      4(DX), DX
+	MOVQ         values_base+0(FP), SI
+	MOVQ         packed_base+24(FP), DI
+	MOVQ         kept_len+56(FP), R8
+	IMUL3Q       $+4, R8, R8
+	MOVQ         $+0, R9
+	JMP          test20
+
+loop19:
+	MOVQ       kept_base+48(FP), R10
+	MOVLQZX    (R10)(R9*1), R10
+	MOVQ       coming_base+120(FP), R11
+	MOVLQZX    (R11)(R10*1), R11
+	MOVQ       corners_base+144(FP), R12
+	MOVQ       R11, R13
+	IMULQ      BX, R13
+	LEAQ       (R12)(R13*1), R12
+	MOVQ       norms_base+192(FP), R13
+	MOVQ       normSize+224(FP), R14
+	IMULQ      R14, R11
+	LEAQ       (R13)(R11*1), R11
+	PREFETCHT0 (R11)
+	MOVQ       $+0, R11
+	JMP        test22
+
+loop21:
+	PREFETCHT0 (R12)(R11*1)
+	ADDQ       $+64, R11
+
+test22:
+	CMPQ      R11, BX
+	JLT       loop21
+	MOVQ      cells_base+96(FP), R11
+	MOVLQZX   (R11)(R10*1), R10
+	MOVQ      corners_base+144(FP), R11
+	MOVQ      R10, R12
+	IMULQ     BX, R12
+	LEAQ      (R11)(R12*1), R11
+	MOVQ      norms_base+192(FP), R12
+	MOVQ      normSize+224(FP), R13
+	IMULQ     R13, R10
+	LEAQ      (R12)(R10*1), R10
+	VMOVUPS   (R10), Y1
+	VMOVUPS   32(R10), Y2
+	VPERMILPS $0x00, Y1, Y3
+	VMOVUPS   (DI), Y4
+	VMULPS    Y4, Y3, Y3
+	VPERMILPS $0x00, Y2, Y4
+	VMOVUPS   128(DI), Y5
+	VMULPS    Y5, Y4, Y4
+	MOVQ      $+0, R10
+	JMP       test24
+
+loop23:
+	VMOVUPS      (R11)(R10*1), Y5
+	VPSRLVD      Y0, Y5, Y5
+	VCVTDQ2PS    Y5, Y5
+	VPERMILPS    $0x00, Y5, Y5
+	VMULPS       Y5, Y3, Y5
+	VMOVUPS      32(R11)(R10*1), Y6
+	VPSRLVD      Y0, Y6, Y6
+	VCVTDQ2PS    Y6, Y6
+	VPERMILPS    $0x00, Y6, Y6
+	VMULPS       Y6, Y4, Y6
+	ANDNL        (R11)(R10*1), DX, R12
+	ANDNL        16(R11)(R10*1), DX, R13
+	ANDNL        32(R11)(R10*1), DX, R14
+	ANDNL        48(R11)(R10*1), DX, R15
+	VMOVQ        (SI)(R12*4), X7
+	VADDPS       X7, X5, X7
+	VMOVQ        X7, (SI)(R12*4)
+	VEXTRACTF128 $0x01, Y5, X5
+	VMOVQ        (SI)(R13*4), X7
+	VADDPS       X7, X5, X7
+	VMOVQ        X7, (SI)(R13*4)
+	VMOVQ        (SI)(R14*4), X5
+	VADDPS       X5, X6, X5
+	VMOVQ        X5, (SI)(R14*4)
+	VEXTRACTF128 $0x01, Y6, X5
+	VMOVQ        (SI)(R15*4), X6
+	VADDPS       X6, X5, X6
+	VMOVQ        X6, (SI)(R15*4)
+	ADDQ         $+64, R10
+
+test24:
+	CMPQ      R10, BX
+	JLT       loop23
+	VPERMILPS $0x55, Y1, Y3
+	VMOVUPS   32(DI), Y4
+	VMULPS    Y4, Y3, Y3
+	VPERMILPS $0x55, Y2, Y4
+	VMOVUPS   160(DI), Y5
+	VMULPS    Y5, Y4, Y4
+	MOVQ      $+0, R10
+	JMP       test26
+
+loop25:
+	VMOVUPS      (R11)(R10*1), Y5
+	VPSRLVD      Y0, Y5, Y5
+	VCVTDQ2PS    Y5, Y5
+	VPERMILPS    $0x55, Y5, Y5
+	VMULPS       Y5, Y3, Y5
+	VMOVUPS      32(R11)(R10*1), Y6
+	VPSRLVD      Y0, Y6, Y6
+	VCVTDQ2PS    Y6, Y6
+	VPERMILPS    $0x55, Y6, Y6
+	VMULPS       Y6, Y4, Y6
+	ANDNL        4(R11)(R10*1), DX, R12
+	ANDNL        20(R11)(R10*1), DX, R13
+	ANDNL        36(R11)(R10*1), DX, R14
+	ANDNL        52(R11)(R10*1), DX, R15
+	VMOVQ        (SI)(R12*4), X7
+	VADDPS       X7, X5, X7
+	VMOVQ        X7, (SI)(R12*4)
+	VEXTRACTF128 $0x01, Y5, X5
+	VMOVQ        (SI)(R13*4), X7
+	VADDPS       X7, X5, X7
+	VMOVQ        X7, (SI)(R13*4)
+	VMOVQ        (SI)(R14*4), X5
+	VADDPS       X5, X6, X5
+	VMOVQ        X5, (SI)(R14*4)
+	VEXTRACTF128 $0x01, Y6, X5
+	VMOVQ        (SI)(R15*4), X6
+	VADDPS       X6, X5, X6
+	VMOVQ        X6, (SI)(R15*4)
+	ADDQ         $+64, R10
+
+test26:
+	CMPQ      R10, BX
+	JLT       loop25
+	VPERMILPS $0xaa, Y1, Y3
+	VMOVUPS   64(DI), Y4
+	VMULPS    Y4, Y3, Y3
+	VPERMILPS $0xaa, Y2, Y4
+	VMOVUPS   192(DI), Y5
+	VMULPS    Y5, Y4, Y4
+	MOVQ      $+0, R10
+	JMP       test28
+
+loop27:
+	VMOVUPS      (R11)(R10*1), Y5
+	VPSRLVD      Y0, Y5, Y5
+	VCVTDQ2PS    Y5, Y5
+	VPERMILPS    $0xaa, Y5, Y5
+	VMULPS       Y5, Y3, Y5
+	VMOVUPS      32(R11)(R10*1), Y6
+	VPSRLVD      Y0, Y6, Y6
+	VCVTDQ2PS    Y6, Y6
+	VPERMILPS    $0xaa, Y6, Y6
+	VMULPS       Y6, Y4, Y6
+	ANDNL        8(R11)(R10*1), DX, R12
+	ANDNL        24(R11)(R10*1), DX, R13
+	ANDNL        40(R11)(R10*1), DX, R14
+	ANDNL        56(R11)(R10*1), DX, R15
+	VMOVQ        (SI)(R12*4), X7
+	VADDPS       X7, X5, X7
+	VMOVQ        X7, (SI)(R12*4)
+	VEXTRACTF128 $0x01, Y5, X5
+	VMOVQ        (SI)(R13*4), X7
+	VADDPS       X7, X5, X7
+	VMOVQ        X7, (SI)(R13*4)
+	VMOVQ        (SI)(R14*4), X5
+	VADDPS       X5, X6, X5
+	VMOVQ        X5, (SI)(R14*4)
+	VEXTRACTF128 $0x01, Y6, X5
+	VMOVQ        (SI)(R15*4), X6
+	VADDPS       X6, X5, X6
+	VMOVQ        X6, (SI)(R15*4)
+	ADDQ         $+64, R10
+
+test28:
+	CMPQ      R10, BX
+	JLT       loop27
+	VPERMILPS $0xff, Y1, Y1
+	VMOVUPS   96(DI), Y3
+	VMULPS    Y3, Y1, Y1
+	VPERMILPS $0xff, Y2, Y2
+	VMOVUPS   224(DI), Y3
+	VMULPS    Y3, Y2, Y2
+	MOVQ      $+0, R10
+	JMP       test30
+
+loop29:
+	VMOVUPS      (R11)(R10*1), Y3
+	VPSRLVD      Y0, Y3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPERMILPS    $0xff, Y3, Y3
+	VMULPS       Y3, Y1, Y3
+	VMOVUPS      32(R11)(R10*1), Y4
+	VPSRLVD      Y0, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VPERMILPS    $0xff, Y4, Y4
+	VMULPS       Y4, Y2, Y4
+	ANDNL        12(R11)(R10*1), DX, R12
+	ANDNL        28(R11)(R10*1), DX, R13
+	ANDNL        44(R11)(R10*1), DX, R14
+	ANDNL        60(R11)(R10*1), DX, R15
+	VMOVQ        (SI)(R12*4), X5
+	VADDPS       X5, X3, X5
+	VMOVQ        X5, (SI)(R12*4)
+	VEXTRACTF128 $0x01, Y3, X3
+	VMOVQ        (SI)(R13*4), X5
+	VADDPS       X5, X3, X5
+	VMOVQ        X5, (SI)(R13*4)
+	VMOVQ        (SI)(R14*4), X3
+	VADDPS       X3, X4, X3
+	VMOVQ        X3, (SI)(R14*4)
+	VEXTRACTF128 $0x01, Y4, X3
+	VMOVQ        (SI)(R15*4), X4
+	VADDPS       X4, X3, X4
+	VMOVQ        X4, (SI)(R15*4)
+	ADDQ         $+64, R10
+
+test30:
+	CMPQ R10, BX
+	JLT  loop29
+	ADDQ $+256, DI
+	ADDQ $+4, R9
+
+test20:
+	CMPQ R9, R8
+	JLT  loop19
+	ADDQ $+1, CX
+
+test18:
+	CMPQ   CX, AX
+	JLT    loop17
+	MOVQ   slot+232(FP), AX
+	ADDQ   $-4, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test32
+
+loop31:
+	MOVQ         format_base+168(FP), DX
+	MOVQ         size+216(FP), BX
+	VBROADCASTSS (DX), Y0
+	MOVLQZX      4(DX), DX
+	MOVQ         values_base+0(FP), SI
+	MOVQ         packed_base+24(FP), DI
+	MOVQ         kept_len+56(FP), R8
+	IMUL3Q       $+4, R8, R8
+	MOVQ         $+0, R9
+	JMP          test34
+
+loop33:
+	MOVQ       kept_base+48(FP), R10
+	MOVLQZX    (R10)(R9*1), R10
+	MOVQ       coming_base+120(FP), R11
+	MOVLQZX    (R11)(R10*1), R11
+	MOVQ       corners_base+144(FP), R12
+	MOVQ       R11, R13
+	IMULQ      BX, R13
+	LEAQ       (R12)(R13*1), R12
+	MOVQ       norms_base+192(FP), R13
+	MOVQ       normSize+224(FP), R14
+	IMULQ      R14, R11
+	LEAQ       (R13)(R11*1), R11
+	PREFETCHT0 (R11)
+	MOVQ       $+0, R11
+	JMP        test36
+
+loop35:
+	PREFETCHT0 (R12)(R11*1)
+	ADDQ       $+64, R11
+
+test36:
+	CMPQ      R11, BX
+	JLT       loop35
+	MOVQ      cells_base+96(FP), R11
+	MOVLQZX   (R11)(R10*1), R10
+	MOVQ      corners_base+144(FP), R11
+	MOVQ      R10, R12
+	IMULQ     BX, R12
+	LEAQ      (R11)(R12*1), R11
+	MOVQ      norms_base+192(FP), R12
+	MOVQ      normSize+224(FP), R13
+	IMULQ     R13, R10
+	LEAQ      (R12)(R10*1), R10
+	VMOVUPS   (R10), Y1
+	VMOVUPS   32(R10), Y2
+	VPERMILPS $0x00, Y1, Y3
+	VMOVUPS   (DI), Y4
+	VMULPS    Y4, Y3, Y3
+	VPERMILPS $0x00, Y2, Y4
+	VMOVUPS   128(DI), Y5
+	VMULPS    Y5, Y4, Y4
+	MOVQ      $+0, R10
+	JMP       test38
+
+loop37:
+	VMOVUPS      (R11)(R10*1), Y5
+	VPSRLVD      Y0, Y5, Y5
+	VCVTDQ2PS    Y5, Y5
+	VPERMILPS    $0x00, Y5, Y5
+	VMULPS       Y5, Y3, Y5
+	VMOVUPS      32(R11)(R10*1), Y6
+	VPSRLVD      Y0, Y6, Y6
+	VCVTDQ2PS    Y6, Y6
+	VPERMILPS    $0x00, Y6, Y6
+	VMULPS       Y6, Y4, Y6
+	ANDNL        (R11)(R10*1), DX, R12
+	ANDNL        16(R11)(R10*1), DX, R13
+	ANDNL        32(R11)(R10*1), DX, R14
+	ANDNL        48(R11)(R10*1), DX, R15
+	VADDPS       (SI)(R12*8), X5, X7
+	VMOVUPS      X7, (SI)(R12*8)
+	VEXTRACTF128 $0x01, Y5, X5
+	VADDPS       (SI)(R13*8), X5, X5
+	VMOVUPS      X5, (SI)(R13*8)
+	VADDPS       (SI)(R14*8), X6, X5
+	VMOVUPS      X5, (SI)(R14*8)
+	VEXTRACTF128 $0x01, Y6, X5
+	VADDPS       (SI)(R15*8), X5, X5
+	VMOVUPS      X5, (SI)(R15*8)
+	ADDQ         $+64, R10
+
+test38:
+	CMPQ      R10, BX
+	JLT       loop37
+	VPERMILPS $0x55, Y1, Y3
+	VMOVUPS   32(DI), Y4
+	VMULPS    Y4, Y3, Y3
+	VPERMILPS $0x55, Y2, Y4
+	VMOVUPS   160(DI), Y5
+	VMULPS    Y5, Y4, Y4
+	MOVQ      $+0, R10
+	JMP       test40
+
+loop39:
+	VMOVUPS      (R11)(R10*1), Y5
+	VPSRLVD      Y0, Y5, Y5
+	VCVTDQ2PS    Y5, Y5
+	VPERMILPS    $0x55, Y5, Y5
+	VMULPS       Y5, Y3, Y5
+	VMOVUPS      32(R11)(R10*1), Y6
+	VPSRLVD      Y0, Y6, Y6
+	VCVTDQ2PS    Y6, Y6
+	VPERMILPS    $0x55, Y6, Y6
+	VMULPS       Y6, Y4, Y6
+	ANDNL        4(R11)(R10*1), DX, R12
+	ANDNL        20(R11)(R10*1), DX, R13
+	ANDNL        36(R11)(R10*1), DX, R14
+	ANDNL        52(R11)(R10*1), DX, R15
+	VADDPS       (SI)(R12*8), X5, X7
+	VMOVUPS      X7, (SI)(R12*8)
+	VEXTRACTF128 $0x01, Y5, X5
+	VADDPS       (SI)(R13*8), X5, X5
+	VMOVUPS      X5, (SI)(R13*8)
+	VADDPS       (SI)(R14*8), X6, X5
+	VMOVUPS      X5, (SI)(R14*8)
+	VEXTRACTF128 $0x01, Y6, X5
+	VADDPS       (SI)(R15*8), X5, X5
+	VMOVUPS      X5, (SI)(R15*8)
+	ADDQ         $+64, R10
+
+test40:
+	CMPQ      R10, BX
+	JLT       loop39
+	VPERMILPS $0xaa, Y1, Y3
+	VMOVUPS   64(DI), Y4
+	VMULPS    Y4, Y3, Y3
+	VPERMILPS $0xaa, Y2, Y4
+	VMOVUPS   192(DI), Y5
+	VMULPS    Y5, Y4, Y4
+	MOVQ      $+0, R10
+	JMP       test42
+
+loop41:
+	VMOVUPS      (R11)(R10*1), Y5
+	VPSRLVD      Y0, Y5, Y5
+	VCVTDQ2PS    Y5, Y5
+	VPERMILPS    $0xaa, Y5, Y5
+	VMULPS       Y5, Y3, Y5
+	VMOVUPS      32(R11)(R10*1), Y6
+	VPSRLVD      Y0, Y6, Y6
+	VCVTDQ2PS    Y6, Y6
+	VPERMILPS    $0xaa, Y6, Y6
+	VMULPS       Y6, Y4, Y6
+	ANDNL        8(R11)(R10*1), DX, R12
+	ANDNL        24(R11)(R10*1), DX, R13
+	ANDNL        40(R11)(R10*1), DX, R14
+	ANDNL        56(R11)(R10*1), DX, R15
+	VADDPS       (SI)(R12*8), X5, X7
+	VMOVUPS      X7, (SI)(R12*8)
+	VEXTRACTF128 $0x01, Y5, X5
+	VADDPS       (SI)(R13*8), X5, X5
+	VMOVUPS      X5, (SI)(R13*8)
+	VADDPS       (SI)(R14*8), X6, X5
+	VMOVUPS      X5, (SI)(R14*8)
+	VEXTRACTF128 $0x01, Y6, X5
+	VADDPS       (SI)(R15*8), X5, X5
+	VMOVUPS      X5, (SI)(R15*8)
+	ADDQ         $+64, R10
+
+test42:
+	CMPQ      R10, BX
+	JLT       loop41
+	VPERMILPS $0xff, Y1, Y1
+	VMOVUPS   96(DI), Y3
+	VMULPS    Y3, Y1, Y1
+	VPERMILPS $0xff, Y2, Y2
+	VMOVUPS   224(DI), Y3
+	VMULPS    Y3, Y2, Y2
+	MOVQ      $+0, R10
+	JMP       test44
+
+loop43:
+	VMOVUPS      (R11)(R10*1), Y3
+	VPSRLVD      Y0, Y3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPERMILPS    $0xff, Y3, Y3
+	VMULPS       Y3, Y1, Y3
+	VMOVUPS      32(R11)(R10*1), Y4
+	VPSRLVD      Y0, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VPERMILPS    $0xff, Y4, Y4
+	VMULPS       Y4, Y2, Y4
+	ANDNL        12(R11)(R10*1), DX, R12
+	ANDNL        28(R11)(R10*1), DX, R13
+	ANDNL        44(R11)(R10*1), DX, R14
+	ANDNL        60(R11)(R10*1), DX, R15
+	VADDPS       (SI)(R12*8), X3, X5
+	VMOVUPS      X5, (SI)(R12*8)
+	VEXTRACTF128 $0x01, Y3, X3
+	VADDPS       (SI)(R13*8), X3, X3
+	VMOVUPS      X3, (SI)(R13*8)
+	VADDPS       (SI)(R14*8), X4, X3
+	VMOVUPS      X3, (SI)(R14*8)
+	VEXTRACTF128 $0x01, Y4, X3
+	VADDPS       (SI)(R15*8), X3, X3
+	VMOVUPS      X3, (SI)(R15*8)
+	ADDQ         $+64, R10
+
+test44:
+	CMPQ R10, BX
+	JLT  loop43
+	ADDQ $+256, DI
+	ADDQ $+4, R9
+
+test34:
+	CMPQ R9, R8
+	JLT  loop33
+	ADDQ $+1, CX
+
+test32:
+	CMPQ   CX, AX
+	JLT    loop31
+	MOVQ   slot+232(FP), AX
+	ADDQ   $-8, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test46
+
+loop45:
+	MOVQ         format_base+168(FP), DX
+	MOVQ         size+216(FP), BX
+	VBROADCASTSS (DX), Y0
+	MOVLQZX      4(DX), DX
+	MOVQ         values_base+0(FP), SI
+	MOVQ         packed_base+24(FP), DI
+	MOVQ         kept_len+56(FP), R8
+	IMUL3Q       $+4, R8, R8
+	MOVQ         $+0, R9
+	JMP          test48
+
+loop47:
+	MOVQ       kept_base+48(FP), R10
+	MOVLQZX    (R10)(R9*1), R10
+	MOVQ       coming_base+120(FP), R11
+	MOVLQZX    (R11)(R10*1), R11
+	MOVQ       corners_base+144(FP), R12
+	MOVQ       R11, R13
+	IMULQ      BX, R13
+	LEAQ       (R12)(R13*1), R12
+	MOVQ       norms_base+192(FP), R13
+	MOVQ       normSize+224(FP), R14
+	IMULQ      R14, R11
+	LEAQ       (R13)(R11*1), R11
+	PREFETCHT0 (R11)
+	MOVQ       $+0, R11
+	JMP        test50
+
+loop49:
+	PREFETCHT0 (R12)(R11*1)
+	ADDQ       $+64, R11
+
+test50:
+	CMPQ    R11, BX
+	JLT     loop49
+	MOVQ    cells_base+96(FP), R11
+	MOVLQZX (R11)(R10*1), R10
+	MOVQ    corners_base+144(FP), R11
+	MOVQ    R10, R12
+	IMULQ   BX, R12
+	LEAQ    (R11)(R12*1), R11
+	MOVQ    norms_base+192(FP), R12
+	MOVQ    normSize+224(FP), R13
+	IMULQ   R13, R10
+	LEAQ    (R12)(R10*1), R10
+	VMOVUPS (R10), Y1
+	VMOVUPS 32(R10), Y2
+	MOVQ    shares_base+72(FP), R10
+	MOVQ    $+0, R12
+	JMP     test52
+
+loop51:
+	VMOVUPS   (R11)(R12*1), Y3
+	VPSRLVD   Y0, Y3, Y3
+	VCVTDQ2PS Y3, Y3
+	VMULPS    Y3, Y1, Y3
+	VMOVUPS   Y3, (R10)(R12*1)
+	VMOVUPS   32(R11)(R12*1), Y3
+	VPSRLVD   Y0, Y3, Y3
+	VCVTDQ2PS Y3, Y3
+	VMULPS    Y3, Y2, Y3
+	VMOVUPS   Y3, 32(R10)(R12*1)
+	ADDQ      $+64, R12
+
+test52:
+	CMPQ    R12, BX
+	JLT     loop51
+	VMOVUPS (DI), Y1
+	VMOVUPS 128(DI), Y2
+	VMOVUPS 256(DI), Y3
+	VMOVUPS 384(DI), Y4
+	MOVQ    $+0, R12
+	JMP     test54
+
+loop53:
+	ANDNL        (R11)(R12*1), DX, R13
+	SHLQ         $0x04, R13
+	VMOVUPS      (SI)(R13*1), Y5
+	VBROADCASTSS (R10)(R12*1), Y6
+	VFMADD231PS  Y1, Y6, Y5
+	VMOVUPS      Y5, (SI)(R13*1)
+	ANDNL        16(R11)(R12*1), DX, R13
+	SHLQ         $0x04, R13
+	VMOVUPS      (SI)(R13*1), Y5
+	VBROADCASTSS 16(R10)(R12*1), Y6
+	VFMADD231PS  Y2, Y6, Y5
+	VMOVUPS      Y5, (SI)(R13*1)
+	ANDNL        32(R11)(R12*1), DX, R13
+	SHLQ         $0x04, R13
+	VMOVUPS      (SI)(R13*1), Y5
+	VBROADCASTSS 32(R10)(R12*1), Y6
+	VFMADD231PS  Y3, Y6, Y5
+	VMOVUPS      Y5, (SI)(R13*1)
+	ANDNL        48(R11)(R12*1), DX, R13
+	SHLQ         $0x04, R13
+	VMOVUPS      (SI)(R13*1), Y5
+	VBROADCASTSS 48(R10)(R12*1), Y6
+	VFMADD231PS  Y4, Y6, Y5
+	VMOVUPS      Y5, (SI)(R13*1)
+	ADDQ         $+64, R12
+
+test54:
+	CMPQ    R12, BX
+	JLT     loop53
+	VMOVUPS 32(DI), Y1
+	VMOVUPS 160(DI), Y2
+	VMOVUPS 288(DI), Y3
+	VMOVUPS 416(DI), Y4
+	MOVQ    $+0, R12
+	JMP     test56
+
+loop55:
+	ANDNL        4(R11)(R12*1), DX, R13
+	SHLQ         $0x04, R13
+	VMOVUPS      (SI)(R13*1), Y5
+	VBROADCASTSS 4(R10)(R12*1), Y6
+	VFMADD231PS  Y1, Y6, Y5
+	VMOVUPS      Y5, (SI)(R13*1)
+	ANDNL        20(R11)(R12*1), DX, R13
+	SHLQ         $0x04, R13
+	VMOVUPS      (SI)(R13*1), Y5
+	VBROADCASTSS 20(R10)(R12*1), Y6
+	VFMADD231PS  Y2, Y6, Y5
+	VMOVUPS      Y5, (SI)(R13*1)
+	ANDNL        36(R11)(R12*1), DX, R13
+	SHLQ         $0x04, R13
+	VMOVUPS      (SI)(R13*1), Y5
+	VBROADCASTSS 36(R10)(R12*1), Y6
+	VFMADD231PS  Y3, Y6, Y5
+	VMOVUPS      Y5, (SI)(R13*1)
+	ANDNL        52(R11)(R12*1), DX, R13
+	SHLQ         $0x04, R13
+	VMOVUPS      (SI)(R13*1), Y5
+	VBROADCASTSS 52(R10)(R12*1), Y6
+	VFMADD231PS  Y4, Y6, Y5
+	VMOVUPS      Y5, (SI)(R13*1)
+	ADDQ         $+64, R12
+
+test56:
+	CMPQ    R12, BX
+	JLT     loop55
+	VMOVUPS 64(DI), Y1
+	VMOVUPS 192(DI), Y2
+	VMOVUPS 320(DI), Y3
+	VMOVUPS 448(DI), Y4
+	MOVQ    $+0, R12
+	JMP     test58
+
+loop57:
+	ANDNL        8(R11)(R12*1), DX, R13
+	SHLQ         $0x04, R13
+	VMOVUPS      (SI)(R13*1), Y5
+	VBROADCASTSS 8(R10)(R12*1), Y6
+	VFMADD231PS  Y1, Y6, Y5
+	VMOVUPS      Y5, (SI)(R13*1)
+	ANDNL        24(R11)(R12*1), DX, R13
+	SHLQ         $0x04, R13
+	VMOVUPS      (SI)(R13*1), Y5
+	VBROADCASTSS 24(R10)(R12*1), Y6
+	VFMADD231PS  Y2, Y6, Y5
+	VMOVUPS      Y5, (SI)(R13*1)
+	ANDNL        40(R11)(R12*1), DX, R13
+	SHLQ         $0x04, R13
+	VMOVUPS      (SI)(R13*1), Y5
+	VBROADCASTSS 40(R10)(R12*1), Y6
+	VFMADD231PS  Y3, Y6, Y5
+	VMOVUPS      Y5, (SI)(R13*1)
+	ANDNL        56(R11)(R12*1), DX, R13
+	SHLQ         $0x04, R13
+	VMOVUPS      (SI)(R13*1), Y5
+	VBROADCASTSS 56(R10)(R12*1), Y6
+	VFMADD231PS  Y4, Y6, Y5
+	VMOVUPS      Y5, (SI)(R13*1)
+	ADDQ         $+64, R12
+
+test58:
+	CMPQ    R12, BX
+	JLT     loop57
+	VMOVUPS 96(DI), Y1
+	VMOVUPS 224(DI), Y2
+	VMOVUPS 352(DI), Y3
+	VMOVUPS 480(DI), Y4
+	MOVQ    $+0, R12
+	JMP     test60
+
+loop59:
+	ANDNL        12(R11)(R12*1), DX, R13
+	SHLQ         $0x04, R13
+	VMOVUPS      (SI)(R13*1), Y5
+	VBROADCASTSS 12(R10)(R12*1), Y6
+	VFMADD231PS  Y1, Y6, Y5
+	VMOVUPS      Y5, (SI)(R13*1)
+	ANDNL        28(R11)(R12*1), DX, R13
+	SHLQ         $0x04, R13
+	VMOVUPS      (SI)(R13*1), Y5
+	VBROADCASTSS 28(R10)(R12*1), Y6
+	VFMADD231PS  Y2, Y6, Y5
+	VMOVUPS      Y5, (SI)(R13*1)
+	ANDNL        44(R11)(R12*1), DX, R13
+	SHLQ         $0x04, R13
+	VMOVUPS      (SI)(R13*1), Y5
+	VBROADCASTSS 44(R10)(R12*1), Y6
+	VFMADD231PS  Y3, Y6, Y5
+	VMOVUPS      Y5, (SI)(R13*1)
+	ANDNL        60(R11)(R12*1), DX, R13
+	SHLQ         $0x04, R13
+	VMOVUPS      (SI)(R13*1), Y5
+	VBROADCASTSS 60(R10)(R12*1), Y6
+	VFMADD231PS  Y4, Y6, Y5
+	VMOVUPS      Y5, (SI)(R13*1)
+	ADDQ         $+64, R12
+
+test60:
+	CMPQ R12, BX
+	JLT  loop59
+	ADDQ $+512, DI
+	ADDQ $+4, R9
+
+test48:
+	CMPQ R9, R8
+	JLT  loop47
+	ADDQ $+1, CX
+
+test46:
+	CMPQ CX, AX
+	JLT  loop45
+	VZEROUPPER
+	RET
+
+// func splatAVX512(values []float32, packed []float32, kept []uint32, shares []float32, cells []uint32, coming []uint32, corners []uint32, format []uint32, norms []float32, size int, normSize int, slot int)
+// Requires: AVX, AVX2, AVX512F, BMI, FMA3, MMX+
+TEXT ·splatAVX512(SB), NOSPLIT, $0-240
+	MOVQ   slot+232(FP), AX
+	ADDQ   $-1, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test2
+
+loop1:
+	MOVQ         format_base+168(FP), DX
+	MOVQ         size+216(FP), BX
+	VBROADCASTSS (DX), Z0
+	MOVLQZX      4(DX), DX
+	MOVQ         values_base+0(FP), SI
+	MOVQ         packed_base+24(FP), DI
+	MOVQ         kept_len+56(FP), R8
+	IMUL3Q       $+4, R8, R8
+	MOVQ         $+0, R9
+	JMP          test4
+
+loop3:
+	MOVQ       kept_base+48(FP), R10
+	MOVLQZX    (R10)(R9*1), R10
+	MOVQ       coming_base+120(FP), R11
+	MOVLQZX    (R11)(R10*1), R11
+	MOVQ       corners_base+144(FP), R12
+	MOVQ       R11, R13
+	IMULQ      BX, R13
+	LEAQ       (R12)(R13*1), R12
+	MOVQ       norms_base+192(FP), R13
+	MOVQ       normSize+224(FP), R14
+	IMULQ      R14, R11
+	LEAQ       (R13)(R11*1), R11
+	PREFETCHT0 (R11)
+	MOVQ       $+0, R11
+	JMP        test6
+
+loop5:
+	PREFETCHT0 (R12)(R11*1)
+	ADDQ       $+64, R11
+
+test6:
+	CMPQ    R11, BX
+	JLT     loop5
+	MOVQ    cells_base+96(FP), R11
+	MOVLQZX (R11)(R10*1), R10
+	MOVQ    corners_base+144(FP), R11
+	MOVQ    R10, R12
+	IMULQ   BX, R12
+	LEAQ    (R11)(R12*1), R11
+	MOVQ    norms_base+192(FP), R12
+	MOVQ    normSize+224(FP), R13
+	IMULQ   R13, R10
+	LEAQ    (R12)(R10*1), R10
+	VMOVUPS (R10), Z1
+	VMOVUPS (DI), Z2
+	VMULPS  Z2, Z1, Z1
+	MOVQ    shares_base+72(FP), R10
+	MOVQ    $+0, R12
+	JMP     test8
+
+loop7:
+	VMOVUPS   (R11)(R12*1), Z2
+	VPSRLVD   Z0, Z2, Z2
+	VCVTDQ2PS Z2, Z2
+	VMULPS    Z2, Z1, Z2
+	VMOVUPS   Z2, (R10)(R12*1)
+	ADDQ      $+64, R12
+
+test8:
+	CMPQ R12, BX
+	JLT  loop7
+	MOVQ $+0, R12
+	JMP  test10
+
+loop9:
+	VMOVSS (R10)(R12*1), X1
+	ANDNL  (R11)(R12*1), DX, R13
+	VADDSS (SI)(R13*2), X1, X1
+	VMOVSS X1, (SI)(R13*2)
+	VMOVSS 16(R10)(R12*1), X1
+	ANDNL  16(R11)(R12*1), DX, R13
+	VADDSS (SI)(R13*2), X1, X1
+	VMOVSS X1, (SI)(R13*2)
+	VMOVSS 32(R10)(R12*1), X1
+	ANDNL  32(R11)(R12*1), DX, R13
+	VADDSS (SI)(R13*2), X1, X1
+	VMOVSS X1, (SI)(R13*2)
+	VMOVSS 48(R10)(R12*1), X1
+	ANDNL  48(R11)(R12*1), DX, R13
+	VADDSS (SI)(R13*2), X1, X1
+	VMOVSS X1, (SI)(R13*2)
+	ADDQ   $+64, R12
+
+test10:
+	CMPQ R12, BX
+	JLT  loop9
+	MOVQ $+0, R12
+	JMP  test12
+
+loop11:
+	VMOVSS 4(R10)(R12*1), X1
+	ANDNL  4(R11)(R12*1), DX, R13
+	VADDSS (SI)(R13*2), X1, X1
+	VMOVSS X1, (SI)(R13*2)
+	VMOVSS 20(R10)(R12*1), X1
+	ANDNL  20(R11)(R12*1), DX, R13
+	VADDSS (SI)(R13*2), X1, X1
+	VMOVSS X1, (SI)(R13*2)
+	VMOVSS 36(R10)(R12*1), X1
+	ANDNL  36(R11)(R12*1), DX, R13
+	VADDSS (SI)(R13*2), X1, X1
+	VMOVSS X1, (SI)(R13*2)
+	VMOVSS 52(R10)(R12*1), X1
+	ANDNL  52(R11)(R12*1), DX, R13
+	VADDSS (SI)(R13*2), X1, X1
+	VMOVSS X1, (SI)(R13*2)
+	ADDQ   $+64, R12
+
+test12:
+	CMPQ R12, BX
+	JLT  loop11
+	MOVQ $+0, R12
+	JMP  test14
+
+loop13:
+	VMOVSS 8(R10)(R12*1), X1
+	ANDNL  8(R11)(R12*1), DX, R13
+	VADDSS (SI)(R13*2), X1, X1
+	VMOVSS X1, (SI)(R13*2)
+	VMOVSS 24(R10)(R12*1), X1
+	ANDNL  24(R11)(R12*1), DX, R13
+	VADDSS (SI)(R13*2), X1, X1
+	VMOVSS X1, (SI)(R13*2)
+	VMOVSS 40(R10)(R12*1), X1
+	ANDNL  40(R11)(R12*1), DX, R13
+	VADDSS (SI)(R13*2), X1, X1
+	VMOVSS X1, (SI)(R13*2)
+	VMOVSS 56(R10)(R12*1), X1
+	ANDNL  56(R11)(R12*1), DX, R13
+	VADDSS (SI)(R13*2), X1, X1
+	VMOVSS X1, (SI)(R13*2)
+	ADDQ   $+64, R12
+
+test14:
+	CMPQ R12, BX
+	JLT  loop13
+	MOVQ $+0, R12
+	JMP  test16
+
+loop15:
+	VMOVSS 12(R10)(R12*1), X1
+	ANDNL  12(R11)(R12*1), DX, R13
+	VADDSS (SI)(R13*2), X1, X1
+	VMOVSS X1, (SI)(R13*2)
+	VMOVSS 28(R10)(R12*1), X1
+	ANDNL  28(R11)(R12*1), DX, R13
+	VADDSS (SI)(R13*2), X1, X1
+	VMOVSS X1, (SI)(R13*2)
+	VMOVSS 44(R10)(R12*1), X1
+	ANDNL  44(R11)(R12*1), DX, R13
+	VADDSS (SI)(R13*2), X1, X1
+	VMOVSS X1, (SI)(R13*2)
+	VMOVSS 60(R10)(R12*1), X1
+	ANDNL  60(R11)(R12*1), DX, R13
+	VADDSS (SI)(R13*2), X1, X1
+	VMOVSS X1, (SI)(R13*2)
+	ADDQ   $+64, R12
+
+test16:
+	CMPQ R12, BX
+	JLT  loop15
+	ADDQ $+64, DI
+	ADDQ $+4, R9
+
+test4:
+	CMPQ R9, R8
+	JLT  loop3
+	ADDQ $+1, CX
+
+test2:
+	CMPQ   CX, AX
+	JLT    loop1
+	MOVQ   slot+232(FP), AX
+	ADDQ   $-2, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test18
+
+loop17:
+	MOVQ         format_base+168(FP), DX
+	MOVQ         size+216(FP), BX
+	VBROADCASTSS (DX), Z0
+	MOVLQZX      4(DX), DX
+	MOVQ         values_base+0(FP), SI
+	MOVQ         packed_base+24(FP), DI
+	MOVQ         kept_len+56(FP), R8
+	IMUL3Q       $+4, R8, R8
+	MOVQ         $+0, R9
+	JMP          test20
+
+loop19:
+	MOVQ       kept_base+48(FP), R10
+	MOVLQZX    (R10)(R9*1), R10
+	MOVQ       coming_base+120(FP), R11
+	MOVLQZX    (R11)(R10*1), R11
+	MOVQ       corners_base+144(FP), R12
+	MOVQ       R11, R13
+	IMULQ      BX, R13
+	LEAQ       (R12)(R13*1), R12
+	MOVQ       norms_base+192(FP), R13
+	MOVQ       normSize+224(FP), R14
+	IMULQ      R14, R11
+	LEAQ       (R13)(R11*1), R11
+	PREFETCHT0 (R11)
+	MOVQ       $+0, R11
+	JMP        test22
+
+loop21:
+	PREFETCHT0 (R12)(R11*1)
+	ADDQ       $+64, R11
+
+test22:
+	CMPQ      R11, BX
+	JLT       loop21
+	MOVQ      cells_base+96(FP), R11
+	MOVLQZX   (R11)(R10*1), R10
+	MOVQ      corners_base+144(FP), R11
+	MOVQ      R10, R12
+	IMULQ     BX, R12
+	LEAQ      (R11)(R12*1), R11
+	MOVQ      norms_base+192(FP), R12
+	MOVQ      normSize+224(FP), R13
+	IMULQ     R13, R10
+	LEAQ      (R12)(R10*1), R10
+	VMOVUPS   (R10), Z1
+	VPERMILPS $0x00, Z1, Z2
+	VMOVUPS   (DI), Z3
+	VMULPS    Z3, Z2, Z2
+	MOVQ      $+0, R10
+	JMP       test24
+
+loop23:
+	VMOVUPS       (R11)(R10*1), Z3
+	VPSRLVD       Z0, Z3, Z3
+	VCVTDQ2PS     Z3, Z3
+	VPERMILPS     $0x00, Z3, Z3
+	VMULPS        Z3, Z2, Z3
+	ANDNL         (R11)(R10*1), DX, R12
+	ANDNL         16(R11)(R10*1), DX, R13
+	ANDNL         32(R11)(R10*1), DX, R14
+	ANDNL         48(R11)(R10*1), DX, R15
+	VMOVQ         (SI)(R12*4), X4
+	VADDPS        X4, X3, X4
+	VMOVQ         X4, (SI)(R12*4)
+	VEXTRACTF32X4 $0x01, Z3, X4
+	VMOVQ         (SI)(R13*4), X5
+	VADDPS        X5, X4, X5
+	VMOVQ         X5, (SI)(R13*4)
+	VEXTRACTF32X4 $0x02, Z3, X4
+	VMOVQ         (SI)(R14*4), X5
+	VADDPS        X5, X4, X5
+	VMOVQ         X5, (SI)(R14*4)
+	VEXTRACTF32X4 $0x03, Z3, X3
+	VMOVQ         (SI)(R15*4), X4
+	VADDPS        X4, X3, X4
+	VMOVQ         X4, (SI)(R15*4)
+	ADDQ          $+64, R10
+
+test24:
+	CMPQ      R10, BX
+	JLT       loop23
+	VPERMILPS $0x55, Z1, Z2
+	VMOVUPS   64(DI), Z3
+	VMULPS    Z3, Z2, Z2
+	MOVQ      $+0, R10
+	JMP       test26
+
+loop25:
+	VMOVUPS       (R11)(R10*1), Z3
+	VPSRLVD       Z0, Z3, Z3
+	VCVTDQ2PS     Z3, Z3
+	VPERMILPS     $0x55, Z3, Z3
+	VMULPS        Z3, Z2, Z3
+	ANDNL         4(R11)(R10*1), DX, R12
+	ANDNL         20(R11)(R10*1), DX, R13
+	ANDNL         36(R11)(R10*1), DX, R14
+	ANDNL         52(R11)(R10*1), DX, R15
+	VMOVQ         (SI)(R12*4), X4
+	VADDPS        X4, X3, X4
+	VMOVQ         X4, (SI)(R12*4)
+	VEXTRACTF32X4 $0x01, Z3, X4
+	VMOVQ         (SI)(R13*4), X5
+	VADDPS        X5, X4, X5
+	VMOVQ         X5, (SI)(R13*4)
+	VEXTRACTF32X4 $0x02, Z3, X4
+	VMOVQ         (SI)(R14*4), X5
+	VADDPS        X5, X4, X5
+	VMOVQ         X5, (SI)(R14*4)
+	VEXTRACTF32X4 $0x03, Z3, X3
+	VMOVQ         (SI)(R15*4), X4
+	VADDPS        X4, X3, X4
+	VMOVQ         X4, (SI)(R15*4)
+	ADDQ          $+64, R10
+
+test26:
+	CMPQ      R10, BX
+	JLT       loop25
+	VPERMILPS $0xaa, Z1, Z2
+	VMOVUPS   128(DI), Z3
+	VMULPS    Z3, Z2, Z2
+	MOVQ      $+0, R10
+	JMP       test28
+
+loop27:
+	VMOVUPS       (R11)(R10*1), Z3
+	VPSRLVD       Z0, Z3, Z3
+	VCVTDQ2PS     Z3, Z3
+	VPERMILPS     $0xaa, Z3, Z3
+	VMULPS        Z3, Z2, Z3
+	ANDNL         8(R11)(R10*1), DX, R12
+	ANDNL         24(R11)(R10*1), DX, R13
+	ANDNL         40(R11)(R10*1), DX, R14
+	ANDNL         56(R11)(R10*1), DX, R15
+	VMOVQ         (SI)(R12*4), X4
+	VADDPS        X4, X3, X4
+	VMOVQ         X4, (SI)(R12*4)
+	VEXTRACTF32X4 $0x01, Z3, X4
+	VMOVQ         (SI)(R13*4), X5
+	VADDPS        X5, X4, X5
+	VMOVQ         X5, (SI)(R13*4)
+	VEXTRACTF32X4 $0x02, Z3, X4
+	VMOVQ         (SI)(R14*4), X5
+	VADDPS        X5, X4, X5
+	VMOVQ         X5, (SI)(R14*4)
+	VEXTRACTF32X4 $0x03, Z3, X3
+	VMOVQ         (SI)(R15*4), X4
+	VADDPS        X4, X3, X4
+	VMOVQ         X4, (SI)(R15*4)
+	ADDQ          $+64, R10
+
+test28:
+	CMPQ      R10, BX
+	JLT       loop27
+	VPERMILPS $0xff, Z1, Z1
+	VMOVUPS   192(DI), Z2
+	VMULPS    Z2, Z1, Z1
+	MOVQ      $+0, R10
+	JMP       test30
+
+loop29:
+	VMOVUPS       (R11)(R10*1), Z2
+	VPSRLVD       Z0, Z2, Z2
+	VCVTDQ2PS     Z2, Z2
+	VPERMILPS     $0xff, Z2, Z2
+	VMULPS        Z2, Z1, Z2
+	ANDNL         12(R11)(R10*1), DX, R12
+	ANDNL         28(R11)(R10*1), DX, R13
+	ANDNL         44(R11)(R10*1), DX, R14
+	ANDNL         60(R11)(R10*1), DX, R15
+	VMOVQ         (SI)(R12*4), X3
+	VADDPS        X3, X2, X3
+	VMOVQ         X3, (SI)(R12*4)
+	VEXTRACTF32X4 $0x01, Z2, X3
+	VMOVQ         (SI)(R13*4), X4
+	VADDPS        X4, X3, X4
+	VMOVQ         X4, (SI)(R13*4)
+	VEXTRACTF32X4 $0x02, Z2, X3
+	VMOVQ         (SI)(R14*4), X4
+	VADDPS        X4, X3, X4
+	VMOVQ         X4, (SI)(R14*4)
+	VEXTRACTF32X4 $0x03, Z2, X2
+	VMOVQ         (SI)(R15*4), X3
+	VADDPS        X3, X2, X3
+	VMOVQ         X3, (SI)(R15*4)
+	ADDQ          $+64, R10
+
+test30:
+	CMPQ R10, BX
+	JLT  loop29
+	ADDQ $+256, DI
+	ADDQ $+4, R9
+
+test20:
+	CMPQ R9, R8
+	JLT  loop19
+	ADDQ $+1, CX
+
+test18:
+	CMPQ   CX, AX
+	JLT    loop17
+	MOVQ   slot+232(FP), AX
+	ADDQ   $-4, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test32
+
+loop31:
+	MOVQ         format_base+168(FP), DX
+	MOVQ         size+216(FP), BX
+	VBROADCASTSS (DX), Z0
+	MOVLQZX      4(DX), DX
+	MOVQ         values_base+0(FP), SI
+	MOVQ         packed_base+24(FP), DI
+	MOVQ         kept_len+56(FP), R8
+	IMUL3Q       $+4, R8, R8
+	MOVQ         $+0, R9
+	JMP          test34
+
+loop33:
+	MOVQ       kept_base+48(FP), R10
+	MOVLQZX    (R10)(R9*1), R10
+	MOVQ       coming_base+120(FP), R11
+	MOVLQZX    (R11)(R10*1), R11
+	MOVQ       corners_base+144(FP), R12
+	MOVQ       R11, R13
+	IMULQ      BX, R13
+	LEAQ       (R12)(R13*1), R12
+	MOVQ       norms_base+192(FP), R13
+	MOVQ       normSize+224(FP), R14
+	IMULQ      R14, R11
+	LEAQ       (R13)(R11*1), R11
+	PREFETCHT0 (R11)
+	MOVQ       $+0, R11
+	JMP        test36
+
+loop35:
+	PREFETCHT0 (R12)(R11*1)
+	ADDQ       $+64, R11
+
+test36:
+	CMPQ      R11, BX
+	JLT       loop35
+	MOVQ      cells_base+96(FP), R11
+	MOVLQZX   (R11)(R10*1), R10
+	MOVQ      corners_base+144(FP), R11
+	MOVQ      R10, R12
+	IMULQ     BX, R12
+	LEAQ      (R11)(R12*1), R11
+	MOVQ      norms_base+192(FP), R12
+	MOVQ      normSize+224(FP), R13
+	IMULQ     R13, R10
+	LEAQ      (R12)(R10*1), R10
+	VMOVUPS   (R10), Z1
+	VPERMILPS $0x00, Z1, Z2
+	VMOVUPS   (DI), Z3
+	VMULPS    Z3, Z2, Z2
+	MOVQ      $+0, R10
+	JMP       test38
+
+loop37:
+	VMOVUPS       (R11)(R10*1), Z3
+	VPSRLVD       Z0, Z3, Z3
+	VCVTDQ2PS     Z3, Z3
+	VPERMILPS     $0x00, Z3, Z3
+	VMULPS        Z3, Z2, Z3
+	ANDNL         (R11)(R10*1), DX, R12
+	ANDNL         16(R11)(R10*1), DX, R13
+	ANDNL         32(R11)(R10*1), DX, R14
+	ANDNL         48(R11)(R10*1), DX, R15
+	VADDPS        (SI)(R12*8), X3, X4
+	VMOVUPS       X4, (SI)(R12*8)
+	VEXTRACTF32X4 $0x01, Z3, X4
+	VADDPS        (SI)(R13*8), X4, X4
+	VMOVUPS       X4, (SI)(R13*8)
+	VEXTRACTF32X4 $0x02, Z3, X4
+	VADDPS        (SI)(R14*8), X4, X4
+	VMOVUPS       X4, (SI)(R14*8)
+	VEXTRACTF32X4 $0x03, Z3, X3
+	VADDPS        (SI)(R15*8), X3, X3
+	VMOVUPS       X3, (SI)(R15*8)
+	ADDQ          $+64, R10
+
+test38:
+	CMPQ      R10, BX
+	JLT       loop37
+	VPERMILPS $0x55, Z1, Z2
+	VMOVUPS   64(DI), Z3
+	VMULPS    Z3, Z2, Z2
+	MOVQ      $+0, R10
+	JMP       test40
+
+loop39:
+	VMOVUPS       (R11)(R10*1), Z3
+	VPSRLVD       Z0, Z3, Z3
+	VCVTDQ2PS     Z3, Z3
+	VPERMILPS     $0x55, Z3, Z3
+	VMULPS        Z3, Z2, Z3
+	ANDNL         4(R11)(R10*1), DX, R12
+	ANDNL         20(R11)(R10*1), DX, R13
+	ANDNL         36(R11)(R10*1), DX, R14
+	ANDNL         52(R11)(R10*1), DX, R15
+	VADDPS        (SI)(R12*8), X3, X4
+	VMOVUPS       X4, (SI)(R12*8)
+	VEXTRACTF32X4 $0x01, Z3, X4
+	VADDPS        (SI)(R13*8), X4, X4
+	VMOVUPS       X4, (SI)(R13*8)
+	VEXTRACTF32X4 $0x02, Z3, X4
+	VADDPS        (SI)(R14*8), X4, X4
+	VMOVUPS       X4, (SI)(R14*8)
+	VEXTRACTF32X4 $0x03, Z3, X3
+	VADDPS        (SI)(R15*8), X3, X3
+	VMOVUPS       X3, (SI)(R15*8)
+	ADDQ          $+64, R10
+
+test40:
+	CMPQ      R10, BX
+	JLT       loop39
+	VPERMILPS $0xaa, Z1, Z2
+	VMOVUPS   128(DI), Z3
+	VMULPS    Z3, Z2, Z2
+	MOVQ      $+0, R10
+	JMP       test42
+
+loop41:
+	VMOVUPS       (R11)(R10*1), Z3
+	VPSRLVD       Z0, Z3, Z3
+	VCVTDQ2PS     Z3, Z3
+	VPERMILPS     $0xaa, Z3, Z3
+	VMULPS        Z3, Z2, Z3
+	ANDNL         8(R11)(R10*1), DX, R12
+	ANDNL         24(R11)(R10*1), DX, R13
+	ANDNL         40(R11)(R10*1), DX, R14
+	ANDNL         56(R11)(R10*1), DX, R15
+	VADDPS        (SI)(R12*8), X3, X4
+	VMOVUPS       X4, (SI)(R12*8)
+	VEXTRACTF32X4 $0x01, Z3, X4
+	VADDPS        (SI)(R13*8), X4, X4
+	VMOVUPS       X4, (SI)(R13*8)
+	VEXTRACTF32X4 $0x02, Z3, X4
+	VADDPS        (SI)(R14*8), X4, X4
+	VMOVUPS       X4, (SI)(R14*8)
+	VEXTRACTF32X4 $0x03, Z3, X3
+	VADDPS        (SI)(R15*8), X3, X3
+	VMOVUPS       X3, (SI)(R15*8)
+	ADDQ          $+64, R10
+
+test42:
+	CMPQ      R10, BX
+	JLT       loop41
+	VPERMILPS $0xff, Z1, Z1
+	VMOVUPS   192(DI), Z2
+	VMULPS    Z2, Z1, Z1
+	MOVQ      $+0, R10
+	JMP       test44
+
+loop43:
+	VMOVUPS       (R11)(R10*1), Z2
+	VPSRLVD       Z0, Z2, Z2
+	VCVTDQ2PS     Z2, Z2
+	VPERMILPS     $0xff, Z2, Z2
+	VMULPS        Z2, Z1, Z2
+	ANDNL         12(R11)(R10*1), DX, R12
+	ANDNL         28(R11)(R10*1), DX, R13
+	ANDNL         44(R11)(R10*1), DX, R14
+	ANDNL         60(R11)(R10*1), DX, R15
+	VADDPS        (SI)(R12*8), X2, X3
+	VMOVUPS       X3, (SI)(R12*8)
+	VEXTRACTF32X4 $0x01, Z2, X3
+	VADDPS        (SI)(R13*8), X3, X3
+	VMOVUPS       X3, (SI)(R13*8)
+	VEXTRACTF32X4 $0x02, Z2, X3
+	VADDPS        (SI)(R14*8), X3, X3
+	VMOVUPS       X3, (SI)(R14*8)
+	VEXTRACTF32X4 $0x03, Z2, X2
+	VADDPS        (SI)(R15*8), X2, X2
+	VMOVUPS       X2, (SI)(R15*8)
+	ADDQ          $+64, R10
+
+test44:
+	CMPQ R10, BX
+	JLT  loop43
+	ADDQ $+256, DI
+	ADDQ $+4, R9
+
+test34:
+	CMPQ R9, R8
+	JLT  loop33
+	ADDQ $+1, CX
+
+test32:
+	CMPQ   CX, AX
+	JLT    loop31
+	MOVQ   slot+232(FP), AX
+	ADDQ   $-8, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test46
+
+loop45:
+	MOVQ         format_base+168(FP), DX
+	MOVQ         size+216(FP), BX
+	VBROADCASTSS (DX), Y0
+	MOVLQZX      4(DX), DX
+	MOVQ         values_base+0(FP), SI
+	MOVQ         packed_base+24(FP), DI
+	MOVQ         kept_len+56(FP), R8
+	IMUL3Q       $+4, R8, R8
+	MOVQ         $+0, R9
+	JMP          test48
+
+loop47:
+	MOVQ       kept_base+48(FP), R10
+	MOVLQZX    (R10)(R9*1), R10
+	MOVQ       coming_base+120(FP), R11
+	MOVLQZX    (R11)(R10*1), R11
+	MOVQ       corners_base+144(FP), R12
+	MOVQ       R11, R13
+	IMULQ      BX, R13
+	LEAQ       (R12)(R13*1), R12
+	MOVQ       norms_base+192(FP), R13
+	MOVQ       normSize+224(FP), R14
+	IMULQ      R14, R11
+	LEAQ       (R13)(R11*1), R11
+	PREFETCHT0 (R11)
+	MOVQ       $+0, R11
+	JMP        test50
+
+loop49:
+	PREFETCHT0 (R12)(R11*1)
+	ADDQ       $+64, R11
+
+test50:
+	CMPQ    R11, BX
+	JLT     loop49
+	MOVQ    cells_base+96(FP), R11
+	MOVLQZX (R11)(R10*1), R10
+	MOVQ    corners_base+144(FP), R11
+	MOVQ    R10, R12
+	IMULQ   BX, R12
+	LEAQ    (R11)(R12*1), R11
+	MOVQ    norms_base+192(FP), R12
+	MOVQ    normSize+224(FP), R13
+	IMULQ   R13, R10
+	LEAQ    (R12)(R10*1), R10
+	VMOVUPS (R10), Y1
+	VMOVUPS 32(R10), Y2
+	MOVQ    shares_base+72(FP), R10
+	MOVQ    $+0, R12
+	JMP     test52
+
+loop51:
+	VMOVUPS   (R11)(R12*1), Y3
+	VPSRLVD   Y0, Y3, Y3
+	VCVTDQ2PS Y3, Y3
+	VMULPS    Y3, Y1, Y3
+	VMOVUPS   Y3, (R10)(R12*1)
+	VMOVUPS   32(R11)(R12*1), Y3
+	VPSRLVD   Y0, Y3, Y3
+	VCVTDQ2PS Y3, Y3
+	VMULPS    Y3, Y2, Y3
+	VMOVUPS   Y3, 32(R10)(R12*1)
+	ADDQ      $+64, R12
+
+test52:
+	CMPQ    R12, BX
+	JLT     loop51
+	VMOVUPS (DI), Y1
+	VMOVUPS 128(DI), Y2
+	VMOVUPS 256(DI), Y3
+	VMOVUPS 384(DI), Y4
+	MOVQ    $+0, R12
+	JMP     test54
+
+loop53:
+	ANDNL        (R11)(R12*1), DX, R13
+	SHLQ         $0x04, R13
+	VMOVUPS      (SI)(R13*1), Y5
+	VBROADCASTSS (R10)(R12*1), Y6
+	VFMADD231PS  Y1, Y6, Y5
+	VMOVUPS      Y5, (SI)(R13*1)
+	ANDNL        16(R11)(R12*1), DX, R13
+	SHLQ         $0x04, R13
+	VMOVUPS      (SI)(R13*1), Y5
+	VBROADCASTSS 16(R10)(R12*1), Y6
+	VFMADD231PS  Y2, Y6, Y5
+	VMOVUPS      Y5, (SI)(R13*1)
+	ANDNL        32(R11)(R12*1), DX, R13
+	SHLQ         $0x04, R13
+	VMOVUPS      (SI)(R13*1), Y5
+	VBROADCASTSS 32(R10)(R12*1), Y6
+	VFMADD231PS  Y3, Y6, Y5
+	VMOVUPS      Y5, (SI)(R13*1)
+	ANDNL        48(R11)(R12*1), DX, R13
+	SHLQ         $0x04, R13
+	VMOVUPS      (SI)(R13*1), Y5
+	VBROADCASTSS 48(R10)(R12*1), Y6
+	VFMADD231PS  Y4, Y6, Y5
+	VMOVUPS      Y5, (SI)(R13*1)
+	ADDQ         $+64, R12
+
+test54:
+	CMPQ    R12, BX
+	JLT     loop53
+	VMOVUPS 32(DI), Y1
+	VMOVUPS 160(DI), Y2
+	VMOVUPS 288(DI), Y3
+	VMOVUPS 416(DI), Y4
+	MOVQ    $+0, R12
+	JMP     test56
+
+loop55:
+	ANDNL        4(R11)(R12*1), DX, R13
+	SHLQ         $0x04, R13
+	VMOVUPS      (SI)(R13*1), Y5
+	VBROADCASTSS 4(R10)(R12*1), Y6
+	VFMADD231PS  Y1, Y6, Y5
+	VMOVUPS      Y5, (SI)(R13*1)
+	ANDNL        20(R11)(R12*1), DX, R13
+	SHLQ         $0x04, R13
+	VMOVUPS      (SI)(R13*1), Y5
+	VBROADCASTSS 20(R10)(R12*1), Y6
+	VFMADD231PS  Y2, Y6, Y5
+	VMOVUPS      Y5, (SI)(R13*1)
+	ANDNL        36(R11)(R12*1), DX, R13
+	SHLQ         $0x04, R13
+	VMOVUPS      (SI)(R13*1), Y5
+	VBROADCASTSS 36(R10)(R12*1), Y6
+	VFMADD231PS  Y3, Y6, Y5
+	VMOVUPS      Y5, (SI)(R13*1)
+	ANDNL        52(R11)(R12*1), DX, R13
+	SHLQ         $0x04, R13
+	VMOVUPS      (SI)(R13*1), Y5
+	VBROADCASTSS 52(R10)(R12*1), Y6
+	VFMADD231PS  Y4, Y6, Y5
+	VMOVUPS      Y5, (SI)(R13*1)
+	ADDQ         $+64, R12
+
+test56:
+	CMPQ    R12, BX
+	JLT     loop55
+	VMOVUPS 64(DI), Y1
+	VMOVUPS 192(DI), Y2
+	VMOVUPS 320(DI), Y3
+	VMOVUPS 448(DI), Y4
+	MOVQ    $+0, R12
+	JMP     test58
+
+loop57:
+	ANDNL        8(R11)(R12*1), DX, R13
+	SHLQ         $0x04, R13
+	VMOVUPS      (SI)(R13*1), Y5
+	VBROADCASTSS 8(R10)(R12*1), Y6
+	VFMADD231PS  Y1, Y6, Y5
+	VMOVUPS      Y5, (SI)(R13*1)
+	ANDNL        24(R11)(R12*1), DX, R13
+	SHLQ         $0x04, R13
+	VMOVUPS      (SI)(R13*1), Y5
+	VBROADCASTSS 24(R10)(R12*1), Y6
+	VFMADD231PS  Y2, Y6, Y5
+	VMOVUPS      Y5, (SI)(R13*1)
+	ANDNL        40(R11)(R12*1), DX, R13
+	SHLQ         $0x04, R13
+	VMOVUPS      (SI)(R13*1), Y5
+	VBROADCASTSS 40(R10)(R12*1), Y6
+	VFMADD231PS  Y3, Y6, Y5
+	VMOVUPS      Y5, (SI)(R13*1)
+	ANDNL        56(R11)(R12*1), DX, R13
+	SHLQ         $0x04, R13
+	VMOVUPS      (SI)(R13*1), Y5
+	VBROADCASTSS 56(R10)(R12*1), Y6
+	VFMADD231PS  Y4, Y6, Y5
+	VMOVUPS      Y5, (SI)(R13*1)
+	ADDQ         $+64, R12
+
+test58:
+	CMPQ    R12, BX
+	JLT     loop57
+	VMOVUPS 96(DI), Y1
+	VMOVUPS 224(DI), Y2
+	VMOVUPS 352(DI), Y3
+	VMOVUPS 480(DI), Y4
+	MOVQ    $+0, R12
+	JMP     test60
+
+loop59:
+	ANDNL        12(R11)(R12*1), DX, R13
+	SHLQ         $0x04, R13
+	VMOVUPS      (SI)(R13*1), Y5
+	VBROADCASTSS 12(R10)(R12*1), Y6
+	VFMADD231PS  Y1, Y6, Y5
+	VMOVUPS      Y5, (SI)(R13*1)
+	ANDNL        28(R11)(R12*1), DX, R13
+	SHLQ         $0x04, R13
+	VMOVUPS      (SI)(R13*1), Y5
+	VBROADCASTSS 28(R10)(R12*1), Y6
+	VFMADD231PS  Y2, Y6, Y5
+	VMOVUPS      Y5, (SI)(R13*1)
+	ANDNL        44(R11)(R12*1), DX, R13
+	SHLQ         $0x04, R13
+	VMOVUPS      (SI)(R13*1), Y5
+	VBROADCASTSS 44(R10)(R12*1), Y6
+	VFMADD231PS  Y3, Y6, Y5
+	VMOVUPS      Y5, (SI)(R13*1)
+	ANDNL        60(R11)(R12*1), DX, R13
+	SHLQ         $0x04, R13
+	VMOVUPS      (SI)(R13*1), Y5
+	VBROADCASTSS 60(R10)(R12*1), Y6
+	VFMADD231PS  Y4, Y6, Y5
+	VMOVUPS      Y5, (SI)(R13*1)
+	ADDQ         $+64, R12
+
+test60:
+	CMPQ R12, BX
+	JLT  loop59
+	ADDQ $+512, DI
+	ADDQ $+4, R9
+
+test48:
+	CMPQ R9, R8
+	JLT  loop47
+	ADDQ $+1, CX
+
+test46:
+	CMPQ CX, AX
+	JLT  loop45
+	VZEROUPPER
+	RET
+
+// func sliceAVX2(block []float32, rows []uint32, scales []float32, values []float32, shares []float32, cells []uint32, coming []uint32, corners []uint32, format []uint32, norms []float32, size int, normSize int, slot int)
+// Requires: AVX, AVX2, BMI, FMA3, MMX+
+TEXT ·sliceAVX2(SB), NOSPLIT, $0-264
+	MOVQ   slot+256(FP), AX
+	ADDQ   $-1, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test2
+
+loop1:
+	MOVQ         format_base+192(FP), DX
+	MOVQ         size+240(FP), BX
+	VBROADCASTSS (DX), Y0
+	MOVLQZX      4(DX), DX
+	MOVQ         values_base+72(FP), SI
+	MOVQ         cells_len+128(FP), DI
+	IMUL3Q       $+4, DI, DI
+	MOVQ         $+0, R8
+	JMP          test4
+
+loop3:
+	MOVQ       coming_base+144(FP), R9
+	MOVLQZX    (R9)(R8*1), R9
+	MOVQ       corners_base+168(FP), R10
+	MOVQ       R9, R11
+	IMULQ      BX, R11
+	LEAQ       (R10)(R11*1), R10
+	MOVQ       norms_base+216(FP), R11
+	MOVQ       normSize+248(FP), R12
+	IMULQ      R12, R9
+	LEAQ       (R11)(R9*1), R9
+	PREFETCHT0 (R9)
+	MOVQ       $+0, R9
+	JMP        test6
+
+loop5:
+	PREFETCHT0 (R10)(R9*1)
+	ADDQ       $+64, R9
+
+test6:
+	CMPQ         R9, BX
+	JLT          loop5
+	MOVQ         cells_base+120(FP), R9
+	MOVLQZX      (R9)(R8*1), R9
+	MOVQ         corners_base+168(FP), R10
+	MOVQ         R9, R11
+	IMULQ        BX, R11
+	LEAQ         (R10)(R11*1), R10
+	MOVQ         norms_base+216(FP), R11
+	MOVQ         normSize+248(FP), R12
+	IMULQ        R12, R9
+	LEAQ         (R11)(R9*1), R9
+	VBROADCASTSS bits00000000<>+0(SB), Y1
+	VBROADCASTSS bits00000000<>+0(SB), Y2
+	MOVQ         $+0, R11
+	JMP          test8
+
+loop7:
+	VMOVUPS      (R10)(R11*1), Y3
+	VPSRLVD      Y0, Y3, Y3
+	VCVTDQ2PS    Y3, Y3
+	ANDNL        (R10)(R11*1), DX, R12
+	VBROADCASTSS (SI)(R12*2), Y4
+	ANDNL        4(R10)(R11*1), DX, R12
+	VINSERTPS    $0x10, (SI)(R12*2), X4, X4
+	ANDNL        8(R10)(R11*1), DX, R12
+	VINSERTPS    $0x20, (SI)(R12*2), X4, X4
+	ANDNL        12(R10)(R11*1), DX, R12
+	VINSERTPS    $0x30, (SI)(R12*2), X4, X4
+	ANDNL        16(R10)(R11*1), DX, R12
+	VMOVSS       (SI)(R12*2), X5
+	ANDNL        20(R10)(R11*1), DX, R12
+	VINSERTPS    $0x10, (SI)(R12*2), X5, X5
+	ANDNL        24(R10)(R11*1), DX, R12
+	VINSERTPS    $0x20, (SI)(R12*2), X5, X5
+	ANDNL        28(R10)(R11*1), DX, R12
+	VINSERTPS    $0x30, (SI)(R12*2), X5, X5
+	VINSERTF128  $0x01, X5, Y4, Y4
+	VFMADD231PS  Y3, Y4, Y1
+	VMOVUPS      32(R10)(R11*1), Y3
+	VPSRLVD      Y0, Y3, Y3
+	VCVTDQ2PS    Y3, Y3
+	ANDNL        32(R10)(R11*1), DX, R12
+	VBROADCASTSS (SI)(R12*2), Y4
+	ANDNL        36(R10)(R11*1), DX, R12
+	VINSERTPS    $0x10, (SI)(R12*2), X4, X4
+	ANDNL        40(R10)(R11*1), DX, R12
+	VINSERTPS    $0x20, (SI)(R12*2), X4, X4
+	ANDNL        44(R10)(R11*1), DX, R12
+	VINSERTPS    $0x30, (SI)(R12*2), X4, X4
+	ANDNL        48(R10)(R11*1), DX, R12
+	VMOVSS       (SI)(R12*2), X5
+	ANDNL        52(R10)(R11*1), DX, R12
+	VINSERTPS    $0x10, (SI)(R12*2), X5, X5
+	ANDNL        56(R10)(R11*1), DX, R12
+	VINSERTPS    $0x20, (SI)(R12*2), X5, X5
+	ANDNL        60(R10)(R11*1), DX, R12
+	VINSERTPS    $0x30, (SI)(R12*2), X5, X5
+	VINSERTF128  $0x01, X5, Y4, Y4
+	VFMADD231PS  Y3, Y4, Y2
+	ADDQ         $+64, R11
+
+test8:
+	CMPQ         R11, BX
+	JLT          loop7
+	VMOVUPS      (R9), Y3
+	MOVQ         block_base+0(FP), R10
+	IMUL3Q       $+16, R8, R11
+	LEAQ         (R10)(R11*1), R10
+	MOVQ         rows_base+24(FP), R11
+	MOVLQZX      (R11), R11
+	LEAQ         (R10)(R11*1), R10
+	MOVQ         scales_base+48(FP), R11
+	VBROADCASTSS (R11), Y4
+	VMULPS       Y1, Y3, Y1
+	VMOVUPS      (R10), Y3
+	VMOVAPS      Y3, Y3
+	VFMADD231PS  Y4, Y1, Y3
+	VMOVUPS      Y3, (R10)
+	VMOVUPS      32(R9), Y1
+	MOVQ         block_base+0(FP), R9
+	IMUL3Q       $+16, R8, R10
+	LEAQ         (R9)(R10*1), R9
+	MOVQ         rows_base+24(FP), R10
+	MOVLQZX      (R10), R10
+	LEAQ         (R9)(R10*1), R9
+	MOVQ         scales_base+48(FP), R10
+	VBROADCASTSS (R10), Y3
+	VMULPS       Y2, Y1, Y1
+	VMOVUPS      32(R9), Y2
+	VMOVAPS      Y2, Y2
+	VFMADD231PS  Y3, Y1, Y2
+	VMOVUPS      Y2, 32(R9)
+	ADDQ         $+4, R8
+
+test4:
+	CMPQ R8, DI
+	JLT  loop3
+	ADDQ $+1, CX
+
+test2:
+	CMPQ   CX, AX
+	JLT    loop1
+	MOVQ   slot+256(FP), AX
+	ADDQ   $-2, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test10
+
+loop9:
+	MOVQ         format_base+192(FP), DX
+	MOVQ         size+240(FP), BX
+	VBROADCASTSS (DX), Y0
+	MOVLQZX      4(DX), DX
+	MOVQ         values_base+72(FP), SI
+	MOVQ         cells_len+128(FP), DI
+	IMUL3Q       $+4, DI, DI
+	MOVQ         $+0, R8
+	JMP          test12
+
+loop11:
+	MOVQ       coming_base+144(FP), R9
+	MOVLQZX    (R9)(R8*1), R9
+	MOVQ       corners_base+168(FP), R10
+	MOVQ       R9, R11
+	IMULQ      BX, R11
+	LEAQ       (R10)(R11*1), R10
+	MOVQ       norms_base+216(FP), R11
+	MOVQ       normSize+248(FP), R12
+	IMULQ      R12, R9
+	LEAQ       (R11)(R9*1), R9
+	PREFETCHT0 (R9)
+	MOVQ       $+0, R9
+	JMP        test14
+
+loop13:
+	PREFETCHT0 (R10)(R9*1)
+	ADDQ       $+64, R9
+
+test14:
+	CMPQ         R9, BX
+	JLT          loop13
+	MOVQ         cells_base+120(FP), R9
+	MOVLQZX      (R9)(R8*1), R9
+	MOVQ         corners_base+168(FP), R10
+	MOVQ         R9, R11
+	IMULQ        BX, R11
+	LEAQ         (R10)(R11*1), R10
+	MOVQ         norms_base+216(FP), R11
+	MOVQ         normSize+248(FP), R12
+	IMULQ        R12, R9
+	LEAQ         (R11)(R9*1), R9
+	VBROADCASTSS bits00000000<>+0(SB), Y1
+	VBROADCASTSS bits00000000<>+0(SB), Y2
+	VBROADCASTSS bits00000000<>+0(SB), Y3
+	VBROADCASTSS bits00000000<>+0(SB), Y4
+	VBROADCASTSS bits00000000<>+0(SB), Y5
+	VBROADCASTSS bits00000000<>+0(SB), Y6
+	VBROADCASTSS bits00000000<>+0(SB), Y7
+	VBROADCASTSS bits00000000<>+0(SB), Y8
+	MOVQ         $+0, R11
+	JMP          test16
+
+loop15:
+	VMOVUPS        (R10)(R11*1), Y9
+	VPSRLVD        Y0, Y9, Y9
+	VCVTDQ2PS      Y9, Y9
+	VPERMILPS      $0x00, Y9, Y10
+	ANDNL          (R10)(R11*1), DX, R12
+	VBROADCASTF128 (SI)(R12*4), Y11
+	ANDNL          16(R10)(R11*1), DX, R12
+	VINSERTF128    $0x01, (SI)(R12*4), Y11, Y11
+	VFMADD231PS    Y10, Y11, Y1
+	VPERMILPS      $0x55, Y9, Y10
+	ANDNL          4(R10)(R11*1), DX, R12
+	VBROADCASTF128 (SI)(R12*4), Y11
+	ANDNL          20(R10)(R11*1), DX, R12
+	VINSERTF128    $0x01, (SI)(R12*4), Y11, Y11
+	VFMADD231PS    Y10, Y11, Y2
+	VPERMILPS      $0xaa, Y9, Y10
+	ANDNL          8(R10)(R11*1), DX, R12
+	VBROADCASTF128 (SI)(R12*4), Y11
+	ANDNL          24(R10)(R11*1), DX, R12
+	VINSERTF128    $0x01, (SI)(R12*4), Y11, Y11
+	VFMADD231PS    Y10, Y11, Y3
+	VPERMILPS      $0xff, Y9, Y9
+	ANDNL          12(R10)(R11*1), DX, R12
+	VBROADCASTF128 (SI)(R12*4), Y10
+	ANDNL          28(R10)(R11*1), DX, R12
+	VINSERTF128    $0x01, (SI)(R12*4), Y10, Y10
+	VFMADD231PS    Y9, Y10, Y4
+	VMOVUPS        32(R10)(R11*1), Y9
+	VPSRLVD        Y0, Y9, Y9
+	VCVTDQ2PS      Y9, Y9
+	VPERMILPS      $0x00, Y9, Y10
+	ANDNL          32(R10)(R11*1), DX, R12
+	VBROADCASTF128 (SI)(R12*4), Y11
+	ANDNL          48(R10)(R11*1), DX, R12
+	VINSERTF128    $0x01, (SI)(R12*4), Y11, Y11
+	VFMADD231PS    Y10, Y11, Y5
+	VPERMILPS      $0x55, Y9, Y10
+	ANDNL          36(R10)(R11*1), DX, R12
+	VBROADCASTF128 (SI)(R12*4), Y11
+	ANDNL          52(R10)(R11*1), DX, R12
+	VINSERTF128    $0x01, (SI)(R12*4), Y11, Y11
+	VFMADD231PS    Y10, Y11, Y6
+	VPERMILPS      $0xaa, Y9, Y10
+	ANDNL          40(R10)(R11*1), DX, R12
+	VBROADCASTF128 (SI)(R12*4), Y11
+	ANDNL          56(R10)(R11*1), DX, R12
+	VINSERTF128    $0x01, (SI)(R12*4), Y11, Y11
+	VFMADD231PS    Y10, Y11, Y7
+	VPERMILPS      $0xff, Y9, Y9
+	ANDNL          44(R10)(R11*1), DX, R12
+	VBROADCASTF128 (SI)(R12*4), Y10
+	ANDNL          60(R10)(R11*1), DX, R12
+	VINSERTF128    $0x01, (SI)(R12*4), Y10, Y10
+	VFMADD231PS    Y9, Y10, Y8
+	ADDQ           $+64, R11
+
+test16:
+	CMPQ         R11, BX
+	JLT          loop15
+	VMOVUPS      (R9), Y9
+	MOVQ         block_base+0(FP), R10
+	IMUL3Q       $+16, R8, R11
+	LEAQ         (R10)(R11*1), R10
+	VUNPCKLPS    Y2, Y1, Y10
+	VUNPCKLPS    Y4, Y3, Y11
+	VUNPCKHPS    Y2, Y1, Y1
+	VUNPCKHPS    Y4, Y3, Y2
+	VUNPCKLPD    Y11, Y10, Y3
+	VUNPCKHPD    Y11, Y10, Y4
+	VUNPCKLPD    Y2, Y1, Y10
+	VUNPCKHPD    Y2, Y1, Y1
+	MOVQ         rows_base+24(FP), R11
+	MOVLQZX      (R11), R11
+	LEAQ         (R10)(R11*1), R11
+	MOVQ         scales_base+48(FP), R12
+	VBROADCASTSS (R12), Y1
+	VMULPS       Y3, Y9, Y2
+	VMOVUPS      (R11), Y3
+	VMOVAPS      Y3, Y3
+	VFMADD231PS  Y1, Y2, Y3
+	VMOVUPS      Y3, (R11)
+	MOVQ         rows_base+24(FP), R11
+	MOVLQZX      4(R11), R11
+	LEAQ         (R10)(R11*1), R10
+	MOVQ         scales_base+48(FP), R11
+	VBROADCASTSS 4(R11), Y1
+	VMULPS       Y4, Y9, Y2
+	VMOVUPS      (R10), Y3
+	VMOVAPS      Y3, Y3
+	VFMADD231PS  Y1, Y2, Y3
+	VMOVUPS      Y3, (R10)
+	VMOVUPS      32(R9), Y1
+	MOVQ         block_base+0(FP), R9
+	IMUL3Q       $+16, R8, R10
+	LEAQ         (R9)(R10*1), R9
+	VUNPCKLPS    Y6, Y5, Y2
+	VUNPCKLPS    Y8, Y7, Y3
+	VUNPCKHPS    Y6, Y5, Y4
+	VUNPCKHPS    Y8, Y7, Y5
+	VUNPCKLPD    Y3, Y2, Y6
+	VUNPCKHPD    Y3, Y2, Y2
+	VUNPCKLPD    Y5, Y4, Y3
+	VUNPCKHPD    Y5, Y4, Y3
+	MOVQ         rows_base+24(FP), R10
+	MOVLQZX      (R10), R10
+	LEAQ         (R9)(R10*1), R10
+	MOVQ         scales_base+48(FP), R11
+	VBROADCASTSS (R11), Y3
+	VMULPS       Y6, Y1, Y4
+	VMOVUPS      32(R10), Y5
+	VMOVAPS      Y5, Y5
+	VFMADD231PS  Y3, Y4, Y5
+	VMOVUPS      Y5, 32(R10)
+	MOVQ         rows_base+24(FP), R10
+	MOVLQZX      4(R10), R10
+	LEAQ         (R9)(R10*1), R9
+	MOVQ         scales_base+48(FP), R10
+	VBROADCASTSS 4(R10), Y3
+	VMULPS       Y2, Y1, Y1
+	VMOVUPS      32(R9), Y2
+	VMOVAPS      Y2, Y2
+	VFMADD231PS  Y3, Y1, Y2
+	VMOVUPS      Y2, 32(R9)
+	ADDQ         $+4, R8
+
+test12:
+	CMPQ R8, DI
+	JLT  loop11
+	ADDQ $+1, CX
+
+test10:
+	CMPQ   CX, AX
+	JLT    loop9
+	MOVQ   slot+256(FP), AX
+	ADDQ   $-4, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test18
+
+loop17:
+	MOVQ         format_base+192(FP), DX
+	MOVQ         size+240(FP), BX
+	VBROADCASTSS (DX), Y0
+	MOVLQZX      4(DX), DX
+	MOVQ         values_base+72(FP), SI
+	MOVQ         cells_len+128(FP), DI
+	IMUL3Q       $+4, DI, DI
+	MOVQ         $+0, R8
+	JMP          test20
+
+loop19:
+	MOVQ       coming_base+144(FP), R9
+	MOVLQZX    (R9)(R8*1), R9
+	MOVQ       corners_base+168(FP), R10
+	MOVQ       R9, R11
+	IMULQ      BX, R11
+	LEAQ       (R10)(R11*1), R10
+	MOVQ       norms_base+216(FP), R11
+	MOVQ       normSize+248(FP), R12
+	IMULQ      R12, R9
+	LEAQ       (R11)(R9*1), R9
+	PREFETCHT0 (R9)
+	MOVQ       $+0, R9
+	JMP        test22
+
+loop21:
+	PREFETCHT0 (R10)(R9*1)
+	ADDQ       $+64, R9
+
+test22:
+	CMPQ         R9, BX
+	JLT          loop21
+	MOVQ         cells_base+120(FP), R9
+	MOVLQZX      (R9)(R8*1), R9
+	MOVQ         corners_base+168(FP), R10
+	MOVQ         R9, R11
+	IMULQ        BX, R11
+	LEAQ         (R10)(R11*1), R10
+	MOVQ         norms_base+216(FP), R11
+	MOVQ         normSize+248(FP), R12
+	IMULQ        R12, R9
+	LEAQ         (R11)(R9*1), R9
+	VBROADCASTSS bits00000000<>+0(SB), Y1
+	VBROADCASTSS bits00000000<>+0(SB), Y2
+	VBROADCASTSS bits00000000<>+0(SB), Y3
+	VBROADCASTSS bits00000000<>+0(SB), Y4
+	VBROADCASTSS bits00000000<>+0(SB), Y5
+	VBROADCASTSS bits00000000<>+0(SB), Y6
+	VBROADCASTSS bits00000000<>+0(SB), Y7
+	VBROADCASTSS bits00000000<>+0(SB), Y8
+	MOVQ         $+0, R11
+	JMP          test24
+
+loop23:
+	VMOVUPS        (R10)(R11*1), Y9
+	VPSRLVD        Y0, Y9, Y9
+	VCVTDQ2PS      Y9, Y9
+	VPERMILPS      $0x00, Y9, Y10
+	ANDNL          (R10)(R11*1), DX, R12
+	VBROADCASTF128 (SI)(R12*8), Y11
+	ANDNL          16(R10)(R11*1), DX, R12
+	VINSERTF128    $0x01, (SI)(R12*8), Y11, Y11
+	VFMADD231PS    Y10, Y11, Y1
+	VPERMILPS      $0x55, Y9, Y10
+	ANDNL          4(R10)(R11*1), DX, R12
+	VBROADCASTF128 (SI)(R12*8), Y11
+	ANDNL          20(R10)(R11*1), DX, R12
+	VINSERTF128    $0x01, (SI)(R12*8), Y11, Y11
+	VFMADD231PS    Y10, Y11, Y2
+	VPERMILPS      $0xaa, Y9, Y10
+	ANDNL          8(R10)(R11*1), DX, R12
+	VBROADCASTF128 (SI)(R12*8), Y11
+	ANDNL          24(R10)(R11*1), DX, R12
+	VINSERTF128    $0x01, (SI)(R12*8), Y11, Y11
+	VFMADD231PS    Y10, Y11, Y3
+	VPERMILPS      $0xff, Y9, Y9
+	ANDNL          12(R10)(R11*1), DX, R12
+	VBROADCASTF128 (SI)(R12*8), Y10
+	ANDNL          28(R10)(R11*1), DX, R12
+	VINSERTF128    $0x01, (SI)(R12*8), Y10, Y10
+	VFMADD231PS    Y9, Y10, Y4
+	VMOVUPS        32(R10)(R11*1), Y9
+	VPSRLVD        Y0, Y9, Y9
+	VCVTDQ2PS      Y9, Y9
+	VPERMILPS      $0x00, Y9, Y10
+	ANDNL          32(R10)(R11*1), DX, R12
+	VBROADCASTF128 (SI)(R12*8), Y11
+	ANDNL          48(R10)(R11*1), DX, R12
+	VINSERTF128    $0x01, (SI)(R12*8), Y11, Y11
+	VFMADD231PS    Y10, Y11, Y5
+	VPERMILPS      $0x55, Y9, Y10
+	ANDNL          36(R10)(R11*1), DX, R12
+	VBROADCASTF128 (SI)(R12*8), Y11
+	ANDNL          52(R10)(R11*1), DX, R12
+	VINSERTF128    $0x01, (SI)(R12*8), Y11, Y11
+	VFMADD231PS    Y10, Y11, Y6
+	VPERMILPS      $0xaa, Y9, Y10
+	ANDNL          40(R10)(R11*1), DX, R12
+	VBROADCASTF128 (SI)(R12*8), Y11
+	ANDNL          56(R10)(R11*1), DX, R12
+	VINSERTF128    $0x01, (SI)(R12*8), Y11, Y11
+	VFMADD231PS    Y10, Y11, Y7
+	VPERMILPS      $0xff, Y9, Y9
+	ANDNL          44(R10)(R11*1), DX, R12
+	VBROADCASTF128 (SI)(R12*8), Y10
+	ANDNL          60(R10)(R11*1), DX, R12
+	VINSERTF128    $0x01, (SI)(R12*8), Y10, Y10
+	VFMADD231PS    Y9, Y10, Y8
+	ADDQ           $+64, R11
+
+test24:
+	CMPQ         R11, BX
+	JLT          loop23
+	VMOVUPS      (R9), Y9
+	MOVQ         block_base+0(FP), R10
+	IMUL3Q       $+16, R8, R11
+	LEAQ         (R10)(R11*1), R10
+	VUNPCKLPS    Y2, Y1, Y10
+	VUNPCKLPS    Y4, Y3, Y11
+	VUNPCKHPS    Y2, Y1, Y1
+	VUNPCKHPS    Y4, Y3, Y2
+	VUNPCKLPD    Y11, Y10, Y3
+	VUNPCKHPD    Y11, Y10, Y4
+	VUNPCKLPD    Y2, Y1, Y10
+	VUNPCKHPD    Y2, Y1, Y1
+	MOVQ         rows_base+24(FP), R11
+	MOVLQZX      (R11), R11
+	LEAQ         (R10)(R11*1), R11
+	MOVQ         scales_base+48(FP), R12
+	VBROADCASTSS (R12), Y2
+	VMULPS       Y3, Y9, Y3
+	VMOVUPS      (R11), Y11
+	VMOVAPS      Y11, Y11
+	VFMADD231PS  Y2, Y3, Y11
+	VMOVUPS      Y11, (R11)
+	MOVQ         rows_base+24(FP), R11
+	MOVLQZX      4(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	MOVQ         scales_base+48(FP), R12
+	VBROADCASTSS 4(R12), Y2
+	VMULPS       Y4, Y9, Y3
+	VMOVUPS      (R11), Y4
+	VMOVAPS      Y4, Y4
+	VFMADD231PS  Y2, Y3, Y4
+	VMOVUPS      Y4, (R11)
+	MOVQ         rows_base+24(FP), R11
+	MOVLQZX      8(R11), R11
+	LEAQ         (R10)(R11*1), R11
+	MOVQ         scales_base+48(FP), R12
+	VBROADCASTSS 8(R12), Y2
+	VMULPS       Y10, Y9, Y3
+	VMOVUPS      (R11), Y4
+	VMOVAPS      Y4, Y4
+	VFMADD231PS  Y2, Y3, Y4
+	VMOVUPS      Y4, (R11)
+	MOVQ         rows_base+24(FP), R11
+	MOVLQZX      12(R11), R11
+	LEAQ         (R10)(R11*1), R10
+	MOVQ         scales_base+48(FP), R11
+	VBROADCASTSS 12(R11), Y2
+	VMULPS       Y1, Y9, Y1
+	VMOVUPS      (R10), Y3
+	VMOVAPS      Y3, Y3
+	VFMADD231PS  Y2, Y1, Y3
+	VMOVUPS      Y3, (R10)
+	VMOVUPS      32(R9), Y1
+	MOVQ         block_base+0(FP), R9
+	IMUL3Q       $+16, R8, R10
+	LEAQ         (R9)(R10*1), R9
+	VUNPCKLPS    Y6, Y5, Y2
+	VUNPCKLPS    Y8, Y7, Y3
+	VUNPCKHPS    Y6, Y5, Y4
+	VUNPCKHPS    Y8, Y7, Y5
+	VUNPCKLPD    Y3, Y2, Y6
+	VUNPCKHPD    Y3, Y2, Y2
+	VUNPCKLPD    Y5, Y4, Y3
+	VUNPCKHPD    Y5, Y4, Y4
+	MOVQ         rows_base+24(FP), R10
+	MOVLQZX      (R10), R10
+	LEAQ         (R9)(R10*1), R10
+	MOVQ         scales_base+48(FP), R11
+	VBROADCASTSS (R11), Y5
+	VMULPS       Y6, Y1, Y6
+	VMOVUPS      32(R10), Y7
+	VMOVAPS      Y7, Y7
+	VFMADD231PS  Y5, Y6, Y7
+	VMOVUPS      Y7, 32(R10)
+	MOVQ         rows_base+24(FP), R10
+	MOVLQZX      4(R10), R10
+	LEAQ         (R9)(R10*1), R10
+	MOVQ         scales_base+48(FP), R11
+	VBROADCASTSS 4(R11), Y5
+	VMULPS       Y2, Y1, Y2
+	VMOVUPS      32(R10), Y6
+	VMOVAPS      Y6, Y6
+	VFMADD231PS  Y5, Y2, Y6
+	VMOVUPS      Y6, 32(R10)
+	MOVQ         rows_base+24(FP), R10
+	MOVLQZX      8(R10), R10
+	LEAQ         (R9)(R10*1), R10
+	MOVQ         scales_base+48(FP), R11
+	VBROADCASTSS 8(R11), Y2
+	VMULPS       Y3, Y1, Y3
+	VMOVUPS      32(R10), Y5
+	VMOVAPS      Y5, Y5
+	VFMADD231PS  Y2, Y3, Y5
+	VMOVUPS      Y5, 32(R10)
+	MOVQ         rows_base+24(FP), R10
+	MOVLQZX      12(R10), R10
+	LEAQ         (R9)(R10*1), R9
+	MOVQ         scales_base+48(FP), R10
+	VBROADCASTSS 12(R10), Y2
+	VMULPS       Y4, Y1, Y1
+	VMOVUPS      32(R9), Y3
+	VMOVAPS      Y3, Y3
+	VFMADD231PS  Y2, Y1, Y3
+	VMOVUPS      Y3, 32(R9)
+	ADDQ         $+4, R8
+
+test20:
+	CMPQ R8, DI
+	JLT  loop19
+	ADDQ $+1, CX
+
+test18:
+	CMPQ   CX, AX
+	JLT    loop17
+	MOVQ   slot+256(FP), AX
+	ADDQ   $-8, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test26
+
+loop25:
+	MOVQ         format_base+192(FP), DX
+	MOVQ         size+240(FP), BX
+	VBROADCASTSS (DX), Y0
+	MOVLQZX      4(DX), DX
+	MOVQ         values_base+72(FP), SI
+	MOVQ         cells_len+128(FP), DI
+	IMUL3Q       $+4, DI, DI
+	MOVQ         $+0, R8
+	JMP          test28
+
+loop27:
+	MOVQ       coming_base+144(FP), R9
+	MOVLQZX    (R9)(R8*1), R9
+	MOVQ       corners_base+168(FP), R10
+	MOVQ       R9, R11
+	IMULQ      BX, R11
+	LEAQ       (R10)(R11*1), R10
+	MOVQ       norms_base+216(FP), R11
+	MOVQ       normSize+248(FP), R12
+	IMULQ      R12, R9
+	LEAQ       (R11)(R9*1), R9
+	PREFETCHT0 (R9)
+	MOVQ       $+0, R9
+	JMP        test30
+
+loop29:
+	PREFETCHT0 (R10)(R9*1)
+	ADDQ       $+64, R9
+
+test30:
+	CMPQ    R9, BX
+	JLT     loop29
+	MOVQ    cells_base+120(FP), R9
+	MOVLQZX (R9)(R8*1), R9
+	MOVQ    corners_base+168(FP), R10
+	MOVQ    R9, R11
+	IMULQ   BX, R11
+	LEAQ    (R10)(R11*1), R10
+	MOVQ    norms_base+216(FP), R11
+	MOVQ    normSize+248(FP), R12
+	IMULQ   R12, R9
+	LEAQ    (R11)(R9*1), R9
+	VMOVUPS (R9), Y1
+	VMOVUPS 32(R9), Y2
+	MOVQ    shares_base+96(FP), R9
+	MOVQ    $+0, R11
+	JMP     test32
+
+loop31:
+	VMOVUPS   (R10)(R11*1), Y3
+	VPSRLVD   Y0, Y3, Y3
+	VCVTDQ2PS Y3, Y3
+	VMULPS    Y3, Y1, Y3
+	VMOVUPS   Y3, (R9)(R11*1)
+	VMOVUPS   32(R10)(R11*1), Y3
+	VPSRLVD   Y0, Y3, Y3
+	VCVTDQ2PS Y3, Y3
+	VMULPS    Y3, Y2, Y3
+	VMOVUPS   Y3, 32(R9)(R11*1)
+	ADDQ      $+64, R11
+
+test32:
+	CMPQ         R11, BX
+	JLT          loop31
+	VBROADCASTSS bits00000000<>+0(SB), Y1
+	VBROADCASTSS bits00000000<>+0(SB), Y2
+	VBROADCASTSS bits00000000<>+0(SB), Y3
+	VBROADCASTSS bits00000000<>+0(SB), Y4
+	VBROADCASTSS bits00000000<>+0(SB), Y5
+	VBROADCASTSS bits00000000<>+0(SB), Y6
+	VBROADCASTSS bits00000000<>+0(SB), Y7
+	VBROADCASTSS bits00000000<>+0(SB), Y8
+	MOVQ         $+0, R11
+	JMP          test34
+
+loop33:
+	VBROADCASTSS (R9)(R11*1), Y9
+	ANDNL        (R10)(R11*1), DX, R12
+	SHLQ         $0x04, R12
+	VFMADD231PS  (SI)(R12*1), Y9, Y1
+	VBROADCASTSS 4(R9)(R11*1), Y9
+	ANDNL        4(R10)(R11*1), DX, R12
+	SHLQ         $0x04, R12
+	VFMADD231PS  (SI)(R12*1), Y9, Y2
+	VBROADCASTSS 8(R9)(R11*1), Y9
+	ANDNL        8(R10)(R11*1), DX, R12
+	SHLQ         $0x04, R12
+	VFMADD231PS  (SI)(R12*1), Y9, Y3
+	VBROADCASTSS 12(R9)(R11*1), Y9
+	ANDNL        12(R10)(R11*1), DX, R12
+	SHLQ         $0x04, R12
+	VFMADD231PS  (SI)(R12*1), Y9, Y4
+	VBROADCASTSS 16(R9)(R11*1), Y9
+	ANDNL        16(R10)(R11*1), DX, R12
+	SHLQ         $0x04, R12
+	VFMADD231PS  (SI)(R12*1), Y9, Y5
+	VBROADCASTSS 20(R9)(R11*1), Y9
+	ANDNL        20(R10)(R11*1), DX, R12
+	SHLQ         $0x04, R12
+	VFMADD231PS  (SI)(R12*1), Y9, Y6
+	VBROADCASTSS 24(R9)(R11*1), Y9
+	ANDNL        24(R10)(R11*1), DX, R12
+	SHLQ         $0x04, R12
+	VFMADD231PS  (SI)(R12*1), Y9, Y7
+	VBROADCASTSS 28(R9)(R11*1), Y9
+	ANDNL        28(R10)(R11*1), DX, R12
+	SHLQ         $0x04, R12
+	VFMADD231PS  (SI)(R12*1), Y9, Y8
+	ADDQ         $+64, R11
+
+test34:
+	CMPQ         R11, BX
+	JLT          loop33
+	MOVQ         block_base+0(FP), R11
+	IMUL3Q       $+16, R8, R12
+	LEAQ         (R11)(R12*1), R11
+	VUNPCKLPS    Y2, Y1, Y9
+	VUNPCKLPS    Y4, Y3, Y10
+	VUNPCKHPS    Y2, Y1, Y1
+	VUNPCKHPS    Y4, Y3, Y2
+	VUNPCKLPD    Y10, Y9, Y3
+	VUNPCKHPD    Y10, Y9, Y4
+	VUNPCKLPD    Y2, Y1, Y9
+	VUNPCKHPD    Y2, Y1, Y1
+	VUNPCKLPS    Y6, Y5, Y2
+	VUNPCKLPS    Y8, Y7, Y10
+	VUNPCKHPS    Y6, Y5, Y5
+	VUNPCKHPS    Y8, Y7, Y6
+	VUNPCKLPD    Y10, Y2, Y7
+	VUNPCKHPD    Y10, Y2, Y2
+	VUNPCKLPD    Y6, Y5, Y8
+	VUNPCKHPD    Y6, Y5, Y5
+	VINSERTF128  $0x01, X7, Y3, Y6
+	VPERM2F128   $0x31, Y7, Y3, Y3
+	VINSERTF128  $0x01, X2, Y4, Y7
+	VPERM2F128   $0x31, Y2, Y4, Y2
+	VINSERTF128  $0x01, X8, Y9, Y4
+	VPERM2F128   $0x31, Y8, Y9, Y8
+	VINSERTF128  $0x01, X5, Y1, Y9
+	VPERM2F128   $0x31, Y5, Y1, Y1
+	MOVQ         rows_base+24(FP), R12
+	MOVLQZX      (R12), R12
+	LEAQ         (R11)(R12*1), R12
+	MOVQ         scales_base+48(FP), R13
+	VBROADCASTSS (R13), Y5
+	VMOVUPS      (R12), Y10
+	VMOVAPS      Y10, Y10
+	VFMADD231PS  Y5, Y6, Y10
+	VMOVUPS      Y10, (R12)
+	MOVQ         rows_base+24(FP), R12
+	MOVLQZX      4(R12), R12
+	LEAQ         (R11)(R12*1), R12
+	MOVQ         scales_base+48(FP), R13
+	VBROADCASTSS 4(R13), Y5
+	VMOVUPS      (R12), Y6
+	VMOVAPS      Y6, Y6
+	VFMADD231PS  Y5, Y7, Y6
+	VMOVUPS      Y6, (R12)
+	MOVQ         rows_base+24(FP), R12
+	MOVLQZX      8(R12), R12
+	LEAQ         (R11)(R12*1), R12
+	MOVQ         scales_base+48(FP), R13
+	VBROADCASTSS 8(R13), Y5
+	VMOVUPS      (R12), Y6
+	VMOVAPS      Y6, Y6
+	VFMADD231PS  Y5, Y4, Y6
+	VMOVUPS      Y6, (R12)
+	MOVQ         rows_base+24(FP), R12
+	MOVLQZX      12(R12), R12
+	LEAQ         (R11)(R12*1), R12
+	MOVQ         scales_base+48(FP), R13
+	VBROADCASTSS 12(R13), Y4
+	VMOVUPS      (R12), Y5
+	VMOVAPS      Y5, Y5
+	VFMADD231PS  Y4, Y9, Y5
+	VMOVUPS      Y5, (R12)
+	MOVQ         rows_base+24(FP), R12
+	MOVLQZX      16(R12), R12
+	LEAQ         (R11)(R12*1), R12
+	MOVQ         scales_base+48(FP), R13
+	VBROADCASTSS 16(R13), Y4
+	VMOVUPS      (R12), Y5
+	VMOVAPS      Y5, Y5
+	VFMADD231PS  Y4, Y3, Y5
+	VMOVUPS      Y5, (R12)
+	MOVQ         rows_base+24(FP), R12
+	MOVLQZX      20(R12), R12
+	LEAQ         (R11)(R12*1), R12
+	MOVQ         scales_base+48(FP), R13
+	VBROADCASTSS 20(R13), Y3
+	VMOVUPS      (R12), Y4
+	VMOVAPS      Y4, Y4
+	VFMADD231PS  Y3, Y2, Y4
+	VMOVUPS      Y4, (R12)
+	MOVQ         rows_base+24(FP), R12
+	MOVLQZX      24(R12), R12
+	LEAQ         (R11)(R12*1), R12
+	MOVQ         scales_base+48(FP), R13
+	VBROADCASTSS 24(R13), Y2
+	VMOVUPS      (R12), Y3
+	VMOVAPS      Y3, Y3
+	VFMADD231PS  Y2, Y8, Y3
+	VMOVUPS      Y3, (R12)
+	MOVQ         rows_base+24(FP), R12
+	MOVLQZX      28(R12), R12
+	LEAQ         (R11)(R12*1), R11
+	MOVQ         scales_base+48(FP), R12
+	VBROADCASTSS 28(R12), Y2
+	VMOVUPS      (R11), Y3
+	VMOVAPS      Y3, Y3
+	VFMADD231PS  Y2, Y1, Y3
+	VMOVUPS      Y3, (R11)
+	VBROADCASTSS bits00000000<>+0(SB), Y1
+	VBROADCASTSS bits00000000<>+0(SB), Y2
+	VBROADCASTSS bits00000000<>+0(SB), Y3
+	VBROADCASTSS bits00000000<>+0(SB), Y4
+	VBROADCASTSS bits00000000<>+0(SB), Y5
+	VBROADCASTSS bits00000000<>+0(SB), Y6
+	VBROADCASTSS bits00000000<>+0(SB), Y7
+	VBROADCASTSS bits00000000<>+0(SB), Y8
+	MOVQ         $+0, R11
+	JMP          test36
+
+loop35:
+	VBROADCASTSS 32(R9)(R11*1), Y9
+	ANDNL        32(R10)(R11*1), DX, R12
+	SHLQ         $0x04, R12
+	VFMADD231PS  (SI)(R12*1), Y9, Y1
+	VBROADCASTSS 36(R9)(R11*1), Y9
+	ANDNL        36(R10)(R11*1), DX, R12
+	SHLQ         $0x04, R12
+	VFMADD231PS  (SI)(R12*1), Y9, Y2
+	VBROADCASTSS 40(R9)(R11*1), Y9
+	ANDNL        40(R10)(R11*1), DX, R12
+	SHLQ         $0x04, R12
+	VFMADD231PS  (SI)(R12*1), Y9, Y3
+	VBROADCASTSS 44(R9)(R11*1), Y9
+	ANDNL        44(R10)(R11*1), DX, R12
+	SHLQ         $0x04, R12
+	VFMADD231PS  (SI)(R12*1), Y9, Y4
+	VBROADCASTSS 48(R9)(R11*1), Y9
+	ANDNL        48(R10)(R11*1), DX, R12
+	SHLQ         $0x04, R12
+	VFMADD231PS  (SI)(R12*1), Y9, Y5
+	VBROADCASTSS 52(R9)(R11*1), Y9
+	ANDNL        52(R10)(R11*1), DX, R12
+	SHLQ         $0x04, R12
+	VFMADD231PS  (SI)(R12*1), Y9, Y6
+	VBROADCASTSS 56(R9)(R11*1), Y9
+	ANDNL        56(R10)(R11*1), DX, R12
+	SHLQ         $0x04, R12
+	VFMADD231PS  (SI)(R12*1), Y9, Y7
+	VBROADCASTSS 60(R9)(R11*1), Y9
+	ANDNL        60(R10)(R11*1), DX, R12
+	SHLQ         $0x04, R12
+	VFMADD231PS  (SI)(R12*1), Y9, Y8
+	ADDQ         $+64, R11
+
+test36:
+	CMPQ         R11, BX
+	JLT          loop35
+	MOVQ         block_base+0(FP), R9
+	IMUL3Q       $+16, R8, R10
+	LEAQ         (R9)(R10*1), R9
+	VUNPCKLPS    Y2, Y1, Y9
+	VUNPCKLPS    Y4, Y3, Y10
+	VUNPCKHPS    Y2, Y1, Y1
+	VUNPCKHPS    Y4, Y3, Y2
+	VUNPCKLPD    Y10, Y9, Y3
+	VUNPCKHPD    Y10, Y9, Y4
+	VUNPCKLPD    Y2, Y1, Y9
+	VUNPCKHPD    Y2, Y1, Y1
+	VUNPCKLPS    Y6, Y5, Y2
+	VUNPCKLPS    Y8, Y7, Y10
+	VUNPCKHPS    Y6, Y5, Y5
+	VUNPCKHPS    Y8, Y7, Y6
+	VUNPCKLPD    Y10, Y2, Y7
+	VUNPCKHPD    Y10, Y2, Y2
+	VUNPCKLPD    Y6, Y5, Y8
+	VUNPCKHPD    Y6, Y5, Y5
+	VINSERTF128  $0x01, X7, Y3, Y6
+	VPERM2F128   $0x31, Y7, Y3, Y3
+	VINSERTF128  $0x01, X2, Y4, Y7
+	VPERM2F128   $0x31, Y2, Y4, Y2
+	VINSERTF128  $0x01, X8, Y9, Y4
+	VPERM2F128   $0x31, Y8, Y9, Y8
+	VINSERTF128  $0x01, X5, Y1, Y9
+	VPERM2F128   $0x31, Y5, Y1, Y1
+	MOVQ         rows_base+24(FP), R10
+	MOVLQZX      (R10), R10
+	LEAQ         (R9)(R10*1), R10
+	MOVQ         scales_base+48(FP), R11
+	VBROADCASTSS (R11), Y5
+	VMOVUPS      32(R10), Y10
+	VMOVAPS      Y10, Y10
+	VFMADD231PS  Y5, Y6, Y10
+	VMOVUPS      Y10, 32(R10)
+	MOVQ         rows_base+24(FP), R10
+	MOVLQZX      4(R10), R10
+	LEAQ         (R9)(R10*1), R10
+	MOVQ         scales_base+48(FP), R11
+	VBROADCASTSS 4(R11), Y5
+	VMOVUPS      32(R10), Y6
+	VMOVAPS      Y6, Y6
+	VFMADD231PS  Y5, Y7, Y6
+	VMOVUPS      Y6, 32(R10)
+	MOVQ         rows_base+24(FP), R10
+	MOVLQZX      8(R10), R10
+	LEAQ         (R9)(R10*1), R10
+	MOVQ         scales_base+48(FP), R11
+	VBROADCASTSS 8(R11), Y5
+	VMOVUPS      32(R10), Y6
+	VMOVAPS      Y6, Y6
+	VFMADD231PS  Y5, Y4, Y6
+	VMOVUPS      Y6, 32(R10)
+	MOVQ         rows_base+24(FP), R10
+	MOVLQZX      12(R10), R10
+	LEAQ         (R9)(R10*1), R10
+	MOVQ         scales_base+48(FP), R11
+	VBROADCASTSS 12(R11), Y4
+	VMOVUPS      32(R10), Y5
+	VMOVAPS      Y5, Y5
+	VFMADD231PS  Y4, Y9, Y5
+	VMOVUPS      Y5, 32(R10)
+	MOVQ         rows_base+24(FP), R10
+	MOVLQZX      16(R10), R10
+	LEAQ         (R9)(R10*1), R10
+	MOVQ         scales_base+48(FP), R11
+	VBROADCASTSS 16(R11), Y4
+	VMOVUPS      32(R10), Y5
+	VMOVAPS      Y5, Y5
+	VFMADD231PS  Y4, Y3, Y5
+	VMOVUPS      Y5, 32(R10)
+	MOVQ         rows_base+24(FP), R10
+	MOVLQZX      20(R10), R10
+	LEAQ         (R9)(R10*1), R10
+	MOVQ         scales_base+48(FP), R11
+	VBROADCASTSS 20(R11), Y3
+	VMOVUPS      32(R10), Y4
+	VMOVAPS      Y4, Y4
+	VFMADD231PS  Y3, Y2, Y4
+	VMOVUPS      Y4, 32(R10)
+	MOVQ         rows_base+24(FP), R10
+	MOVLQZX      24(R10), R10
+	LEAQ         (R9)(R10*1), R10
+	MOVQ         scales_base+48(FP), R11
+	VBROADCASTSS 24(R11), Y2
+	VMOVUPS      32(R10), Y3
+	VMOVAPS      Y3, Y3
+	VFMADD231PS  Y2, Y8, Y3
+	VMOVUPS      Y3, 32(R10)
+	MOVQ         rows_base+24(FP), R10
+	MOVLQZX      28(R10), R10
+	LEAQ         (R9)(R10*1), R9
+	MOVQ         scales_base+48(FP), R10
+	VBROADCASTSS 28(R10), Y2
+	VMOVUPS      32(R9), Y3
+	VMOVAPS      Y3, Y3
+	VFMADD231PS  Y2, Y1, Y3
+	VMOVUPS      Y3, 32(R9)
+	ADDQ         $+4, R8
+
+test28:
+	CMPQ R8, DI
+	JLT  loop27
+	ADDQ $+1, CX
+
+test26:
+	CMPQ CX, AX
+	JLT  loop25
+	VZEROUPPER
+	RET
+
+// func sliceAVX512(block []float32, rows []uint32, scales []float32, values []float32, shares []float32, cells []uint32, coming []uint32, corners []uint32, format []uint32, norms []float32, size int, normSize int, slot int)
+// Requires: AVX, AVX2, AVX512F, BMI, FMA3, MMX+
+TEXT ·sliceAVX512(SB), NOSPLIT, $0-264
+	MOVQ   slot+256(FP), AX
+	ADDQ   $-1, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test2
+
+loop1:
+	MOVQ         format_base+192(FP), DX
+	MOVQ         size+240(FP), BX
+	VBROADCASTSS (DX), Z0
+	MOVLQZX      4(DX), DX
+	MOVQ         values_base+72(FP), SI
+	MOVQ         cells_len+128(FP), DI
+	IMUL3Q       $+4, DI, DI
+	MOVQ         $+0, R8
+	JMP          test4
+
+loop3:
+	MOVQ       coming_base+144(FP), R9
+	MOVLQZX    (R9)(R8*1), R9
+	MOVQ       corners_base+168(FP), R10
+	MOVQ       R9, R11
+	IMULQ      BX, R11
+	LEAQ       (R10)(R11*1), R10
+	MOVQ       norms_base+216(FP), R11
+	MOVQ       normSize+248(FP), R12
+	IMULQ      R12, R9
+	LEAQ       (R11)(R9*1), R9
+	PREFETCHT0 (R9)
+	MOVQ       $+0, R9
+	JMP        test6
+
+loop5:
+	PREFETCHT0 (R10)(R9*1)
+	ADDQ       $+64, R9
+
+test6:
+	CMPQ         R9, BX
+	JLT          loop5
+	MOVQ         cells_base+120(FP), R9
+	MOVLQZX      (R9)(R8*1), R9
+	MOVQ         corners_base+168(FP), R10
+	MOVQ         R9, R11
+	IMULQ        BX, R11
+	LEAQ         (R10)(R11*1), R10
+	MOVQ         norms_base+216(FP), R11
+	MOVQ         normSize+248(FP), R12
+	IMULQ        R12, R9
+	LEAQ         (R11)(R9*1), R9
+	VBROADCASTSS bits00000000<>+0(SB), Z1
+	MOVQ         $+0, R11
+	JMP          test8
+
+loop7:
+	VMOVUPS      (R10)(R11*1), Z2
+	VPSRLVD      Z0, Z2, Z2
+	VCVTDQ2PS    Z2, Z2
+	ANDNL        (R10)(R11*1), DX, R12
+	VBROADCASTSS (SI)(R12*2), Z3
+	ANDNL        4(R10)(R11*1), DX, R12
+	VINSERTPS    $0x10, (SI)(R12*2), X3, X3
+	ANDNL        8(R10)(R11*1), DX, R12
+	VINSERTPS    $0x20, (SI)(R12*2), X3, X3
+	ANDNL        12(R10)(R11*1), DX, R12
+	VINSERTPS    $0x30, (SI)(R12*2), X3, X3
+	ANDNL        16(R10)(R11*1), DX, R12
+	VMOVSS       (SI)(R12*2), X4
+	ANDNL        20(R10)(R11*1), DX, R12
+	VINSERTPS    $0x10, (SI)(R12*2), X4, X4
+	ANDNL        24(R10)(R11*1), DX, R12
+	VINSERTPS    $0x20, (SI)(R12*2), X4, X4
+	ANDNL        28(R10)(R11*1), DX, R12
+	VINSERTPS    $0x30, (SI)(R12*2), X4, X4
+	VINSERTF32X4 $0x01, X4, Z3, Z3
+	ANDNL        32(R10)(R11*1), DX, R12
+	VMOVSS       (SI)(R12*2), X4
+	ANDNL        36(R10)(R11*1), DX, R12
+	VINSERTPS    $0x10, (SI)(R12*2), X4, X4
+	ANDNL        40(R10)(R11*1), DX, R12
+	VINSERTPS    $0x20, (SI)(R12*2), X4, X4
+	ANDNL        44(R10)(R11*1), DX, R12
+	VINSERTPS    $0x30, (SI)(R12*2), X4, X4
+	VINSERTF32X4 $0x02, X4, Z3, Z3
+	ANDNL        48(R10)(R11*1), DX, R12
+	VMOVSS       (SI)(R12*2), X4
+	ANDNL        52(R10)(R11*1), DX, R12
+	VINSERTPS    $0x10, (SI)(R12*2), X4, X4
+	ANDNL        56(R10)(R11*1), DX, R12
+	VINSERTPS    $0x20, (SI)(R12*2), X4, X4
+	ANDNL        60(R10)(R11*1), DX, R12
+	VINSERTPS    $0x30, (SI)(R12*2), X4, X4
+	VINSERTF32X4 $0x03, X4, Z3, Z3
+	VFMADD231PS  Z2, Z3, Z1
+	ADDQ         $+64, R11
+
+test8:
+	CMPQ         R11, BX
+	JLT          loop7
+	VMOVUPS      (R9), Z2
+	MOVQ         block_base+0(FP), R9
+	IMUL3Q       $+16, R8, R10
+	LEAQ         (R9)(R10*1), R9
+	MOVQ         rows_base+24(FP), R10
+	MOVLQZX      (R10), R10
+	LEAQ         (R9)(R10*1), R9
+	MOVQ         scales_base+48(FP), R10
+	VBROADCASTSS (R10), Z3
+	VMULPS       Z1, Z2, Z1
+	VMOVUPS      (R9), Z2
+	VMOVAPS      Z2, Z2
+	VFMADD231PS  Z3, Z1, Z2
+	VMOVUPS      Z2, (R9)
+	ADDQ         $+4, R8
+
+test4:
+	CMPQ R8, DI
+	JLT  loop3
+	ADDQ $+1, CX
+
+test2:
+	CMPQ   CX, AX
+	JLT    loop1
+	MOVQ   slot+256(FP), AX
+	ADDQ   $-2, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test10
+
+loop9:
+	MOVQ         format_base+192(FP), DX
+	MOVQ         size+240(FP), BX
+	VBROADCASTSS (DX), Z0
+	MOVLQZX      4(DX), DX
+	MOVQ         values_base+72(FP), SI
+	MOVQ         cells_len+128(FP), DI
+	IMUL3Q       $+4, DI, DI
+	MOVQ         $+0, R8
+	JMP          test12
+
+loop11:
+	MOVQ       coming_base+144(FP), R9
+	MOVLQZX    (R9)(R8*1), R9
+	MOVQ       corners_base+168(FP), R10
+	MOVQ       R9, R11
+	IMULQ      BX, R11
+	LEAQ       (R10)(R11*1), R10
+	MOVQ       norms_base+216(FP), R11
+	MOVQ       normSize+248(FP), R12
+	IMULQ      R12, R9
+	LEAQ       (R11)(R9*1), R9
+	PREFETCHT0 (R9)
+	MOVQ       $+0, R9
+	JMP        test14
+
+loop13:
+	PREFETCHT0 (R10)(R9*1)
+	ADDQ       $+64, R9
+
+test14:
+	CMPQ         R9, BX
+	JLT          loop13
+	MOVQ         cells_base+120(FP), R9
+	MOVLQZX      (R9)(R8*1), R9
+	MOVQ         corners_base+168(FP), R10
+	MOVQ         R9, R11
+	IMULQ        BX, R11
+	LEAQ         (R10)(R11*1), R10
+	MOVQ         norms_base+216(FP), R11
+	MOVQ         normSize+248(FP), R12
+	IMULQ        R12, R9
+	LEAQ         (R11)(R9*1), R9
+	VBROADCASTSS bits00000000<>+0(SB), Z1
+	VBROADCASTSS bits00000000<>+0(SB), Z2
+	VBROADCASTSS bits00000000<>+0(SB), Z3
+	VBROADCASTSS bits00000000<>+0(SB), Z4
+	MOVQ         $+0, R11
+	JMP          test16
+
+loop15:
+	VMOVUPS         (R10)(R11*1), Z5
+	VPSRLVD         Z0, Z5, Z5
+	VCVTDQ2PS       Z5, Z5
+	VPERMILPS       $0x00, Z5, Z6
+	ANDNL           (R10)(R11*1), DX, R12
+	VBROADCASTF32X4 (SI)(R12*4), Z7
+	ANDNL           16(R10)(R11*1), DX, R12
+	VINSERTF32X4    $0x01, (SI)(R12*4), Z7, Z7
+	ANDNL           32(R10)(R11*1), DX, R12
+	VINSERTF32X4    $0x02, (SI)(R12*4), Z7, Z7
+	ANDNL           48(R10)(R11*1), DX, R12
+	VINSERTF32X4    $0x03, (SI)(R12*4), Z7, Z7
+	VFMADD231PS     Z6, Z7, Z1
+	VPERMILPS       $0x55, Z5, Z6
+	ANDNL           4(R10)(R11*1), DX, R12
+	VBROADCASTF32X4 (SI)(R12*4), Z7
+	ANDNL           20(R10)(R11*1), DX, R12
+	VINSERTF32X4    $0x01, (SI)(R12*4), Z7, Z7
+	ANDNL           36(R10)(R11*1), DX, R12
+	VINSERTF32X4    $0x02, (SI)(R12*4), Z7, Z7
+	ANDNL           52(R10)(R11*1), DX, R12
+	VINSERTF32X4    $0x03, (SI)(R12*4), Z7, Z7
+	VFMADD231PS     Z6, Z7, Z2
+	VPERMILPS       $0xaa, Z5, Z6
+	ANDNL           8(R10)(R11*1), DX, R12
+	VBROADCASTF32X4 (SI)(R12*4), Z7
+	ANDNL           24(R10)(R11*1), DX, R12
+	VINSERTF32X4    $0x01, (SI)(R12*4), Z7, Z7
+	ANDNL           40(R10)(R11*1), DX, R12
+	VINSERTF32X4    $0x02, (SI)(R12*4), Z7, Z7
+	ANDNL           56(R10)(R11*1), DX, R12
+	VINSERTF32X4    $0x03, (SI)(R12*4), Z7, Z7
+	VFMADD231PS     Z6, Z7, Z3
+	VPERMILPS       $0xff, Z5, Z5
+	ANDNL           12(R10)(R11*1), DX, R12
+	VBROADCASTF32X4 (SI)(R12*4), Z6
+	ANDNL           28(R10)(R11*1), DX, R12
+	VINSERTF32X4    $0x01, (SI)(R12*4), Z6, Z6
+	ANDNL           44(R10)(R11*1), DX, R12
+	VINSERTF32X4    $0x02, (SI)(R12*4), Z6, Z6
+	ANDNL           60(R10)(R11*1), DX, R12
+	VINSERTF32X4    $0x03, (SI)(R12*4), Z6, Z6
+	VFMADD231PS     Z5, Z6, Z4
+	ADDQ            $+64, R11
+
+test16:
+	CMPQ         R11, BX
+	JLT          loop15
+	VMOVUPS      (R9), Z5
+	MOVQ         block_base+0(FP), R9
+	IMUL3Q       $+16, R8, R10
+	LEAQ         (R9)(R10*1), R9
+	VUNPCKLPS    Z2, Z1, Z6
+	VUNPCKLPS    Z4, Z3, Z7
+	VUNPCKHPS    Z2, Z1, Z1
+	VUNPCKHPS    Z4, Z3, Z2
+	VUNPCKLPD    Z7, Z6, Z3
+	VUNPCKHPD    Z7, Z6, Z4
+	VUNPCKLPD    Z2, Z1, Z6
+	VUNPCKHPD    Z2, Z1, Z1
+	MOVQ         rows_base+24(FP), R10
+	MOVLQZX      (R10), R10
+	LEAQ         (R9)(R10*1), R10
+	MOVQ         scales_base+48(FP), R11
+	VBROADCASTSS (R11), Z1
+	VMULPS       Z3, Z5, Z2
+	VMOVUPS      (R10), Z3
+	VMOVAPS      Z3, Z3
+	VFMADD231PS  Z1, Z2, Z3
+	VMOVUPS      Z3, (R10)
+	MOVQ         rows_base+24(FP), R10
+	MOVLQZX      4(R10), R10
+	LEAQ         (R9)(R10*1), R9
+	MOVQ         scales_base+48(FP), R10
+	VBROADCASTSS 4(R10), Z1
+	VMULPS       Z4, Z5, Z2
+	VMOVUPS      (R9), Z3
+	VMOVAPS      Z3, Z3
+	VFMADD231PS  Z1, Z2, Z3
+	VMOVUPS      Z3, (R9)
+	ADDQ         $+4, R8
+
+test12:
+	CMPQ R8, DI
+	JLT  loop11
+	ADDQ $+1, CX
+
+test10:
+	CMPQ   CX, AX
+	JLT    loop9
+	MOVQ   slot+256(FP), AX
+	ADDQ   $-4, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test18
+
+loop17:
+	MOVQ         format_base+192(FP), DX
+	MOVQ         size+240(FP), BX
+	VBROADCASTSS (DX), Z0
+	MOVLQZX      4(DX), DX
+	MOVQ         values_base+72(FP), SI
+	MOVQ         cells_len+128(FP), DI
+	IMUL3Q       $+4, DI, DI
+	MOVQ         $+0, R8
+	JMP          test20
+
+loop19:
+	MOVQ       coming_base+144(FP), R9
+	MOVLQZX    (R9)(R8*1), R9
+	MOVQ       corners_base+168(FP), R10
+	MOVQ       R9, R11
+	IMULQ      BX, R11
+	LEAQ       (R10)(R11*1), R10
+	MOVQ       norms_base+216(FP), R11
+	MOVQ       normSize+248(FP), R12
+	IMULQ      R12, R9
+	LEAQ       (R11)(R9*1), R9
+	PREFETCHT0 (R9)
+	MOVQ       $+0, R9
+	JMP        test22
+
+loop21:
+	PREFETCHT0 (R10)(R9*1)
+	ADDQ       $+64, R9
+
+test22:
+	CMPQ         R9, BX
+	JLT          loop21
+	MOVQ         cells_base+120(FP), R9
+	MOVLQZX      (R9)(R8*1), R9
+	MOVQ         corners_base+168(FP), R10
+	MOVQ         R9, R11
+	IMULQ        BX, R11
+	LEAQ         (R10)(R11*1), R10
+	MOVQ         norms_base+216(FP), R11
+	MOVQ         normSize+248(FP), R12
+	IMULQ        R12, R9
+	LEAQ         (R11)(R9*1), R9
+	VBROADCASTSS bits00000000<>+0(SB), Z1
+	VBROADCASTSS bits00000000<>+0(SB), Z2
+	VBROADCASTSS bits00000000<>+0(SB), Z3
+	VBROADCASTSS bits00000000<>+0(SB), Z4
+	MOVQ         $+0, R11
+	JMP          test24
+
+loop23:
+	VMOVUPS         (R10)(R11*1), Z5
+	VPSRLVD         Z0, Z5, Z5
+	VCVTDQ2PS       Z5, Z5
+	VPERMILPS       $0x00, Z5, Z6
+	ANDNL           (R10)(R11*1), DX, R12
+	VBROADCASTF32X4 (SI)(R12*8), Z7
+	ANDNL           16(R10)(R11*1), DX, R12
+	VINSERTF32X4    $0x01, (SI)(R12*8), Z7, Z7
+	ANDNL           32(R10)(R11*1), DX, R12
+	VINSERTF32X4    $0x02, (SI)(R12*8), Z7, Z7
+	ANDNL           48(R10)(R11*1), DX, R12
+	VINSERTF32X4    $0x03, (SI)(R12*8), Z7, Z7
+	VFMADD231PS     Z6, Z7, Z1
+	VPERMILPS       $0x55, Z5, Z6
+	ANDNL           4(R10)(R11*1), DX, R12
+	VBROADCASTF32X4 (SI)(R12*8), Z7
+	ANDNL           20(R10)(R11*1), DX, R12
+	VINSERTF32X4    $0x01, (SI)(R12*8), Z7, Z7
+	ANDNL           36(R10)(R11*1), DX, R12
+	VINSERTF32X4    $0x02, (SI)(R12*8), Z7, Z7
+	ANDNL           52(R10)(R11*1), DX, R12
+	VINSERTF32X4    $0x03, (SI)(R12*8), Z7, Z7
+	VFMADD231PS     Z6, Z7, Z2
+	VPERMILPS       $0xaa, Z5, Z6
+	ANDNL           8(R10)(R11*1), DX, R12
+	VBROADCASTF32X4 (SI)(R12*8), Z7
+	ANDNL           24(R10)(R11*1), DX, R12
+	VINSERTF32X4    $0x01, (SI)(R12*8), Z7, Z7
+	ANDNL           40(R10)(R11*1), DX, R12
+	VINSERTF32X4    $0x02, (SI)(R12*8), Z7, Z7
+	ANDNL           56(R10)(R11*1), DX, R12
+	VINSERTF32X4    $0x03, (SI)(R12*8), Z7, Z7
+	VFMADD231PS     Z6, Z7, Z3
+	VPERMILPS       $0xff, Z5, Z5
+	ANDNL           12(R10)(R11*1), DX, R12
+	VBROADCASTF32X4 (SI)(R12*8), Z6
+	ANDNL           28(R10)(R11*1), DX, R12
+	VINSERTF32X4    $0x01, (SI)(R12*8), Z6, Z6
+	ANDNL           44(R10)(R11*1), DX, R12
+	VINSERTF32X4    $0x02, (SI)(R12*8), Z6, Z6
+	ANDNL           60(R10)(R11*1), DX, R12
+	VINSERTF32X4    $0x03, (SI)(R12*8), Z6, Z6
+	VFMADD231PS     Z5, Z6, Z4
+	ADDQ            $+64, R11
+
+test24:
+	CMPQ         R11, BX
+	JLT          loop23
+	VMOVUPS      (R9), Z5
+	MOVQ         block_base+0(FP), R9
+	IMUL3Q       $+16, R8, R10
+	LEAQ         (R9)(R10*1), R9
+	VUNPCKLPS    Z2, Z1, Z6
+	VUNPCKLPS    Z4, Z3, Z7
+	VUNPCKHPS    Z2, Z1, Z1
+	VUNPCKHPS    Z4, Z3, Z2
+	VUNPCKLPD    Z7, Z6, Z3
+	VUNPCKHPD    Z7, Z6, Z4
+	VUNPCKLPD    Z2, Z1, Z6
+	VUNPCKHPD    Z2, Z1, Z1
+	MOVQ         rows_base+24(FP), R10
+	MOVLQZX      (R10), R10
+	LEAQ         (R9)(R10*1), R10
+	MOVQ         scales_base+48(FP), R11
+	VBROADCASTSS (R11), Z2
+	VMULPS       Z3, Z5, Z3
+	VMOVUPS      (R10), Z7
+	VMOVAPS      Z7, Z7
+	VFMADD231PS  Z2, Z3, Z7
+	VMOVUPS      Z7, (R10)
+	MOVQ         rows_base+24(FP), R10
+	MOVLQZX      4(R10), R10
+	LEAQ         (R9)(R10*1), R10
+	MOVQ         scales_base+48(FP), R11
+	VBROADCASTSS 4(R11), Z2
+	VMULPS       Z4, Z5, Z3
+	VMOVUPS      (R10), Z4
+	VMOVAPS      Z4, Z4
+	VFMADD231PS  Z2, Z3, Z4
+	VMOVUPS      Z4, (R10)
+	MOVQ         rows_base+24(FP), R10
+	MOVLQZX      8(R10), R10
+	LEAQ         (R9)(R10*1), R10
+	MOVQ         scales_base+48(FP), R11
+	VBROADCASTSS 8(R11), Z2
+	VMULPS       Z6, Z5, Z3
+	VMOVUPS      (R10), Z4
+	VMOVAPS      Z4, Z4
+	VFMADD231PS  Z2, Z3, Z4
+	VMOVUPS      Z4, (R10)
+	MOVQ         rows_base+24(FP), R10
+	MOVLQZX      12(R10), R10
+	LEAQ         (R9)(R10*1), R9
+	MOVQ         scales_base+48(FP), R10
+	VBROADCASTSS 12(R10), Z2
+	VMULPS       Z1, Z5, Z1
+	VMOVUPS      (R9), Z3
+	VMOVAPS      Z3, Z3
+	VFMADD231PS  Z2, Z1, Z3
+	VMOVUPS      Z3, (R9)
+	ADDQ         $+4, R8
+
+test20:
+	CMPQ R8, DI
+	JLT  loop19
+	ADDQ $+1, CX
+
+test18:
+	CMPQ   CX, AX
+	JLT    loop17
+	MOVQ   slot+256(FP), AX
+	ADDQ   $-8, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test26
+
+loop25:
+	MOVQ         format_base+192(FP), DX
+	MOVQ         size+240(FP), BX
+	VBROADCASTSS (DX), Y0
+	MOVLQZX      4(DX), DX
+	MOVQ         values_base+72(FP), SI
+	MOVQ         cells_len+128(FP), DI
+	IMUL3Q       $+4, DI, DI
+	MOVQ         $+0, R8
+	JMP          test28
+
+loop27:
+	MOVQ       coming_base+144(FP), R9
+	MOVLQZX    (R9)(R8*1), R9
+	MOVQ       corners_base+168(FP), R10
+	MOVQ       R9, R11
+	IMULQ      BX, R11
+	LEAQ       (R10)(R11*1), R10
+	MOVQ       norms_base+216(FP), R11
+	MOVQ       normSize+248(FP), R12
+	IMULQ      R12, R9
+	LEAQ       (R11)(R9*1), R9
+	PREFETCHT0 (R9)
+	MOVQ       $+0, R9
+	JMP        test30
+
+loop29:
+	PREFETCHT0 (R10)(R9*1)
+	ADDQ       $+64, R9
+
+test30:
+	CMPQ    R9, BX
+	JLT     loop29
+	MOVQ    cells_base+120(FP), R9
+	MOVLQZX (R9)(R8*1), R9
+	MOVQ    corners_base+168(FP), R10
+	MOVQ    R9, R11
+	IMULQ   BX, R11
+	LEAQ    (R10)(R11*1), R10
+	MOVQ    norms_base+216(FP), R11
+	MOVQ    normSize+248(FP), R12
+	IMULQ   R12, R9
+	LEAQ    (R11)(R9*1), R9
+	VMOVUPS (R9), Y1
+	VMOVUPS 32(R9), Y2
+	MOVQ    shares_base+96(FP), R9
+	MOVQ    $+0, R11
+	JMP     test32
+
+loop31:
+	VMOVUPS   (R10)(R11*1), Y3
+	VPSRLVD   Y0, Y3, Y3
+	VCVTDQ2PS Y3, Y3
+	VMULPS    Y3, Y1, Y3
+	VMOVUPS   Y3, (R9)(R11*1)
+	VMOVUPS   32(R10)(R11*1), Y3
+	VPSRLVD   Y0, Y3, Y3
+	VCVTDQ2PS Y3, Y3
+	VMULPS    Y3, Y2, Y3
+	VMOVUPS   Y3, 32(R9)(R11*1)
+	ADDQ      $+64, R11
+
+test32:
+	CMPQ         R11, BX
+	JLT          loop31
+	VBROADCASTSS bits00000000<>+0(SB), Y1
+	VBROADCASTSS bits00000000<>+0(SB), Y2
+	VBROADCASTSS bits00000000<>+0(SB), Y3
+	VBROADCASTSS bits00000000<>+0(SB), Y4
+	VBROADCASTSS bits00000000<>+0(SB), Y5
+	VBROADCASTSS bits00000000<>+0(SB), Y6
+	VBROADCASTSS bits00000000<>+0(SB), Y7
+	VBROADCASTSS bits00000000<>+0(SB), Y8
+	MOVQ         $+0, R11
+	JMP          test34
+
+loop33:
+	VBROADCASTSS (R9)(R11*1), Y9
+	ANDNL        (R10)(R11*1), DX, R12
+	SHLQ         $0x04, R12
+	VFMADD231PS  (SI)(R12*1), Y9, Y1
+	VBROADCASTSS 4(R9)(R11*1), Y9
+	ANDNL        4(R10)(R11*1), DX, R12
+	SHLQ         $0x04, R12
+	VFMADD231PS  (SI)(R12*1), Y9, Y2
+	VBROADCASTSS 8(R9)(R11*1), Y9
+	ANDNL        8(R10)(R11*1), DX, R12
+	SHLQ         $0x04, R12
+	VFMADD231PS  (SI)(R12*1), Y9, Y3
+	VBROADCASTSS 12(R9)(R11*1), Y9
+	ANDNL        12(R10)(R11*1), DX, R12
+	SHLQ         $0x04, R12
+	VFMADD231PS  (SI)(R12*1), Y9, Y4
+	VBROADCASTSS 16(R9)(R11*1), Y9
+	ANDNL        16(R10)(R11*1), DX, R12
+	SHLQ         $0x04, R12
+	VFMADD231PS  (SI)(R12*1), Y9, Y5
+	VBROADCASTSS 20(R9)(R11*1), Y9
+	ANDNL        20(R10)(R11*1), DX, R12
+	SHLQ         $0x04, R12
+	VFMADD231PS  (SI)(R12*1), Y9, Y6
+	VBROADCASTSS 24(R9)(R11*1), Y9
+	ANDNL        24(R10)(R11*1), DX, R12
+	SHLQ         $0x04, R12
+	VFMADD231PS  (SI)(R12*1), Y9, Y7
+	VBROADCASTSS 28(R9)(R11*1), Y9
+	ANDNL        28(R10)(R11*1), DX, R12
+	SHLQ         $0x04, R12
+	VFMADD231PS  (SI)(R12*1), Y9, Y8
+	ADDQ         $+64, R11
+
+test34:
+	CMPQ         R11, BX
+	JLT          loop33
+	MOVQ         block_base+0(FP), R11
+	IMUL3Q       $+16, R8, R12
+	LEAQ         (R11)(R12*1), R11
+	VUNPCKLPS    Y2, Y1, Y9
+	VUNPCKLPS    Y4, Y3, Y10
+	VUNPCKHPS    Y2, Y1, Y1
+	VUNPCKHPS    Y4, Y3, Y2
+	VUNPCKLPD    Y10, Y9, Y3
+	VUNPCKHPD    Y10, Y9, Y4
+	VUNPCKLPD    Y2, Y1, Y9
+	VUNPCKHPD    Y2, Y1, Y1
+	VUNPCKLPS    Y6, Y5, Y2
+	VUNPCKLPS    Y8, Y7, Y10
+	VUNPCKHPS    Y6, Y5, Y5
+	VUNPCKHPS    Y8, Y7, Y6
+	VUNPCKLPD    Y10, Y2, Y7
+	VUNPCKHPD    Y10, Y2, Y2
+	VUNPCKLPD    Y6, Y5, Y8
+	VUNPCKHPD    Y6, Y5, Y5
+	VINSERTF128  $0x01, X7, Y3, Y6
+	VPERM2F128   $0x31, Y7, Y3, Y3
+	VINSERTF128  $0x01, X2, Y4, Y7
+	VPERM2F128   $0x31, Y2, Y4, Y2
+	VINSERTF128  $0x01, X8, Y9, Y4
+	VPERM2F128   $0x31, Y8, Y9, Y8
+	VINSERTF128  $0x01, X5, Y1, Y9
+	VPERM2F128   $0x31, Y5, Y1, Y1
+	MOVQ         rows_base+24(FP), R12
+	MOVLQZX      (R12), R12
+	LEAQ         (R11)(R12*1), R12
+	MOVQ         scales_base+48(FP), R13
+	VBROADCASTSS (R13), Y5
+	VMOVUPS      (R12), Y10
+	VMOVAPS      Y10, Y10
+	VFMADD231PS  Y5, Y6, Y10
+	VMOVUPS      Y10, (R12)
+	MOVQ         rows_base+24(FP), R12
+	MOVLQZX      4(R12), R12
+	LEAQ         (R11)(R12*1), R12
+	MOVQ         scales_base+48(FP), R13
+	VBROADCASTSS 4(R13), Y5
+	VMOVUPS      (R12), Y6
+	VMOVAPS      Y6, Y6
+	VFMADD231PS  Y5, Y7, Y6
+	VMOVUPS      Y6, (R12)
+	MOVQ         rows_base+24(FP), R12
+	MOVLQZX      8(R12), R12
+	LEAQ         (R11)(R12*1), R12
+	MOVQ         scales_base+48(FP), R13
+	VBROADCASTSS 8(R13), Y5
+	VMOVUPS      (R12), Y6
+	VMOVAPS      Y6, Y6
+	VFMADD231PS  Y5, Y4, Y6
+	VMOVUPS      Y6, (R12)
+	MOVQ         rows_base+24(FP), R12
+	MOVLQZX      12(R12), R12
+	LEAQ         (R11)(R12*1), R12
+	MOVQ         scales_base+48(FP), R13
+	VBROADCASTSS 12(R13), Y4
+	VMOVUPS      (R12), Y5
+	VMOVAPS      Y5, Y5
+	VFMADD231PS  Y4, Y9, Y5
+	VMOVUPS      Y5, (R12)
+	MOVQ         rows_base+24(FP), R12
+	MOVLQZX      16(R12), R12
+	LEAQ         (R11)(R12*1), R12
+	MOVQ         scales_base+48(FP), R13
+	VBROADCASTSS 16(R13), Y4
+	VMOVUPS      (R12), Y5
+	VMOVAPS      Y5, Y5
+	VFMADD231PS  Y4, Y3, Y5
+	VMOVUPS      Y5, (R12)
+	MOVQ         rows_base+24(FP), R12
+	MOVLQZX      20(R12), R12
+	LEAQ         (R11)(R12*1), R12
+	MOVQ         scales_base+48(FP), R13
+	VBROADCASTSS 20(R13), Y3
+	VMOVUPS      (R12), Y4
+	VMOVAPS      Y4, Y4
+	VFMADD231PS  Y3, Y2, Y4
+	VMOVUPS      Y4, (R12)
+	MOVQ         rows_base+24(FP), R12
+	MOVLQZX      24(R12), R12
+	LEAQ         (R11)(R12*1), R12
+	MOVQ         scales_base+48(FP), R13
+	VBROADCASTSS 24(R13), Y2
+	VMOVUPS      (R12), Y3
+	VMOVAPS      Y3, Y3
+	VFMADD231PS  Y2, Y8, Y3
+	VMOVUPS      Y3, (R12)
+	MOVQ         rows_base+24(FP), R12
+	MOVLQZX      28(R12), R12
+	LEAQ         (R11)(R12*1), R11
+	MOVQ         scales_base+48(FP), R12
+	VBROADCASTSS 28(R12), Y2
+	VMOVUPS      (R11), Y3
+	VMOVAPS      Y3, Y3
+	VFMADD231PS  Y2, Y1, Y3
+	VMOVUPS      Y3, (R11)
+	VBROADCASTSS bits00000000<>+0(SB), Y1
+	VBROADCASTSS bits00000000<>+0(SB), Y2
+	VBROADCASTSS bits00000000<>+0(SB), Y3
+	VBROADCASTSS bits00000000<>+0(SB), Y4
+	VBROADCASTSS bits00000000<>+0(SB), Y5
+	VBROADCASTSS bits00000000<>+0(SB), Y6
+	VBROADCASTSS bits00000000<>+0(SB), Y7
+	VBROADCASTSS bits00000000<>+0(SB), Y8
+	MOVQ         $+0, R11
+	JMP          test36
+
+loop35:
+	VBROADCASTSS 32(R9)(R11*1), Y9
+	ANDNL        32(R10)(R11*1), DX, R12
+	SHLQ         $0x04, R12
+	VFMADD231PS  (SI)(R12*1), Y9, Y1
+	VBROADCASTSS 36(R9)(R11*1), Y9
+	ANDNL        36(R10)(R11*1), DX, R12
+	SHLQ         $0x04, R12
+	VFMADD231PS  (SI)(R12*1), Y9, Y2
+	VBROADCASTSS 40(R9)(R11*1), Y9
+	ANDNL        40(R10)(R11*1), DX, R12
+	SHLQ         $0x04, R12
+	VFMADD231PS  (SI)(R12*1), Y9, Y3
+	VBROADCASTSS 44(R9)(R11*1), Y9
+	ANDNL        44(R10)(R11*1), DX, R12
+	SHLQ         $0x04, R12
+	VFMADD231PS  (SI)(R12*1), Y9, Y4
+	VBROADCASTSS 48(R9)(R11*1), Y9
+	ANDNL        48(R10)(R11*1), DX, R12
+	SHLQ         $0x04, R12
+	VFMADD231PS  (SI)(R12*1), Y9, Y5
+	VBROADCASTSS 52(R9)(R11*1), Y9
+	ANDNL        52(R10)(R11*1), DX, R12
+	SHLQ         $0x04, R12
+	VFMADD231PS  (SI)(R12*1), Y9, Y6
+	VBROADCASTSS 56(R9)(R11*1), Y9
+	ANDNL        56(R10)(R11*1), DX, R12
+	SHLQ         $0x04, R12
+	VFMADD231PS  (SI)(R12*1), Y9, Y7
+	VBROADCASTSS 60(R9)(R11*1), Y9
+	ANDNL        60(R10)(R11*1), DX, R12
+	SHLQ         $0x04, R12
+	VFMADD231PS  (SI)(R12*1), Y9, Y8
+	ADDQ         $+64, R11
+
+test36:
+	CMPQ         R11, BX
+	JLT          loop35
+	MOVQ         block_base+0(FP), R9
+	IMUL3Q       $+16, R8, R10
+	LEAQ         (R9)(R10*1), R9
+	VUNPCKLPS    Y2, Y1, Y9
+	VUNPCKLPS    Y4, Y3, Y10
+	VUNPCKHPS    Y2, Y1, Y1
+	VUNPCKHPS    Y4, Y3, Y2
+	VUNPCKLPD    Y10, Y9, Y3
+	VUNPCKHPD    Y10, Y9, Y4
+	VUNPCKLPD    Y2, Y1, Y9
+	VUNPCKHPD    Y2, Y1, Y1
+	VUNPCKLPS    Y6, Y5, Y2
+	VUNPCKLPS    Y8, Y7, Y10
+	VUNPCKHPS    Y6, Y5, Y5
+	VUNPCKHPS    Y8, Y7, Y6
+	VUNPCKLPD    Y10, Y2, Y7
+	VUNPCKHPD    Y10, Y2, Y2
+	VUNPCKLPD    Y6, Y5, Y8
+	VUNPCKHPD    Y6, Y5, Y5
+	VINSERTF128  $0x01, X7, Y3, Y6
+	VPERM2F128   $0x31, Y7, Y3, Y3
+	VINSERTF128  $0x01, X2, Y4, Y7
+	VPERM2F128   $0x31, Y2, Y4, Y2
+	VINSERTF128  $0x01, X8, Y9, Y4
+	VPERM2F128   $0x31, Y8, Y9, Y8
+	VINSERTF128  $0x01, X5, Y1, Y9
+	VPERM2F128   $0x31, Y5, Y1, Y1
+	MOVQ         rows_base+24(FP), R10
+	MOVLQZX      (R10), R10
+	LEAQ         (R9)(R10*1), R10
+	MOVQ         scales_base+48(FP), R11
+	VBROADCASTSS (R11), Y5
+	VMOVUPS      32(R10), Y10
+	VMOVAPS      Y10, Y10
+	VFMADD231PS  Y5, Y6, Y10
+	VMOVUPS      Y10, 32(R10)
+	MOVQ         rows_base+24(FP), R10
+	MOVLQZX      4(R10), R10
+	LEAQ         (R9)(R10*1), R10
+	MOVQ         scales_base+48(FP), R11
+	VBROADCASTSS 4(R11), Y5
+	VMOVUPS      32(R10), Y6
+	VMOVAPS      Y6, Y6
+	VFMADD231PS  Y5, Y7, Y6
+	VMOVUPS      Y6, 32(R10)
+	MOVQ         rows_base+24(FP), R10
+	MOVLQZX      8(R10), R10
+	LEAQ         (R9)(R10*1), R10
+	MOVQ         scales_base+48(FP), R11
+	VBROADCASTSS 8(R11), Y5
+	VMOVUPS      32(R10), Y6
+	VMOVAPS      Y6, Y6
+	VFMADD231PS  Y5, Y4, Y6
+	VMOVUPS      Y6, 32(R10)
+	MOVQ         rows_base+24(FP), R10
+	MOVLQZX      12(R10), R10
+	LEAQ         (R9)(R10*1), R10
+	MOVQ         scales_base+48(FP), R11
+	VBROADCASTSS 12(R11), Y4
+	VMOVUPS      32(R10), Y5
+	VMOVAPS      Y5, Y5
+	VFMADD231PS  Y4, Y9, Y5
+	VMOVUPS      Y5, 32(R10)
+	MOVQ         rows_base+24(FP), R10
+	MOVLQZX      16(R10), R10
+	LEAQ         (R9)(R10*1), R10
+	MOVQ         scales_base+48(FP), R11
+	VBROADCASTSS 16(R11), Y4
+	VMOVUPS      32(R10), Y5
+	VMOVAPS      Y5, Y5
+	VFMADD231PS  Y4, Y3, Y5
+	VMOVUPS      Y5, 32(R10)
+	MOVQ         rows_base+24(FP), R10
+	MOVLQZX      20(R10), R10
+	LEAQ         (R9)(R10*1), R10
+	MOVQ         scales_base+48(FP), R11
+	VBROADCASTSS 20(R11), Y3
+	VMOVUPS      32(R10), Y4
+	VMOVAPS      Y4, Y4
+	VFMADD231PS  Y3, Y2, Y4
+	VMOVUPS      Y4, 32(R10)
+	MOVQ         rows_base+24(FP), R10
+	MOVLQZX      24(R10), R10
+	LEAQ         (R9)(R10*1), R10
+	MOVQ         scales_base+48(FP), R11
+	VBROADCASTSS 24(R11), Y2
+	VMOVUPS      32(R10), Y3
+	VMOVAPS      Y3, Y3
+	VFMADD231PS  Y2, Y8, Y3
+	VMOVUPS      Y3, 32(R10)
+	MOVQ         rows_base+24(FP), R10
+	MOVLQZX      28(R10), R10
+	LEAQ         (R9)(R10*1), R9
+	MOVQ         scales_base+48(FP), R10
+	VBROADCASTSS 28(R10), Y2
+	VMOVUPS      32(R9), Y3
+	VMOVAPS      Y3, Y3
+	VFMADD231PS  Y2, Y1, Y3
+	VMOVUPS      Y3, 32(R9)
+	ADDQ         $+4, R8
+
+test28:
+	CMPQ R8, DI
+	JLT  loop27
+	ADDQ $+1, CX
+
+test26:
+	CMPQ CX, AX
+	JLT  loop25
+	VZEROUPPER
+	RET
+
+// func blurAVX2(dst []float32, own []float32, values []float32, before []uint32, after []uint32, slot int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·blurAVX2(SB), NOSPLIT, $0-128
+	MOVQ   slot+120(FP), AX
+	ADDQ   $-1, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test2
+
+loop1:
+	MOVQ         dst_base+0(FP), DX
+	MOVQ         own_base+24(FP), BX
+	MOVQ         values_base+48(FP), SI
+	MOVQ         before_base+72(FP), DI
+	MOVQ         after_base+96(FP), R8
+	VBROADCASTSS bits3f000000<>+0(SB), Y0
+	MOVQ         before_len+80(FP), R9
+	IMUL3Q       $+4, R9, R9
+	MOVQ         $+0, R10
+	JMP          test4
+
+loop3:
+	PREFETCHT0   1024(DI)(R10*1)
+	PREFETCHT0   1024(R8)(R10*1)
+	PREFETCHT0   4096(BX)
+	PREFETCHT0   2048(DX)
+	MOVL         (DI)(R10*1), R11
+	VBROADCASTSS (SI)(R11*2), Y1
+	MOVL         4(DI)(R10*1), R11
+	VINSERTPS    $0x10, (SI)(R11*2), X1, X1
+	MOVL         8(DI)(R10*1), R11
+	VINSERTPS    $0x20, (SI)(R11*2), X1, X1
+	MOVL         12(DI)(R10*1), R11
+	VINSERTPS    $0x30, (SI)(R11*2), X1, X1
+	MOVL         16(DI)(R10*1), R11
+	VMOVSS       (SI)(R11*2), X2
+	MOVL         20(DI)(R10*1), R11
+	VINSERTPS    $0x10, (SI)(R11*2), X2, X2
+	MOVL         24(DI)(R10*1), R11
+	VINSERTPS    $0x20, (SI)(R11*2), X2, X2
+	MOVL         28(DI)(R10*1), R11
+	VINSERTPS    $0x30, (SI)(R11*2), X2, X2
+	VINSERTF128  $0x01, X2, Y1, Y1
+	MOVL         (R8)(R10*1), R11
+	VBROADCASTSS (SI)(R11*2), Y2
+	MOVL         4(R8)(R10*1), R11
+	VINSERTPS    $0x10, (SI)(R11*2), X2, X2
+	MOVL         8(R8)(R10*1), R11
+	VINSERTPS    $0x20, (SI)(R11*2), X2, X2
+	MOVL         12(R8)(R10*1), R11
+	VINSERTPS    $0x30, (SI)(R11*2), X2, X2
+	MOVL         16(R8)(R10*1), R11
+	VMOVSS       (SI)(R11*2), X3
+	MOVL         20(R8)(R10*1), R11
+	VINSERTPS    $0x10, (SI)(R11*2), X3, X3
+	MOVL         24(R8)(R10*1), R11
+	VINSERTPS    $0x20, (SI)(R11*2), X3, X3
+	MOVL         28(R8)(R10*1), R11
+	VINSERTPS    $0x30, (SI)(R11*2), X3, X3
+	VINSERTF128  $0x01, X3, Y2, Y2
+	VADDPS       Y2, Y1, Y1
+	VMOVUPS      (BX), Y2
+	VMOVAPS      Y2, Y2
+	VFMADD231PS  Y0, Y1, Y2
+	VMOVUPS      Y2, (DX)
+	MOVL         32(DI)(R10*1), R11
+	VBROADCASTSS (SI)(R11*2), Y1
+	MOVL         36(DI)(R10*1), R11
+	VINSERTPS    $0x10, (SI)(R11*2), X1, X1
+	MOVL         40(DI)(R10*1), R11
+	VINSERTPS    $0x20, (SI)(R11*2), X1, X1
+	MOVL         44(DI)(R10*1), R11
+	VINSERTPS    $0x30, (SI)(R11*2), X1, X1
+	MOVL         48(DI)(R10*1), R11
+	VMOVSS       (SI)(R11*2), X2
+	MOVL         52(DI)(R10*1), R11
+	VINSERTPS    $0x10, (SI)(R11*2), X2, X2
+	MOVL         56(DI)(R10*1), R11
+	VINSERTPS    $0x20, (SI)(R11*2), X2, X2
+	MOVL         60(DI)(R10*1), R11
+	VINSERTPS    $0x30, (SI)(R11*2), X2, X2
+	VINSERTF128  $0x01, X2, Y1, Y1
+	MOVL         32(R8)(R10*1), R11
+	VBROADCASTSS (SI)(R11*2), Y2
+	MOVL         36(R8)(R10*1), R11
+	VINSERTPS    $0x10, (SI)(R11*2), X2, X2
+	MOVL         40(R8)(R10*1), R11
+	VINSERTPS    $0x20, (SI)(R11*2), X2, X2
+	MOVL         44(R8)(R10*1), R11
+	VINSERTPS    $0x30, (SI)(R11*2), X2, X2
+	MOVL         48(R8)(R10*1), R11
+	VMOVSS       (SI)(R11*2), X3
+	MOVL         52(R8)(R10*1), R11
+	VINSERTPS    $0x10, (SI)(R11*2), X3, X3
+	MOVL         56(R8)(R10*1), R11
+	VINSERTPS    $0x20, (SI)(R11*2), X3, X3
+	MOVL         60(R8)(R10*1), R11
+	VINSERTPS    $0x30, (SI)(R11*2), X3, X3
+	VINSERTF128  $0x01, X3, Y2, Y2
+	VADDPS       Y2, Y1, Y1
+	VMOVUPS      32(BX), Y2
+	VMOVAPS      Y2, Y2
+	VFMADD231PS  Y0, Y1, Y2
+	VMOVUPS      Y2, 32(DX)
+	ADDQ         $+64, DX
+	ADDQ         $+64, BX
+	ADDQ         $+64, R10
+
+test4:
+	CMPQ R10, R9
+	JLT  loop3
+	ADDQ $+1, CX
+
+test2:
+	CMPQ   CX, AX
+	JLT    loop1
+	MOVQ   slot+120(FP), AX
+	ADDQ   $-2, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test6
+
+loop5:
+	MOVQ         dst_base+0(FP), DX
+	MOVQ         own_base+24(FP), BX
+	MOVQ         values_base+48(FP), SI
+	MOVQ         before_base+72(FP), DI
+	MOVQ         after_base+96(FP), R8
+	VBROADCASTSS bits3f000000<>+0(SB), Y0
+	MOVQ         before_len+80(FP), R9
+	IMUL3Q       $+4, R9, R9
+	MOVQ         $+0, R10
+	JMP          test8
+
+loop7:
+	PREFETCHT0     1024(DI)(R10*1)
+	PREFETCHT0     1024(R8)(R10*1)
+	PREFETCHT0     4096(BX)
+	PREFETCHT0     2048(DX)
+	MOVL           (DI)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*4), Y1
+	MOVL           8(DI)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*4), Y1, Y1
+	MOVL           4(DI)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*4), Y2
+	MOVL           12(DI)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*4), Y2, Y2
+	VUNPCKLPD      Y2, Y1, Y1
+	MOVL           (R8)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*4), Y2
+	MOVL           8(R8)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*4), Y2, Y2
+	MOVL           4(R8)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*4), Y3
+	MOVL           12(R8)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*4), Y3, Y3
+	VUNPCKLPD      Y3, Y2, Y2
+	VADDPS         Y2, Y1, Y1
+	VMOVUPS        (BX), Y2
+	VMOVAPS        Y2, Y2
+	VFMADD231PS    Y0, Y1, Y2
+	VMOVUPS        Y2, (DX)
+	MOVL           16(DI)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*4), Y1
+	MOVL           24(DI)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*4), Y1, Y1
+	MOVL           20(DI)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*4), Y2
+	MOVL           28(DI)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*4), Y2, Y2
+	VUNPCKLPD      Y2, Y1, Y1
+	MOVL           16(R8)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*4), Y2
+	MOVL           24(R8)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*4), Y2, Y2
+	MOVL           20(R8)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*4), Y3
+	MOVL           28(R8)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*4), Y3, Y3
+	VUNPCKLPD      Y3, Y2, Y2
+	VADDPS         Y2, Y1, Y1
+	VMOVUPS        32(BX), Y2
+	VMOVAPS        Y2, Y2
+	VFMADD231PS    Y0, Y1, Y2
+	VMOVUPS        Y2, 32(DX)
+	PREFETCHT0     4160(BX)
+	PREFETCHT0     2112(DX)
+	MOVL           32(DI)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*4), Y1
+	MOVL           40(DI)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*4), Y1, Y1
+	MOVL           36(DI)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*4), Y2
+	MOVL           44(DI)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*4), Y2, Y2
+	VUNPCKLPD      Y2, Y1, Y1
+	MOVL           32(R8)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*4), Y2
+	MOVL           40(R8)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*4), Y2, Y2
+	MOVL           36(R8)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*4), Y3
+	MOVL           44(R8)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*4), Y3, Y3
+	VUNPCKLPD      Y3, Y2, Y2
+	VADDPS         Y2, Y1, Y1
+	VMOVUPS        64(BX), Y2
+	VMOVAPS        Y2, Y2
+	VFMADD231PS    Y0, Y1, Y2
+	VMOVUPS        Y2, 64(DX)
+	MOVL           48(DI)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*4), Y1
+	MOVL           56(DI)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*4), Y1, Y1
+	MOVL           52(DI)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*4), Y2
+	MOVL           60(DI)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*4), Y2, Y2
+	VUNPCKLPD      Y2, Y1, Y1
+	MOVL           48(R8)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*4), Y2
+	MOVL           56(R8)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*4), Y2, Y2
+	MOVL           52(R8)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*4), Y3
+	MOVL           60(R8)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*4), Y3, Y3
+	VUNPCKLPD      Y3, Y2, Y2
+	VADDPS         Y2, Y1, Y1
+	VMOVUPS        96(BX), Y2
+	VMOVAPS        Y2, Y2
+	VFMADD231PS    Y0, Y1, Y2
+	VMOVUPS        Y2, 96(DX)
+	ADDQ           $+128, DX
+	ADDQ           $+128, BX
+	ADDQ           $+64, R10
+
+test8:
+	CMPQ R10, R9
+	JLT  loop7
+	ADDQ $+1, CX
+
+test6:
+	CMPQ   CX, AX
+	JLT    loop5
+	MOVQ   slot+120(FP), AX
+	ADDQ   $-4, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test10
+
+loop9:
+	MOVQ         dst_base+0(FP), DX
+	MOVQ         own_base+24(FP), BX
+	MOVQ         values_base+48(FP), SI
+	MOVQ         before_base+72(FP), DI
+	MOVQ         after_base+96(FP), R8
+	VBROADCASTSS bits3f000000<>+0(SB), Y0
+	MOVQ         before_len+80(FP), R9
+	IMUL3Q       $+4, R9, R9
+	MOVQ         $+0, R10
+	JMP          test12
+
+loop11:
+	PREFETCHT0     1024(DI)(R10*1)
+	PREFETCHT0     1024(R8)(R10*1)
+	PREFETCHT0     4096(BX)
+	PREFETCHT0     2048(DX)
+	MOVL           (DI)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*8), Y1
+	MOVL           4(DI)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*8), Y1, Y1
+	MOVL           (R8)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*8), Y2
+	MOVL           4(R8)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*8), Y2, Y2
+	VADDPS         Y2, Y1, Y1
+	VMOVUPS        (BX), Y2
+	VMOVAPS        Y2, Y2
+	VFMADD231PS    Y0, Y1, Y2
+	VMOVUPS        Y2, (DX)
+	MOVL           8(DI)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*8), Y1
+	MOVL           12(DI)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*8), Y1, Y1
+	MOVL           8(R8)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*8), Y2
+	MOVL           12(R8)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*8), Y2, Y2
+	VADDPS         Y2, Y1, Y1
+	VMOVUPS        32(BX), Y2
+	VMOVAPS        Y2, Y2
+	VFMADD231PS    Y0, Y1, Y2
+	VMOVUPS        Y2, 32(DX)
+	PREFETCHT0     4160(BX)
+	PREFETCHT0     2112(DX)
+	MOVL           16(DI)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*8), Y1
+	MOVL           20(DI)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*8), Y1, Y1
+	MOVL           16(R8)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*8), Y2
+	MOVL           20(R8)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*8), Y2, Y2
+	VADDPS         Y2, Y1, Y1
+	VMOVUPS        64(BX), Y2
+	VMOVAPS        Y2, Y2
+	VFMADD231PS    Y0, Y1, Y2
+	VMOVUPS        Y2, 64(DX)
+	MOVL           24(DI)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*8), Y1
+	MOVL           28(DI)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*8), Y1, Y1
+	MOVL           24(R8)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*8), Y2
+	MOVL           28(R8)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*8), Y2, Y2
+	VADDPS         Y2, Y1, Y1
+	VMOVUPS        96(BX), Y2
+	VMOVAPS        Y2, Y2
+	VFMADD231PS    Y0, Y1, Y2
+	VMOVUPS        Y2, 96(DX)
+	PREFETCHT0     4224(BX)
+	PREFETCHT0     2176(DX)
+	MOVL           32(DI)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*8), Y1
+	MOVL           36(DI)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*8), Y1, Y1
+	MOVL           32(R8)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*8), Y2
+	MOVL           36(R8)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*8), Y2, Y2
+	VADDPS         Y2, Y1, Y1
+	VMOVUPS        128(BX), Y2
+	VMOVAPS        Y2, Y2
+	VFMADD231PS    Y0, Y1, Y2
+	VMOVUPS        Y2, 128(DX)
+	MOVL           40(DI)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*8), Y1
+	MOVL           44(DI)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*8), Y1, Y1
+	MOVL           40(R8)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*8), Y2
+	MOVL           44(R8)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*8), Y2, Y2
+	VADDPS         Y2, Y1, Y1
+	VMOVUPS        160(BX), Y2
+	VMOVAPS        Y2, Y2
+	VFMADD231PS    Y0, Y1, Y2
+	VMOVUPS        Y2, 160(DX)
+	PREFETCHT0     4288(BX)
+	PREFETCHT0     2240(DX)
+	MOVL           48(DI)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*8), Y1
+	MOVL           52(DI)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*8), Y1, Y1
+	MOVL           48(R8)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*8), Y2
+	MOVL           52(R8)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*8), Y2, Y2
+	VADDPS         Y2, Y1, Y1
+	VMOVUPS        192(BX), Y2
+	VMOVAPS        Y2, Y2
+	VFMADD231PS    Y0, Y1, Y2
+	VMOVUPS        Y2, 192(DX)
+	MOVL           56(DI)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*8), Y1
+	MOVL           60(DI)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*8), Y1, Y1
+	MOVL           56(R8)(R10*1), R11
+	VBROADCASTF128 (SI)(R11*8), Y2
+	MOVL           60(R8)(R10*1), R11
+	VINSERTF128    $0x01, (SI)(R11*8), Y2, Y2
+	VADDPS         Y2, Y1, Y1
+	VMOVUPS        224(BX), Y2
+	VMOVAPS        Y2, Y2
+	VFMADD231PS    Y0, Y1, Y2
+	VMOVUPS        Y2, 224(DX)
+	ADDQ           $+256, DX
+	ADDQ           $+256, BX
+	ADDQ           $+64, R10
+
+test12:
+	CMPQ R10, R9
+	JLT  loop11
+	ADDQ $+1, CX
+
+test10:
+	CMPQ   CX, AX
+	JLT    loop9
+	MOVQ   slot+120(FP), AX
+	ADDQ   $-8, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test14
+
+loop13:
+	MOVQ         dst_base+0(FP), DX
+	MOVQ         own_base+24(FP), BX
+	MOVQ         values_base+48(FP), SI
+	MOVQ         before_base+72(FP), DI
+	MOVQ         after_base+96(FP), R8
+	VBROADCASTSS bits3f000000<>+0(SB), Y0
+	MOVQ         before_len+80(FP), R9
+	IMUL3Q       $+4, R9, R9
+	MOVQ         $+0, R10
+	JMP          test16
+
+loop15:
+	PREFETCHT0  1024(DI)(R10*1)
+	PREFETCHT0  1024(R8)(R10*1)
+	PREFETCHT0  4096(BX)
+	PREFETCHT0  2048(DX)
+	MOVL        (DI)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y1
+	MOVL        (R8)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y2
+	VADDPS      Y2, Y1, Y1
+	VMOVUPS     (BX), Y2
+	VMOVAPS     Y2, Y2
+	VFMADD231PS Y0, Y1, Y2
+	VMOVUPS     Y2, (DX)
+	MOVL        4(DI)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y1
+	MOVL        4(R8)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y2
+	VADDPS      Y2, Y1, Y1
+	VMOVUPS     32(BX), Y2
+	VMOVAPS     Y2, Y2
+	VFMADD231PS Y0, Y1, Y2
+	VMOVUPS     Y2, 32(DX)
+	PREFETCHT0  4160(BX)
+	PREFETCHT0  2112(DX)
+	MOVL        8(DI)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y1
+	MOVL        8(R8)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y2
+	VADDPS      Y2, Y1, Y1
+	VMOVUPS     64(BX), Y2
+	VMOVAPS     Y2, Y2
+	VFMADD231PS Y0, Y1, Y2
+	VMOVUPS     Y2, 64(DX)
+	MOVL        12(DI)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y1
+	MOVL        12(R8)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y2
+	VADDPS      Y2, Y1, Y1
+	VMOVUPS     96(BX), Y2
+	VMOVAPS     Y2, Y2
+	VFMADD231PS Y0, Y1, Y2
+	VMOVUPS     Y2, 96(DX)
+	PREFETCHT0  4224(BX)
+	PREFETCHT0  2176(DX)
+	MOVL        16(DI)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y1
+	MOVL        16(R8)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y2
+	VADDPS      Y2, Y1, Y1
+	VMOVUPS     128(BX), Y2
+	VMOVAPS     Y2, Y2
+	VFMADD231PS Y0, Y1, Y2
+	VMOVUPS     Y2, 128(DX)
+	MOVL        20(DI)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y1
+	MOVL        20(R8)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y2
+	VADDPS      Y2, Y1, Y1
+	VMOVUPS     160(BX), Y2
+	VMOVAPS     Y2, Y2
+	VFMADD231PS Y0, Y1, Y2
+	VMOVUPS     Y2, 160(DX)
+	PREFETCHT0  4288(BX)
+	PREFETCHT0  2240(DX)
+	MOVL        24(DI)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y1
+	MOVL        24(R8)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y2
+	VADDPS      Y2, Y1, Y1
+	VMOVUPS     192(BX), Y2
+	VMOVAPS     Y2, Y2
+	VFMADD231PS Y0, Y1, Y2
+	VMOVUPS     Y2, 192(DX)
+	MOVL        28(DI)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y1
+	MOVL        28(R8)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y2
+	VADDPS      Y2, Y1, Y1
+	VMOVUPS     224(BX), Y2
+	VMOVAPS     Y2, Y2
+	VFMADD231PS Y0, Y1, Y2
+	VMOVUPS     Y2, 224(DX)
+	PREFETCHT0  4352(BX)
+	PREFETCHT0  2304(DX)
+	MOVL        32(DI)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y1
+	MOVL        32(R8)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y2
+	VADDPS      Y2, Y1, Y1
+	VMOVUPS     256(BX), Y2
+	VMOVAPS     Y2, Y2
+	VFMADD231PS Y0, Y1, Y2
+	VMOVUPS     Y2, 256(DX)
+	MOVL        36(DI)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y1
+	MOVL        36(R8)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y2
+	VADDPS      Y2, Y1, Y1
+	VMOVUPS     288(BX), Y2
+	VMOVAPS     Y2, Y2
+	VFMADD231PS Y0, Y1, Y2
+	VMOVUPS     Y2, 288(DX)
+	PREFETCHT0  4416(BX)
+	PREFETCHT0  2368(DX)
+	MOVL        40(DI)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y1
+	MOVL        40(R8)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y2
+	VADDPS      Y2, Y1, Y1
+	VMOVUPS     320(BX), Y2
+	VMOVAPS     Y2, Y2
+	VFMADD231PS Y0, Y1, Y2
+	VMOVUPS     Y2, 320(DX)
+	MOVL        44(DI)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y1
+	MOVL        44(R8)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y2
+	VADDPS      Y2, Y1, Y1
+	VMOVUPS     352(BX), Y2
+	VMOVAPS     Y2, Y2
+	VFMADD231PS Y0, Y1, Y2
+	VMOVUPS     Y2, 352(DX)
+	PREFETCHT0  4480(BX)
+	PREFETCHT0  2432(DX)
+	MOVL        48(DI)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y1
+	MOVL        48(R8)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y2
+	VADDPS      Y2, Y1, Y1
+	VMOVUPS     384(BX), Y2
+	VMOVAPS     Y2, Y2
+	VFMADD231PS Y0, Y1, Y2
+	VMOVUPS     Y2, 384(DX)
+	MOVL        52(DI)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y1
+	MOVL        52(R8)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y2
+	VADDPS      Y2, Y1, Y1
+	VMOVUPS     416(BX), Y2
+	VMOVAPS     Y2, Y2
+	VFMADD231PS Y0, Y1, Y2
+	VMOVUPS     Y2, 416(DX)
+	PREFETCHT0  4544(BX)
+	PREFETCHT0  2496(DX)
+	MOVL        56(DI)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y1
+	MOVL        56(R8)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y2
+	VADDPS      Y2, Y1, Y1
+	VMOVUPS     448(BX), Y2
+	VMOVAPS     Y2, Y2
+	VFMADD231PS Y0, Y1, Y2
+	VMOVUPS     Y2, 448(DX)
+	MOVL        60(DI)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y1
+	MOVL        60(R8)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y2
+	VADDPS      Y2, Y1, Y1
+	VMOVUPS     480(BX), Y2
+	VMOVAPS     Y2, Y2
+	VFMADD231PS Y0, Y1, Y2
+	VMOVUPS     Y2, 480(DX)
+	ADDQ        $+512, DX
+	ADDQ        $+512, BX
+	ADDQ        $+64, R10
+
+test16:
+	CMPQ R10, R9
+	JLT  loop15
+	ADDQ $+1, CX
+
+test14:
+	CMPQ CX, AX
+	JLT  loop13
+	VZEROUPPER
+	RET
+
+// func blurAVX512(dst []float32, own []float32, values []float32, before []uint32, after []uint32, slot int)
+// Requires: AVX, AVX512F, FMA3, MMX+
+TEXT ·blurAVX512(SB), NOSPLIT, $0-128
+	MOVQ   slot+120(FP), AX
+	ADDQ   $-1, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test2
+
+loop1:
+	MOVQ         dst_base+0(FP), DX
+	MOVQ         own_base+24(FP), BX
+	MOVQ         values_base+48(FP), SI
+	MOVQ         before_base+72(FP), DI
+	MOVQ         after_base+96(FP), R8
+	VBROADCASTSS bits3f000000<>+0(SB), Z0
+	MOVQ         before_len+80(FP), R9
+	IMUL3Q       $+4, R9, R9
+	MOVQ         $+0, R10
+	JMP          test4
+
+loop3:
+	PREFETCHT0   1024(DI)(R10*1)
+	PREFETCHT0   1024(R8)(R10*1)
+	PREFETCHT0   4096(BX)
+	PREFETCHT0   2048(DX)
+	MOVL         (DI)(R10*1), R11
+	VBROADCASTSS (SI)(R11*2), Z1
+	MOVL         4(DI)(R10*1), R11
+	VINSERTPS    $0x10, (SI)(R11*2), X1, X1
+	MOVL         8(DI)(R10*1), R11
+	VINSERTPS    $0x20, (SI)(R11*2), X1, X1
+	MOVL         12(DI)(R10*1), R11
+	VINSERTPS    $0x30, (SI)(R11*2), X1, X1
+	MOVL         16(DI)(R10*1), R11
+	VMOVSS       (SI)(R11*2), X2
+	MOVL         20(DI)(R10*1), R11
+	VINSERTPS    $0x10, (SI)(R11*2), X2, X2
+	MOVL         24(DI)(R10*1), R11
+	VINSERTPS    $0x20, (SI)(R11*2), X2, X2
+	MOVL         28(DI)(R10*1), R11
+	VINSERTPS    $0x30, (SI)(R11*2), X2, X2
+	VINSERTF32X4 $0x01, X2, Z1, Z1
+	MOVL         32(DI)(R10*1), R11
+	VMOVSS       (SI)(R11*2), X2
+	MOVL         36(DI)(R10*1), R11
+	VINSERTPS    $0x10, (SI)(R11*2), X2, X2
+	MOVL         40(DI)(R10*1), R11
+	VINSERTPS    $0x20, (SI)(R11*2), X2, X2
+	MOVL         44(DI)(R10*1), R11
+	VINSERTPS    $0x30, (SI)(R11*2), X2, X2
+	VINSERTF32X4 $0x02, X2, Z1, Z1
+	MOVL         48(DI)(R10*1), R11
+	VMOVSS       (SI)(R11*2), X2
+	MOVL         52(DI)(R10*1), R11
+	VINSERTPS    $0x10, (SI)(R11*2), X2, X2
+	MOVL         56(DI)(R10*1), R11
+	VINSERTPS    $0x20, (SI)(R11*2), X2, X2
+	MOVL         60(DI)(R10*1), R11
+	VINSERTPS    $0x30, (SI)(R11*2), X2, X2
+	VINSERTF32X4 $0x03, X2, Z1, Z1
+	MOVL         (R8)(R10*1), R11
+	VBROADCASTSS (SI)(R11*2), Z2
+	MOVL         4(R8)(R10*1), R11
+	VINSERTPS    $0x10, (SI)(R11*2), X2, X2
+	MOVL         8(R8)(R10*1), R11
+	VINSERTPS    $0x20, (SI)(R11*2), X2, X2
+	MOVL         12(R8)(R10*1), R11
+	VINSERTPS    $0x30, (SI)(R11*2), X2, X2
+	MOVL         16(R8)(R10*1), R11
+	VMOVSS       (SI)(R11*2), X3
+	MOVL         20(R8)(R10*1), R11
+	VINSERTPS    $0x10, (SI)(R11*2), X3, X3
+	MOVL         24(R8)(R10*1), R11
+	VINSERTPS    $0x20, (SI)(R11*2), X3, X3
+	MOVL         28(R8)(R10*1), R11
+	VINSERTPS    $0x30, (SI)(R11*2), X3, X3
+	VINSERTF32X4 $0x01, X3, Z2, Z2
+	MOVL         32(R8)(R10*1), R11
+	VMOVSS       (SI)(R11*2), X3
+	MOVL         36(R8)(R10*1), R11
+	VINSERTPS    $0x10, (SI)(R11*2), X3, X3
+	MOVL         40(R8)(R10*1), R11
+	VINSERTPS    $0x20, (SI)(R11*2), X3, X3
+	MOVL         44(R8)(R10*1), R11
+	VINSERTPS    $0x30, (SI)(R11*2), X3, X3
+	VINSERTF32X4 $0x02, X3, Z2, Z2
+	MOVL         48(R8)(R10*1), R11
+	VMOVSS       (SI)(R11*2), X3
+	MOVL         52(R8)(R10*1), R11
+	VINSERTPS    $0x10, (SI)(R11*2), X3, X3
+	MOVL         56(R8)(R10*1), R11
+	VINSERTPS    $0x20, (SI)(R11*2), X3, X3
+	MOVL         60(R8)(R10*1), R11
+	VINSERTPS    $0x30, (SI)(R11*2), X3, X3
+	VINSERTF32X4 $0x03, X3, Z2, Z2
+	VADDPS       Z2, Z1, Z1
+	VMOVUPS      (BX), Z2
+	VMOVAPS      Z2, Z2
+	VFMADD231PS  Z0, Z1, Z2
+	VMOVUPS      Z2, (DX)
+	ADDQ         $+64, DX
+	ADDQ         $+64, BX
+	ADDQ         $+64, R10
+
+test4:
+	CMPQ R10, R9
+	JLT  loop3
+	ADDQ $+1, CX
+
+test2:
+	CMPQ   CX, AX
+	JLT    loop1
+	MOVQ   slot+120(FP), AX
+	ADDQ   $-2, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test6
+
+loop5:
+	MOVQ         dst_base+0(FP), DX
+	MOVQ         own_base+24(FP), BX
+	MOVQ         values_base+48(FP), SI
+	MOVQ         before_base+72(FP), DI
+	MOVQ         after_base+96(FP), R8
+	VBROADCASTSS bits3f000000<>+0(SB), Z0
+	MOVQ         before_len+80(FP), R9
+	IMUL3Q       $+4, R9, R9
+	MOVQ         $+0, R10
+	JMP          test8
+
+loop7:
+	PREFETCHT0      1024(DI)(R10*1)
+	PREFETCHT0      1024(R8)(R10*1)
+	PREFETCHT0      4096(BX)
+	PREFETCHT0      2048(DX)
+	MOVL            (DI)(R10*1), R11
+	VBROADCASTF32X4 (SI)(R11*4), Z1
+	MOVL            8(DI)(R10*1), R11
+	VINSERTF32X4    $0x01, (SI)(R11*4), Z1, Z1
+	MOVL            16(DI)(R10*1), R11
+	VINSERTF32X4    $0x02, (SI)(R11*4), Z1, Z1
+	MOVL            24(DI)(R10*1), R11
+	VINSERTF32X4    $0x03, (SI)(R11*4), Z1, Z1
+	MOVL            4(DI)(R10*1), R11
+	VBROADCASTF32X4 (SI)(R11*4), Z2
+	MOVL            12(DI)(R10*1), R11
+	VINSERTF32X4    $0x01, (SI)(R11*4), Z2, Z2
+	MOVL            20(DI)(R10*1), R11
+	VINSERTF32X4    $0x02, (SI)(R11*4), Z2, Z2
+	MOVL            28(DI)(R10*1), R11
+	VINSERTF32X4    $0x03, (SI)(R11*4), Z2, Z2
+	VUNPCKLPD       Z2, Z1, Z1
+	MOVL            (R8)(R10*1), R11
+	VBROADCASTF32X4 (SI)(R11*4), Z2
+	MOVL            8(R8)(R10*1), R11
+	VINSERTF32X4    $0x01, (SI)(R11*4), Z2, Z2
+	MOVL            16(R8)(R10*1), R11
+	VINSERTF32X4    $0x02, (SI)(R11*4), Z2, Z2
+	MOVL            24(R8)(R10*1), R11
+	VINSERTF32X4    $0x03, (SI)(R11*4), Z2, Z2
+	MOVL            4(R8)(R10*1), R11
+	VBROADCASTF32X4 (SI)(R11*4), Z3
+	MOVL            12(R8)(R10*1), R11
+	VINSERTF32X4    $0x01, (SI)(R11*4), Z3, Z3
+	MOVL            20(R8)(R10*1), R11
+	VINSERTF32X4    $0x02, (SI)(R11*4), Z3, Z3
+	MOVL            28(R8)(R10*1), R11
+	VINSERTF32X4    $0x03, (SI)(R11*4), Z3, Z3
+	VUNPCKLPD       Z3, Z2, Z2
+	VADDPS          Z2, Z1, Z1
+	VMOVUPS         (BX), Z2
+	VMOVAPS         Z2, Z2
+	VFMADD231PS     Z0, Z1, Z2
+	VMOVUPS         Z2, (DX)
+	PREFETCHT0      4160(BX)
+	PREFETCHT0      2112(DX)
+	MOVL            32(DI)(R10*1), R11
+	VBROADCASTF32X4 (SI)(R11*4), Z1
+	MOVL            40(DI)(R10*1), R11
+	VINSERTF32X4    $0x01, (SI)(R11*4), Z1, Z1
+	MOVL            48(DI)(R10*1), R11
+	VINSERTF32X4    $0x02, (SI)(R11*4), Z1, Z1
+	MOVL            56(DI)(R10*1), R11
+	VINSERTF32X4    $0x03, (SI)(R11*4), Z1, Z1
+	MOVL            36(DI)(R10*1), R11
+	VBROADCASTF32X4 (SI)(R11*4), Z2
+	MOVL            44(DI)(R10*1), R11
+	VINSERTF32X4    $0x01, (SI)(R11*4), Z2, Z2
+	MOVL            52(DI)(R10*1), R11
+	VINSERTF32X4    $0x02, (SI)(R11*4), Z2, Z2
+	MOVL            60(DI)(R10*1), R11
+	VINSERTF32X4    $0x03, (SI)(R11*4), Z2, Z2
+	VUNPCKLPD       Z2, Z1, Z1
+	MOVL            32(R8)(R10*1), R11
+	VBROADCASTF32X4 (SI)(R11*4), Z2
+	MOVL            40(R8)(R10*1), R11
+	VINSERTF32X4    $0x01, (SI)(R11*4), Z2, Z2
+	MOVL            48(R8)(R10*1), R11
+	VINSERTF32X4    $0x02, (SI)(R11*4), Z2, Z2
+	MOVL            56(R8)(R10*1), R11
+	VINSERTF32X4    $0x03, (SI)(R11*4), Z2, Z2
+	MOVL            36(R8)(R10*1), R11
+	VBROADCASTF32X4 (SI)(R11*4), Z3
+	MOVL            44(R8)(R10*1), R11
+	VINSERTF32X4    $0x01, (SI)(R11*4), Z3, Z3
+	MOVL            52(R8)(R10*1), R11
+	VINSERTF32X4    $0x02, (SI)(R11*4), Z3, Z3
+	MOVL            60(R8)(R10*1), R11
+	VINSERTF32X4    $0x03, (SI)(R11*4), Z3, Z3
+	VUNPCKLPD       Z3, Z2, Z2
+	VADDPS          Z2, Z1, Z1
+	VMOVUPS         64(BX), Z2
+	VMOVAPS         Z2, Z2
+	VFMADD231PS     Z0, Z1, Z2
+	VMOVUPS         Z2, 64(DX)
+	ADDQ            $+128, DX
+	ADDQ            $+128, BX
+	ADDQ            $+64, R10
+
+test8:
+	CMPQ R10, R9
+	JLT  loop7
+	ADDQ $+1, CX
+
+test6:
+	CMPQ   CX, AX
+	JLT    loop5
+	MOVQ   slot+120(FP), AX
+	ADDQ   $-4, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test10
+
+loop9:
+	MOVQ         dst_base+0(FP), DX
+	MOVQ         own_base+24(FP), BX
+	MOVQ         values_base+48(FP), SI
+	MOVQ         before_base+72(FP), DI
+	MOVQ         after_base+96(FP), R8
+	VBROADCASTSS bits3f000000<>+0(SB), Z0
+	MOVQ         before_len+80(FP), R9
+	IMUL3Q       $+4, R9, R9
+	MOVQ         $+0, R10
+	JMP          test12
+
+loop11:
+	PREFETCHT0      1024(DI)(R10*1)
+	PREFETCHT0      1024(R8)(R10*1)
+	PREFETCHT0      4096(BX)
+	PREFETCHT0      2048(DX)
+	MOVL            (DI)(R10*1), R11
+	VBROADCASTF32X4 (SI)(R11*8), Z1
+	MOVL            4(DI)(R10*1), R11
+	VINSERTF32X4    $0x01, (SI)(R11*8), Z1, Z1
+	MOVL            8(DI)(R10*1), R11
+	VINSERTF32X4    $0x02, (SI)(R11*8), Z1, Z1
+	MOVL            12(DI)(R10*1), R11
+	VINSERTF32X4    $0x03, (SI)(R11*8), Z1, Z1
+	MOVL            (R8)(R10*1), R11
+	VBROADCASTF32X4 (SI)(R11*8), Z2
+	MOVL            4(R8)(R10*1), R11
+	VINSERTF32X4    $0x01, (SI)(R11*8), Z2, Z2
+	MOVL            8(R8)(R10*1), R11
+	VINSERTF32X4    $0x02, (SI)(R11*8), Z2, Z2
+	MOVL            12(R8)(R10*1), R11
+	VINSERTF32X4    $0x03, (SI)(R11*8), Z2, Z2
+	VADDPS          Z2, Z1, Z1
+	VMOVUPS         (BX), Z2
+	VMOVAPS         Z2, Z2
+	VFMADD231PS     Z0, Z1, Z2
+	VMOVUPS         Z2, (DX)
+	PREFETCHT0      4160(BX)
+	PREFETCHT0      2112(DX)
+	MOVL            16(DI)(R10*1), R11
+	VBROADCASTF32X4 (SI)(R11*8), Z1
+	MOVL            20(DI)(R10*1), R11
+	VINSERTF32X4    $0x01, (SI)(R11*8), Z1, Z1
+	MOVL            24(DI)(R10*1), R11
+	VINSERTF32X4    $0x02, (SI)(R11*8), Z1, Z1
+	MOVL            28(DI)(R10*1), R11
+	VINSERTF32X4    $0x03, (SI)(R11*8), Z1, Z1
+	MOVL            16(R8)(R10*1), R11
+	VBROADCASTF32X4 (SI)(R11*8), Z2
+	MOVL            20(R8)(R10*1), R11
+	VINSERTF32X4    $0x01, (SI)(R11*8), Z2, Z2
+	MOVL            24(R8)(R10*1), R11
+	VINSERTF32X4    $0x02, (SI)(R11*8), Z2, Z2
+	MOVL            28(R8)(R10*1), R11
+	VINSERTF32X4    $0x03, (SI)(R11*8), Z2, Z2
+	VADDPS          Z2, Z1, Z1
+	VMOVUPS         64(BX), Z2
+	VMOVAPS         Z2, Z2
+	VFMADD231PS     Z0, Z1, Z2
+	VMOVUPS         Z2, 64(DX)
+	PREFETCHT0      4224(BX)
+	PREFETCHT0      2176(DX)
+	MOVL            32(DI)(R10*1), R11
+	VBROADCASTF32X4 (SI)(R11*8), Z1
+	MOVL            36(DI)(R10*1), R11
+	VINSERTF32X4    $0x01, (SI)(R11*8), Z1, Z1
+	MOVL            40(DI)(R10*1), R11
+	VINSERTF32X4    $0x02, (SI)(R11*8), Z1, Z1
+	MOVL            44(DI)(R10*1), R11
+	VINSERTF32X4    $0x03, (SI)(R11*8), Z1, Z1
+	MOVL            32(R8)(R10*1), R11
+	VBROADCASTF32X4 (SI)(R11*8), Z2
+	MOVL            36(R8)(R10*1), R11
+	VINSERTF32X4    $0x01, (SI)(R11*8), Z2, Z2
+	MOVL            40(R8)(R10*1), R11
+	VINSERTF32X4    $0x02, (SI)(R11*8), Z2, Z2
+	MOVL            44(R8)(R10*1), R11
+	VINSERTF32X4    $0x03, (SI)(R11*8), Z2, Z2
+	VADDPS          Z2, Z1, Z1
+	VMOVUPS         128(BX), Z2
+	VMOVAPS         Z2, Z2
+	VFMADD231PS     Z0, Z1, Z2
+	VMOVUPS         Z2, 128(DX)
+	PREFETCHT0      4288(BX)
+	PREFETCHT0      2240(DX)
+	MOVL            48(DI)(R10*1), R11
+	VBROADCASTF32X4 (SI)(R11*8), Z1
+	MOVL            52(DI)(R10*1), R11
+	VINSERTF32X4    $0x01, (SI)(R11*8), Z1, Z1
+	MOVL            56(DI)(R10*1), R11
+	VINSERTF32X4    $0x02, (SI)(R11*8), Z1, Z1
+	MOVL            60(DI)(R10*1), R11
+	VINSERTF32X4    $0x03, (SI)(R11*8), Z1, Z1
+	MOVL            48(R8)(R10*1), R11
+	VBROADCASTF32X4 (SI)(R11*8), Z2
+	MOVL            52(R8)(R10*1), R11
+	VINSERTF32X4    $0x01, (SI)(R11*8), Z2, Z2
+	MOVL            56(R8)(R10*1), R11
+	VINSERTF32X4    $0x02, (SI)(R11*8), Z2, Z2
+	MOVL            60(R8)(R10*1), R11
+	VINSERTF32X4    $0x03, (SI)(R11*8), Z2, Z2
+	VADDPS          Z2, Z1, Z1
+	VMOVUPS         192(BX), Z2
+	VMOVAPS         Z2, Z2
+	VFMADD231PS     Z0, Z1, Z2
+	VMOVUPS         Z2, 192(DX)
+	ADDQ            $+256, DX
+	ADDQ            $+256, BX
+	ADDQ            $+64, R10
+
+test12:
+	CMPQ R10, R9
+	JLT  loop11
+	ADDQ $+1, CX
+
+test10:
+	CMPQ   CX, AX
+	JLT    loop9
+	MOVQ   slot+120(FP), AX
+	ADDQ   $-8, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test14
+
+loop13:
+	MOVQ         dst_base+0(FP), DX
+	MOVQ         own_base+24(FP), BX
+	MOVQ         values_base+48(FP), SI
+	MOVQ         before_base+72(FP), DI
+	MOVQ         after_base+96(FP), R8
+	VBROADCASTSS bits3f000000<>+0(SB), Y0
+	MOVQ         before_len+80(FP), R9
+	IMUL3Q       $+4, R9, R9
+	MOVQ         $+0, R10
+	JMP          test16
+
+loop15:
+	PREFETCHT0  1024(DI)(R10*1)
+	PREFETCHT0  1024(R8)(R10*1)
+	PREFETCHT0  4096(BX)
+	PREFETCHT0  2048(DX)
+	MOVL        (DI)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y1
+	MOVL        (R8)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y2
+	VADDPS      Y2, Y1, Y1
+	VMOVUPS     (BX), Y2
+	VMOVAPS     Y2, Y2
+	VFMADD231PS Y0, Y1, Y2
+	VMOVUPS     Y2, (DX)
+	MOVL        4(DI)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y1
+	MOVL        4(R8)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y2
+	VADDPS      Y2, Y1, Y1
+	VMOVUPS     32(BX), Y2
+	VMOVAPS     Y2, Y2
+	VFMADD231PS Y0, Y1, Y2
+	VMOVUPS     Y2, 32(DX)
+	PREFETCHT0  4160(BX)
+	PREFETCHT0  2112(DX)
+	MOVL        8(DI)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y1
+	MOVL        8(R8)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y2
+	VADDPS      Y2, Y1, Y1
+	VMOVUPS     64(BX), Y2
+	VMOVAPS     Y2, Y2
+	VFMADD231PS Y0, Y1, Y2
+	VMOVUPS     Y2, 64(DX)
+	MOVL        12(DI)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y1
+	MOVL        12(R8)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y2
+	VADDPS      Y2, Y1, Y1
+	VMOVUPS     96(BX), Y2
+	VMOVAPS     Y2, Y2
+	VFMADD231PS Y0, Y1, Y2
+	VMOVUPS     Y2, 96(DX)
+	PREFETCHT0  4224(BX)
+	PREFETCHT0  2176(DX)
+	MOVL        16(DI)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y1
+	MOVL        16(R8)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y2
+	VADDPS      Y2, Y1, Y1
+	VMOVUPS     128(BX), Y2
+	VMOVAPS     Y2, Y2
+	VFMADD231PS Y0, Y1, Y2
+	VMOVUPS     Y2, 128(DX)
+	MOVL        20(DI)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y1
+	MOVL        20(R8)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y2
+	VADDPS      Y2, Y1, Y1
+	VMOVUPS     160(BX), Y2
+	VMOVAPS     Y2, Y2
+	VFMADD231PS Y0, Y1, Y2
+	VMOVUPS     Y2, 160(DX)
+	PREFETCHT0  4288(BX)
+	PREFETCHT0  2240(DX)
+	MOVL        24(DI)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y1
+	MOVL        24(R8)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y2
+	VADDPS      Y2, Y1, Y1
+	VMOVUPS     192(BX), Y2
+	VMOVAPS     Y2, Y2
+	VFMADD231PS Y0, Y1, Y2
+	VMOVUPS     Y2, 192(DX)
+	MOVL        28(DI)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y1
+	MOVL        28(R8)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y2
+	VADDPS      Y2, Y1, Y1
+	VMOVUPS     224(BX), Y2
+	VMOVAPS     Y2, Y2
+	VFMADD231PS Y0, Y1, Y2
+	VMOVUPS     Y2, 224(DX)
+	PREFETCHT0  4352(BX)
+	PREFETCHT0  2304(DX)
+	MOVL        32(DI)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y1
+	MOVL        32(R8)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y2
+	VADDPS      Y2, Y1, Y1
+	VMOVUPS     256(BX), Y2
+	VMOVAPS     Y2, Y2
+	VFMADD231PS Y0, Y1, Y2
+	VMOVUPS     Y2, 256(DX)
+	MOVL        36(DI)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y1
+	MOVL        36(R8)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y2
+	VADDPS      Y2, Y1, Y1
+	VMOVUPS     288(BX), Y2
+	VMOVAPS     Y2, Y2
+	VFMADD231PS Y0, Y1, Y2
+	VMOVUPS     Y2, 288(DX)
+	PREFETCHT0  4416(BX)
+	PREFETCHT0  2368(DX)
+	MOVL        40(DI)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y1
+	MOVL        40(R8)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y2
+	VADDPS      Y2, Y1, Y1
+	VMOVUPS     320(BX), Y2
+	VMOVAPS     Y2, Y2
+	VFMADD231PS Y0, Y1, Y2
+	VMOVUPS     Y2, 320(DX)
+	MOVL        44(DI)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y1
+	MOVL        44(R8)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y2
+	VADDPS      Y2, Y1, Y1
+	VMOVUPS     352(BX), Y2
+	VMOVAPS     Y2, Y2
+	VFMADD231PS Y0, Y1, Y2
+	VMOVUPS     Y2, 352(DX)
+	PREFETCHT0  4480(BX)
+	PREFETCHT0  2432(DX)
+	MOVL        48(DI)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y1
+	MOVL        48(R8)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y2
+	VADDPS      Y2, Y1, Y1
+	VMOVUPS     384(BX), Y2
+	VMOVAPS     Y2, Y2
+	VFMADD231PS Y0, Y1, Y2
+	VMOVUPS     Y2, 384(DX)
+	MOVL        52(DI)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y1
+	MOVL        52(R8)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y2
+	VADDPS      Y2, Y1, Y1
+	VMOVUPS     416(BX), Y2
+	VMOVAPS     Y2, Y2
+	VFMADD231PS Y0, Y1, Y2
+	VMOVUPS     Y2, 416(DX)
+	PREFETCHT0  4544(BX)
+	PREFETCHT0  2496(DX)
+	MOVL        56(DI)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y1
+	MOVL        56(R8)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y2
+	VADDPS      Y2, Y1, Y1
+	VMOVUPS     448(BX), Y2
+	VMOVAPS     Y2, Y2
+	VFMADD231PS Y0, Y1, Y2
+	VMOVUPS     Y2, 448(DX)
+	MOVL        60(DI)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y1
+	MOVL        60(R8)(R10*1), R11
+	SHLQ        $0x04, R11
+	VMOVUPS     (SI)(R11*1), Y2
+	VADDPS      Y2, Y1, Y1
+	VMOVUPS     480(BX), Y2
+	VMOVAPS     Y2, Y2
+	VFMADD231PS Y0, Y1, Y2
+	VMOVUPS     Y2, 480(DX)
+	ADDQ        $+512, DX
+	ADDQ        $+512, BX
+	ADDQ        $+64, R10
+
+test16:
+	CMPQ R10, R9
+	JLT  loop15
+	ADDQ $+1, CX
+
+test14:
+	CMPQ CX, AX
+	JLT  loop13
+	VZEROUPPER
+	RET
+
+// func scatterAVX2(values []float32, from []float32, to []uint32, slot int)
+// Requires: AVX
+TEXT ·scatterAVX2(SB), NOSPLIT, $0-80
+	MOVQ   slot+72(FP), AX
+	ADDQ   $-1, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test2
+
+loop1:
+	MOVQ   values_base+0(FP), DX
+	MOVQ   from_base+24(FP), BX
+	MOVQ   to_base+48(FP), SI
+	MOVQ   to_len+56(FP), DI
+	IMUL3Q $+4, DI, DI
+	MOVQ   $+0, R8
+	JMP    test4
+
+loop3:
+	VMOVSS (BX), X0
+	MOVL   (SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 4(BX), X0
+	MOVL   4(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 8(BX), X0
+	MOVL   8(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 12(BX), X0
+	MOVL   12(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 16(BX), X0
+	MOVL   16(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 20(BX), X0
+	MOVL   20(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 24(BX), X0
+	MOVL   24(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 28(BX), X0
+	MOVL   28(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 32(BX), X0
+	MOVL   32(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 36(BX), X0
+	MOVL   36(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 40(BX), X0
+	MOVL   40(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 44(BX), X0
+	MOVL   44(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 48(BX), X0
+	MOVL   48(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 52(BX), X0
+	MOVL   52(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 56(BX), X0
+	MOVL   56(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 60(BX), X0
+	MOVL   60(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	ADDQ   $+64, BX
+	ADDQ   $+64, R8
+
+test4:
+	CMPQ R8, DI
+	JLT  loop3
+	ADDQ $+1, CX
+
+test2:
+	CMPQ   CX, AX
+	JLT    loop1
+	MOVQ   slot+72(FP), AX
+	ADDQ   $-2, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test6
+
+loop5:
+	MOVQ   values_base+0(FP), DX
+	MOVQ   from_base+24(FP), BX
+	MOVQ   to_base+48(FP), SI
+	MOVQ   to_len+56(FP), DI
+	IMUL3Q $+4, DI, DI
+	MOVQ   $+0, R8
+	JMP    test8
+
+loop7:
+	VMOVQ  (BX), X0
+	MOVL   (SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  8(BX), X0
+	MOVL   4(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  16(BX), X0
+	MOVL   8(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  24(BX), X0
+	MOVL   12(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  32(BX), X0
+	MOVL   16(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  40(BX), X0
+	MOVL   20(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  48(BX), X0
+	MOVL   24(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  56(BX), X0
+	MOVL   28(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  64(BX), X0
+	MOVL   32(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  72(BX), X0
+	MOVL   36(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  80(BX), X0
+	MOVL   40(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  88(BX), X0
+	MOVL   44(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  96(BX), X0
+	MOVL   48(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  104(BX), X0
+	MOVL   52(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  112(BX), X0
+	MOVL   56(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  120(BX), X0
+	MOVL   60(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	ADDQ   $+128, BX
+	ADDQ   $+64, R8
+
+test8:
+	CMPQ R8, DI
+	JLT  loop7
+	ADDQ $+1, CX
+
+test6:
+	CMPQ   CX, AX
+	JLT    loop5
+	MOVQ   slot+72(FP), AX
+	ADDQ   $-4, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test10
+
+loop9:
+	MOVQ   values_base+0(FP), DX
+	MOVQ   from_base+24(FP), BX
+	MOVQ   to_base+48(FP), SI
+	MOVQ   to_len+56(FP), DI
+	IMUL3Q $+4, DI, DI
+	MOVQ   $+0, R8
+	JMP    test12
+
+loop11:
+	VMOVUPS (BX), X0
+	MOVL    (SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 16(BX), X0
+	MOVL    4(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 32(BX), X0
+	MOVL    8(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 48(BX), X0
+	MOVL    12(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 64(BX), X0
+	MOVL    16(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 80(BX), X0
+	MOVL    20(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 96(BX), X0
+	MOVL    24(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 112(BX), X0
+	MOVL    28(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 128(BX), X0
+	MOVL    32(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 144(BX), X0
+	MOVL    36(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 160(BX), X0
+	MOVL    40(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 176(BX), X0
+	MOVL    44(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 192(BX), X0
+	MOVL    48(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 208(BX), X0
+	MOVL    52(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 224(BX), X0
+	MOVL    56(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 240(BX), X0
+	MOVL    60(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	ADDQ    $+256, BX
+	ADDQ    $+64, R8
+
+test12:
+	CMPQ R8, DI
+	JLT  loop11
+	ADDQ $+1, CX
+
+test10:
+	CMPQ   CX, AX
+	JLT    loop9
+	MOVQ   slot+72(FP), AX
+	ADDQ   $-8, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test14
+
+loop13:
+	MOVQ   values_base+0(FP), DX
+	MOVQ   from_base+24(FP), BX
+	MOVQ   to_base+48(FP), SI
+	MOVQ   to_len+56(FP), DI
+	IMUL3Q $+4, DI, DI
+	MOVQ   $+0, R8
+	JMP    test16
+
+loop15:
+	MOVL    (SI)(R8*1), R9
+	SHLQ    $0x04, R9
+	VMOVUPS (DX)(R9*1), Y0
+	VMOVUPS (BX), Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (DX)(R9*1)
+	MOVL    4(SI)(R8*1), R9
+	SHLQ    $0x04, R9
+	VMOVUPS (DX)(R9*1), Y0
+	VMOVUPS 32(BX), Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (DX)(R9*1)
+	MOVL    8(SI)(R8*1), R9
+	SHLQ    $0x04, R9
+	VMOVUPS (DX)(R9*1), Y0
+	VMOVUPS 64(BX), Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (DX)(R9*1)
+	MOVL    12(SI)(R8*1), R9
+	SHLQ    $0x04, R9
+	VMOVUPS (DX)(R9*1), Y0
+	VMOVUPS 96(BX), Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (DX)(R9*1)
+	MOVL    16(SI)(R8*1), R9
+	SHLQ    $0x04, R9
+	VMOVUPS (DX)(R9*1), Y0
+	VMOVUPS 128(BX), Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (DX)(R9*1)
+	MOVL    20(SI)(R8*1), R9
+	SHLQ    $0x04, R9
+	VMOVUPS (DX)(R9*1), Y0
+	VMOVUPS 160(BX), Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (DX)(R9*1)
+	MOVL    24(SI)(R8*1), R9
+	SHLQ    $0x04, R9
+	VMOVUPS (DX)(R9*1), Y0
+	VMOVUPS 192(BX), Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (DX)(R9*1)
+	MOVL    28(SI)(R8*1), R9
+	SHLQ    $0x04, R9
+	VMOVUPS (DX)(R9*1), Y0
+	VMOVUPS 224(BX), Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (DX)(R9*1)
+	MOVL    32(SI)(R8*1), R9
+	SHLQ    $0x04, R9
+	VMOVUPS (DX)(R9*1), Y0
+	VMOVUPS 256(BX), Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (DX)(R9*1)
+	MOVL    36(SI)(R8*1), R9
+	SHLQ    $0x04, R9
+	VMOVUPS (DX)(R9*1), Y0
+	VMOVUPS 288(BX), Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (DX)(R9*1)
+	MOVL    40(SI)(R8*1), R9
+	SHLQ    $0x04, R9
+	VMOVUPS (DX)(R9*1), Y0
+	VMOVUPS 320(BX), Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (DX)(R9*1)
+	MOVL    44(SI)(R8*1), R9
+	SHLQ    $0x04, R9
+	VMOVUPS (DX)(R9*1), Y0
+	VMOVUPS 352(BX), Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (DX)(R9*1)
+	MOVL    48(SI)(R8*1), R9
+	SHLQ    $0x04, R9
+	VMOVUPS (DX)(R9*1), Y0
+	VMOVUPS 384(BX), Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (DX)(R9*1)
+	MOVL    52(SI)(R8*1), R9
+	SHLQ    $0x04, R9
+	VMOVUPS (DX)(R9*1), Y0
+	VMOVUPS 416(BX), Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (DX)(R9*1)
+	MOVL    56(SI)(R8*1), R9
+	SHLQ    $0x04, R9
+	VMOVUPS (DX)(R9*1), Y0
+	VMOVUPS 448(BX), Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (DX)(R9*1)
+	MOVL    60(SI)(R8*1), R9
+	SHLQ    $0x04, R9
+	VMOVUPS (DX)(R9*1), Y0
+	VMOVUPS 480(BX), Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (DX)(R9*1)
+	ADDQ    $+512, BX
+	ADDQ    $+64, R8
+
+test16:
+	CMPQ R8, DI
+	JLT  loop15
+	ADDQ $+1, CX
+
+test14:
+	CMPQ CX, AX
+	JLT  loop13
+	VZEROUPPER
+	RET
+
+// func scatterAVX512(values []float32, from []float32, to []uint32, slot int)
+// Requires: AVX
+TEXT ·scatterAVX512(SB), NOSPLIT, $0-80
+	MOVQ   slot+72(FP), AX
+	ADDQ   $-1, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test2
+
+loop1:
+	MOVQ   values_base+0(FP), DX
+	MOVQ   from_base+24(FP), BX
+	MOVQ   to_base+48(FP), SI
+	MOVQ   to_len+56(FP), DI
+	IMUL3Q $+4, DI, DI
+	MOVQ   $+0, R8
+	JMP    test4
+
+loop3:
+	VMOVSS (BX), X0
+	MOVL   (SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 4(BX), X0
+	MOVL   4(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 8(BX), X0
+	MOVL   8(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 12(BX), X0
+	MOVL   12(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 16(BX), X0
+	MOVL   16(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 20(BX), X0
+	MOVL   20(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 24(BX), X0
+	MOVL   24(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 28(BX), X0
+	MOVL   28(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 32(BX), X0
+	MOVL   32(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 36(BX), X0
+	MOVL   36(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 40(BX), X0
+	MOVL   40(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 44(BX), X0
+	MOVL   44(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 48(BX), X0
+	MOVL   48(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 52(BX), X0
+	MOVL   52(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 56(BX), X0
+	MOVL   56(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	VMOVSS 60(BX), X0
+	MOVL   60(SI)(R8*1), R9
+	VADDSS (DX)(R9*2), X0, X0
+	VMOVSS X0, (DX)(R9*2)
+	ADDQ   $+64, BX
+	ADDQ   $+64, R8
+
+test4:
+	CMPQ R8, DI
+	JLT  loop3
+	ADDQ $+1, CX
+
+test2:
+	CMPQ   CX, AX
+	JLT    loop1
+	MOVQ   slot+72(FP), AX
+	ADDQ   $-2, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test6
+
+loop5:
+	MOVQ   values_base+0(FP), DX
+	MOVQ   from_base+24(FP), BX
+	MOVQ   to_base+48(FP), SI
+	MOVQ   to_len+56(FP), DI
+	IMUL3Q $+4, DI, DI
+	MOVQ   $+0, R8
+	JMP    test8
+
+loop7:
+	VMOVQ  (BX), X0
+	MOVL   (SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  8(BX), X0
+	MOVL   4(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  16(BX), X0
+	MOVL   8(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  24(BX), X0
+	MOVL   12(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  32(BX), X0
+	MOVL   16(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  40(BX), X0
+	MOVL   20(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  48(BX), X0
+	MOVL   24(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  56(BX), X0
+	MOVL   28(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  64(BX), X0
+	MOVL   32(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  72(BX), X0
+	MOVL   36(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  80(BX), X0
+	MOVL   40(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  88(BX), X0
+	MOVL   44(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  96(BX), X0
+	MOVL   48(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  104(BX), X0
+	MOVL   52(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  112(BX), X0
+	MOVL   56(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	VMOVQ  120(BX), X0
+	MOVL   60(SI)(R8*1), R9
+	VMOVQ  (DX)(R9*4), X1
+	VADDPS X1, X0, X1
+	VMOVQ  X1, (DX)(R9*4)
+	ADDQ   $+128, BX
+	ADDQ   $+64, R8
+
+test8:
+	CMPQ R8, DI
+	JLT  loop7
+	ADDQ $+1, CX
+
+test6:
+	CMPQ   CX, AX
+	JLT    loop5
+	MOVQ   slot+72(FP), AX
+	ADDQ   $-4, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test10
+
+loop9:
+	MOVQ   values_base+0(FP), DX
+	MOVQ   from_base+24(FP), BX
+	MOVQ   to_base+48(FP), SI
+	MOVQ   to_len+56(FP), DI
+	IMUL3Q $+4, DI, DI
+	MOVQ   $+0, R8
+	JMP    test12
+
+loop11:
+	VMOVUPS (BX), X0
+	MOVL    (SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 16(BX), X0
+	MOVL    4(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 32(BX), X0
+	MOVL    8(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 48(BX), X0
+	MOVL    12(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 64(BX), X0
+	MOVL    16(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 80(BX), X0
+	MOVL    20(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 96(BX), X0
+	MOVL    24(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 112(BX), X0
+	MOVL    28(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 128(BX), X0
+	MOVL    32(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 144(BX), X0
+	MOVL    36(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 160(BX), X0
+	MOVL    40(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 176(BX), X0
+	MOVL    44(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 192(BX), X0
+	MOVL    48(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 208(BX), X0
+	MOVL    52(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 224(BX), X0
+	MOVL    56(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	VMOVUPS 240(BX), X0
+	MOVL    60(SI)(R8*1), R9
+	VADDPS  (DX)(R9*8), X0, X0
+	VMOVUPS X0, (DX)(R9*8)
+	ADDQ    $+256, BX
+	ADDQ    $+64, R8
+
+test12:
+	CMPQ R8, DI
+	JLT  loop11
+	ADDQ $+1, CX
+
+test10:
+	CMPQ   CX, AX
+	JLT    loop9
+	MOVQ   slot+72(FP), AX
+	ADDQ   $-8, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test14
+
+loop13:
+	MOVQ   values_base+0(FP), DX
+	MOVQ   from_base+24(FP), BX
+	MOVQ   to_base+48(FP), SI
+	MOVQ   to_len+56(FP), DI
+	IMUL3Q $+4, DI, DI
+	MOVQ   $+0, R8
+	JMP    test16
+
+loop15:
+	MOVL    (SI)(R8*1), R9
+	SHLQ    $0x04, R9
+	VMOVUPS (DX)(R9*1), Y0
+	VMOVUPS (BX), Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (DX)(R9*1)
+	MOVL    4(SI)(R8*1), R9
+	SHLQ    $0x04, R9
+	VMOVUPS (DX)(R9*1), Y0
+	VMOVUPS 32(BX), Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (DX)(R9*1)
+	MOVL    8(SI)(R8*1), R9
+	SHLQ    $0x04, R9
+	VMOVUPS (DX)(R9*1), Y0
+	VMOVUPS 64(BX), Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (DX)(R9*1)
+	MOVL    12(SI)(R8*1), R9
+	SHLQ    $0x04, R9
+	VMOVUPS (DX)(R9*1), Y0
+	VMOVUPS 96(BX), Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (DX)(R9*1)
+	MOVL    16(SI)(R8*1), R9
+	SHLQ    $0x04, R9
+	VMOVUPS (DX)(R9*1), Y0
+	VMOVUPS 128(BX), Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (DX)(R9*1)
+	MOVL    20(SI)(R8*1), R9
+	SHLQ    $0x04, R9
+	VMOVUPS (DX)(R9*1), Y0
+	VMOVUPS 160(BX), Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (DX)(R9*1)
+	MOVL    24(SI)(R8*1), R9
+	SHLQ    $0x04, R9
+	VMOVUPS (DX)(R9*1), Y0
+	VMOVUPS 192(BX), Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (DX)(R9*1)
+	MOVL    28(SI)(R8*1), R9
+	SHLQ    $0x04, R9
+	VMOVUPS (DX)(R9*1), Y0
+	VMOVUPS 224(BX), Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (DX)(R9*1)
+	MOVL    32(SI)(R8*1), R9
+	SHLQ    $0x04, R9
+	VMOVUPS (DX)(R9*1), Y0
+	VMOVUPS 256(BX), Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (DX)(R9*1)
+	MOVL    36(SI)(R8*1), R9
+	SHLQ    $0x04, R9
+	VMOVUPS (DX)(R9*1), Y0
+	VMOVUPS 288(BX), Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (DX)(R9*1)
+	MOVL    40(SI)(R8*1), R9
+	SHLQ    $0x04, R9
+	VMOVUPS (DX)(R9*1), Y0
+	VMOVUPS 320(BX), Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (DX)(R9*1)
+	MOVL    44(SI)(R8*1), R9
+	SHLQ    $0x04, R9
+	VMOVUPS (DX)(R9*1), Y0
+	VMOVUPS 352(BX), Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (DX)(R9*1)
+	MOVL    48(SI)(R8*1), R9
+	SHLQ    $0x04, R9
+	VMOVUPS (DX)(R9*1), Y0
+	VMOVUPS 384(BX), Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (DX)(R9*1)
+	MOVL    52(SI)(R8*1), R9
+	SHLQ    $0x04, R9
+	VMOVUPS (DX)(R9*1), Y0
+	VMOVUPS 416(BX), Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (DX)(R9*1)
+	MOVL    56(SI)(R8*1), R9
+	SHLQ    $0x04, R9
+	VMOVUPS (DX)(R9*1), Y0
+	VMOVUPS 448(BX), Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (DX)(R9*1)
+	MOVL    60(SI)(R8*1), R9
+	SHLQ    $0x04, R9
+	VMOVUPS (DX)(R9*1), Y0
+	VMOVUPS 480(BX), Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (DX)(R9*1)
+	ADDQ    $+512, BX
+	ADDQ    $+64, R8
+
+test16:
+	CMPQ R8, DI
+	JLT  loop15
+	ADDQ $+1, CX
+
+test14:
+	CMPQ CX, AX
+	JLT  loop13
+	VZEROUPPER
+	RET
+
+// func gatherAVX2(dst []float32, values []float32, from []uint32, slot int)
+// Requires: AVX
+TEXT ·gatherAVX2(SB), NOSPLIT, $0-80
+	MOVQ   slot+72(FP), AX
+	ADDQ   $-1, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test2
+
+loop1:
+	MOVQ   dst_base+0(FP), DX
+	MOVQ   values_base+24(FP), BX
+	MOVQ   from_base+48(FP), SI
+	MOVQ   from_len+56(FP), DI
+	IMUL3Q $+4, DI, DI
+	MOVQ   $+0, R8
+	JMP    test4
+
+loop3:
+	MOVL         (SI)(R8*1), R9
+	VBROADCASTSS (BX)(R9*2), Y0
+	MOVL         4(SI)(R8*1), R9
+	VINSERTPS    $0x10, (BX)(R9*2), X0, X0
+	MOVL         8(SI)(R8*1), R9
+	VINSERTPS    $0x20, (BX)(R9*2), X0, X0
+	MOVL         12(SI)(R8*1), R9
+	VINSERTPS    $0x30, (BX)(R9*2), X0, X0
+	MOVL         16(SI)(R8*1), R9
+	VMOVSS       (BX)(R9*2), X1
+	MOVL         20(SI)(R8*1), R9
+	VINSERTPS    $0x10, (BX)(R9*2), X1, X1
+	MOVL         24(SI)(R8*1), R9
+	VINSERTPS    $0x20, (BX)(R9*2), X1, X1
+	MOVL         28(SI)(R8*1), R9
+	VINSERTPS    $0x30, (BX)(R9*2), X1, X1
+	VINSERTF128  $0x01, X1, Y0, Y0
+	VMOVUPS      Y0, (DX)
+	ADDQ         $+32, DX
+	ADDQ         $+32, R8
+
+test4:
+	CMPQ R8, DI
+	JLT  loop3
+	ADDQ $+1, CX
+
+test2:
+	CMPQ   CX, AX
+	JLT    loop1
+	MOVQ   slot+72(FP), AX
+	ADDQ   $-2, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test6
+
+loop5:
+	MOVQ   dst_base+0(FP), DX
+	MOVQ   values_base+24(FP), BX
+	MOVQ   from_base+48(FP), SI
+	MOVQ   from_len+56(FP), DI
+	IMUL3Q $+4, DI, DI
+	MOVQ   $+0, R8
+	JMP    test8
+
+loop7:
+	MOVL           (SI)(R8*1), R9
+	VBROADCASTF128 (BX)(R9*4), Y0
+	MOVL           8(SI)(R8*1), R9
+	VINSERTF128    $0x01, (BX)(R9*4), Y0, Y0
+	MOVL           4(SI)(R8*1), R9
+	VBROADCASTF128 (BX)(R9*4), Y1
+	MOVL           12(SI)(R8*1), R9
+	VINSERTF128    $0x01, (BX)(R9*4), Y1, Y1
+	VUNPCKLPD      Y1, Y0, Y0
+	VMOVUPS        Y0, (DX)
+	ADDQ           $+32, DX
+	ADDQ           $+16, R8
+
+test8:
+	CMPQ R8, DI
+	JLT  loop7
+	ADDQ $+1, CX
+
+test6:
+	CMPQ   CX, AX
+	JLT    loop5
+	MOVQ   slot+72(FP), AX
+	ADDQ   $-4, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test10
+
+loop9:
+	MOVQ   dst_base+0(FP), DX
+	MOVQ   values_base+24(FP), BX
+	MOVQ   from_base+48(FP), SI
+	MOVQ   from_len+56(FP), DI
+	IMUL3Q $+4, DI, DI
+	MOVQ   $+0, R8
+	JMP    test12
+
+loop11:
+	MOVL           (SI)(R8*1), R9
+	VBROADCASTF128 (BX)(R9*8), Y0
+	MOVL           4(SI)(R8*1), R9
+	VINSERTF128    $0x01, (BX)(R9*8), Y0, Y0
+	VMOVUPS        Y0, (DX)
+	ADDQ           $+32, DX
+	ADDQ           $+8, R8
+
+test12:
+	CMPQ R8, DI
+	JLT  loop11
+	ADDQ $+1, CX
+
+test10:
+	CMPQ   CX, AX
+	JLT    loop9
+	MOVQ   slot+72(FP), AX
+	ADDQ   $-8, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test14
+
+loop13:
+	MOVQ   dst_base+0(FP), DX
+	MOVQ   values_base+24(FP), BX
+	MOVQ   from_base+48(FP), SI
+	MOVQ   from_len+56(FP), DI
+	IMUL3Q $+4, DI, DI
+	MOVQ   $+0, R8
+	JMP    test16
+
+loop15:
+	MOVL    (SI)(R8*1), R9
+	SHLQ    $0x04, R9
+	VMOVUPS (BX)(R9*1), Y0
+	VMOVUPS Y0, (DX)
+	ADDQ    $+32, DX
+	ADDQ    $+4, R8
+
+test16:
+	CMPQ R8, DI
+	JLT  loop15
+	ADDQ $+1, CX
+
+test14:
+	CMPQ CX, AX
+	JLT  loop13
+	VZEROUPPER
+	RET
+
+// func gatherAVX512(dst []float32, values []float32, from []uint32, slot int)
+// Requires: AVX, AVX512F
+TEXT ·gatherAVX512(SB), NOSPLIT, $0-80
+	MOVQ   slot+72(FP), AX
+	ADDQ   $-1, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test2
+
+loop1:
+	MOVQ   dst_base+0(FP), DX
+	MOVQ   values_base+24(FP), BX
+	MOVQ   from_base+48(FP), SI
+	MOVQ   from_len+56(FP), DI
+	IMUL3Q $+4, DI, DI
+	MOVQ   $+0, R8
+	JMP    test4
+
+loop3:
+	MOVL         (SI)(R8*1), R9
+	VBROADCASTSS (BX)(R9*2), Z0
+	MOVL         4(SI)(R8*1), R9
+	VINSERTPS    $0x10, (BX)(R9*2), X0, X0
+	MOVL         8(SI)(R8*1), R9
+	VINSERTPS    $0x20, (BX)(R9*2), X0, X0
+	MOVL         12(SI)(R8*1), R9
+	VINSERTPS    $0x30, (BX)(R9*2), X0, X0
+	MOVL         16(SI)(R8*1), R9
+	VMOVSS       (BX)(R9*2), X1
+	MOVL         20(SI)(R8*1), R9
+	VINSERTPS    $0x10, (BX)(R9*2), X1, X1
+	MOVL         24(SI)(R8*1), R9
+	VINSERTPS    $0x20, (BX)(R9*2), X1, X1
+	MOVL         28(SI)(R8*1), R9
+	VINSERTPS    $0x30, (BX)(R9*2), X1, X1
+	VINSERTF32X4 $0x01, X1, Z0, Z0
+	MOVL         32(SI)(R8*1), R9
+	VMOVSS       (BX)(R9*2), X1
+	MOVL         36(SI)(R8*1), R9
+	VINSERTPS    $0x10, (BX)(R9*2), X1, X1
+	MOVL         40(SI)(R8*1), R9
+	VINSERTPS    $0x20, (BX)(R9*2), X1, X1
+	MOVL         44(SI)(R8*1), R9
+	VINSERTPS    $0x30, (BX)(R9*2), X1, X1
+	VINSERTF32X4 $0x02, X1, Z0, Z0
+	MOVL         48(SI)(R8*1), R9
+	VMOVSS       (BX)(R9*2), X1
+	MOVL         52(SI)(R8*1), R9
+	VINSERTPS    $0x10, (BX)(R9*2), X1, X1
+	MOVL         56(SI)(R8*1), R9
+	VINSERTPS    $0x20, (BX)(R9*2), X1, X1
+	MOVL         60(SI)(R8*1), R9
+	VINSERTPS    $0x30, (BX)(R9*2), X1, X1
+	VINSERTF32X4 $0x03, X1, Z0, Z0
+	VMOVUPS      Z0, (DX)
+	ADDQ         $+64, DX
+	ADDQ         $+64, R8
+
+test4:
+	CMPQ R8, DI
+	JLT  loop3
+	ADDQ $+1, CX
+
+test2:
+	CMPQ   CX, AX
+	JLT    loop1
+	MOVQ   slot+72(FP), AX
+	ADDQ   $-2, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test6
+
+loop5:
+	MOVQ   dst_base+0(FP), DX
+	MOVQ   values_base+24(FP), BX
+	MOVQ   from_base+48(FP), SI
+	MOVQ   from_len+56(FP), DI
+	IMUL3Q $+4, DI, DI
+	MOVQ   $+0, R8
+	JMP    test8
+
+loop7:
+	MOVL            (SI)(R8*1), R9
+	VBROADCASTF32X4 (BX)(R9*4), Z0
+	MOVL            8(SI)(R8*1), R9
+	VINSERTF32X4    $0x01, (BX)(R9*4), Z0, Z0
+	MOVL            16(SI)(R8*1), R9
+	VINSERTF32X4    $0x02, (BX)(R9*4), Z0, Z0
+	MOVL            24(SI)(R8*1), R9
+	VINSERTF32X4    $0x03, (BX)(R9*4), Z0, Z0
+	MOVL            4(SI)(R8*1), R9
+	VBROADCASTF32X4 (BX)(R9*4), Z1
+	MOVL            12(SI)(R8*1), R9
+	VINSERTF32X4    $0x01, (BX)(R9*4), Z1, Z1
+	MOVL            20(SI)(R8*1), R9
+	VINSERTF32X4    $0x02, (BX)(R9*4), Z1, Z1
+	MOVL            28(SI)(R8*1), R9
+	VINSERTF32X4    $0x03, (BX)(R9*4), Z1, Z1
+	VUNPCKLPD       Z1, Z0, Z0
+	VMOVUPS         Z0, (DX)
+	ADDQ            $+64, DX
+	ADDQ            $+32, R8
+
+test8:
+	CMPQ R8, DI
+	JLT  loop7
+	ADDQ $+1, CX
+
+test6:
+	CMPQ   CX, AX
+	JLT    loop5
+	MOVQ   slot+72(FP), AX
+	ADDQ   $-4, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test10
+
+loop9:
+	MOVQ   dst_base+0(FP), DX
+	MOVQ   values_base+24(FP), BX
+	MOVQ   from_base+48(FP), SI
+	MOVQ   from_len+56(FP), DI
+	IMUL3Q $+4, DI, DI
+	MOVQ   $+0, R8
+	JMP    test12
+
+loop11:
+	MOVL            (SI)(R8*1), R9
+	VBROADCASTF32X4 (BX)(R9*8), Z0
+	MOVL            4(SI)(R8*1), R9
+	VINSERTF32X4    $0x01, (BX)(R9*8), Z0, Z0
+	MOVL            8(SI)(R8*1), R9
+	VINSERTF32X4    $0x02, (BX)(R9*8), Z0, Z0
+	MOVL            12(SI)(R8*1), R9
+	VINSERTF32X4    $0x03, (BX)(R9*8), Z0, Z0
+	VMOVUPS         Z0, (DX)
+	ADDQ            $+64, DX
+	ADDQ            $+16, R8
+
+test12:
+	CMPQ R8, DI
+	JLT  loop11
+	ADDQ $+1, CX
+
+test10:
+	CMPQ   CX, AX
+	JLT    loop9
+	MOVQ   slot+72(FP), AX
+	ADDQ   $-8, AX
+	MOVQ   AX, CX
+	IMULQ  AX, CX
+	IMUL3Q $-1, CX, AX
+	ADDQ   $+1, AX
+	MOVQ   $+0, CX
+	JMP    test14
+
+loop13:
+	MOVQ   dst_base+0(FP), DX
+	MOVQ   values_base+24(FP), BX
+	MOVQ   from_base+48(FP), SI
+	MOVQ   from_len+56(FP), DI
+	IMUL3Q $+4, DI, DI
+	MOVQ   $+0, R8
+	JMP    test16
+
+loop15:
+	MOVL    (SI)(R8*1), R9
+	SHLQ    $0x04, R9
+	VMOVUPS (BX)(R9*1), Y0
+	VMOVUPS Y0, (DX)
+	ADDQ    $+32, DX
+	ADDQ    $+4, R8
+
+test16:
+	CMPQ R8, DI
+	JLT  loop15
+	ADDQ $+1, CX
+
+test14:
+	CMPQ CX, AX
+	JLT  loop13
 	VZEROUPPER
 	RET

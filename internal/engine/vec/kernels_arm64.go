@@ -160,18 +160,6 @@ func embed(words, keys []uint32, features []float32, axes, constants []uint32, m
 //go:noescape
 func embedNEON(words, keys []uint32, features []float32, axes, constants []uint32, most float32)
 
-func pack(packed []float32, kept []uint32, peaks, row0, row1, row2, row3 []float32, floor float32, count []uint32, slot int) {
-	switch active {
-	case setNEON:
-		packNEON(packed, kept, peaks, row0, row1, row2, row3, floor, count, slot)
-	default:
-		packGo(packed, kept, peaks, row0, row1, row2, row3, floor, count, slot)
-	}
-}
-
-//go:noescape
-func packNEON(packed []float32, kept []uint32, peaks, row0, row1, row2, row3 []float32, floor float32, count []uint32, slot int)
-
 func blurRow(dst, own, before, after []float32) {
 	switch active {
 	case setNEON:
@@ -183,66 +171,6 @@ func blurRow(dst, own, before, after []float32) {
 
 //go:noescape
 func blurRowNEON(dst, own, before, after []float32)
-
-func splat(values, packed, shares []float32, kept, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int) {
-	switch active {
-	case setNEON:
-		splatNEON(values, packed, shares, kept, cells, coming, corners, format, norms, size, normSize, slot)
-	default:
-		splatGo(values, packed, shares, kept, cells, coming, corners, format, norms, size, normSize, slot)
-	}
-}
-
-//go:noescape
-func splatNEON(values, packed, shares []float32, kept, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int)
-
-func slice(row0, row1, row2, row3, scales, values []float32, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int) {
-	switch active {
-	case setNEON:
-		sliceNEON(row0, row1, row2, row3, scales, values, cells, coming, corners, format, norms, size, normSize, slot)
-	default:
-		sliceGo(row0, row1, row2, row3, scales, values, cells, coming, corners, format, norms, size, normSize, slot)
-	}
-}
-
-//go:noescape
-func sliceNEON(row0, row1, row2, row3, scales, values []float32, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int)
-
-func blur(dst, own, values []float32, before, after []uint32, slot int) {
-	switch active {
-	case setNEON:
-		blurNEON(dst, own, values, before, after, slot)
-	default:
-		blurGo(dst, own, values, before, after, slot)
-	}
-}
-
-//go:noescape
-func blurNEON(dst, own, values []float32, before, after []uint32, slot int)
-
-func scatter(values, from []float32, to []uint32, slot int) {
-	switch active {
-	case setNEON:
-		scatterNEON(values, from, to, slot)
-	default:
-		scatterGo(values, from, to, slot)
-	}
-}
-
-//go:noescape
-func scatterNEON(values, from []float32, to []uint32, slot int)
-
-func gather(dst, values []float32, from []uint32, slot int) {
-	switch active {
-	case setNEON:
-		gatherNEON(dst, values, from, slot)
-	default:
-		gatherGo(dst, values, from, slot)
-	}
-}
-
-//go:noescape
-func gatherNEON(dst, values []float32, from []uint32, slot int)
 
 func dotRows(sums, x, y []float32, first []uint32) {
 	switch active {
@@ -507,3 +435,75 @@ func dot(x, y []float32) float32 {
 
 //go:noescape
 func dotNEON(x, y []float32) float32
+
+func pack(packed []float32, kept, count []uint32, peaks, block []float32, rows []uint32, floor float32, slot int) {
+	switch active {
+	case setNEON:
+		packNEON(packed, kept, count, peaks, block, rows, floor, slot)
+	default:
+		packGo(packed, kept, count, peaks, block, rows, floor, slot)
+	}
+}
+
+//go:noescape
+func packNEON(packed []float32, kept, count []uint32, peaks, block []float32, rows []uint32, floor float32, slot int)
+
+func splat(values, packed []float32, kept []uint32, shares []float32, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int) {
+	switch active {
+	case setNEON:
+		splatNEON(values, packed, kept, shares, cells, coming, corners, format, norms, size, normSize, slot)
+	default:
+		splatGo(values, packed, kept, shares, cells, coming, corners, format, norms, size, normSize, slot)
+	}
+}
+
+//go:noescape
+func splatNEON(values, packed []float32, kept []uint32, shares []float32, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int)
+
+func slice(block []float32, rows []uint32, scales, values, shares []float32, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int) {
+	switch active {
+	case setNEON:
+		sliceNEON(block, rows, scales, values, shares, cells, coming, corners, format, norms, size, normSize, slot)
+	default:
+		sliceGo(block, rows, scales, values, shares, cells, coming, corners, format, norms, size, normSize, slot)
+	}
+}
+
+//go:noescape
+func sliceNEON(block []float32, rows []uint32, scales, values, shares []float32, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int)
+
+func blur(dst, own, values []float32, before, after []uint32, slot int) {
+	switch active {
+	case setNEON:
+		blurNEON(dst, own, values, before, after, slot)
+	default:
+		blurGo(dst, own, values, before, after, slot)
+	}
+}
+
+//go:noescape
+func blurNEON(dst, own, values []float32, before, after []uint32, slot int)
+
+func scatter(values, from []float32, to []uint32, slot int) {
+	switch active {
+	case setNEON:
+		scatterNEON(values, from, to, slot)
+	default:
+		scatterGo(values, from, to, slot)
+	}
+}
+
+//go:noescape
+func scatterNEON(values, from []float32, to []uint32, slot int)
+
+func gather(dst, values []float32, from []uint32, slot int) {
+	switch active {
+	case setNEON:
+		gatherNEON(dst, values, from, slot)
+	default:
+		gatherGo(dst, values, from, slot)
+	}
+}
+
+//go:noescape
+func gatherNEON(dst, values []float32, from []uint32, slot int)

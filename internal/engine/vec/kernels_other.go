@@ -95,52 +95,10 @@ func embed(words, keys []uint32, features []float32, axes, constants []uint32, m
 	}
 }
 
-func pack(packed []float32, kept []uint32, peaks, row0, row1, row2, row3 []float32, floor float32, count []uint32, slot int) {
-	switch active {
-	default:
-		packGo(packed, kept, peaks, row0, row1, row2, row3, floor, count, slot)
-	}
-}
-
 func blurRow(dst, own, before, after []float32) {
 	switch active {
 	default:
 		blurRowGo(dst, own, before, after)
-	}
-}
-
-func splat(values, packed, shares []float32, kept, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int) {
-	switch active {
-	default:
-		splatGo(values, packed, shares, kept, cells, coming, corners, format, norms, size, normSize, slot)
-	}
-}
-
-func slice(row0, row1, row2, row3, scales, values []float32, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int) {
-	switch active {
-	default:
-		sliceGo(row0, row1, row2, row3, scales, values, cells, coming, corners, format, norms, size, normSize, slot)
-	}
-}
-
-func blur(dst, own, values []float32, before, after []uint32, slot int) {
-	switch active {
-	default:
-		blurGo(dst, own, values, before, after, slot)
-	}
-}
-
-func scatter(values, from []float32, to []uint32, slot int) {
-	switch active {
-	default:
-		scatterGo(values, from, to, slot)
-	}
-}
-
-func gather(dst, values []float32, from []uint32, slot int) {
-	switch active {
-	default:
-		gatherGo(dst, values, from, slot)
 	}
 }
 
@@ -295,5 +253,47 @@ func dot(x, y []float32) float32 {
 	switch active {
 	default:
 		return dotGo(x, y)
+	}
+}
+
+func pack(packed []float32, kept, count []uint32, peaks, block []float32, rows []uint32, floor float32, slot int) {
+	switch active {
+	default:
+		packGo(packed, kept, count, peaks, block, rows, floor, slot)
+	}
+}
+
+func splat(values, packed []float32, kept []uint32, shares []float32, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int) {
+	switch active {
+	default:
+		splatGo(values, packed, kept, shares, cells, coming, corners, format, norms, size, normSize, slot)
+	}
+}
+
+func slice(block []float32, rows []uint32, scales, values, shares []float32, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int) {
+	switch active {
+	default:
+		sliceGo(block, rows, scales, values, shares, cells, coming, corners, format, norms, size, normSize, slot)
+	}
+}
+
+func blur(dst, own, values []float32, before, after []uint32, slot int) {
+	switch active {
+	default:
+		blurGo(dst, own, values, before, after, slot)
+	}
+}
+
+func scatter(values, from []float32, to []uint32, slot int) {
+	switch active {
+	default:
+		scatterGo(values, from, to, slot)
+	}
+}
+
+func gather(dst, values []float32, from []uint32, slot int) {
+	switch active {
+	default:
+		gatherGo(dst, values, from, slot)
 	}
 }

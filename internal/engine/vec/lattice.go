@@ -59,15 +59,6 @@ func (c *Corners) split(cells []uint32) (now, coming []uint32) {
 	return now, coming[len(coming)-len(now):]
 }
 
-// Panel is the rows of a block that go through a lattice together, one for each channel of a slot.
-type Panel [Quad][]float32
-
-func (p *Panel) check(s Slot) {
-	for _, row := range p[:s] {
-		_ = row[Lanes-1]
-	}
-}
-
 // Embedding finds the simplex of the integer grid that holds a point. The
 // simplex starts at the point's floor, and steps along each axis in turn, from
 // the greatest fractional part to the least.
@@ -118,48 +109,4 @@ func embedGo(words, keys []uint32, features []float32, axes, constants []uint32,
 			key, threshold = key+axes[axis], next
 		}
 	}
-}
-
-// Peaks keeps the greatest magnitude that Pack has met in each row of a panel.
-type Peaks [Quad * Cell]float32
-
-// Of returns the peak of one row.
-func (p *Peaks) Of(row int) float32 { return Max(p[row*Cell : (row+1)*Cell]) }
-
-// Raise makes a row's peak no less than a value.
-func (p *Peaks) Raise(row int, to float32) { p[row*Cell] = max(p[row*Cell], to) }
-
-// Packed is a panel made ready for splatting, in an order of the kernels' own.
-type Packed struct {
-	pixels [Quad * Lanes]float32
-	kept   [CellsPerRow]uint32 // 4 times each kept cell's number in the row
-	count  [1]uint32
-}
-
-// Pack keeps each cell that has a magnitude above floor, and reports whether there is one.
-func (s Slot) Pack(p *Packed, panel *Panel, floor float32, peaks *Peaks) bool {
-	panel.check(s)
-	pack(p.pixels[:], p.kept[:], peaks[:], panel[0], panel[1], panel[2], panel[3], floor, p.count[:], int(s))
-	return p.count[0] > 0
-}
-
-func packGo(packed []float32, kept []uint32, peaks, row0, row1, row2, row3 []float32, floor float32, count []uint32, slot int) {
-	rows, n := Panel{row0, row1, row2, row3}, 0
-	for cell := range CellsPerRow {
-		var largest float32
-		for c, row := range rows[:slot] {
-			var peak uint32 // the bits of magnitudes sort as they do
-			for j, v := range row[cell*Cell:][:Cell] {
-				packed[(n*Cell+j)*Quad+c] = v
-				peak = max(peak, math.Float32bits(v)&math.MaxInt32)
-			}
-			peaks[c*Cell] = max(peaks[c*Cell], math.Float32frombits(peak))
-			largest = max(largest, math.Float32frombits(peak))
-		}
-		if largest > floor {
-			kept[n] = uint32(4 * cell)
-			n++
-		}
-	}
-	count[0] = uint32(n)
 }

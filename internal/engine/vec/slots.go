@@ -10,6 +10,7 @@ const (
 	Single = 1
 	Pair   = 2
 	Quad   = 4
+	Oct    = 8
 )
 
 func (s Slot) at(values []float32, place Place) []float32 {
@@ -26,16 +27,16 @@ func (s Slot) Splat(values, shares []float32, p *Packed, c *Corners, cells []uin
 		kept = kept[:len(kept)-1]
 	}
 	norms, normSize := c.norms()
-	splat(values, p.pixels[:], shares[:Cell*c.Count], kept, now, coming, c.Words, c.Format[:], norms, 4*Cell*c.Count, normSize, int(s))
+	splat(values, p.pixels[:], kept, shares[:Cell*c.Count], now, coming, c.Words, c.Format[:], norms, 4*Cell*c.Count, normSize, int(s))
 }
 
-func splatGo(values, packed, _ []float32, kept, cells, _, corners, format []uint32, norms []float32, size, normSize, slot int) {
+func splatGo(values, packed []float32, kept []uint32, _ []float32, cells, _, corners, format []uint32, norms []float32, size, normSize, slot int) {
 	s := Slot(slot)
 	for k, offset := range kept {
 		cell := int(cells[offset/4])
 		words := corners[cell*size/4:][:size/4]
 		for j, norm := range norms[cell*normSize/4:][:Cell] {
-			x := packed[(k*Cell+j)*Quad:]
+			x := packed[(k*Cell+j)*slot:]
 			for i := j; i < len(words); i += Cell {
 				v, w := s.at(values, words[i]&^format[1]), norm*float32(words[i]>>format[0])
 				for c := range v {
@@ -46,30 +47,28 @@ func splatGo(values, packed, _ []float32, kept, cells, _, corners, format []uint
 	}
 }
 
-// Slice adds to each pixel of a panel the weighted sum of the slots at its
-// corners, times its row's scale. The rows' cells are the first of the list.
-func (s Slot) Slice(panel *Panel, scales *[Quad]float32, values []float32, c *Corners, cells []uint32) {
+// Slice adds to each pixel of a panel the weighted sum of the slots at its corners, times
+// its row's scale. The block's cells are the first of the list, and shares is as in Splat.
+func (p *Panel) Slice(block, values, shares []float32, c *Corners, cells []uint32) {
 	now, coming := c.split(cells)
 	norms, normSize := c.norms()
-	panel.check(s)
-	slice(panel[0], panel[1], panel[2], panel[3], scales[:], values,
-		now, coming, c.Words, c.Format[:], norms, 4*Cell*c.Count, normSize, int(s))
+	slice(block[:p.end], p.offsets[:], p.Scales[:], values, shares[:Cell*c.Count],
+		now, coming, c.Words, c.Format[:], norms, 4*Cell*c.Count, normSize, int(p.Slot))
 }
 
-func sliceGo(row0, row1, row2, row3, scales, values []float32, cells, _, corners, format []uint32, norms []float32, size, normSize, slot int) {
+func sliceGo(block []float32, rows []uint32, scales, values, _ []float32, cells, _, corners, format []uint32, norms []float32, size, normSize, slot int) {
 	s := Slot(slot)
-	rows := Panel{row0, row1, row2, row3}
 	for k, cell := range cells {
 		words := corners[int(cell)*size/4:][:size/4]
 		for j, norm := range norms[int(cell)*normSize/4:][:Cell] {
-			var sums [Quad]float32
+			var sums [Oct]float32
 			for i := j; i < len(words); i += Cell {
 				for c, v := range s.at(values, words[i]&^format[1]) {
 					sums[c] += float32(words[i]>>format[0]) * v
 				}
 			}
 			for c, sum := range sums[:s] {
-				rows[c][k*Cell+j] += scales[c] * norm * sum
+				block[int(rows[c]/4)+k*Cell+j] += scales[c] * norm * sum
 			}
 		}
 	}
