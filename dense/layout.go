@@ -42,7 +42,7 @@ func (l *layout) deal(strong int) {
 	l.starts = []int{0}
 	for _, labels := range [][]int{l.order[:strong], l.order[strong:]} {
 		l.strong = len(l.panels)
-		for rows := range slices.Chunk(labels, vec.Oct) {
+		for rows := range slices.Chunk(labels, vec.Quad) {
 			l.panels, l.starts = append(l.panels, vec.NewPanel(rows...)), append(l.starts, l.starts[len(l.panels)]+len(rows))
 		}
 	}

@@ -114,6 +114,9 @@ func (o *operator) Close() {
 func (o *operator) Sweep(ctx context.Context, visit field.Visit) error {
 	o.settling = nil
 	return o.sweep(ctx, func(worker, stripe int) {
+		for _, filter := range o.filters {
+			filter.Fetch(stripe)
+		}
 		w := o.workers[worker]
 		w.cells = lattice.StripeCells(w.cells[:0], stripe, vec.Blocks(o.pixels))
 		for cells := w.cells; len(cells) > 0; cells = cells[vec.CellsPerRow:] {
@@ -136,9 +139,6 @@ func (o *operator) sweep(ctx context.Context, pass func(worker, stripe int)) err
 		filter.Begin(o.splatted.panels)
 	}
 	err := parallel.For(ctx, o.threads, len(o.usage), func(worker, stripe int) {
-		for _, filter := range o.filters {
-			filter.Fetch(stripe)
-		}
 		pass(worker, stripe)
 		for _, filter := range o.filters {
 			filter.Finish(worker, stripe)
@@ -198,11 +198,11 @@ func (o *operator) slice(worker, stripe int, cells []uint32) []float32 {
 	clear(w.product)
 	for t := range o.terms {
 		if o.plain(t) {
-			o.sliceTerm(worker, t, stripe, cells, w.product)
+			o.sliceTerm(t, stripe, cells, w.product)
 			continue
 		}
 		clear(w.filtered)
-		o.sliceTerm(worker, t, stripe, cells, w.filtered)
+		o.sliceTerm(t, stripe, cells, w.filtered)
 		if o.observe != nil {
 			o.observe(worker, blockOf(cells[0]), t, w.filtered)
 		}
@@ -238,10 +238,10 @@ func (o *operator) infer(w *workspace, cells []uint32) {
 }
 
 // sliceTerm adds each label's filtered values to its row of dst.
-func (o *operator) sliceTerm(worker, term, stripe int, cells []uint32, dst []float32) {
+func (o *operator) sliceTerm(term, stripe int, cells []uint32, dst []float32) {
 	for p := range o.slices[term] {
 		if filter := o.filters[term]; filter.Live(p) {
-			filter.Slice(worker, p, stripe, cells, dst, &o.slices[term][p])
+			filter.Slice(p, stripe, cells, dst, &o.slices[term][p])
 		}
 	}
 }

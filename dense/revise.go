@@ -120,9 +120,9 @@ func (o *operator) wake(worker, stripe int) []uint32 {
 }
 
 // certain has, for each size of slot and each channel, a panel that is 1 in that channel and 0 in the others.
-var certain = sync.OnceValue(func() (packed [vec.Oct + 1][]vec.Packed) {
+var certain = sync.OnceValue(func() (packed [vec.Quad + 1][]vec.Packed) {
 	block := append(make([]float32, field.BlockSize), slices.Repeat([]float32{1}, field.BlockSize)...)
-	for slot := vec.Single; slot <= vec.Oct; slot *= 2 {
+	for slot := vec.Single; slot <= vec.Quad; slot *= 2 {
 		packed[slot] = make([]vec.Packed, slot)
 		for c := range slot {
 			rows := make([]int, slot)

@@ -204,7 +204,7 @@ func TestDescentRoundingNeverRaisesTheEnergy(t *testing.T) {
 	nearestRose := false
 	for seed := range uint64(90) {
 		q := randomProblem(seed, 7, 3, 5)
-		var model solver.Model = q.matrix(t)
+		model := q.matrix(t)
 		switch seed % 3 {
 		case 1:
 			model = struct{ solver.Model }{model} // its entries must be probed

@@ -98,11 +98,12 @@ func (b *blurrer) blurGraph(splatted []bool) {
 		}
 	})
 	buffers := [2][]float32{b.to, b.from}
-	for band := range len(g.bands[0]) - 1 {
+	last, together := len(g.bands[0])-1, quad/size
+	for band := 0; band < last; band += together {
 		for step, cuts := range g.bands {
 			from, to := buffers[step%2], buffers[1-step%2]
 			before, after := g.along(b.direction(step))
-			b.share(cuts[band], cuts[band+1], func(start, end int) {
+			b.share(cuts[band], cuts[min(band+together, last)], func(start, end int) {
 				b.slot.Blur(to[size*start:], from[size*start:], from, before[start:end], after[start:end])
 			})
 		}

@@ -9,7 +9,7 @@ import (
 	"github.com/crfine/crfine/internal/engine/vec"
 )
 
-// Filter holds the values that pass through a lattice, in panels of up to eight channels.
+// Filter holds the values that pass through a lattice, in panels of up to four channels.
 //
 // A pass over the stripes may slice the last pass's values while it splats the
 // next. It starts with Begin, each stripe ends with Finish, and the pass with Blur.
@@ -143,8 +143,8 @@ func (f *Filter) Fetch(stripe int) {
 
 // Slice adds a live panel's filtered values to its rows of a block. Those stand for
 // the first cells of a rising list from one stripe.
-func (f *Filter) Slice(worker, p, stripe int, cells []uint32, block []float32, rows *vec.Panel) {
-	rows.Slice(block, f.lattice.stripes[stripe].of(f.panels[p].filtered, rows.Slot), f.workers[worker].shares, &f.out, cells)
+func (f *Filter) Slice(p, stripe int, cells []uint32, block []float32, rows *vec.Panel) {
+	rows.Slice(block, f.lattice.stripes[stripe].of(f.panels[p].filtered, rows.Slot), &f.out, cells)
 }
 
 // Splat adds packed rows to a panel, with cells as in Slice.

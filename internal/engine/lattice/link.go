@@ -11,7 +11,7 @@ import (
 const (
 	// slotsPerSlab is about how many slots are joined, or summed, in one task.
 	slotsPerSlab = 1 << 13
-	// slotsPerBand is about how many vertices go through every blur direction
+	// slotsPerBand is about how many quads go through every blur direction
 	// before the next ones start, and should fit the last-level cache.
 	slotsPerBand = 1 << 17
 )

@@ -31,12 +31,12 @@ func (l *Lattice) Normalize(ctx context.Context, side Side, threads int) (float3
 	row.Scales[0] = l.Gain()
 	norms := pool.Get[float32](l.blocks * lanes)
 	greatest := make([]float32, len(l.stripes))
-	err := parallel.For(ctx, threads, len(l.stripes), func(worker, s int) {
+	err := parallel.For(ctx, threads, len(l.stripes), func(_, s int) {
 		filter.Fetch(s)
 		for cells := StripeCells(nil, s, l.blocks); len(cells) > 0; cells = cells[vec.CellsPerRow:] {
 			sums := norms[cells[0]*vec.Cell:][:lanes]
 			vec.Scale(sums, 1e-20, ones) // absent points have a sum of 0
-			filter.Slice(worker, 0, s, cells, sums, &row)
+			filter.Slice(0, s, cells, sums, &row)
 			greatest[s] = max(greatest[s], vec.Max(sums))
 			if side == Both {
 				vec.Sqrt(sums, sums)

@@ -633,39 +633,39 @@ func packAVX512(packed []float32, kept, count []uint32, peaks, block []float32, 
 //go:noescape
 func packAVX2(packed []float32, kept, count []uint32, peaks, block []float32, rows []uint32, floor float32, slot int)
 
-func splat(values, packed []float32, kept []uint32, shares []float32, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int) {
+func splat(values, packed, shares []float32, kept, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int) {
 	switch active {
 	case setAVX512:
-		splatAVX512(values, packed, kept, shares, cells, coming, corners, format, norms, size, normSize, slot)
+		splatAVX512(values, packed, shares, kept, cells, coming, corners, format, norms, size, normSize, slot)
 	case setAVX2:
-		splatAVX2(values, packed, kept, shares, cells, coming, corners, format, norms, size, normSize, slot)
+		splatAVX2(values, packed, shares, kept, cells, coming, corners, format, norms, size, normSize, slot)
 	default:
-		splatGo(values, packed, kept, shares, cells, coming, corners, format, norms, size, normSize, slot)
+		splatGo(values, packed, shares, kept, cells, coming, corners, format, norms, size, normSize, slot)
 	}
 }
 
 //go:noescape
-func splatAVX512(values, packed []float32, kept []uint32, shares []float32, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int)
+func splatAVX512(values, packed, shares []float32, kept, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int)
 
 //go:noescape
-func splatAVX2(values, packed []float32, kept []uint32, shares []float32, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int)
+func splatAVX2(values, packed, shares []float32, kept, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int)
 
-func slice(block []float32, rows []uint32, scales, values, shares []float32, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int) {
+func slice(block []float32, rows []uint32, scales, values []float32, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int) {
 	switch active {
 	case setAVX512:
-		sliceAVX512(block, rows, scales, values, shares, cells, coming, corners, format, norms, size, normSize, slot)
+		sliceAVX512(block, rows, scales, values, cells, coming, corners, format, norms, size, normSize, slot)
 	case setAVX2:
-		sliceAVX2(block, rows, scales, values, shares, cells, coming, corners, format, norms, size, normSize, slot)
+		sliceAVX2(block, rows, scales, values, cells, coming, corners, format, norms, size, normSize, slot)
 	default:
-		sliceGo(block, rows, scales, values, shares, cells, coming, corners, format, norms, size, normSize, slot)
+		sliceGo(block, rows, scales, values, cells, coming, corners, format, norms, size, normSize, slot)
 	}
 }
 
 //go:noescape
-func sliceAVX512(block []float32, rows []uint32, scales, values, shares []float32, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int)
+func sliceAVX512(block []float32, rows []uint32, scales, values []float32, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int)
 
 //go:noescape
-func sliceAVX2(block []float32, rows []uint32, scales, values, shares []float32, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int)
+func sliceAVX2(block []float32, rows []uint32, scales, values []float32, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int)
 
 func blur(dst, own, values []float32, before, after []uint32, slot int) {
 	switch active {

@@ -1258,7 +1258,7 @@ test2:
 	RET
 
 // func addCellsAVX2(dst []float32, x []float32, cells []uint32, origin int, stride int, size int)
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·addCellsAVX2(SB), NOSPLIT, $0-96
 	MOVQ   dst_base+0(FP), AX
 	MOVQ   size+88(FP), CX
@@ -1280,16 +1280,17 @@ loop1:
 	JMP     test4
 
 loop3:
-	VMOVUPS (AX)(R9*1), Y0
-	VMOVUPS (R8), Y1
-	VADDPS  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)(R9*1)
-	VMOVUPS 32(AX)(R9*1), Y0
-	VMOVUPS 32(R8), Y1
-	VADDPS  Y1, Y0, Y0
-	VMOVUPS Y0, 32(AX)(R9*1)
-	ADDQ    DX, R8
-	ADDQ    $+768, R9
+	VMOVUPS    (AX)(R9*1), Y0
+	VMOVUPS    (R8), Y1
+	VADDPS     Y1, Y0, Y0
+	VMOVUPS    Y0, (AX)(R9*1)
+	VMOVUPS    32(AX)(R9*1), Y0
+	VMOVUPS    32(R8), Y1
+	VADDPS     Y1, Y0, Y0
+	VMOVUPS    Y0, 32(AX)(R9*1)
+	PREFETCHT0 768(R8)
+	ADDQ       DX, R8
+	ADDQ       $+768, R9
 
 test4:
 	CMPQ R9, CX
@@ -1304,7 +1305,7 @@ test2:
 	RET
 
 // func addCellsAVX512(dst []float32, x []float32, cells []uint32, origin int, stride int, size int)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512F, MMX+
 TEXT ·addCellsAVX512(SB), NOSPLIT, $0-96
 	MOVQ   dst_base+0(FP), AX
 	MOVQ   size+88(FP), CX
@@ -1326,12 +1327,13 @@ loop1:
 	JMP     test4
 
 loop3:
-	VMOVUPS (AX)(R9*1), Z0
-	VMOVUPS (R8), Z1
-	VADDPS  Z1, Z0, Z0
-	VMOVUPS Z0, (AX)(R9*1)
-	ADDQ    DX, R8
-	ADDQ    $+768, R9
+	VMOVUPS    (AX)(R9*1), Z0
+	VMOVUPS    (R8), Z1
+	VADDPS     Z1, Z0, Z0
+	VMOVUPS    Z0, (AX)(R9*1)
+	PREFETCHT0 768(R8)
+	ADDQ       DX, R8
+	ADDQ       $+768, R9
 
 test4:
 	CMPQ R9, CX
@@ -5319,278 +5321,8 @@ test14:
 	ADDQ $+1, CX
 
 test12:
-	CMPQ   CX, AX
-	JLT    loop11
-	MOVQ   slot+152(FP), AX
-	ADDQ   $-8, AX
-	MOVQ   AX, CX
-	IMULQ  AX, CX
-	IMUL3Q $-1, CX, AX
-	ADDQ   $+1, AX
-	MOVQ   $+0, CX
-	JMP    test17
-
-loop16:
-	VBROADCASTSS floor+144(FP), Y0
-	VBROADCASTSS bits7fffffff<>+0(SB), Y1
-	MOVQ         packed_base+0(FP), DX
-	MOVQ         kept_base+24(FP), BX
-	MOVQ         peaks_base+72(FP), SI
-	MOVQ         $+0, DI
-	MOVQ         $+48, R8
-	MOVQ         $+0, R9
-	JMP          test19
-
-loop18:
-	MOVQ         block_base+96(FP), R10
-	IMUL3Q       $+16, R9, R11
-	LEAQ         (R10)(R11*1), R10
-	VBROADCASTSS bits00000000<>+0(SB), Y2
-	MOVQ         rows_base+120(FP), R11
-	MOVLQZX      (R11), R11
-	LEAQ         (R10)(R11*1), R11
-	VMOVUPS      (R11), Y3
-	VANDPS       Y1, Y3, Y3
-	VMOVUPS      32(R11), Y4
-	VANDPS       Y1, Y4, Y4
-	VMAXPS       Y4, Y3, Y3
-	VMOVUPS      (SI), Y4
-	VMAXPS       Y3, Y4, Y4
-	VMOVUPS      Y4, (SI)
-	VMAXPS       Y3, Y2, Y2
-	MOVQ         rows_base+120(FP), R11
-	MOVLQZX      4(R11), R11
-	LEAQ         (R10)(R11*1), R11
-	VMOVUPS      (R11), Y3
-	VANDPS       Y1, Y3, Y3
-	VMOVUPS      32(R11), Y4
-	VANDPS       Y1, Y4, Y4
-	VMAXPS       Y4, Y3, Y3
-	VMOVUPS      64(SI), Y4
-	VMAXPS       Y3, Y4, Y4
-	VMOVUPS      Y4, 64(SI)
-	VMAXPS       Y3, Y2, Y2
-	MOVQ         rows_base+120(FP), R11
-	MOVLQZX      8(R11), R11
-	LEAQ         (R10)(R11*1), R11
-	VMOVUPS      (R11), Y3
-	VANDPS       Y1, Y3, Y3
-	VMOVUPS      32(R11), Y4
-	VANDPS       Y1, Y4, Y4
-	VMAXPS       Y4, Y3, Y3
-	VMOVUPS      128(SI), Y4
-	VMAXPS       Y3, Y4, Y4
-	VMOVUPS      Y4, 128(SI)
-	VMAXPS       Y3, Y2, Y2
-	MOVQ         rows_base+120(FP), R11
-	MOVLQZX      12(R11), R11
-	LEAQ         (R10)(R11*1), R11
-	VMOVUPS      (R11), Y3
-	VANDPS       Y1, Y3, Y3
-	VMOVUPS      32(R11), Y4
-	VANDPS       Y1, Y4, Y4
-	VMAXPS       Y4, Y3, Y3
-	VMOVUPS      192(SI), Y4
-	VMAXPS       Y3, Y4, Y4
-	VMOVUPS      Y4, 192(SI)
-	VMAXPS       Y3, Y2, Y2
-	MOVQ         rows_base+120(FP), R11
-	MOVLQZX      16(R11), R11
-	LEAQ         (R10)(R11*1), R11
-	VMOVUPS      (R11), Y3
-	VANDPS       Y1, Y3, Y3
-	VMOVUPS      32(R11), Y4
-	VANDPS       Y1, Y4, Y4
-	VMAXPS       Y4, Y3, Y3
-	VMOVUPS      256(SI), Y4
-	VMAXPS       Y3, Y4, Y4
-	VMOVUPS      Y4, 256(SI)
-	VMAXPS       Y3, Y2, Y2
-	MOVQ         rows_base+120(FP), R11
-	MOVLQZX      20(R11), R11
-	LEAQ         (R10)(R11*1), R11
-	VMOVUPS      (R11), Y3
-	VANDPS       Y1, Y3, Y3
-	VMOVUPS      32(R11), Y4
-	VANDPS       Y1, Y4, Y4
-	VMAXPS       Y4, Y3, Y3
-	VMOVUPS      320(SI), Y4
-	VMAXPS       Y3, Y4, Y4
-	VMOVUPS      Y4, 320(SI)
-	VMAXPS       Y3, Y2, Y2
-	MOVQ         rows_base+120(FP), R11
-	MOVLQZX      24(R11), R11
-	LEAQ         (R10)(R11*1), R11
-	VMOVUPS      (R11), Y3
-	VANDPS       Y1, Y3, Y3
-	VMOVUPS      32(R11), Y4
-	VANDPS       Y1, Y4, Y4
-	VMAXPS       Y4, Y3, Y3
-	VMOVUPS      384(SI), Y4
-	VMAXPS       Y3, Y4, Y4
-	VMOVUPS      Y4, 384(SI)
-	VMAXPS       Y3, Y2, Y2
-	MOVQ         rows_base+120(FP), R11
-	MOVLQZX      28(R11), R11
-	LEAQ         (R10)(R11*1), R11
-	VMOVUPS      (R11), Y3
-	VANDPS       Y1, Y3, Y3
-	VMOVUPS      32(R11), Y4
-	VANDPS       Y1, Y4, Y4
-	VMAXPS       Y4, Y3, Y3
-	VMOVUPS      448(SI), Y4
-	VMAXPS       Y3, Y4, Y4
-	VMOVUPS      Y4, 448(SI)
-	VMAXPS       Y3, Y2, Y2
-	VCMPPS       $0x01, Y2, Y0, Y2
-	VTESTPS      Y2, Y2
-	JZ           skip20
-	MOVQ         rows_base+120(FP), R11
-	MOVLQZX      (R11), R11
-	LEAQ         (R10)(R11*1), R11
-	VMOVUPS      (R11), Y2
-	MOVQ         rows_base+120(FP), R11
-	MOVLQZX      4(R11), R11
-	LEAQ         (R10)(R11*1), R11
-	VMOVUPS      (R11), Y3
-	MOVQ         rows_base+120(FP), R11
-	MOVLQZX      8(R11), R11
-	LEAQ         (R10)(R11*1), R11
-	VMOVUPS      (R11), Y4
-	MOVQ         rows_base+120(FP), R11
-	MOVLQZX      12(R11), R11
-	LEAQ         (R10)(R11*1), R11
-	VMOVUPS      (R11), Y5
-	MOVQ         rows_base+120(FP), R11
-	MOVLQZX      16(R11), R11
-	LEAQ         (R10)(R11*1), R11
-	VMOVUPS      (R11), Y6
-	MOVQ         rows_base+120(FP), R11
-	MOVLQZX      20(R11), R11
-	LEAQ         (R10)(R11*1), R11
-	VMOVUPS      (R11), Y7
-	MOVQ         rows_base+120(FP), R11
-	MOVLQZX      24(R11), R11
-	LEAQ         (R10)(R11*1), R11
-	VMOVUPS      (R11), Y8
-	MOVQ         rows_base+120(FP), R11
-	MOVLQZX      28(R11), R11
-	LEAQ         (R10)(R11*1), R11
-	VMOVUPS      (R11), Y9
-	VUNPCKLPS    Y3, Y2, Y10
-	VUNPCKLPS    Y5, Y4, Y11
-	VUNPCKHPS    Y3, Y2, Y2
-	VUNPCKHPS    Y5, Y4, Y3
-	VUNPCKLPD    Y11, Y10, Y4
-	VUNPCKHPD    Y11, Y10, Y5
-	VUNPCKLPD    Y3, Y2, Y10
-	VUNPCKHPD    Y3, Y2, Y2
-	VUNPCKLPS    Y7, Y6, Y3
-	VUNPCKLPS    Y9, Y8, Y11
-	VUNPCKHPS    Y7, Y6, Y6
-	VUNPCKHPS    Y9, Y8, Y7
-	VUNPCKLPD    Y11, Y3, Y8
-	VUNPCKHPD    Y11, Y3, Y3
-	VUNPCKLPD    Y7, Y6, Y9
-	VUNPCKHPD    Y7, Y6, Y6
-	VINSERTF128  $0x01, X8, Y4, Y7
-	VPERM2F128   $0x31, Y8, Y4, Y4
-	VINSERTF128  $0x01, X3, Y5, Y8
-	VPERM2F128   $0x31, Y3, Y5, Y3
-	VINSERTF128  $0x01, X9, Y10, Y5
-	VPERM2F128   $0x31, Y9, Y10, Y9
-	VINSERTF128  $0x01, X6, Y2, Y10
-	VPERM2F128   $0x31, Y6, Y2, Y2
-	VMOVUPS      Y7, (DX)
-	VMOVUPS      Y8, 32(DX)
-	VMOVUPS      Y5, 64(DX)
-	VMOVUPS      Y10, 96(DX)
-	VMOVUPS      Y4, 128(DX)
-	VMOVUPS      Y3, 160(DX)
-	VMOVUPS      Y9, 192(DX)
-	VMOVUPS      Y2, 224(DX)
-	MOVQ         rows_base+120(FP), R11
-	MOVLQZX      (R11), R11
-	LEAQ         (R10)(R11*1), R11
-	VMOVUPS      32(R11), Y2
-	MOVQ         rows_base+120(FP), R11
-	MOVLQZX      4(R11), R11
-	LEAQ         (R10)(R11*1), R11
-	VMOVUPS      32(R11), Y3
-	MOVQ         rows_base+120(FP), R11
-	MOVLQZX      8(R11), R11
-	LEAQ         (R10)(R11*1), R11
-	VMOVUPS      32(R11), Y4
-	MOVQ         rows_base+120(FP), R11
-	MOVLQZX      12(R11), R11
-	LEAQ         (R10)(R11*1), R11
-	VMOVUPS      32(R11), Y5
-	MOVQ         rows_base+120(FP), R11
-	MOVLQZX      16(R11), R11
-	LEAQ         (R10)(R11*1), R11
-	VMOVUPS      32(R11), Y6
-	MOVQ         rows_base+120(FP), R11
-	MOVLQZX      20(R11), R11
-	LEAQ         (R10)(R11*1), R11
-	VMOVUPS      32(R11), Y7
-	MOVQ         rows_base+120(FP), R11
-	MOVLQZX      24(R11), R11
-	LEAQ         (R10)(R11*1), R11
-	VMOVUPS      32(R11), Y8
-	MOVQ         rows_base+120(FP), R11
-	MOVLQZX      28(R11), R11
-	LEAQ         (R10)(R11*1), R10
-	VMOVUPS      32(R10), Y9
-	VUNPCKLPS    Y3, Y2, Y10
-	VUNPCKLPS    Y5, Y4, Y11
-	VUNPCKHPS    Y3, Y2, Y2
-	VUNPCKHPS    Y5, Y4, Y3
-	VUNPCKLPD    Y11, Y10, Y4
-	VUNPCKHPD    Y11, Y10, Y5
-	VUNPCKLPD    Y3, Y2, Y10
-	VUNPCKHPD    Y3, Y2, Y2
-	VUNPCKLPS    Y7, Y6, Y3
-	VUNPCKLPS    Y9, Y8, Y11
-	VUNPCKHPS    Y7, Y6, Y6
-	VUNPCKHPS    Y9, Y8, Y7
-	VUNPCKLPD    Y11, Y3, Y8
-	VUNPCKHPD    Y11, Y3, Y3
-	VUNPCKLPD    Y7, Y6, Y9
-	VUNPCKHPD    Y7, Y6, Y6
-	VINSERTF128  $0x01, X8, Y4, Y7
-	VPERM2F128   $0x31, Y8, Y4, Y4
-	VINSERTF128  $0x01, X3, Y5, Y8
-	VPERM2F128   $0x31, Y3, Y5, Y3
-	VINSERTF128  $0x01, X9, Y10, Y5
-	VPERM2F128   $0x31, Y9, Y10, Y9
-	VINSERTF128  $0x01, X6, Y2, Y10
-	VPERM2F128   $0x31, Y6, Y2, Y2
-	VMOVUPS      Y7, 256(DX)
-	VMOVUPS      Y8, 288(DX)
-	VMOVUPS      Y5, 320(DX)
-	VMOVUPS      Y10, 352(DX)
-	VMOVUPS      Y4, 384(DX)
-	VMOVUPS      Y3, 416(DX)
-	VMOVUPS      Y9, 448(DX)
-	VMOVUPS      Y2, 480(DX)
-	MOVL         R9, (BX)
-	ADDQ         $+512, DX
-	ADDQ         $+4, BX
-	ADDQ         $+1, DI
-
-skip20:
-	ADDQ $+4, R9
-
-test19:
-	CMPQ R9, R8
-	JLT  loop18
-	MOVQ count_base+48(FP), DX
-	MOVL DI, (DX)
-	ADDQ $+1, CX
-
-test17:
 	CMPQ CX, AX
-	JLT  loop16
+	JLT  loop11
 	VZEROUPPER
 	RET
 
@@ -5864,283 +5596,13 @@ test14:
 	ADDQ $+1, CX
 
 test12:
-	CMPQ   CX, AX
-	JLT    loop11
-	MOVQ   slot+152(FP), AX
-	ADDQ   $-8, AX
-	MOVQ   AX, CX
-	IMULQ  AX, CX
-	IMUL3Q $-1, CX, AX
-	ADDQ   $+1, AX
-	MOVQ   $+0, CX
-	JMP    test17
-
-loop16:
-	VBROADCASTSS floor+144(FP), Y0
-	VBROADCASTSS bits7fffffff<>+0(SB), Y1
-	MOVQ         packed_base+0(FP), DX
-	MOVQ         kept_base+24(FP), BX
-	MOVQ         peaks_base+72(FP), SI
-	MOVQ         $+0, DI
-	MOVQ         $+48, R8
-	MOVQ         $+0, R9
-	JMP          test19
-
-loop18:
-	MOVQ         block_base+96(FP), R10
-	IMUL3Q       $+16, R9, R11
-	LEAQ         (R10)(R11*1), R10
-	VBROADCASTSS bits00000000<>+0(SB), Y2
-	MOVQ         rows_base+120(FP), R11
-	MOVLQZX      (R11), R11
-	LEAQ         (R10)(R11*1), R11
-	VMOVUPS      (R11), Y3
-	VANDPS       Y1, Y3, Y3
-	VMOVUPS      32(R11), Y4
-	VANDPS       Y1, Y4, Y4
-	VMAXPS       Y4, Y3, Y3
-	VMOVUPS      (SI), Y4
-	VMAXPS       Y3, Y4, Y4
-	VMOVUPS      Y4, (SI)
-	VMAXPS       Y3, Y2, Y2
-	MOVQ         rows_base+120(FP), R11
-	MOVLQZX      4(R11), R11
-	LEAQ         (R10)(R11*1), R11
-	VMOVUPS      (R11), Y3
-	VANDPS       Y1, Y3, Y3
-	VMOVUPS      32(R11), Y4
-	VANDPS       Y1, Y4, Y4
-	VMAXPS       Y4, Y3, Y3
-	VMOVUPS      64(SI), Y4
-	VMAXPS       Y3, Y4, Y4
-	VMOVUPS      Y4, 64(SI)
-	VMAXPS       Y3, Y2, Y2
-	MOVQ         rows_base+120(FP), R11
-	MOVLQZX      8(R11), R11
-	LEAQ         (R10)(R11*1), R11
-	VMOVUPS      (R11), Y3
-	VANDPS       Y1, Y3, Y3
-	VMOVUPS      32(R11), Y4
-	VANDPS       Y1, Y4, Y4
-	VMAXPS       Y4, Y3, Y3
-	VMOVUPS      128(SI), Y4
-	VMAXPS       Y3, Y4, Y4
-	VMOVUPS      Y4, 128(SI)
-	VMAXPS       Y3, Y2, Y2
-	MOVQ         rows_base+120(FP), R11
-	MOVLQZX      12(R11), R11
-	LEAQ         (R10)(R11*1), R11
-	VMOVUPS      (R11), Y3
-	VANDPS       Y1, Y3, Y3
-	VMOVUPS      32(R11), Y4
-	VANDPS       Y1, Y4, Y4
-	VMAXPS       Y4, Y3, Y3
-	VMOVUPS      192(SI), Y4
-	VMAXPS       Y3, Y4, Y4
-	VMOVUPS      Y4, 192(SI)
-	VMAXPS       Y3, Y2, Y2
-	MOVQ         rows_base+120(FP), R11
-	MOVLQZX      16(R11), R11
-	LEAQ         (R10)(R11*1), R11
-	VMOVUPS      (R11), Y3
-	VANDPS       Y1, Y3, Y3
-	VMOVUPS      32(R11), Y4
-	VANDPS       Y1, Y4, Y4
-	VMAXPS       Y4, Y3, Y3
-	VMOVUPS      256(SI), Y4
-	VMAXPS       Y3, Y4, Y4
-	VMOVUPS      Y4, 256(SI)
-	VMAXPS       Y3, Y2, Y2
-	MOVQ         rows_base+120(FP), R11
-	MOVLQZX      20(R11), R11
-	LEAQ         (R10)(R11*1), R11
-	VMOVUPS      (R11), Y3
-	VANDPS       Y1, Y3, Y3
-	VMOVUPS      32(R11), Y4
-	VANDPS       Y1, Y4, Y4
-	VMAXPS       Y4, Y3, Y3
-	VMOVUPS      320(SI), Y4
-	VMAXPS       Y3, Y4, Y4
-	VMOVUPS      Y4, 320(SI)
-	VMAXPS       Y3, Y2, Y2
-	MOVQ         rows_base+120(FP), R11
-	MOVLQZX      24(R11), R11
-	LEAQ         (R10)(R11*1), R11
-	VMOVUPS      (R11), Y3
-	VANDPS       Y1, Y3, Y3
-	VMOVUPS      32(R11), Y4
-	VANDPS       Y1, Y4, Y4
-	VMAXPS       Y4, Y3, Y3
-	VMOVUPS      384(SI), Y4
-	VMAXPS       Y3, Y4, Y4
-	VMOVUPS      Y4, 384(SI)
-	VMAXPS       Y3, Y2, Y2
-	MOVQ         rows_base+120(FP), R11
-	MOVLQZX      28(R11), R11
-	LEAQ         (R10)(R11*1), R11
-	VMOVUPS      (R11), Y3
-	VANDPS       Y1, Y3, Y3
-	VMOVUPS      32(R11), Y4
-	VANDPS       Y1, Y4, Y4
-	VMAXPS       Y4, Y3, Y3
-	VMOVUPS      448(SI), Y4
-	VMAXPS       Y3, Y4, Y4
-	VMOVUPS      Y4, 448(SI)
-	VMAXPS       Y3, Y2, Y2
-	VCMPPS       $0x01, Y2, Y0, Y2
-	VTESTPS      Y2, Y2
-	JZ           skip20
-	MOVQ         rows_base+120(FP), R11
-	MOVLQZX      (R11), R11
-	LEAQ         (R10)(R11*1), R11
-	VMOVUPS      (R11), Y2
-	MOVQ         rows_base+120(FP), R11
-	MOVLQZX      4(R11), R11
-	LEAQ         (R10)(R11*1), R11
-	VMOVUPS      (R11), Y3
-	MOVQ         rows_base+120(FP), R11
-	MOVLQZX      8(R11), R11
-	LEAQ         (R10)(R11*1), R11
-	VMOVUPS      (R11), Y4
-	MOVQ         rows_base+120(FP), R11
-	MOVLQZX      12(R11), R11
-	LEAQ         (R10)(R11*1), R11
-	VMOVUPS      (R11), Y5
-	MOVQ         rows_base+120(FP), R11
-	MOVLQZX      16(R11), R11
-	LEAQ         (R10)(R11*1), R11
-	VMOVUPS      (R11), Y6
-	MOVQ         rows_base+120(FP), R11
-	MOVLQZX      20(R11), R11
-	LEAQ         (R10)(R11*1), R11
-	VMOVUPS      (R11), Y7
-	MOVQ         rows_base+120(FP), R11
-	MOVLQZX      24(R11), R11
-	LEAQ         (R10)(R11*1), R11
-	VMOVUPS      (R11), Y8
-	MOVQ         rows_base+120(FP), R11
-	MOVLQZX      28(R11), R11
-	LEAQ         (R10)(R11*1), R11
-	VMOVUPS      (R11), Y9
-	VUNPCKLPS    Y3, Y2, Y10
-	VUNPCKLPS    Y5, Y4, Y11
-	VUNPCKHPS    Y3, Y2, Y2
-	VUNPCKHPS    Y5, Y4, Y3
-	VUNPCKLPD    Y11, Y10, Y4
-	VUNPCKHPD    Y11, Y10, Y5
-	VUNPCKLPD    Y3, Y2, Y10
-	VUNPCKHPD    Y3, Y2, Y2
-	VUNPCKLPS    Y7, Y6, Y3
-	VUNPCKLPS    Y9, Y8, Y11
-	VUNPCKHPS    Y7, Y6, Y6
-	VUNPCKHPS    Y9, Y8, Y7
-	VUNPCKLPD    Y11, Y3, Y8
-	VUNPCKHPD    Y11, Y3, Y3
-	VUNPCKLPD    Y7, Y6, Y9
-	VUNPCKHPD    Y7, Y6, Y6
-	VINSERTF128  $0x01, X8, Y4, Y7
-	VPERM2F128   $0x31, Y8, Y4, Y4
-	VINSERTF128  $0x01, X3, Y5, Y8
-	VPERM2F128   $0x31, Y3, Y5, Y3
-	VINSERTF128  $0x01, X9, Y10, Y5
-	VPERM2F128   $0x31, Y9, Y10, Y9
-	VINSERTF128  $0x01, X6, Y2, Y10
-	VPERM2F128   $0x31, Y6, Y2, Y2
-	VMOVUPS      Y7, (DX)
-	VMOVUPS      Y8, 32(DX)
-	VMOVUPS      Y5, 64(DX)
-	VMOVUPS      Y10, 96(DX)
-	VMOVUPS      Y4, 128(DX)
-	VMOVUPS      Y3, 160(DX)
-	VMOVUPS      Y9, 192(DX)
-	VMOVUPS      Y2, 224(DX)
-	MOVQ         rows_base+120(FP), R11
-	MOVLQZX      (R11), R11
-	LEAQ         (R10)(R11*1), R11
-	VMOVUPS      32(R11), Y2
-	MOVQ         rows_base+120(FP), R11
-	MOVLQZX      4(R11), R11
-	LEAQ         (R10)(R11*1), R11
-	VMOVUPS      32(R11), Y3
-	MOVQ         rows_base+120(FP), R11
-	MOVLQZX      8(R11), R11
-	LEAQ         (R10)(R11*1), R11
-	VMOVUPS      32(R11), Y4
-	MOVQ         rows_base+120(FP), R11
-	MOVLQZX      12(R11), R11
-	LEAQ         (R10)(R11*1), R11
-	VMOVUPS      32(R11), Y5
-	MOVQ         rows_base+120(FP), R11
-	MOVLQZX      16(R11), R11
-	LEAQ         (R10)(R11*1), R11
-	VMOVUPS      32(R11), Y6
-	MOVQ         rows_base+120(FP), R11
-	MOVLQZX      20(R11), R11
-	LEAQ         (R10)(R11*1), R11
-	VMOVUPS      32(R11), Y7
-	MOVQ         rows_base+120(FP), R11
-	MOVLQZX      24(R11), R11
-	LEAQ         (R10)(R11*1), R11
-	VMOVUPS      32(R11), Y8
-	MOVQ         rows_base+120(FP), R11
-	MOVLQZX      28(R11), R11
-	LEAQ         (R10)(R11*1), R10
-	VMOVUPS      32(R10), Y9
-	VUNPCKLPS    Y3, Y2, Y10
-	VUNPCKLPS    Y5, Y4, Y11
-	VUNPCKHPS    Y3, Y2, Y2
-	VUNPCKHPS    Y5, Y4, Y3
-	VUNPCKLPD    Y11, Y10, Y4
-	VUNPCKHPD    Y11, Y10, Y5
-	VUNPCKLPD    Y3, Y2, Y10
-	VUNPCKHPD    Y3, Y2, Y2
-	VUNPCKLPS    Y7, Y6, Y3
-	VUNPCKLPS    Y9, Y8, Y11
-	VUNPCKHPS    Y7, Y6, Y6
-	VUNPCKHPS    Y9, Y8, Y7
-	VUNPCKLPD    Y11, Y3, Y8
-	VUNPCKHPD    Y11, Y3, Y3
-	VUNPCKLPD    Y7, Y6, Y9
-	VUNPCKHPD    Y7, Y6, Y6
-	VINSERTF128  $0x01, X8, Y4, Y7
-	VPERM2F128   $0x31, Y8, Y4, Y4
-	VINSERTF128  $0x01, X3, Y5, Y8
-	VPERM2F128   $0x31, Y3, Y5, Y3
-	VINSERTF128  $0x01, X9, Y10, Y5
-	VPERM2F128   $0x31, Y9, Y10, Y9
-	VINSERTF128  $0x01, X6, Y2, Y10
-	VPERM2F128   $0x31, Y6, Y2, Y2
-	VMOVUPS      Y7, 256(DX)
-	VMOVUPS      Y8, 288(DX)
-	VMOVUPS      Y5, 320(DX)
-	VMOVUPS      Y10, 352(DX)
-	VMOVUPS      Y4, 384(DX)
-	VMOVUPS      Y3, 416(DX)
-	VMOVUPS      Y9, 448(DX)
-	VMOVUPS      Y2, 480(DX)
-	MOVL         R9, (BX)
-	ADDQ         $+512, DX
-	ADDQ         $+4, BX
-	ADDQ         $+1, DI
-
-skip20:
-	ADDQ $+4, R9
-
-test19:
-	CMPQ R9, R8
-	JLT  loop18
-	MOVQ count_base+48(FP), DX
-	MOVL DI, (DX)
-	ADDQ $+1, CX
-
-test17:
 	CMPQ CX, AX
-	JLT  loop16
+	JLT  loop11
 	VZEROUPPER
 	RET
 
-// func splatAVX2(values []float32, packed []float32, kept []uint32, shares []float32, cells []uint32, coming []uint32, corners []uint32, format []uint32, norms []float32, size int, normSize int, slot int)
-// Requires: AVX, AVX2, BMI, FMA3, MMX+
+// func splatAVX2(values []float32, packed []float32, shares []float32, kept []uint32, cells []uint32, coming []uint32, corners []uint32, format []uint32, norms []float32, size int, normSize int, slot int)
+// Requires: AVX, AVX2, BMI, MMX+
 TEXT ·splatAVX2(SB), NOSPLIT, $0-240
 	MOVQ   slot+232(FP), AX
 	ADDQ   $-1, AX
@@ -6158,13 +5620,13 @@ loop1:
 	MOVLQZX      4(DX), DX
 	MOVQ         values_base+0(FP), SI
 	MOVQ         packed_base+24(FP), DI
-	MOVQ         kept_len+56(FP), R8
+	MOVQ         kept_len+80(FP), R8
 	IMUL3Q       $+4, R8, R8
 	MOVQ         $+0, R9
 	JMP          test4
 
 loop3:
-	MOVQ       kept_base+48(FP), R10
+	MOVQ       kept_base+72(FP), R10
 	MOVLQZX    (R10)(R9*1), R10
 	MOVQ       coming_base+120(FP), R11
 	MOVLQZX    (R11)(R10*1), R11
@@ -6198,12 +5660,12 @@ test6:
 	IMULQ   R13, R10
 	LEAQ    (R12)(R10*1), R10
 	VMOVUPS (R10), Y1
-	VMOVUPS (DI), Y2
-	VMULPS  Y2, Y1, Y1
 	VMOVUPS 32(R10), Y2
+	VMOVUPS (DI), Y3
+	VMULPS  Y3, Y1, Y1
 	VMOVUPS 32(DI), Y3
 	VMULPS  Y3, Y2, Y2
-	MOVQ    shares_base+72(FP), R10
+	MOVQ    shares_base+48(FP), R10
 	MOVQ    $+0, R12
 	JMP     test8
 
@@ -6350,13 +5812,13 @@ loop17:
 	MOVLQZX      4(DX), DX
 	MOVQ         values_base+0(FP), SI
 	MOVQ         packed_base+24(FP), DI
-	MOVQ         kept_len+56(FP), R8
+	MOVQ         kept_len+80(FP), R8
 	IMUL3Q       $+4, R8, R8
 	MOVQ         $+0, R9
 	JMP          test20
 
 loop19:
-	MOVQ       kept_base+48(FP), R10
+	MOVQ       kept_base+72(FP), R10
 	MOVLQZX    (R10)(R9*1), R10
 	MOVQ       coming_base+120(FP), R11
 	MOVLQZX    (R11)(R10*1), R11
@@ -6590,13 +6052,13 @@ loop31:
 	MOVLQZX      4(DX), DX
 	MOVQ         values_base+0(FP), SI
 	MOVQ         packed_base+24(FP), DI
-	MOVQ         kept_len+56(FP), R8
+	MOVQ         kept_len+80(FP), R8
 	IMUL3Q       $+4, R8, R8
 	MOVQ         $+0, R9
 	JMP          test34
 
 loop33:
-	MOVQ       kept_base+48(FP), R10
+	MOVQ       kept_base+72(FP), R10
 	MOVLQZX    (R10)(R9*1), R10
 	MOVQ       coming_base+120(FP), R11
 	MOVLQZX    (R11)(R10*1), R11
@@ -6796,249 +6258,13 @@ test34:
 	ADDQ $+1, CX
 
 test32:
-	CMPQ   CX, AX
-	JLT    loop31
-	MOVQ   slot+232(FP), AX
-	ADDQ   $-8, AX
-	MOVQ   AX, CX
-	IMULQ  AX, CX
-	IMUL3Q $-1, CX, AX
-	ADDQ   $+1, AX
-	MOVQ   $+0, CX
-	JMP    test46
-
-loop45:
-	MOVQ         format_base+168(FP), DX
-	MOVQ         size+216(FP), BX
-	VBROADCASTSS (DX), Y0
-	MOVLQZX      4(DX), DX
-	MOVQ         values_base+0(FP), SI
-	MOVQ         packed_base+24(FP), DI
-	MOVQ         kept_len+56(FP), R8
-	IMUL3Q       $+4, R8, R8
-	MOVQ         $+0, R9
-	JMP          test48
-
-loop47:
-	MOVQ       kept_base+48(FP), R10
-	MOVLQZX    (R10)(R9*1), R10
-	MOVQ       coming_base+120(FP), R11
-	MOVLQZX    (R11)(R10*1), R11
-	MOVQ       corners_base+144(FP), R12
-	MOVQ       R11, R13
-	IMULQ      BX, R13
-	LEAQ       (R12)(R13*1), R12
-	MOVQ       norms_base+192(FP), R13
-	MOVQ       normSize+224(FP), R14
-	IMULQ      R14, R11
-	LEAQ       (R13)(R11*1), R11
-	PREFETCHT0 (R11)
-	MOVQ       $+0, R11
-	JMP        test50
-
-loop49:
-	PREFETCHT0 (R12)(R11*1)
-	ADDQ       $+64, R11
-
-test50:
-	CMPQ    R11, BX
-	JLT     loop49
-	MOVQ    cells_base+96(FP), R11
-	MOVLQZX (R11)(R10*1), R10
-	MOVQ    corners_base+144(FP), R11
-	MOVQ    R10, R12
-	IMULQ   BX, R12
-	LEAQ    (R11)(R12*1), R11
-	MOVQ    norms_base+192(FP), R12
-	MOVQ    normSize+224(FP), R13
-	IMULQ   R13, R10
-	LEAQ    (R12)(R10*1), R10
-	VMOVUPS (R10), Y1
-	VMOVUPS 32(R10), Y2
-	MOVQ    shares_base+72(FP), R10
-	MOVQ    $+0, R12
-	JMP     test52
-
-loop51:
-	VMOVUPS   (R11)(R12*1), Y3
-	VPSRLVD   Y0, Y3, Y3
-	VCVTDQ2PS Y3, Y3
-	VMULPS    Y3, Y1, Y3
-	VMOVUPS   Y3, (R10)(R12*1)
-	VMOVUPS   32(R11)(R12*1), Y3
-	VPSRLVD   Y0, Y3, Y3
-	VCVTDQ2PS Y3, Y3
-	VMULPS    Y3, Y2, Y3
-	VMOVUPS   Y3, 32(R10)(R12*1)
-	ADDQ      $+64, R12
-
-test52:
-	CMPQ    R12, BX
-	JLT     loop51
-	VMOVUPS (DI), Y1
-	VMOVUPS 128(DI), Y2
-	VMOVUPS 256(DI), Y3
-	VMOVUPS 384(DI), Y4
-	MOVQ    $+0, R12
-	JMP     test54
-
-loop53:
-	ANDNL        (R11)(R12*1), DX, R13
-	SHLQ         $0x04, R13
-	VMOVUPS      (SI)(R13*1), Y5
-	VBROADCASTSS (R10)(R12*1), Y6
-	VFMADD231PS  Y1, Y6, Y5
-	VMOVUPS      Y5, (SI)(R13*1)
-	ANDNL        16(R11)(R12*1), DX, R13
-	SHLQ         $0x04, R13
-	VMOVUPS      (SI)(R13*1), Y5
-	VBROADCASTSS 16(R10)(R12*1), Y6
-	VFMADD231PS  Y2, Y6, Y5
-	VMOVUPS      Y5, (SI)(R13*1)
-	ANDNL        32(R11)(R12*1), DX, R13
-	SHLQ         $0x04, R13
-	VMOVUPS      (SI)(R13*1), Y5
-	VBROADCASTSS 32(R10)(R12*1), Y6
-	VFMADD231PS  Y3, Y6, Y5
-	VMOVUPS      Y5, (SI)(R13*1)
-	ANDNL        48(R11)(R12*1), DX, R13
-	SHLQ         $0x04, R13
-	VMOVUPS      (SI)(R13*1), Y5
-	VBROADCASTSS 48(R10)(R12*1), Y6
-	VFMADD231PS  Y4, Y6, Y5
-	VMOVUPS      Y5, (SI)(R13*1)
-	ADDQ         $+64, R12
-
-test54:
-	CMPQ    R12, BX
-	JLT     loop53
-	VMOVUPS 32(DI), Y1
-	VMOVUPS 160(DI), Y2
-	VMOVUPS 288(DI), Y3
-	VMOVUPS 416(DI), Y4
-	MOVQ    $+0, R12
-	JMP     test56
-
-loop55:
-	ANDNL        4(R11)(R12*1), DX, R13
-	SHLQ         $0x04, R13
-	VMOVUPS      (SI)(R13*1), Y5
-	VBROADCASTSS 4(R10)(R12*1), Y6
-	VFMADD231PS  Y1, Y6, Y5
-	VMOVUPS      Y5, (SI)(R13*1)
-	ANDNL        20(R11)(R12*1), DX, R13
-	SHLQ         $0x04, R13
-	VMOVUPS      (SI)(R13*1), Y5
-	VBROADCASTSS 20(R10)(R12*1), Y6
-	VFMADD231PS  Y2, Y6, Y5
-	VMOVUPS      Y5, (SI)(R13*1)
-	ANDNL        36(R11)(R12*1), DX, R13
-	SHLQ         $0x04, R13
-	VMOVUPS      (SI)(R13*1), Y5
-	VBROADCASTSS 36(R10)(R12*1), Y6
-	VFMADD231PS  Y3, Y6, Y5
-	VMOVUPS      Y5, (SI)(R13*1)
-	ANDNL        52(R11)(R12*1), DX, R13
-	SHLQ         $0x04, R13
-	VMOVUPS      (SI)(R13*1), Y5
-	VBROADCASTSS 52(R10)(R12*1), Y6
-	VFMADD231PS  Y4, Y6, Y5
-	VMOVUPS      Y5, (SI)(R13*1)
-	ADDQ         $+64, R12
-
-test56:
-	CMPQ    R12, BX
-	JLT     loop55
-	VMOVUPS 64(DI), Y1
-	VMOVUPS 192(DI), Y2
-	VMOVUPS 320(DI), Y3
-	VMOVUPS 448(DI), Y4
-	MOVQ    $+0, R12
-	JMP     test58
-
-loop57:
-	ANDNL        8(R11)(R12*1), DX, R13
-	SHLQ         $0x04, R13
-	VMOVUPS      (SI)(R13*1), Y5
-	VBROADCASTSS 8(R10)(R12*1), Y6
-	VFMADD231PS  Y1, Y6, Y5
-	VMOVUPS      Y5, (SI)(R13*1)
-	ANDNL        24(R11)(R12*1), DX, R13
-	SHLQ         $0x04, R13
-	VMOVUPS      (SI)(R13*1), Y5
-	VBROADCASTSS 24(R10)(R12*1), Y6
-	VFMADD231PS  Y2, Y6, Y5
-	VMOVUPS      Y5, (SI)(R13*1)
-	ANDNL        40(R11)(R12*1), DX, R13
-	SHLQ         $0x04, R13
-	VMOVUPS      (SI)(R13*1), Y5
-	VBROADCASTSS 40(R10)(R12*1), Y6
-	VFMADD231PS  Y3, Y6, Y5
-	VMOVUPS      Y5, (SI)(R13*1)
-	ANDNL        56(R11)(R12*1), DX, R13
-	SHLQ         $0x04, R13
-	VMOVUPS      (SI)(R13*1), Y5
-	VBROADCASTSS 56(R10)(R12*1), Y6
-	VFMADD231PS  Y4, Y6, Y5
-	VMOVUPS      Y5, (SI)(R13*1)
-	ADDQ         $+64, R12
-
-test58:
-	CMPQ    R12, BX
-	JLT     loop57
-	VMOVUPS 96(DI), Y1
-	VMOVUPS 224(DI), Y2
-	VMOVUPS 352(DI), Y3
-	VMOVUPS 480(DI), Y4
-	MOVQ    $+0, R12
-	JMP     test60
-
-loop59:
-	ANDNL        12(R11)(R12*1), DX, R13
-	SHLQ         $0x04, R13
-	VMOVUPS      (SI)(R13*1), Y5
-	VBROADCASTSS 12(R10)(R12*1), Y6
-	VFMADD231PS  Y1, Y6, Y5
-	VMOVUPS      Y5, (SI)(R13*1)
-	ANDNL        28(R11)(R12*1), DX, R13
-	SHLQ         $0x04, R13
-	VMOVUPS      (SI)(R13*1), Y5
-	VBROADCASTSS 28(R10)(R12*1), Y6
-	VFMADD231PS  Y2, Y6, Y5
-	VMOVUPS      Y5, (SI)(R13*1)
-	ANDNL        44(R11)(R12*1), DX, R13
-	SHLQ         $0x04, R13
-	VMOVUPS      (SI)(R13*1), Y5
-	VBROADCASTSS 44(R10)(R12*1), Y6
-	VFMADD231PS  Y3, Y6, Y5
-	VMOVUPS      Y5, (SI)(R13*1)
-	ANDNL        60(R11)(R12*1), DX, R13
-	SHLQ         $0x04, R13
-	VMOVUPS      (SI)(R13*1), Y5
-	VBROADCASTSS 60(R10)(R12*1), Y6
-	VFMADD231PS  Y4, Y6, Y5
-	VMOVUPS      Y5, (SI)(R13*1)
-	ADDQ         $+64, R12
-
-test60:
-	CMPQ R12, BX
-	JLT  loop59
-	ADDQ $+512, DI
-	ADDQ $+4, R9
-
-test48:
-	CMPQ R9, R8
-	JLT  loop47
-	ADDQ $+1, CX
-
-test46:
 	CMPQ CX, AX
-	JLT  loop45
+	JLT  loop31
 	VZEROUPPER
 	RET
 
-// func splatAVX512(values []float32, packed []float32, kept []uint32, shares []float32, cells []uint32, coming []uint32, corners []uint32, format []uint32, norms []float32, size int, normSize int, slot int)
-// Requires: AVX, AVX2, AVX512F, BMI, FMA3, MMX+
+// func splatAVX512(values []float32, packed []float32, shares []float32, kept []uint32, cells []uint32, coming []uint32, corners []uint32, format []uint32, norms []float32, size int, normSize int, slot int)
+// Requires: AVX, AVX512F, BMI, MMX+
 TEXT ·splatAVX512(SB), NOSPLIT, $0-240
 	MOVQ   slot+232(FP), AX
 	ADDQ   $-1, AX
@@ -7056,13 +6282,13 @@ loop1:
 	MOVLQZX      4(DX), DX
 	MOVQ         values_base+0(FP), SI
 	MOVQ         packed_base+24(FP), DI
-	MOVQ         kept_len+56(FP), R8
+	MOVQ         kept_len+80(FP), R8
 	IMUL3Q       $+4, R8, R8
 	MOVQ         $+0, R9
 	JMP          test4
 
 loop3:
-	MOVQ       kept_base+48(FP), R10
+	MOVQ       kept_base+72(FP), R10
 	MOVLQZX    (R10)(R9*1), R10
 	MOVQ       coming_base+120(FP), R11
 	MOVLQZX    (R11)(R10*1), R11
@@ -7098,7 +6324,7 @@ test6:
 	VMOVUPS (R10), Z1
 	VMOVUPS (DI), Z2
 	VMULPS  Z2, Z1, Z1
-	MOVQ    shares_base+72(FP), R10
+	MOVQ    shares_base+48(FP), R10
 	MOVQ    $+0, R12
 	JMP     test8
 
@@ -7240,13 +6466,13 @@ loop17:
 	MOVLQZX      4(DX), DX
 	MOVQ         values_base+0(FP), SI
 	MOVQ         packed_base+24(FP), DI
-	MOVQ         kept_len+56(FP), R8
+	MOVQ         kept_len+80(FP), R8
 	IMUL3Q       $+4, R8, R8
 	MOVQ         $+0, R9
 	JMP          test20
 
 loop19:
-	MOVQ       kept_base+48(FP), R10
+	MOVQ       kept_base+72(FP), R10
 	MOVLQZX    (R10)(R9*1), R10
 	MOVQ       coming_base+120(FP), R11
 	MOVLQZX    (R11)(R10*1), R11
@@ -7451,13 +6677,13 @@ loop31:
 	MOVLQZX      4(DX), DX
 	MOVQ         values_base+0(FP), SI
 	MOVQ         packed_base+24(FP), DI
-	MOVQ         kept_len+56(FP), R8
+	MOVQ         kept_len+80(FP), R8
 	IMUL3Q       $+4, R8, R8
 	MOVQ         $+0, R9
 	JMP          test34
 
 loop33:
-	MOVQ       kept_base+48(FP), R10
+	MOVQ       kept_base+72(FP), R10
 	MOVLQZX    (R10)(R9*1), R10
 	MOVQ       coming_base+120(FP), R11
 	MOVLQZX    (R11)(R10*1), R11
@@ -7628,251 +6854,15 @@ test34:
 	ADDQ $+1, CX
 
 test32:
-	CMPQ   CX, AX
-	JLT    loop31
-	MOVQ   slot+232(FP), AX
-	ADDQ   $-8, AX
-	MOVQ   AX, CX
-	IMULQ  AX, CX
-	IMUL3Q $-1, CX, AX
-	ADDQ   $+1, AX
-	MOVQ   $+0, CX
-	JMP    test46
-
-loop45:
-	MOVQ         format_base+168(FP), DX
-	MOVQ         size+216(FP), BX
-	VBROADCASTSS (DX), Y0
-	MOVLQZX      4(DX), DX
-	MOVQ         values_base+0(FP), SI
-	MOVQ         packed_base+24(FP), DI
-	MOVQ         kept_len+56(FP), R8
-	IMUL3Q       $+4, R8, R8
-	MOVQ         $+0, R9
-	JMP          test48
-
-loop47:
-	MOVQ       kept_base+48(FP), R10
-	MOVLQZX    (R10)(R9*1), R10
-	MOVQ       coming_base+120(FP), R11
-	MOVLQZX    (R11)(R10*1), R11
-	MOVQ       corners_base+144(FP), R12
-	MOVQ       R11, R13
-	IMULQ      BX, R13
-	LEAQ       (R12)(R13*1), R12
-	MOVQ       norms_base+192(FP), R13
-	MOVQ       normSize+224(FP), R14
-	IMULQ      R14, R11
-	LEAQ       (R13)(R11*1), R11
-	PREFETCHT0 (R11)
-	MOVQ       $+0, R11
-	JMP        test50
-
-loop49:
-	PREFETCHT0 (R12)(R11*1)
-	ADDQ       $+64, R11
-
-test50:
-	CMPQ    R11, BX
-	JLT     loop49
-	MOVQ    cells_base+96(FP), R11
-	MOVLQZX (R11)(R10*1), R10
-	MOVQ    corners_base+144(FP), R11
-	MOVQ    R10, R12
-	IMULQ   BX, R12
-	LEAQ    (R11)(R12*1), R11
-	MOVQ    norms_base+192(FP), R12
-	MOVQ    normSize+224(FP), R13
-	IMULQ   R13, R10
-	LEAQ    (R12)(R10*1), R10
-	VMOVUPS (R10), Y1
-	VMOVUPS 32(R10), Y2
-	MOVQ    shares_base+72(FP), R10
-	MOVQ    $+0, R12
-	JMP     test52
-
-loop51:
-	VMOVUPS   (R11)(R12*1), Y3
-	VPSRLVD   Y0, Y3, Y3
-	VCVTDQ2PS Y3, Y3
-	VMULPS    Y3, Y1, Y3
-	VMOVUPS   Y3, (R10)(R12*1)
-	VMOVUPS   32(R11)(R12*1), Y3
-	VPSRLVD   Y0, Y3, Y3
-	VCVTDQ2PS Y3, Y3
-	VMULPS    Y3, Y2, Y3
-	VMOVUPS   Y3, 32(R10)(R12*1)
-	ADDQ      $+64, R12
-
-test52:
-	CMPQ    R12, BX
-	JLT     loop51
-	VMOVUPS (DI), Y1
-	VMOVUPS 128(DI), Y2
-	VMOVUPS 256(DI), Y3
-	VMOVUPS 384(DI), Y4
-	MOVQ    $+0, R12
-	JMP     test54
-
-loop53:
-	ANDNL        (R11)(R12*1), DX, R13
-	SHLQ         $0x04, R13
-	VMOVUPS      (SI)(R13*1), Y5
-	VBROADCASTSS (R10)(R12*1), Y6
-	VFMADD231PS  Y1, Y6, Y5
-	VMOVUPS      Y5, (SI)(R13*1)
-	ANDNL        16(R11)(R12*1), DX, R13
-	SHLQ         $0x04, R13
-	VMOVUPS      (SI)(R13*1), Y5
-	VBROADCASTSS 16(R10)(R12*1), Y6
-	VFMADD231PS  Y2, Y6, Y5
-	VMOVUPS      Y5, (SI)(R13*1)
-	ANDNL        32(R11)(R12*1), DX, R13
-	SHLQ         $0x04, R13
-	VMOVUPS      (SI)(R13*1), Y5
-	VBROADCASTSS 32(R10)(R12*1), Y6
-	VFMADD231PS  Y3, Y6, Y5
-	VMOVUPS      Y5, (SI)(R13*1)
-	ANDNL        48(R11)(R12*1), DX, R13
-	SHLQ         $0x04, R13
-	VMOVUPS      (SI)(R13*1), Y5
-	VBROADCASTSS 48(R10)(R12*1), Y6
-	VFMADD231PS  Y4, Y6, Y5
-	VMOVUPS      Y5, (SI)(R13*1)
-	ADDQ         $+64, R12
-
-test54:
-	CMPQ    R12, BX
-	JLT     loop53
-	VMOVUPS 32(DI), Y1
-	VMOVUPS 160(DI), Y2
-	VMOVUPS 288(DI), Y3
-	VMOVUPS 416(DI), Y4
-	MOVQ    $+0, R12
-	JMP     test56
-
-loop55:
-	ANDNL        4(R11)(R12*1), DX, R13
-	SHLQ         $0x04, R13
-	VMOVUPS      (SI)(R13*1), Y5
-	VBROADCASTSS 4(R10)(R12*1), Y6
-	VFMADD231PS  Y1, Y6, Y5
-	VMOVUPS      Y5, (SI)(R13*1)
-	ANDNL        20(R11)(R12*1), DX, R13
-	SHLQ         $0x04, R13
-	VMOVUPS      (SI)(R13*1), Y5
-	VBROADCASTSS 20(R10)(R12*1), Y6
-	VFMADD231PS  Y2, Y6, Y5
-	VMOVUPS      Y5, (SI)(R13*1)
-	ANDNL        36(R11)(R12*1), DX, R13
-	SHLQ         $0x04, R13
-	VMOVUPS      (SI)(R13*1), Y5
-	VBROADCASTSS 36(R10)(R12*1), Y6
-	VFMADD231PS  Y3, Y6, Y5
-	VMOVUPS      Y5, (SI)(R13*1)
-	ANDNL        52(R11)(R12*1), DX, R13
-	SHLQ         $0x04, R13
-	VMOVUPS      (SI)(R13*1), Y5
-	VBROADCASTSS 52(R10)(R12*1), Y6
-	VFMADD231PS  Y4, Y6, Y5
-	VMOVUPS      Y5, (SI)(R13*1)
-	ADDQ         $+64, R12
-
-test56:
-	CMPQ    R12, BX
-	JLT     loop55
-	VMOVUPS 64(DI), Y1
-	VMOVUPS 192(DI), Y2
-	VMOVUPS 320(DI), Y3
-	VMOVUPS 448(DI), Y4
-	MOVQ    $+0, R12
-	JMP     test58
-
-loop57:
-	ANDNL        8(R11)(R12*1), DX, R13
-	SHLQ         $0x04, R13
-	VMOVUPS      (SI)(R13*1), Y5
-	VBROADCASTSS 8(R10)(R12*1), Y6
-	VFMADD231PS  Y1, Y6, Y5
-	VMOVUPS      Y5, (SI)(R13*1)
-	ANDNL        24(R11)(R12*1), DX, R13
-	SHLQ         $0x04, R13
-	VMOVUPS      (SI)(R13*1), Y5
-	VBROADCASTSS 24(R10)(R12*1), Y6
-	VFMADD231PS  Y2, Y6, Y5
-	VMOVUPS      Y5, (SI)(R13*1)
-	ANDNL        40(R11)(R12*1), DX, R13
-	SHLQ         $0x04, R13
-	VMOVUPS      (SI)(R13*1), Y5
-	VBROADCASTSS 40(R10)(R12*1), Y6
-	VFMADD231PS  Y3, Y6, Y5
-	VMOVUPS      Y5, (SI)(R13*1)
-	ANDNL        56(R11)(R12*1), DX, R13
-	SHLQ         $0x04, R13
-	VMOVUPS      (SI)(R13*1), Y5
-	VBROADCASTSS 56(R10)(R12*1), Y6
-	VFMADD231PS  Y4, Y6, Y5
-	VMOVUPS      Y5, (SI)(R13*1)
-	ADDQ         $+64, R12
-
-test58:
-	CMPQ    R12, BX
-	JLT     loop57
-	VMOVUPS 96(DI), Y1
-	VMOVUPS 224(DI), Y2
-	VMOVUPS 352(DI), Y3
-	VMOVUPS 480(DI), Y4
-	MOVQ    $+0, R12
-	JMP     test60
-
-loop59:
-	ANDNL        12(R11)(R12*1), DX, R13
-	SHLQ         $0x04, R13
-	VMOVUPS      (SI)(R13*1), Y5
-	VBROADCASTSS 12(R10)(R12*1), Y6
-	VFMADD231PS  Y1, Y6, Y5
-	VMOVUPS      Y5, (SI)(R13*1)
-	ANDNL        28(R11)(R12*1), DX, R13
-	SHLQ         $0x04, R13
-	VMOVUPS      (SI)(R13*1), Y5
-	VBROADCASTSS 28(R10)(R12*1), Y6
-	VFMADD231PS  Y2, Y6, Y5
-	VMOVUPS      Y5, (SI)(R13*1)
-	ANDNL        44(R11)(R12*1), DX, R13
-	SHLQ         $0x04, R13
-	VMOVUPS      (SI)(R13*1), Y5
-	VBROADCASTSS 44(R10)(R12*1), Y6
-	VFMADD231PS  Y3, Y6, Y5
-	VMOVUPS      Y5, (SI)(R13*1)
-	ANDNL        60(R11)(R12*1), DX, R13
-	SHLQ         $0x04, R13
-	VMOVUPS      (SI)(R13*1), Y5
-	VBROADCASTSS 60(R10)(R12*1), Y6
-	VFMADD231PS  Y4, Y6, Y5
-	VMOVUPS      Y5, (SI)(R13*1)
-	ADDQ         $+64, R12
-
-test60:
-	CMPQ R12, BX
-	JLT  loop59
-	ADDQ $+512, DI
-	ADDQ $+4, R9
-
-test48:
-	CMPQ R9, R8
-	JLT  loop47
-	ADDQ $+1, CX
-
-test46:
 	CMPQ CX, AX
-	JLT  loop45
+	JLT  loop31
 	VZEROUPPER
 	RET
 
-// func sliceAVX2(block []float32, rows []uint32, scales []float32, values []float32, shares []float32, cells []uint32, coming []uint32, corners []uint32, format []uint32, norms []float32, size int, normSize int, slot int)
+// func sliceAVX2(block []float32, rows []uint32, scales []float32, values []float32, cells []uint32, coming []uint32, corners []uint32, format []uint32, norms []float32, size int, normSize int, slot int)
 // Requires: AVX, AVX2, BMI, FMA3, MMX+
-TEXT ·sliceAVX2(SB), NOSPLIT, $0-264
-	MOVQ   slot+256(FP), AX
+TEXT ·sliceAVX2(SB), NOSPLIT, $0-240
+	MOVQ   slot+232(FP), AX
 	ADDQ   $-1, AX
 	MOVQ   AX, CX
 	IMULQ  AX, CX
@@ -7882,25 +6872,25 @@ TEXT ·sliceAVX2(SB), NOSPLIT, $0-264
 	JMP    test2
 
 loop1:
-	MOVQ         format_base+192(FP), DX
-	MOVQ         size+240(FP), BX
+	MOVQ         format_base+168(FP), DX
+	MOVQ         size+216(FP), BX
 	VBROADCASTSS (DX), Y0
 	MOVLQZX      4(DX), DX
 	MOVQ         values_base+72(FP), SI
-	MOVQ         cells_len+128(FP), DI
+	MOVQ         cells_len+104(FP), DI
 	IMUL3Q       $+4, DI, DI
 	MOVQ         $+0, R8
 	JMP          test4
 
 loop3:
-	MOVQ       coming_base+144(FP), R9
+	MOVQ       coming_base+120(FP), R9
 	MOVLQZX    (R9)(R8*1), R9
-	MOVQ       corners_base+168(FP), R10
+	MOVQ       corners_base+144(FP), R10
 	MOVQ       R9, R11
 	IMULQ      BX, R11
 	LEAQ       (R10)(R11*1), R10
-	MOVQ       norms_base+216(FP), R11
-	MOVQ       normSize+248(FP), R12
+	MOVQ       norms_base+192(FP), R11
+	MOVQ       normSize+224(FP), R12
 	IMULQ      R12, R9
 	LEAQ       (R11)(R9*1), R9
 	PREFETCHT0 (R9)
@@ -7914,14 +6904,14 @@ loop5:
 test6:
 	CMPQ         R9, BX
 	JLT          loop5
-	MOVQ         cells_base+120(FP), R9
+	MOVQ         cells_base+96(FP), R9
 	MOVLQZX      (R9)(R8*1), R9
-	MOVQ         corners_base+168(FP), R10
+	MOVQ         corners_base+144(FP), R10
 	MOVQ         R9, R11
 	IMULQ        BX, R11
 	LEAQ         (R10)(R11*1), R10
-	MOVQ         norms_base+216(FP), R11
-	MOVQ         normSize+248(FP), R12
+	MOVQ         norms_base+192(FP), R11
+	MOVQ         normSize+224(FP), R12
 	IMULQ        R12, R9
 	LEAQ         (R11)(R9*1), R9
 	VBROADCASTSS bits00000000<>+0(SB), Y1
@@ -7977,27 +6967,24 @@ loop7:
 test8:
 	CMPQ         R11, BX
 	JLT          loop7
-	VMOVUPS      (R9), Y3
 	MOVQ         block_base+0(FP), R10
 	IMUL3Q       $+16, R8, R11
 	LEAQ         (R10)(R11*1), R10
+	VMOVUPS      (R9), Y3
 	MOVQ         rows_base+24(FP), R11
 	MOVLQZX      (R11), R11
-	LEAQ         (R10)(R11*1), R10
-	MOVQ         scales_base+48(FP), R11
-	VBROADCASTSS (R11), Y4
+	LEAQ         (R10)(R11*1), R11
+	MOVQ         scales_base+48(FP), R12
+	VBROADCASTSS (R12), Y4
 	VMULPS       Y1, Y3, Y1
-	VMOVUPS      (R10), Y3
+	VMOVUPS      (R11), Y3
 	VMOVAPS      Y3, Y3
 	VFMADD231PS  Y4, Y1, Y3
-	VMOVUPS      Y3, (R10)
+	VMOVUPS      Y3, (R11)
 	VMOVUPS      32(R9), Y1
-	MOVQ         block_base+0(FP), R9
-	IMUL3Q       $+16, R8, R10
-	LEAQ         (R9)(R10*1), R9
-	MOVQ         rows_base+24(FP), R10
-	MOVLQZX      (R10), R10
-	LEAQ         (R9)(R10*1), R9
+	MOVQ         rows_base+24(FP), R9
+	MOVLQZX      (R9), R9
+	LEAQ         (R10)(R9*1), R9
 	MOVQ         scales_base+48(FP), R10
 	VBROADCASTSS (R10), Y3
 	VMULPS       Y2, Y1, Y1
@@ -8015,7 +7002,7 @@ test4:
 test2:
 	CMPQ   CX, AX
 	JLT    loop1
-	MOVQ   slot+256(FP), AX
+	MOVQ   slot+232(FP), AX
 	ADDQ   $-2, AX
 	MOVQ   AX, CX
 	IMULQ  AX, CX
@@ -8025,25 +7012,25 @@ test2:
 	JMP    test10
 
 loop9:
-	MOVQ         format_base+192(FP), DX
-	MOVQ         size+240(FP), BX
+	MOVQ         format_base+168(FP), DX
+	MOVQ         size+216(FP), BX
 	VBROADCASTSS (DX), Y0
 	MOVLQZX      4(DX), DX
 	MOVQ         values_base+72(FP), SI
-	MOVQ         cells_len+128(FP), DI
+	MOVQ         cells_len+104(FP), DI
 	IMUL3Q       $+4, DI, DI
 	MOVQ         $+0, R8
 	JMP          test12
 
 loop11:
-	MOVQ       coming_base+144(FP), R9
+	MOVQ       coming_base+120(FP), R9
 	MOVLQZX    (R9)(R8*1), R9
-	MOVQ       corners_base+168(FP), R10
+	MOVQ       corners_base+144(FP), R10
 	MOVQ       R9, R11
 	IMULQ      BX, R11
 	LEAQ       (R10)(R11*1), R10
-	MOVQ       norms_base+216(FP), R11
-	MOVQ       normSize+248(FP), R12
+	MOVQ       norms_base+192(FP), R11
+	MOVQ       normSize+224(FP), R12
 	IMULQ      R12, R9
 	LEAQ       (R11)(R9*1), R9
 	PREFETCHT0 (R9)
@@ -8057,14 +7044,14 @@ loop13:
 test14:
 	CMPQ         R9, BX
 	JLT          loop13
-	MOVQ         cells_base+120(FP), R9
+	MOVQ         cells_base+96(FP), R9
 	MOVLQZX      (R9)(R8*1), R9
-	MOVQ         corners_base+168(FP), R10
+	MOVQ         corners_base+144(FP), R10
 	MOVQ         R9, R11
 	IMULQ        BX, R11
 	LEAQ         (R10)(R11*1), R10
-	MOVQ         norms_base+216(FP), R11
-	MOVQ         normSize+248(FP), R12
+	MOVQ         norms_base+192(FP), R11
+	MOVQ         normSize+224(FP), R12
 	IMULQ        R12, R9
 	LEAQ         (R11)(R9*1), R9
 	VBROADCASTSS bits00000000<>+0(SB), Y1
@@ -8138,10 +7125,10 @@ loop15:
 test16:
 	CMPQ         R11, BX
 	JLT          loop15
-	VMOVUPS      (R9), Y9
 	MOVQ         block_base+0(FP), R10
 	IMUL3Q       $+16, R8, R11
 	LEAQ         (R10)(R11*1), R10
+	VMOVUPS      (R9), Y9
 	VUNPCKLPS    Y2, Y1, Y10
 	VUNPCKLPS    Y4, Y3, Y11
 	VUNPCKHPS    Y2, Y1, Y1
@@ -8162,18 +7149,15 @@ test16:
 	VMOVUPS      Y3, (R11)
 	MOVQ         rows_base+24(FP), R11
 	MOVLQZX      4(R11), R11
-	LEAQ         (R10)(R11*1), R10
-	MOVQ         scales_base+48(FP), R11
-	VBROADCASTSS 4(R11), Y1
+	LEAQ         (R10)(R11*1), R11
+	MOVQ         scales_base+48(FP), R12
+	VBROADCASTSS 4(R12), Y1
 	VMULPS       Y4, Y9, Y2
-	VMOVUPS      (R10), Y3
+	VMOVUPS      (R11), Y3
 	VMOVAPS      Y3, Y3
 	VFMADD231PS  Y1, Y2, Y3
-	VMOVUPS      Y3, (R10)
+	VMOVUPS      Y3, (R11)
 	VMOVUPS      32(R9), Y1
-	MOVQ         block_base+0(FP), R9
-	IMUL3Q       $+16, R8, R10
-	LEAQ         (R9)(R10*1), R9
 	VUNPCKLPS    Y6, Y5, Y2
 	VUNPCKLPS    Y8, Y7, Y3
 	VUNPCKHPS    Y6, Y5, Y4
@@ -8182,19 +7166,19 @@ test16:
 	VUNPCKHPD    Y3, Y2, Y2
 	VUNPCKLPD    Y5, Y4, Y3
 	VUNPCKHPD    Y5, Y4, Y3
-	MOVQ         rows_base+24(FP), R10
-	MOVLQZX      (R10), R10
-	LEAQ         (R9)(R10*1), R10
+	MOVQ         rows_base+24(FP), R9
+	MOVLQZX      (R9), R9
+	LEAQ         (R10)(R9*1), R9
 	MOVQ         scales_base+48(FP), R11
 	VBROADCASTSS (R11), Y3
 	VMULPS       Y6, Y1, Y4
-	VMOVUPS      32(R10), Y5
+	VMOVUPS      32(R9), Y5
 	VMOVAPS      Y5, Y5
 	VFMADD231PS  Y3, Y4, Y5
-	VMOVUPS      Y5, 32(R10)
-	MOVQ         rows_base+24(FP), R10
-	MOVLQZX      4(R10), R10
-	LEAQ         (R9)(R10*1), R9
+	VMOVUPS      Y5, 32(R9)
+	MOVQ         rows_base+24(FP), R9
+	MOVLQZX      4(R9), R9
+	LEAQ         (R10)(R9*1), R9
 	MOVQ         scales_base+48(FP), R10
 	VBROADCASTSS 4(R10), Y3
 	VMULPS       Y2, Y1, Y1
@@ -8212,7 +7196,7 @@ test12:
 test10:
 	CMPQ   CX, AX
 	JLT    loop9
-	MOVQ   slot+256(FP), AX
+	MOVQ   slot+232(FP), AX
 	ADDQ   $-4, AX
 	MOVQ   AX, CX
 	IMULQ  AX, CX
@@ -8222,25 +7206,25 @@ test10:
 	JMP    test18
 
 loop17:
-	MOVQ         format_base+192(FP), DX
-	MOVQ         size+240(FP), BX
+	MOVQ         format_base+168(FP), DX
+	MOVQ         size+216(FP), BX
 	VBROADCASTSS (DX), Y0
 	MOVLQZX      4(DX), DX
 	MOVQ         values_base+72(FP), SI
-	MOVQ         cells_len+128(FP), DI
+	MOVQ         cells_len+104(FP), DI
 	IMUL3Q       $+4, DI, DI
 	MOVQ         $+0, R8
 	JMP          test20
 
 loop19:
-	MOVQ       coming_base+144(FP), R9
+	MOVQ       coming_base+120(FP), R9
 	MOVLQZX    (R9)(R8*1), R9
-	MOVQ       corners_base+168(FP), R10
+	MOVQ       corners_base+144(FP), R10
 	MOVQ       R9, R11
 	IMULQ      BX, R11
 	LEAQ       (R10)(R11*1), R10
-	MOVQ       norms_base+216(FP), R11
-	MOVQ       normSize+248(FP), R12
+	MOVQ       norms_base+192(FP), R11
+	MOVQ       normSize+224(FP), R12
 	IMULQ      R12, R9
 	LEAQ       (R11)(R9*1), R9
 	PREFETCHT0 (R9)
@@ -8254,14 +7238,14 @@ loop21:
 test22:
 	CMPQ         R9, BX
 	JLT          loop21
-	MOVQ         cells_base+120(FP), R9
+	MOVQ         cells_base+96(FP), R9
 	MOVLQZX      (R9)(R8*1), R9
-	MOVQ         corners_base+168(FP), R10
+	MOVQ         corners_base+144(FP), R10
 	MOVQ         R9, R11
 	IMULQ        BX, R11
 	LEAQ         (R10)(R11*1), R10
-	MOVQ         norms_base+216(FP), R11
-	MOVQ         normSize+248(FP), R12
+	MOVQ         norms_base+192(FP), R11
+	MOVQ         normSize+224(FP), R12
 	IMULQ        R12, R9
 	LEAQ         (R11)(R9*1), R9
 	VBROADCASTSS bits00000000<>+0(SB), Y1
@@ -8335,10 +7319,10 @@ loop23:
 test24:
 	CMPQ         R11, BX
 	JLT          loop23
-	VMOVUPS      (R9), Y9
 	MOVQ         block_base+0(FP), R10
 	IMUL3Q       $+16, R8, R11
 	LEAQ         (R10)(R11*1), R10
+	VMOVUPS      (R9), Y9
 	VUNPCKLPS    Y2, Y1, Y10
 	VUNPCKLPS    Y4, Y3, Y11
 	VUNPCKHPS    Y2, Y1, Y1
@@ -8379,18 +7363,15 @@ test24:
 	VMOVUPS      Y4, (R11)
 	MOVQ         rows_base+24(FP), R11
 	MOVLQZX      12(R11), R11
-	LEAQ         (R10)(R11*1), R10
-	MOVQ         scales_base+48(FP), R11
-	VBROADCASTSS 12(R11), Y2
+	LEAQ         (R10)(R11*1), R11
+	MOVQ         scales_base+48(FP), R12
+	VBROADCASTSS 12(R12), Y2
 	VMULPS       Y1, Y9, Y1
-	VMOVUPS      (R10), Y3
+	VMOVUPS      (R11), Y3
 	VMOVAPS      Y3, Y3
 	VFMADD231PS  Y2, Y1, Y3
-	VMOVUPS      Y3, (R10)
+	VMOVUPS      Y3, (R11)
 	VMOVUPS      32(R9), Y1
-	MOVQ         block_base+0(FP), R9
-	IMUL3Q       $+16, R8, R10
-	LEAQ         (R9)(R10*1), R9
 	VUNPCKLPS    Y6, Y5, Y2
 	VUNPCKLPS    Y8, Y7, Y3
 	VUNPCKHPS    Y6, Y5, Y4
@@ -8399,39 +7380,39 @@ test24:
 	VUNPCKHPD    Y3, Y2, Y2
 	VUNPCKLPD    Y5, Y4, Y3
 	VUNPCKHPD    Y5, Y4, Y4
-	MOVQ         rows_base+24(FP), R10
-	MOVLQZX      (R10), R10
-	LEAQ         (R9)(R10*1), R10
+	MOVQ         rows_base+24(FP), R9
+	MOVLQZX      (R9), R9
+	LEAQ         (R10)(R9*1), R9
 	MOVQ         scales_base+48(FP), R11
 	VBROADCASTSS (R11), Y5
 	VMULPS       Y6, Y1, Y6
-	VMOVUPS      32(R10), Y7
+	VMOVUPS      32(R9), Y7
 	VMOVAPS      Y7, Y7
 	VFMADD231PS  Y5, Y6, Y7
-	VMOVUPS      Y7, 32(R10)
-	MOVQ         rows_base+24(FP), R10
-	MOVLQZX      4(R10), R10
-	LEAQ         (R9)(R10*1), R10
+	VMOVUPS      Y7, 32(R9)
+	MOVQ         rows_base+24(FP), R9
+	MOVLQZX      4(R9), R9
+	LEAQ         (R10)(R9*1), R9
 	MOVQ         scales_base+48(FP), R11
 	VBROADCASTSS 4(R11), Y5
 	VMULPS       Y2, Y1, Y2
-	VMOVUPS      32(R10), Y6
+	VMOVUPS      32(R9), Y6
 	VMOVAPS      Y6, Y6
 	VFMADD231PS  Y5, Y2, Y6
-	VMOVUPS      Y6, 32(R10)
-	MOVQ         rows_base+24(FP), R10
-	MOVLQZX      8(R10), R10
-	LEAQ         (R9)(R10*1), R10
+	VMOVUPS      Y6, 32(R9)
+	MOVQ         rows_base+24(FP), R9
+	MOVLQZX      8(R9), R9
+	LEAQ         (R10)(R9*1), R9
 	MOVQ         scales_base+48(FP), R11
 	VBROADCASTSS 8(R11), Y2
 	VMULPS       Y3, Y1, Y3
-	VMOVUPS      32(R10), Y5
+	VMOVUPS      32(R9), Y5
 	VMOVAPS      Y5, Y5
 	VFMADD231PS  Y2, Y3, Y5
-	VMOVUPS      Y5, 32(R10)
-	MOVQ         rows_base+24(FP), R10
-	MOVLQZX      12(R10), R10
-	LEAQ         (R9)(R10*1), R9
+	VMOVUPS      Y5, 32(R9)
+	MOVQ         rows_base+24(FP), R9
+	MOVLQZX      12(R9), R9
+	LEAQ         (R10)(R9*1), R9
 	MOVQ         scales_base+48(FP), R10
 	VBROADCASTSS 12(R10), Y2
 	VMULPS       Y4, Y1, Y1
@@ -8447,395 +7428,15 @@ test20:
 	ADDQ $+1, CX
 
 test18:
-	CMPQ   CX, AX
-	JLT    loop17
-	MOVQ   slot+256(FP), AX
-	ADDQ   $-8, AX
-	MOVQ   AX, CX
-	IMULQ  AX, CX
-	IMUL3Q $-1, CX, AX
-	ADDQ   $+1, AX
-	MOVQ   $+0, CX
-	JMP    test26
-
-loop25:
-	MOVQ         format_base+192(FP), DX
-	MOVQ         size+240(FP), BX
-	VBROADCASTSS (DX), Y0
-	MOVLQZX      4(DX), DX
-	MOVQ         values_base+72(FP), SI
-	MOVQ         cells_len+128(FP), DI
-	IMUL3Q       $+4, DI, DI
-	MOVQ         $+0, R8
-	JMP          test28
-
-loop27:
-	MOVQ       coming_base+144(FP), R9
-	MOVLQZX    (R9)(R8*1), R9
-	MOVQ       corners_base+168(FP), R10
-	MOVQ       R9, R11
-	IMULQ      BX, R11
-	LEAQ       (R10)(R11*1), R10
-	MOVQ       norms_base+216(FP), R11
-	MOVQ       normSize+248(FP), R12
-	IMULQ      R12, R9
-	LEAQ       (R11)(R9*1), R9
-	PREFETCHT0 (R9)
-	MOVQ       $+0, R9
-	JMP        test30
-
-loop29:
-	PREFETCHT0 (R10)(R9*1)
-	ADDQ       $+64, R9
-
-test30:
-	CMPQ    R9, BX
-	JLT     loop29
-	MOVQ    cells_base+120(FP), R9
-	MOVLQZX (R9)(R8*1), R9
-	MOVQ    corners_base+168(FP), R10
-	MOVQ    R9, R11
-	IMULQ   BX, R11
-	LEAQ    (R10)(R11*1), R10
-	MOVQ    norms_base+216(FP), R11
-	MOVQ    normSize+248(FP), R12
-	IMULQ   R12, R9
-	LEAQ    (R11)(R9*1), R9
-	VMOVUPS (R9), Y1
-	VMOVUPS 32(R9), Y2
-	MOVQ    shares_base+96(FP), R9
-	MOVQ    $+0, R11
-	JMP     test32
-
-loop31:
-	VMOVUPS   (R10)(R11*1), Y3
-	VPSRLVD   Y0, Y3, Y3
-	VCVTDQ2PS Y3, Y3
-	VMULPS    Y3, Y1, Y3
-	VMOVUPS   Y3, (R9)(R11*1)
-	VMOVUPS   32(R10)(R11*1), Y3
-	VPSRLVD   Y0, Y3, Y3
-	VCVTDQ2PS Y3, Y3
-	VMULPS    Y3, Y2, Y3
-	VMOVUPS   Y3, 32(R9)(R11*1)
-	ADDQ      $+64, R11
-
-test32:
-	CMPQ         R11, BX
-	JLT          loop31
-	VBROADCASTSS bits00000000<>+0(SB), Y1
-	VBROADCASTSS bits00000000<>+0(SB), Y2
-	VBROADCASTSS bits00000000<>+0(SB), Y3
-	VBROADCASTSS bits00000000<>+0(SB), Y4
-	VBROADCASTSS bits00000000<>+0(SB), Y5
-	VBROADCASTSS bits00000000<>+0(SB), Y6
-	VBROADCASTSS bits00000000<>+0(SB), Y7
-	VBROADCASTSS bits00000000<>+0(SB), Y8
-	MOVQ         $+0, R11
-	JMP          test34
-
-loop33:
-	VBROADCASTSS (R9)(R11*1), Y9
-	ANDNL        (R10)(R11*1), DX, R12
-	SHLQ         $0x04, R12
-	VFMADD231PS  (SI)(R12*1), Y9, Y1
-	VBROADCASTSS 4(R9)(R11*1), Y9
-	ANDNL        4(R10)(R11*1), DX, R12
-	SHLQ         $0x04, R12
-	VFMADD231PS  (SI)(R12*1), Y9, Y2
-	VBROADCASTSS 8(R9)(R11*1), Y9
-	ANDNL        8(R10)(R11*1), DX, R12
-	SHLQ         $0x04, R12
-	VFMADD231PS  (SI)(R12*1), Y9, Y3
-	VBROADCASTSS 12(R9)(R11*1), Y9
-	ANDNL        12(R10)(R11*1), DX, R12
-	SHLQ         $0x04, R12
-	VFMADD231PS  (SI)(R12*1), Y9, Y4
-	VBROADCASTSS 16(R9)(R11*1), Y9
-	ANDNL        16(R10)(R11*1), DX, R12
-	SHLQ         $0x04, R12
-	VFMADD231PS  (SI)(R12*1), Y9, Y5
-	VBROADCASTSS 20(R9)(R11*1), Y9
-	ANDNL        20(R10)(R11*1), DX, R12
-	SHLQ         $0x04, R12
-	VFMADD231PS  (SI)(R12*1), Y9, Y6
-	VBROADCASTSS 24(R9)(R11*1), Y9
-	ANDNL        24(R10)(R11*1), DX, R12
-	SHLQ         $0x04, R12
-	VFMADD231PS  (SI)(R12*1), Y9, Y7
-	VBROADCASTSS 28(R9)(R11*1), Y9
-	ANDNL        28(R10)(R11*1), DX, R12
-	SHLQ         $0x04, R12
-	VFMADD231PS  (SI)(R12*1), Y9, Y8
-	ADDQ         $+64, R11
-
-test34:
-	CMPQ         R11, BX
-	JLT          loop33
-	MOVQ         block_base+0(FP), R11
-	IMUL3Q       $+16, R8, R12
-	LEAQ         (R11)(R12*1), R11
-	VUNPCKLPS    Y2, Y1, Y9
-	VUNPCKLPS    Y4, Y3, Y10
-	VUNPCKHPS    Y2, Y1, Y1
-	VUNPCKHPS    Y4, Y3, Y2
-	VUNPCKLPD    Y10, Y9, Y3
-	VUNPCKHPD    Y10, Y9, Y4
-	VUNPCKLPD    Y2, Y1, Y9
-	VUNPCKHPD    Y2, Y1, Y1
-	VUNPCKLPS    Y6, Y5, Y2
-	VUNPCKLPS    Y8, Y7, Y10
-	VUNPCKHPS    Y6, Y5, Y5
-	VUNPCKHPS    Y8, Y7, Y6
-	VUNPCKLPD    Y10, Y2, Y7
-	VUNPCKHPD    Y10, Y2, Y2
-	VUNPCKLPD    Y6, Y5, Y8
-	VUNPCKHPD    Y6, Y5, Y5
-	VINSERTF128  $0x01, X7, Y3, Y6
-	VPERM2F128   $0x31, Y7, Y3, Y3
-	VINSERTF128  $0x01, X2, Y4, Y7
-	VPERM2F128   $0x31, Y2, Y4, Y2
-	VINSERTF128  $0x01, X8, Y9, Y4
-	VPERM2F128   $0x31, Y8, Y9, Y8
-	VINSERTF128  $0x01, X5, Y1, Y9
-	VPERM2F128   $0x31, Y5, Y1, Y1
-	MOVQ         rows_base+24(FP), R12
-	MOVLQZX      (R12), R12
-	LEAQ         (R11)(R12*1), R12
-	MOVQ         scales_base+48(FP), R13
-	VBROADCASTSS (R13), Y5
-	VMOVUPS      (R12), Y10
-	VMOVAPS      Y10, Y10
-	VFMADD231PS  Y5, Y6, Y10
-	VMOVUPS      Y10, (R12)
-	MOVQ         rows_base+24(FP), R12
-	MOVLQZX      4(R12), R12
-	LEAQ         (R11)(R12*1), R12
-	MOVQ         scales_base+48(FP), R13
-	VBROADCASTSS 4(R13), Y5
-	VMOVUPS      (R12), Y6
-	VMOVAPS      Y6, Y6
-	VFMADD231PS  Y5, Y7, Y6
-	VMOVUPS      Y6, (R12)
-	MOVQ         rows_base+24(FP), R12
-	MOVLQZX      8(R12), R12
-	LEAQ         (R11)(R12*1), R12
-	MOVQ         scales_base+48(FP), R13
-	VBROADCASTSS 8(R13), Y5
-	VMOVUPS      (R12), Y6
-	VMOVAPS      Y6, Y6
-	VFMADD231PS  Y5, Y4, Y6
-	VMOVUPS      Y6, (R12)
-	MOVQ         rows_base+24(FP), R12
-	MOVLQZX      12(R12), R12
-	LEAQ         (R11)(R12*1), R12
-	MOVQ         scales_base+48(FP), R13
-	VBROADCASTSS 12(R13), Y4
-	VMOVUPS      (R12), Y5
-	VMOVAPS      Y5, Y5
-	VFMADD231PS  Y4, Y9, Y5
-	VMOVUPS      Y5, (R12)
-	MOVQ         rows_base+24(FP), R12
-	MOVLQZX      16(R12), R12
-	LEAQ         (R11)(R12*1), R12
-	MOVQ         scales_base+48(FP), R13
-	VBROADCASTSS 16(R13), Y4
-	VMOVUPS      (R12), Y5
-	VMOVAPS      Y5, Y5
-	VFMADD231PS  Y4, Y3, Y5
-	VMOVUPS      Y5, (R12)
-	MOVQ         rows_base+24(FP), R12
-	MOVLQZX      20(R12), R12
-	LEAQ         (R11)(R12*1), R12
-	MOVQ         scales_base+48(FP), R13
-	VBROADCASTSS 20(R13), Y3
-	VMOVUPS      (R12), Y4
-	VMOVAPS      Y4, Y4
-	VFMADD231PS  Y3, Y2, Y4
-	VMOVUPS      Y4, (R12)
-	MOVQ         rows_base+24(FP), R12
-	MOVLQZX      24(R12), R12
-	LEAQ         (R11)(R12*1), R12
-	MOVQ         scales_base+48(FP), R13
-	VBROADCASTSS 24(R13), Y2
-	VMOVUPS      (R12), Y3
-	VMOVAPS      Y3, Y3
-	VFMADD231PS  Y2, Y8, Y3
-	VMOVUPS      Y3, (R12)
-	MOVQ         rows_base+24(FP), R12
-	MOVLQZX      28(R12), R12
-	LEAQ         (R11)(R12*1), R11
-	MOVQ         scales_base+48(FP), R12
-	VBROADCASTSS 28(R12), Y2
-	VMOVUPS      (R11), Y3
-	VMOVAPS      Y3, Y3
-	VFMADD231PS  Y2, Y1, Y3
-	VMOVUPS      Y3, (R11)
-	VBROADCASTSS bits00000000<>+0(SB), Y1
-	VBROADCASTSS bits00000000<>+0(SB), Y2
-	VBROADCASTSS bits00000000<>+0(SB), Y3
-	VBROADCASTSS bits00000000<>+0(SB), Y4
-	VBROADCASTSS bits00000000<>+0(SB), Y5
-	VBROADCASTSS bits00000000<>+0(SB), Y6
-	VBROADCASTSS bits00000000<>+0(SB), Y7
-	VBROADCASTSS bits00000000<>+0(SB), Y8
-	MOVQ         $+0, R11
-	JMP          test36
-
-loop35:
-	VBROADCASTSS 32(R9)(R11*1), Y9
-	ANDNL        32(R10)(R11*1), DX, R12
-	SHLQ         $0x04, R12
-	VFMADD231PS  (SI)(R12*1), Y9, Y1
-	VBROADCASTSS 36(R9)(R11*1), Y9
-	ANDNL        36(R10)(R11*1), DX, R12
-	SHLQ         $0x04, R12
-	VFMADD231PS  (SI)(R12*1), Y9, Y2
-	VBROADCASTSS 40(R9)(R11*1), Y9
-	ANDNL        40(R10)(R11*1), DX, R12
-	SHLQ         $0x04, R12
-	VFMADD231PS  (SI)(R12*1), Y9, Y3
-	VBROADCASTSS 44(R9)(R11*1), Y9
-	ANDNL        44(R10)(R11*1), DX, R12
-	SHLQ         $0x04, R12
-	VFMADD231PS  (SI)(R12*1), Y9, Y4
-	VBROADCASTSS 48(R9)(R11*1), Y9
-	ANDNL        48(R10)(R11*1), DX, R12
-	SHLQ         $0x04, R12
-	VFMADD231PS  (SI)(R12*1), Y9, Y5
-	VBROADCASTSS 52(R9)(R11*1), Y9
-	ANDNL        52(R10)(R11*1), DX, R12
-	SHLQ         $0x04, R12
-	VFMADD231PS  (SI)(R12*1), Y9, Y6
-	VBROADCASTSS 56(R9)(R11*1), Y9
-	ANDNL        56(R10)(R11*1), DX, R12
-	SHLQ         $0x04, R12
-	VFMADD231PS  (SI)(R12*1), Y9, Y7
-	VBROADCASTSS 60(R9)(R11*1), Y9
-	ANDNL        60(R10)(R11*1), DX, R12
-	SHLQ         $0x04, R12
-	VFMADD231PS  (SI)(R12*1), Y9, Y8
-	ADDQ         $+64, R11
-
-test36:
-	CMPQ         R11, BX
-	JLT          loop35
-	MOVQ         block_base+0(FP), R9
-	IMUL3Q       $+16, R8, R10
-	LEAQ         (R9)(R10*1), R9
-	VUNPCKLPS    Y2, Y1, Y9
-	VUNPCKLPS    Y4, Y3, Y10
-	VUNPCKHPS    Y2, Y1, Y1
-	VUNPCKHPS    Y4, Y3, Y2
-	VUNPCKLPD    Y10, Y9, Y3
-	VUNPCKHPD    Y10, Y9, Y4
-	VUNPCKLPD    Y2, Y1, Y9
-	VUNPCKHPD    Y2, Y1, Y1
-	VUNPCKLPS    Y6, Y5, Y2
-	VUNPCKLPS    Y8, Y7, Y10
-	VUNPCKHPS    Y6, Y5, Y5
-	VUNPCKHPS    Y8, Y7, Y6
-	VUNPCKLPD    Y10, Y2, Y7
-	VUNPCKHPD    Y10, Y2, Y2
-	VUNPCKLPD    Y6, Y5, Y8
-	VUNPCKHPD    Y6, Y5, Y5
-	VINSERTF128  $0x01, X7, Y3, Y6
-	VPERM2F128   $0x31, Y7, Y3, Y3
-	VINSERTF128  $0x01, X2, Y4, Y7
-	VPERM2F128   $0x31, Y2, Y4, Y2
-	VINSERTF128  $0x01, X8, Y9, Y4
-	VPERM2F128   $0x31, Y8, Y9, Y8
-	VINSERTF128  $0x01, X5, Y1, Y9
-	VPERM2F128   $0x31, Y5, Y1, Y1
-	MOVQ         rows_base+24(FP), R10
-	MOVLQZX      (R10), R10
-	LEAQ         (R9)(R10*1), R10
-	MOVQ         scales_base+48(FP), R11
-	VBROADCASTSS (R11), Y5
-	VMOVUPS      32(R10), Y10
-	VMOVAPS      Y10, Y10
-	VFMADD231PS  Y5, Y6, Y10
-	VMOVUPS      Y10, 32(R10)
-	MOVQ         rows_base+24(FP), R10
-	MOVLQZX      4(R10), R10
-	LEAQ         (R9)(R10*1), R10
-	MOVQ         scales_base+48(FP), R11
-	VBROADCASTSS 4(R11), Y5
-	VMOVUPS      32(R10), Y6
-	VMOVAPS      Y6, Y6
-	VFMADD231PS  Y5, Y7, Y6
-	VMOVUPS      Y6, 32(R10)
-	MOVQ         rows_base+24(FP), R10
-	MOVLQZX      8(R10), R10
-	LEAQ         (R9)(R10*1), R10
-	MOVQ         scales_base+48(FP), R11
-	VBROADCASTSS 8(R11), Y5
-	VMOVUPS      32(R10), Y6
-	VMOVAPS      Y6, Y6
-	VFMADD231PS  Y5, Y4, Y6
-	VMOVUPS      Y6, 32(R10)
-	MOVQ         rows_base+24(FP), R10
-	MOVLQZX      12(R10), R10
-	LEAQ         (R9)(R10*1), R10
-	MOVQ         scales_base+48(FP), R11
-	VBROADCASTSS 12(R11), Y4
-	VMOVUPS      32(R10), Y5
-	VMOVAPS      Y5, Y5
-	VFMADD231PS  Y4, Y9, Y5
-	VMOVUPS      Y5, 32(R10)
-	MOVQ         rows_base+24(FP), R10
-	MOVLQZX      16(R10), R10
-	LEAQ         (R9)(R10*1), R10
-	MOVQ         scales_base+48(FP), R11
-	VBROADCASTSS 16(R11), Y4
-	VMOVUPS      32(R10), Y5
-	VMOVAPS      Y5, Y5
-	VFMADD231PS  Y4, Y3, Y5
-	VMOVUPS      Y5, 32(R10)
-	MOVQ         rows_base+24(FP), R10
-	MOVLQZX      20(R10), R10
-	LEAQ         (R9)(R10*1), R10
-	MOVQ         scales_base+48(FP), R11
-	VBROADCASTSS 20(R11), Y3
-	VMOVUPS      32(R10), Y4
-	VMOVAPS      Y4, Y4
-	VFMADD231PS  Y3, Y2, Y4
-	VMOVUPS      Y4, 32(R10)
-	MOVQ         rows_base+24(FP), R10
-	MOVLQZX      24(R10), R10
-	LEAQ         (R9)(R10*1), R10
-	MOVQ         scales_base+48(FP), R11
-	VBROADCASTSS 24(R11), Y2
-	VMOVUPS      32(R10), Y3
-	VMOVAPS      Y3, Y3
-	VFMADD231PS  Y2, Y8, Y3
-	VMOVUPS      Y3, 32(R10)
-	MOVQ         rows_base+24(FP), R10
-	MOVLQZX      28(R10), R10
-	LEAQ         (R9)(R10*1), R9
-	MOVQ         scales_base+48(FP), R10
-	VBROADCASTSS 28(R10), Y2
-	VMOVUPS      32(R9), Y3
-	VMOVAPS      Y3, Y3
-	VFMADD231PS  Y2, Y1, Y3
-	VMOVUPS      Y3, 32(R9)
-	ADDQ         $+4, R8
-
-test28:
-	CMPQ R8, DI
-	JLT  loop27
-	ADDQ $+1, CX
-
-test26:
 	CMPQ CX, AX
-	JLT  loop25
+	JLT  loop17
 	VZEROUPPER
 	RET
 
-// func sliceAVX512(block []float32, rows []uint32, scales []float32, values []float32, shares []float32, cells []uint32, coming []uint32, corners []uint32, format []uint32, norms []float32, size int, normSize int, slot int)
-// Requires: AVX, AVX2, AVX512F, BMI, FMA3, MMX+
-TEXT ·sliceAVX512(SB), NOSPLIT, $0-264
-	MOVQ   slot+256(FP), AX
+// func sliceAVX512(block []float32, rows []uint32, scales []float32, values []float32, cells []uint32, coming []uint32, corners []uint32, format []uint32, norms []float32, size int, normSize int, slot int)
+// Requires: AVX, AVX512F, BMI, MMX+
+TEXT ·sliceAVX512(SB), NOSPLIT, $0-240
+	MOVQ   slot+232(FP), AX
 	ADDQ   $-1, AX
 	MOVQ   AX, CX
 	IMULQ  AX, CX
@@ -8845,25 +7446,25 @@ TEXT ·sliceAVX512(SB), NOSPLIT, $0-264
 	JMP    test2
 
 loop1:
-	MOVQ         format_base+192(FP), DX
-	MOVQ         size+240(FP), BX
+	MOVQ         format_base+168(FP), DX
+	MOVQ         size+216(FP), BX
 	VBROADCASTSS (DX), Z0
 	MOVLQZX      4(DX), DX
 	MOVQ         values_base+72(FP), SI
-	MOVQ         cells_len+128(FP), DI
+	MOVQ         cells_len+104(FP), DI
 	IMUL3Q       $+4, DI, DI
 	MOVQ         $+0, R8
 	JMP          test4
 
 loop3:
-	MOVQ       coming_base+144(FP), R9
+	MOVQ       coming_base+120(FP), R9
 	MOVLQZX    (R9)(R8*1), R9
-	MOVQ       corners_base+168(FP), R10
+	MOVQ       corners_base+144(FP), R10
 	MOVQ       R9, R11
 	IMULQ      BX, R11
 	LEAQ       (R10)(R11*1), R10
-	MOVQ       norms_base+216(FP), R11
-	MOVQ       normSize+248(FP), R12
+	MOVQ       norms_base+192(FP), R11
+	MOVQ       normSize+224(FP), R12
 	IMULQ      R12, R9
 	LEAQ       (R11)(R9*1), R9
 	PREFETCHT0 (R9)
@@ -8877,14 +7478,14 @@ loop5:
 test6:
 	CMPQ         R9, BX
 	JLT          loop5
-	MOVQ         cells_base+120(FP), R9
+	MOVQ         cells_base+96(FP), R9
 	MOVLQZX      (R9)(R8*1), R9
-	MOVQ         corners_base+168(FP), R10
+	MOVQ         corners_base+144(FP), R10
 	MOVQ         R9, R11
 	IMULQ        BX, R11
 	LEAQ         (R10)(R11*1), R10
-	MOVQ         norms_base+216(FP), R11
-	MOVQ         normSize+248(FP), R12
+	MOVQ         norms_base+192(FP), R11
+	MOVQ         normSize+224(FP), R12
 	IMULQ        R12, R9
 	LEAQ         (R11)(R9*1), R9
 	VBROADCASTSS bits00000000<>+0(SB), Z1
@@ -8936,13 +7537,13 @@ loop7:
 test8:
 	CMPQ         R11, BX
 	JLT          loop7
+	MOVQ         block_base+0(FP), R10
+	IMUL3Q       $+16, R8, R11
+	LEAQ         (R10)(R11*1), R10
 	VMOVUPS      (R9), Z2
-	MOVQ         block_base+0(FP), R9
-	IMUL3Q       $+16, R8, R10
-	LEAQ         (R9)(R10*1), R9
-	MOVQ         rows_base+24(FP), R10
-	MOVLQZX      (R10), R10
-	LEAQ         (R9)(R10*1), R9
+	MOVQ         rows_base+24(FP), R9
+	MOVLQZX      (R9), R9
+	LEAQ         (R10)(R9*1), R9
 	MOVQ         scales_base+48(FP), R10
 	VBROADCASTSS (R10), Z3
 	VMULPS       Z1, Z2, Z1
@@ -8960,7 +7561,7 @@ test4:
 test2:
 	CMPQ   CX, AX
 	JLT    loop1
-	MOVQ   slot+256(FP), AX
+	MOVQ   slot+232(FP), AX
 	ADDQ   $-2, AX
 	MOVQ   AX, CX
 	IMULQ  AX, CX
@@ -8970,25 +7571,25 @@ test2:
 	JMP    test10
 
 loop9:
-	MOVQ         format_base+192(FP), DX
-	MOVQ         size+240(FP), BX
+	MOVQ         format_base+168(FP), DX
+	MOVQ         size+216(FP), BX
 	VBROADCASTSS (DX), Z0
 	MOVLQZX      4(DX), DX
 	MOVQ         values_base+72(FP), SI
-	MOVQ         cells_len+128(FP), DI
+	MOVQ         cells_len+104(FP), DI
 	IMUL3Q       $+4, DI, DI
 	MOVQ         $+0, R8
 	JMP          test12
 
 loop11:
-	MOVQ       coming_base+144(FP), R9
+	MOVQ       coming_base+120(FP), R9
 	MOVLQZX    (R9)(R8*1), R9
-	MOVQ       corners_base+168(FP), R10
+	MOVQ       corners_base+144(FP), R10
 	MOVQ       R9, R11
 	IMULQ      BX, R11
 	LEAQ       (R10)(R11*1), R10
-	MOVQ       norms_base+216(FP), R11
-	MOVQ       normSize+248(FP), R12
+	MOVQ       norms_base+192(FP), R11
+	MOVQ       normSize+224(FP), R12
 	IMULQ      R12, R9
 	LEAQ       (R11)(R9*1), R9
 	PREFETCHT0 (R9)
@@ -9002,14 +7603,14 @@ loop13:
 test14:
 	CMPQ         R9, BX
 	JLT          loop13
-	MOVQ         cells_base+120(FP), R9
+	MOVQ         cells_base+96(FP), R9
 	MOVLQZX      (R9)(R8*1), R9
-	MOVQ         corners_base+168(FP), R10
+	MOVQ         corners_base+144(FP), R10
 	MOVQ         R9, R11
 	IMULQ        BX, R11
 	LEAQ         (R10)(R11*1), R10
-	MOVQ         norms_base+216(FP), R11
-	MOVQ         normSize+248(FP), R12
+	MOVQ         norms_base+192(FP), R11
+	MOVQ         normSize+224(FP), R12
 	IMULQ        R12, R9
 	LEAQ         (R11)(R9*1), R9
 	VBROADCASTSS bits00000000<>+0(SB), Z1
@@ -9068,10 +7669,10 @@ loop15:
 test16:
 	CMPQ         R11, BX
 	JLT          loop15
+	MOVQ         block_base+0(FP), R10
+	IMUL3Q       $+16, R8, R11
+	LEAQ         (R10)(R11*1), R10
 	VMOVUPS      (R9), Z5
-	MOVQ         block_base+0(FP), R9
-	IMUL3Q       $+16, R8, R10
-	LEAQ         (R9)(R10*1), R9
 	VUNPCKLPS    Z2, Z1, Z6
 	VUNPCKLPS    Z4, Z3, Z7
 	VUNPCKHPS    Z2, Z1, Z1
@@ -9080,19 +7681,19 @@ test16:
 	VUNPCKHPD    Z7, Z6, Z4
 	VUNPCKLPD    Z2, Z1, Z6
 	VUNPCKHPD    Z2, Z1, Z1
-	MOVQ         rows_base+24(FP), R10
-	MOVLQZX      (R10), R10
-	LEAQ         (R9)(R10*1), R10
+	MOVQ         rows_base+24(FP), R9
+	MOVLQZX      (R9), R9
+	LEAQ         (R10)(R9*1), R9
 	MOVQ         scales_base+48(FP), R11
 	VBROADCASTSS (R11), Z1
 	VMULPS       Z3, Z5, Z2
-	VMOVUPS      (R10), Z3
+	VMOVUPS      (R9), Z3
 	VMOVAPS      Z3, Z3
 	VFMADD231PS  Z1, Z2, Z3
-	VMOVUPS      Z3, (R10)
-	MOVQ         rows_base+24(FP), R10
-	MOVLQZX      4(R10), R10
-	LEAQ         (R9)(R10*1), R9
+	VMOVUPS      Z3, (R9)
+	MOVQ         rows_base+24(FP), R9
+	MOVLQZX      4(R9), R9
+	LEAQ         (R10)(R9*1), R9
 	MOVQ         scales_base+48(FP), R10
 	VBROADCASTSS 4(R10), Z1
 	VMULPS       Z4, Z5, Z2
@@ -9110,7 +7711,7 @@ test12:
 test10:
 	CMPQ   CX, AX
 	JLT    loop9
-	MOVQ   slot+256(FP), AX
+	MOVQ   slot+232(FP), AX
 	ADDQ   $-4, AX
 	MOVQ   AX, CX
 	IMULQ  AX, CX
@@ -9120,25 +7721,25 @@ test10:
 	JMP    test18
 
 loop17:
-	MOVQ         format_base+192(FP), DX
-	MOVQ         size+240(FP), BX
+	MOVQ         format_base+168(FP), DX
+	MOVQ         size+216(FP), BX
 	VBROADCASTSS (DX), Z0
 	MOVLQZX      4(DX), DX
 	MOVQ         values_base+72(FP), SI
-	MOVQ         cells_len+128(FP), DI
+	MOVQ         cells_len+104(FP), DI
 	IMUL3Q       $+4, DI, DI
 	MOVQ         $+0, R8
 	JMP          test20
 
 loop19:
-	MOVQ       coming_base+144(FP), R9
+	MOVQ       coming_base+120(FP), R9
 	MOVLQZX    (R9)(R8*1), R9
-	MOVQ       corners_base+168(FP), R10
+	MOVQ       corners_base+144(FP), R10
 	MOVQ       R9, R11
 	IMULQ      BX, R11
 	LEAQ       (R10)(R11*1), R10
-	MOVQ       norms_base+216(FP), R11
-	MOVQ       normSize+248(FP), R12
+	MOVQ       norms_base+192(FP), R11
+	MOVQ       normSize+224(FP), R12
 	IMULQ      R12, R9
 	LEAQ       (R11)(R9*1), R9
 	PREFETCHT0 (R9)
@@ -9152,14 +7753,14 @@ loop21:
 test22:
 	CMPQ         R9, BX
 	JLT          loop21
-	MOVQ         cells_base+120(FP), R9
+	MOVQ         cells_base+96(FP), R9
 	MOVLQZX      (R9)(R8*1), R9
-	MOVQ         corners_base+168(FP), R10
+	MOVQ         corners_base+144(FP), R10
 	MOVQ         R9, R11
 	IMULQ        BX, R11
 	LEAQ         (R10)(R11*1), R10
-	MOVQ         norms_base+216(FP), R11
-	MOVQ         normSize+248(FP), R12
+	MOVQ         norms_base+192(FP), R11
+	MOVQ         normSize+224(FP), R12
 	IMULQ        R12, R9
 	LEAQ         (R11)(R9*1), R9
 	VBROADCASTSS bits00000000<>+0(SB), Z1
@@ -9218,10 +7819,10 @@ loop23:
 test24:
 	CMPQ         R11, BX
 	JLT          loop23
+	MOVQ         block_base+0(FP), R10
+	IMUL3Q       $+16, R8, R11
+	LEAQ         (R10)(R11*1), R10
 	VMOVUPS      (R9), Z5
-	MOVQ         block_base+0(FP), R9
-	IMUL3Q       $+16, R8, R10
-	LEAQ         (R9)(R10*1), R9
 	VUNPCKLPS    Z2, Z1, Z6
 	VUNPCKLPS    Z4, Z3, Z7
 	VUNPCKHPS    Z2, Z1, Z1
@@ -9230,39 +7831,39 @@ test24:
 	VUNPCKHPD    Z7, Z6, Z4
 	VUNPCKLPD    Z2, Z1, Z6
 	VUNPCKHPD    Z2, Z1, Z1
-	MOVQ         rows_base+24(FP), R10
-	MOVLQZX      (R10), R10
-	LEAQ         (R9)(R10*1), R10
+	MOVQ         rows_base+24(FP), R9
+	MOVLQZX      (R9), R9
+	LEAQ         (R10)(R9*1), R9
 	MOVQ         scales_base+48(FP), R11
 	VBROADCASTSS (R11), Z2
 	VMULPS       Z3, Z5, Z3
-	VMOVUPS      (R10), Z7
+	VMOVUPS      (R9), Z7
 	VMOVAPS      Z7, Z7
 	VFMADD231PS  Z2, Z3, Z7
-	VMOVUPS      Z7, (R10)
-	MOVQ         rows_base+24(FP), R10
-	MOVLQZX      4(R10), R10
-	LEAQ         (R9)(R10*1), R10
+	VMOVUPS      Z7, (R9)
+	MOVQ         rows_base+24(FP), R9
+	MOVLQZX      4(R9), R9
+	LEAQ         (R10)(R9*1), R9
 	MOVQ         scales_base+48(FP), R11
 	VBROADCASTSS 4(R11), Z2
 	VMULPS       Z4, Z5, Z3
-	VMOVUPS      (R10), Z4
+	VMOVUPS      (R9), Z4
 	VMOVAPS      Z4, Z4
 	VFMADD231PS  Z2, Z3, Z4
-	VMOVUPS      Z4, (R10)
-	MOVQ         rows_base+24(FP), R10
-	MOVLQZX      8(R10), R10
-	LEAQ         (R9)(R10*1), R10
+	VMOVUPS      Z4, (R9)
+	MOVQ         rows_base+24(FP), R9
+	MOVLQZX      8(R9), R9
+	LEAQ         (R10)(R9*1), R9
 	MOVQ         scales_base+48(FP), R11
 	VBROADCASTSS 8(R11), Z2
 	VMULPS       Z6, Z5, Z3
-	VMOVUPS      (R10), Z4
+	VMOVUPS      (R9), Z4
 	VMOVAPS      Z4, Z4
 	VFMADD231PS  Z2, Z3, Z4
-	VMOVUPS      Z4, (R10)
-	MOVQ         rows_base+24(FP), R10
-	MOVLQZX      12(R10), R10
-	LEAQ         (R9)(R10*1), R9
+	VMOVUPS      Z4, (R9)
+	MOVQ         rows_base+24(FP), R9
+	MOVLQZX      12(R9), R9
+	LEAQ         (R10)(R9*1), R9
 	MOVQ         scales_base+48(FP), R10
 	VBROADCASTSS 12(R10), Z2
 	VMULPS       Z1, Z5, Z1
@@ -9278,388 +7879,8 @@ test20:
 	ADDQ $+1, CX
 
 test18:
-	CMPQ   CX, AX
-	JLT    loop17
-	MOVQ   slot+256(FP), AX
-	ADDQ   $-8, AX
-	MOVQ   AX, CX
-	IMULQ  AX, CX
-	IMUL3Q $-1, CX, AX
-	ADDQ   $+1, AX
-	MOVQ   $+0, CX
-	JMP    test26
-
-loop25:
-	MOVQ         format_base+192(FP), DX
-	MOVQ         size+240(FP), BX
-	VBROADCASTSS (DX), Y0
-	MOVLQZX      4(DX), DX
-	MOVQ         values_base+72(FP), SI
-	MOVQ         cells_len+128(FP), DI
-	IMUL3Q       $+4, DI, DI
-	MOVQ         $+0, R8
-	JMP          test28
-
-loop27:
-	MOVQ       coming_base+144(FP), R9
-	MOVLQZX    (R9)(R8*1), R9
-	MOVQ       corners_base+168(FP), R10
-	MOVQ       R9, R11
-	IMULQ      BX, R11
-	LEAQ       (R10)(R11*1), R10
-	MOVQ       norms_base+216(FP), R11
-	MOVQ       normSize+248(FP), R12
-	IMULQ      R12, R9
-	LEAQ       (R11)(R9*1), R9
-	PREFETCHT0 (R9)
-	MOVQ       $+0, R9
-	JMP        test30
-
-loop29:
-	PREFETCHT0 (R10)(R9*1)
-	ADDQ       $+64, R9
-
-test30:
-	CMPQ    R9, BX
-	JLT     loop29
-	MOVQ    cells_base+120(FP), R9
-	MOVLQZX (R9)(R8*1), R9
-	MOVQ    corners_base+168(FP), R10
-	MOVQ    R9, R11
-	IMULQ   BX, R11
-	LEAQ    (R10)(R11*1), R10
-	MOVQ    norms_base+216(FP), R11
-	MOVQ    normSize+248(FP), R12
-	IMULQ   R12, R9
-	LEAQ    (R11)(R9*1), R9
-	VMOVUPS (R9), Y1
-	VMOVUPS 32(R9), Y2
-	MOVQ    shares_base+96(FP), R9
-	MOVQ    $+0, R11
-	JMP     test32
-
-loop31:
-	VMOVUPS   (R10)(R11*1), Y3
-	VPSRLVD   Y0, Y3, Y3
-	VCVTDQ2PS Y3, Y3
-	VMULPS    Y3, Y1, Y3
-	VMOVUPS   Y3, (R9)(R11*1)
-	VMOVUPS   32(R10)(R11*1), Y3
-	VPSRLVD   Y0, Y3, Y3
-	VCVTDQ2PS Y3, Y3
-	VMULPS    Y3, Y2, Y3
-	VMOVUPS   Y3, 32(R9)(R11*1)
-	ADDQ      $+64, R11
-
-test32:
-	CMPQ         R11, BX
-	JLT          loop31
-	VBROADCASTSS bits00000000<>+0(SB), Y1
-	VBROADCASTSS bits00000000<>+0(SB), Y2
-	VBROADCASTSS bits00000000<>+0(SB), Y3
-	VBROADCASTSS bits00000000<>+0(SB), Y4
-	VBROADCASTSS bits00000000<>+0(SB), Y5
-	VBROADCASTSS bits00000000<>+0(SB), Y6
-	VBROADCASTSS bits00000000<>+0(SB), Y7
-	VBROADCASTSS bits00000000<>+0(SB), Y8
-	MOVQ         $+0, R11
-	JMP          test34
-
-loop33:
-	VBROADCASTSS (R9)(R11*1), Y9
-	ANDNL        (R10)(R11*1), DX, R12
-	SHLQ         $0x04, R12
-	VFMADD231PS  (SI)(R12*1), Y9, Y1
-	VBROADCASTSS 4(R9)(R11*1), Y9
-	ANDNL        4(R10)(R11*1), DX, R12
-	SHLQ         $0x04, R12
-	VFMADD231PS  (SI)(R12*1), Y9, Y2
-	VBROADCASTSS 8(R9)(R11*1), Y9
-	ANDNL        8(R10)(R11*1), DX, R12
-	SHLQ         $0x04, R12
-	VFMADD231PS  (SI)(R12*1), Y9, Y3
-	VBROADCASTSS 12(R9)(R11*1), Y9
-	ANDNL        12(R10)(R11*1), DX, R12
-	SHLQ         $0x04, R12
-	VFMADD231PS  (SI)(R12*1), Y9, Y4
-	VBROADCASTSS 16(R9)(R11*1), Y9
-	ANDNL        16(R10)(R11*1), DX, R12
-	SHLQ         $0x04, R12
-	VFMADD231PS  (SI)(R12*1), Y9, Y5
-	VBROADCASTSS 20(R9)(R11*1), Y9
-	ANDNL        20(R10)(R11*1), DX, R12
-	SHLQ         $0x04, R12
-	VFMADD231PS  (SI)(R12*1), Y9, Y6
-	VBROADCASTSS 24(R9)(R11*1), Y9
-	ANDNL        24(R10)(R11*1), DX, R12
-	SHLQ         $0x04, R12
-	VFMADD231PS  (SI)(R12*1), Y9, Y7
-	VBROADCASTSS 28(R9)(R11*1), Y9
-	ANDNL        28(R10)(R11*1), DX, R12
-	SHLQ         $0x04, R12
-	VFMADD231PS  (SI)(R12*1), Y9, Y8
-	ADDQ         $+64, R11
-
-test34:
-	CMPQ         R11, BX
-	JLT          loop33
-	MOVQ         block_base+0(FP), R11
-	IMUL3Q       $+16, R8, R12
-	LEAQ         (R11)(R12*1), R11
-	VUNPCKLPS    Y2, Y1, Y9
-	VUNPCKLPS    Y4, Y3, Y10
-	VUNPCKHPS    Y2, Y1, Y1
-	VUNPCKHPS    Y4, Y3, Y2
-	VUNPCKLPD    Y10, Y9, Y3
-	VUNPCKHPD    Y10, Y9, Y4
-	VUNPCKLPD    Y2, Y1, Y9
-	VUNPCKHPD    Y2, Y1, Y1
-	VUNPCKLPS    Y6, Y5, Y2
-	VUNPCKLPS    Y8, Y7, Y10
-	VUNPCKHPS    Y6, Y5, Y5
-	VUNPCKHPS    Y8, Y7, Y6
-	VUNPCKLPD    Y10, Y2, Y7
-	VUNPCKHPD    Y10, Y2, Y2
-	VUNPCKLPD    Y6, Y5, Y8
-	VUNPCKHPD    Y6, Y5, Y5
-	VINSERTF128  $0x01, X7, Y3, Y6
-	VPERM2F128   $0x31, Y7, Y3, Y3
-	VINSERTF128  $0x01, X2, Y4, Y7
-	VPERM2F128   $0x31, Y2, Y4, Y2
-	VINSERTF128  $0x01, X8, Y9, Y4
-	VPERM2F128   $0x31, Y8, Y9, Y8
-	VINSERTF128  $0x01, X5, Y1, Y9
-	VPERM2F128   $0x31, Y5, Y1, Y1
-	MOVQ         rows_base+24(FP), R12
-	MOVLQZX      (R12), R12
-	LEAQ         (R11)(R12*1), R12
-	MOVQ         scales_base+48(FP), R13
-	VBROADCASTSS (R13), Y5
-	VMOVUPS      (R12), Y10
-	VMOVAPS      Y10, Y10
-	VFMADD231PS  Y5, Y6, Y10
-	VMOVUPS      Y10, (R12)
-	MOVQ         rows_base+24(FP), R12
-	MOVLQZX      4(R12), R12
-	LEAQ         (R11)(R12*1), R12
-	MOVQ         scales_base+48(FP), R13
-	VBROADCASTSS 4(R13), Y5
-	VMOVUPS      (R12), Y6
-	VMOVAPS      Y6, Y6
-	VFMADD231PS  Y5, Y7, Y6
-	VMOVUPS      Y6, (R12)
-	MOVQ         rows_base+24(FP), R12
-	MOVLQZX      8(R12), R12
-	LEAQ         (R11)(R12*1), R12
-	MOVQ         scales_base+48(FP), R13
-	VBROADCASTSS 8(R13), Y5
-	VMOVUPS      (R12), Y6
-	VMOVAPS      Y6, Y6
-	VFMADD231PS  Y5, Y4, Y6
-	VMOVUPS      Y6, (R12)
-	MOVQ         rows_base+24(FP), R12
-	MOVLQZX      12(R12), R12
-	LEAQ         (R11)(R12*1), R12
-	MOVQ         scales_base+48(FP), R13
-	VBROADCASTSS 12(R13), Y4
-	VMOVUPS      (R12), Y5
-	VMOVAPS      Y5, Y5
-	VFMADD231PS  Y4, Y9, Y5
-	VMOVUPS      Y5, (R12)
-	MOVQ         rows_base+24(FP), R12
-	MOVLQZX      16(R12), R12
-	LEAQ         (R11)(R12*1), R12
-	MOVQ         scales_base+48(FP), R13
-	VBROADCASTSS 16(R13), Y4
-	VMOVUPS      (R12), Y5
-	VMOVAPS      Y5, Y5
-	VFMADD231PS  Y4, Y3, Y5
-	VMOVUPS      Y5, (R12)
-	MOVQ         rows_base+24(FP), R12
-	MOVLQZX      20(R12), R12
-	LEAQ         (R11)(R12*1), R12
-	MOVQ         scales_base+48(FP), R13
-	VBROADCASTSS 20(R13), Y3
-	VMOVUPS      (R12), Y4
-	VMOVAPS      Y4, Y4
-	VFMADD231PS  Y3, Y2, Y4
-	VMOVUPS      Y4, (R12)
-	MOVQ         rows_base+24(FP), R12
-	MOVLQZX      24(R12), R12
-	LEAQ         (R11)(R12*1), R12
-	MOVQ         scales_base+48(FP), R13
-	VBROADCASTSS 24(R13), Y2
-	VMOVUPS      (R12), Y3
-	VMOVAPS      Y3, Y3
-	VFMADD231PS  Y2, Y8, Y3
-	VMOVUPS      Y3, (R12)
-	MOVQ         rows_base+24(FP), R12
-	MOVLQZX      28(R12), R12
-	LEAQ         (R11)(R12*1), R11
-	MOVQ         scales_base+48(FP), R12
-	VBROADCASTSS 28(R12), Y2
-	VMOVUPS      (R11), Y3
-	VMOVAPS      Y3, Y3
-	VFMADD231PS  Y2, Y1, Y3
-	VMOVUPS      Y3, (R11)
-	VBROADCASTSS bits00000000<>+0(SB), Y1
-	VBROADCASTSS bits00000000<>+0(SB), Y2
-	VBROADCASTSS bits00000000<>+0(SB), Y3
-	VBROADCASTSS bits00000000<>+0(SB), Y4
-	VBROADCASTSS bits00000000<>+0(SB), Y5
-	VBROADCASTSS bits00000000<>+0(SB), Y6
-	VBROADCASTSS bits00000000<>+0(SB), Y7
-	VBROADCASTSS bits00000000<>+0(SB), Y8
-	MOVQ         $+0, R11
-	JMP          test36
-
-loop35:
-	VBROADCASTSS 32(R9)(R11*1), Y9
-	ANDNL        32(R10)(R11*1), DX, R12
-	SHLQ         $0x04, R12
-	VFMADD231PS  (SI)(R12*1), Y9, Y1
-	VBROADCASTSS 36(R9)(R11*1), Y9
-	ANDNL        36(R10)(R11*1), DX, R12
-	SHLQ         $0x04, R12
-	VFMADD231PS  (SI)(R12*1), Y9, Y2
-	VBROADCASTSS 40(R9)(R11*1), Y9
-	ANDNL        40(R10)(R11*1), DX, R12
-	SHLQ         $0x04, R12
-	VFMADD231PS  (SI)(R12*1), Y9, Y3
-	VBROADCASTSS 44(R9)(R11*1), Y9
-	ANDNL        44(R10)(R11*1), DX, R12
-	SHLQ         $0x04, R12
-	VFMADD231PS  (SI)(R12*1), Y9, Y4
-	VBROADCASTSS 48(R9)(R11*1), Y9
-	ANDNL        48(R10)(R11*1), DX, R12
-	SHLQ         $0x04, R12
-	VFMADD231PS  (SI)(R12*1), Y9, Y5
-	VBROADCASTSS 52(R9)(R11*1), Y9
-	ANDNL        52(R10)(R11*1), DX, R12
-	SHLQ         $0x04, R12
-	VFMADD231PS  (SI)(R12*1), Y9, Y6
-	VBROADCASTSS 56(R9)(R11*1), Y9
-	ANDNL        56(R10)(R11*1), DX, R12
-	SHLQ         $0x04, R12
-	VFMADD231PS  (SI)(R12*1), Y9, Y7
-	VBROADCASTSS 60(R9)(R11*1), Y9
-	ANDNL        60(R10)(R11*1), DX, R12
-	SHLQ         $0x04, R12
-	VFMADD231PS  (SI)(R12*1), Y9, Y8
-	ADDQ         $+64, R11
-
-test36:
-	CMPQ         R11, BX
-	JLT          loop35
-	MOVQ         block_base+0(FP), R9
-	IMUL3Q       $+16, R8, R10
-	LEAQ         (R9)(R10*1), R9
-	VUNPCKLPS    Y2, Y1, Y9
-	VUNPCKLPS    Y4, Y3, Y10
-	VUNPCKHPS    Y2, Y1, Y1
-	VUNPCKHPS    Y4, Y3, Y2
-	VUNPCKLPD    Y10, Y9, Y3
-	VUNPCKHPD    Y10, Y9, Y4
-	VUNPCKLPD    Y2, Y1, Y9
-	VUNPCKHPD    Y2, Y1, Y1
-	VUNPCKLPS    Y6, Y5, Y2
-	VUNPCKLPS    Y8, Y7, Y10
-	VUNPCKHPS    Y6, Y5, Y5
-	VUNPCKHPS    Y8, Y7, Y6
-	VUNPCKLPD    Y10, Y2, Y7
-	VUNPCKHPD    Y10, Y2, Y2
-	VUNPCKLPD    Y6, Y5, Y8
-	VUNPCKHPD    Y6, Y5, Y5
-	VINSERTF128  $0x01, X7, Y3, Y6
-	VPERM2F128   $0x31, Y7, Y3, Y3
-	VINSERTF128  $0x01, X2, Y4, Y7
-	VPERM2F128   $0x31, Y2, Y4, Y2
-	VINSERTF128  $0x01, X8, Y9, Y4
-	VPERM2F128   $0x31, Y8, Y9, Y8
-	VINSERTF128  $0x01, X5, Y1, Y9
-	VPERM2F128   $0x31, Y5, Y1, Y1
-	MOVQ         rows_base+24(FP), R10
-	MOVLQZX      (R10), R10
-	LEAQ         (R9)(R10*1), R10
-	MOVQ         scales_base+48(FP), R11
-	VBROADCASTSS (R11), Y5
-	VMOVUPS      32(R10), Y10
-	VMOVAPS      Y10, Y10
-	VFMADD231PS  Y5, Y6, Y10
-	VMOVUPS      Y10, 32(R10)
-	MOVQ         rows_base+24(FP), R10
-	MOVLQZX      4(R10), R10
-	LEAQ         (R9)(R10*1), R10
-	MOVQ         scales_base+48(FP), R11
-	VBROADCASTSS 4(R11), Y5
-	VMOVUPS      32(R10), Y6
-	VMOVAPS      Y6, Y6
-	VFMADD231PS  Y5, Y7, Y6
-	VMOVUPS      Y6, 32(R10)
-	MOVQ         rows_base+24(FP), R10
-	MOVLQZX      8(R10), R10
-	LEAQ         (R9)(R10*1), R10
-	MOVQ         scales_base+48(FP), R11
-	VBROADCASTSS 8(R11), Y5
-	VMOVUPS      32(R10), Y6
-	VMOVAPS      Y6, Y6
-	VFMADD231PS  Y5, Y4, Y6
-	VMOVUPS      Y6, 32(R10)
-	MOVQ         rows_base+24(FP), R10
-	MOVLQZX      12(R10), R10
-	LEAQ         (R9)(R10*1), R10
-	MOVQ         scales_base+48(FP), R11
-	VBROADCASTSS 12(R11), Y4
-	VMOVUPS      32(R10), Y5
-	VMOVAPS      Y5, Y5
-	VFMADD231PS  Y4, Y9, Y5
-	VMOVUPS      Y5, 32(R10)
-	MOVQ         rows_base+24(FP), R10
-	MOVLQZX      16(R10), R10
-	LEAQ         (R9)(R10*1), R10
-	MOVQ         scales_base+48(FP), R11
-	VBROADCASTSS 16(R11), Y4
-	VMOVUPS      32(R10), Y5
-	VMOVAPS      Y5, Y5
-	VFMADD231PS  Y4, Y3, Y5
-	VMOVUPS      Y5, 32(R10)
-	MOVQ         rows_base+24(FP), R10
-	MOVLQZX      20(R10), R10
-	LEAQ         (R9)(R10*1), R10
-	MOVQ         scales_base+48(FP), R11
-	VBROADCASTSS 20(R11), Y3
-	VMOVUPS      32(R10), Y4
-	VMOVAPS      Y4, Y4
-	VFMADD231PS  Y3, Y2, Y4
-	VMOVUPS      Y4, 32(R10)
-	MOVQ         rows_base+24(FP), R10
-	MOVLQZX      24(R10), R10
-	LEAQ         (R9)(R10*1), R10
-	MOVQ         scales_base+48(FP), R11
-	VBROADCASTSS 24(R11), Y2
-	VMOVUPS      32(R10), Y3
-	VMOVAPS      Y3, Y3
-	VFMADD231PS  Y2, Y8, Y3
-	VMOVUPS      Y3, 32(R10)
-	MOVQ         rows_base+24(FP), R10
-	MOVLQZX      28(R10), R10
-	LEAQ         (R9)(R10*1), R9
-	MOVQ         scales_base+48(FP), R10
-	VBROADCASTSS 28(R10), Y2
-	VMOVUPS      32(R9), Y3
-	VMOVAPS      Y3, Y3
-	VFMADD231PS  Y2, Y1, Y3
-	VMOVUPS      Y3, 32(R9)
-	ADDQ         $+4, R8
-
-test28:
-	CMPQ R8, DI
-	JLT  loop27
-	ADDQ $+1, CX
-
-test26:
 	CMPQ CX, AX
-	JLT  loop25
+	JLT  loop17
 	VZEROUPPER
 	RET
 
@@ -10060,241 +8281,13 @@ test12:
 	ADDQ $+1, CX
 
 test10:
-	CMPQ   CX, AX
-	JLT    loop9
-	MOVQ   slot+120(FP), AX
-	ADDQ   $-8, AX
-	MOVQ   AX, CX
-	IMULQ  AX, CX
-	IMUL3Q $-1, CX, AX
-	ADDQ   $+1, AX
-	MOVQ   $+0, CX
-	JMP    test14
-
-loop13:
-	MOVQ         dst_base+0(FP), DX
-	MOVQ         own_base+24(FP), BX
-	MOVQ         values_base+48(FP), SI
-	MOVQ         before_base+72(FP), DI
-	MOVQ         after_base+96(FP), R8
-	VBROADCASTSS bits3f000000<>+0(SB), Y0
-	MOVQ         before_len+80(FP), R9
-	IMUL3Q       $+4, R9, R9
-	MOVQ         $+0, R10
-	JMP          test16
-
-loop15:
-	PREFETCHT0  1024(DI)(R10*1)
-	PREFETCHT0  1024(R8)(R10*1)
-	PREFETCHT0  4096(BX)
-	PREFETCHT0  2048(DX)
-	MOVL        (DI)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y1
-	MOVL        (R8)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y2
-	VADDPS      Y2, Y1, Y1
-	VMOVUPS     (BX), Y2
-	VMOVAPS     Y2, Y2
-	VFMADD231PS Y0, Y1, Y2
-	VMOVUPS     Y2, (DX)
-	MOVL        4(DI)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y1
-	MOVL        4(R8)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y2
-	VADDPS      Y2, Y1, Y1
-	VMOVUPS     32(BX), Y2
-	VMOVAPS     Y2, Y2
-	VFMADD231PS Y0, Y1, Y2
-	VMOVUPS     Y2, 32(DX)
-	PREFETCHT0  4160(BX)
-	PREFETCHT0  2112(DX)
-	MOVL        8(DI)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y1
-	MOVL        8(R8)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y2
-	VADDPS      Y2, Y1, Y1
-	VMOVUPS     64(BX), Y2
-	VMOVAPS     Y2, Y2
-	VFMADD231PS Y0, Y1, Y2
-	VMOVUPS     Y2, 64(DX)
-	MOVL        12(DI)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y1
-	MOVL        12(R8)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y2
-	VADDPS      Y2, Y1, Y1
-	VMOVUPS     96(BX), Y2
-	VMOVAPS     Y2, Y2
-	VFMADD231PS Y0, Y1, Y2
-	VMOVUPS     Y2, 96(DX)
-	PREFETCHT0  4224(BX)
-	PREFETCHT0  2176(DX)
-	MOVL        16(DI)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y1
-	MOVL        16(R8)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y2
-	VADDPS      Y2, Y1, Y1
-	VMOVUPS     128(BX), Y2
-	VMOVAPS     Y2, Y2
-	VFMADD231PS Y0, Y1, Y2
-	VMOVUPS     Y2, 128(DX)
-	MOVL        20(DI)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y1
-	MOVL        20(R8)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y2
-	VADDPS      Y2, Y1, Y1
-	VMOVUPS     160(BX), Y2
-	VMOVAPS     Y2, Y2
-	VFMADD231PS Y0, Y1, Y2
-	VMOVUPS     Y2, 160(DX)
-	PREFETCHT0  4288(BX)
-	PREFETCHT0  2240(DX)
-	MOVL        24(DI)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y1
-	MOVL        24(R8)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y2
-	VADDPS      Y2, Y1, Y1
-	VMOVUPS     192(BX), Y2
-	VMOVAPS     Y2, Y2
-	VFMADD231PS Y0, Y1, Y2
-	VMOVUPS     Y2, 192(DX)
-	MOVL        28(DI)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y1
-	MOVL        28(R8)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y2
-	VADDPS      Y2, Y1, Y1
-	VMOVUPS     224(BX), Y2
-	VMOVAPS     Y2, Y2
-	VFMADD231PS Y0, Y1, Y2
-	VMOVUPS     Y2, 224(DX)
-	PREFETCHT0  4352(BX)
-	PREFETCHT0  2304(DX)
-	MOVL        32(DI)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y1
-	MOVL        32(R8)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y2
-	VADDPS      Y2, Y1, Y1
-	VMOVUPS     256(BX), Y2
-	VMOVAPS     Y2, Y2
-	VFMADD231PS Y0, Y1, Y2
-	VMOVUPS     Y2, 256(DX)
-	MOVL        36(DI)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y1
-	MOVL        36(R8)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y2
-	VADDPS      Y2, Y1, Y1
-	VMOVUPS     288(BX), Y2
-	VMOVAPS     Y2, Y2
-	VFMADD231PS Y0, Y1, Y2
-	VMOVUPS     Y2, 288(DX)
-	PREFETCHT0  4416(BX)
-	PREFETCHT0  2368(DX)
-	MOVL        40(DI)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y1
-	MOVL        40(R8)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y2
-	VADDPS      Y2, Y1, Y1
-	VMOVUPS     320(BX), Y2
-	VMOVAPS     Y2, Y2
-	VFMADD231PS Y0, Y1, Y2
-	VMOVUPS     Y2, 320(DX)
-	MOVL        44(DI)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y1
-	MOVL        44(R8)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y2
-	VADDPS      Y2, Y1, Y1
-	VMOVUPS     352(BX), Y2
-	VMOVAPS     Y2, Y2
-	VFMADD231PS Y0, Y1, Y2
-	VMOVUPS     Y2, 352(DX)
-	PREFETCHT0  4480(BX)
-	PREFETCHT0  2432(DX)
-	MOVL        48(DI)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y1
-	MOVL        48(R8)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y2
-	VADDPS      Y2, Y1, Y1
-	VMOVUPS     384(BX), Y2
-	VMOVAPS     Y2, Y2
-	VFMADD231PS Y0, Y1, Y2
-	VMOVUPS     Y2, 384(DX)
-	MOVL        52(DI)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y1
-	MOVL        52(R8)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y2
-	VADDPS      Y2, Y1, Y1
-	VMOVUPS     416(BX), Y2
-	VMOVAPS     Y2, Y2
-	VFMADD231PS Y0, Y1, Y2
-	VMOVUPS     Y2, 416(DX)
-	PREFETCHT0  4544(BX)
-	PREFETCHT0  2496(DX)
-	MOVL        56(DI)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y1
-	MOVL        56(R8)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y2
-	VADDPS      Y2, Y1, Y1
-	VMOVUPS     448(BX), Y2
-	VMOVAPS     Y2, Y2
-	VFMADD231PS Y0, Y1, Y2
-	VMOVUPS     Y2, 448(DX)
-	MOVL        60(DI)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y1
-	MOVL        60(R8)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y2
-	VADDPS      Y2, Y1, Y1
-	VMOVUPS     480(BX), Y2
-	VMOVAPS     Y2, Y2
-	VFMADD231PS Y0, Y1, Y2
-	VMOVUPS     Y2, 480(DX)
-	ADDQ        $+512, DX
-	ADDQ        $+512, BX
-	ADDQ        $+64, R10
-
-test16:
-	CMPQ R10, R9
-	JLT  loop15
-	ADDQ $+1, CX
-
-test14:
 	CMPQ CX, AX
-	JLT  loop13
+	JLT  loop9
 	VZEROUPPER
 	RET
 
 // func blurAVX512(dst []float32, own []float32, values []float32, before []uint32, after []uint32, slot int)
-// Requires: AVX, AVX512F, FMA3, MMX+
+// Requires: AVX, AVX512F, MMX+
 TEXT ·blurAVX512(SB), NOSPLIT, $0-128
 	MOVQ   slot+120(FP), AX
 	ADDQ   $-1, AX
@@ -10653,236 +8646,8 @@ test12:
 	ADDQ $+1, CX
 
 test10:
-	CMPQ   CX, AX
-	JLT    loop9
-	MOVQ   slot+120(FP), AX
-	ADDQ   $-8, AX
-	MOVQ   AX, CX
-	IMULQ  AX, CX
-	IMUL3Q $-1, CX, AX
-	ADDQ   $+1, AX
-	MOVQ   $+0, CX
-	JMP    test14
-
-loop13:
-	MOVQ         dst_base+0(FP), DX
-	MOVQ         own_base+24(FP), BX
-	MOVQ         values_base+48(FP), SI
-	MOVQ         before_base+72(FP), DI
-	MOVQ         after_base+96(FP), R8
-	VBROADCASTSS bits3f000000<>+0(SB), Y0
-	MOVQ         before_len+80(FP), R9
-	IMUL3Q       $+4, R9, R9
-	MOVQ         $+0, R10
-	JMP          test16
-
-loop15:
-	PREFETCHT0  1024(DI)(R10*1)
-	PREFETCHT0  1024(R8)(R10*1)
-	PREFETCHT0  4096(BX)
-	PREFETCHT0  2048(DX)
-	MOVL        (DI)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y1
-	MOVL        (R8)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y2
-	VADDPS      Y2, Y1, Y1
-	VMOVUPS     (BX), Y2
-	VMOVAPS     Y2, Y2
-	VFMADD231PS Y0, Y1, Y2
-	VMOVUPS     Y2, (DX)
-	MOVL        4(DI)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y1
-	MOVL        4(R8)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y2
-	VADDPS      Y2, Y1, Y1
-	VMOVUPS     32(BX), Y2
-	VMOVAPS     Y2, Y2
-	VFMADD231PS Y0, Y1, Y2
-	VMOVUPS     Y2, 32(DX)
-	PREFETCHT0  4160(BX)
-	PREFETCHT0  2112(DX)
-	MOVL        8(DI)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y1
-	MOVL        8(R8)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y2
-	VADDPS      Y2, Y1, Y1
-	VMOVUPS     64(BX), Y2
-	VMOVAPS     Y2, Y2
-	VFMADD231PS Y0, Y1, Y2
-	VMOVUPS     Y2, 64(DX)
-	MOVL        12(DI)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y1
-	MOVL        12(R8)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y2
-	VADDPS      Y2, Y1, Y1
-	VMOVUPS     96(BX), Y2
-	VMOVAPS     Y2, Y2
-	VFMADD231PS Y0, Y1, Y2
-	VMOVUPS     Y2, 96(DX)
-	PREFETCHT0  4224(BX)
-	PREFETCHT0  2176(DX)
-	MOVL        16(DI)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y1
-	MOVL        16(R8)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y2
-	VADDPS      Y2, Y1, Y1
-	VMOVUPS     128(BX), Y2
-	VMOVAPS     Y2, Y2
-	VFMADD231PS Y0, Y1, Y2
-	VMOVUPS     Y2, 128(DX)
-	MOVL        20(DI)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y1
-	MOVL        20(R8)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y2
-	VADDPS      Y2, Y1, Y1
-	VMOVUPS     160(BX), Y2
-	VMOVAPS     Y2, Y2
-	VFMADD231PS Y0, Y1, Y2
-	VMOVUPS     Y2, 160(DX)
-	PREFETCHT0  4288(BX)
-	PREFETCHT0  2240(DX)
-	MOVL        24(DI)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y1
-	MOVL        24(R8)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y2
-	VADDPS      Y2, Y1, Y1
-	VMOVUPS     192(BX), Y2
-	VMOVAPS     Y2, Y2
-	VFMADD231PS Y0, Y1, Y2
-	VMOVUPS     Y2, 192(DX)
-	MOVL        28(DI)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y1
-	MOVL        28(R8)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y2
-	VADDPS      Y2, Y1, Y1
-	VMOVUPS     224(BX), Y2
-	VMOVAPS     Y2, Y2
-	VFMADD231PS Y0, Y1, Y2
-	VMOVUPS     Y2, 224(DX)
-	PREFETCHT0  4352(BX)
-	PREFETCHT0  2304(DX)
-	MOVL        32(DI)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y1
-	MOVL        32(R8)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y2
-	VADDPS      Y2, Y1, Y1
-	VMOVUPS     256(BX), Y2
-	VMOVAPS     Y2, Y2
-	VFMADD231PS Y0, Y1, Y2
-	VMOVUPS     Y2, 256(DX)
-	MOVL        36(DI)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y1
-	MOVL        36(R8)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y2
-	VADDPS      Y2, Y1, Y1
-	VMOVUPS     288(BX), Y2
-	VMOVAPS     Y2, Y2
-	VFMADD231PS Y0, Y1, Y2
-	VMOVUPS     Y2, 288(DX)
-	PREFETCHT0  4416(BX)
-	PREFETCHT0  2368(DX)
-	MOVL        40(DI)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y1
-	MOVL        40(R8)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y2
-	VADDPS      Y2, Y1, Y1
-	VMOVUPS     320(BX), Y2
-	VMOVAPS     Y2, Y2
-	VFMADD231PS Y0, Y1, Y2
-	VMOVUPS     Y2, 320(DX)
-	MOVL        44(DI)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y1
-	MOVL        44(R8)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y2
-	VADDPS      Y2, Y1, Y1
-	VMOVUPS     352(BX), Y2
-	VMOVAPS     Y2, Y2
-	VFMADD231PS Y0, Y1, Y2
-	VMOVUPS     Y2, 352(DX)
-	PREFETCHT0  4480(BX)
-	PREFETCHT0  2432(DX)
-	MOVL        48(DI)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y1
-	MOVL        48(R8)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y2
-	VADDPS      Y2, Y1, Y1
-	VMOVUPS     384(BX), Y2
-	VMOVAPS     Y2, Y2
-	VFMADD231PS Y0, Y1, Y2
-	VMOVUPS     Y2, 384(DX)
-	MOVL        52(DI)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y1
-	MOVL        52(R8)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y2
-	VADDPS      Y2, Y1, Y1
-	VMOVUPS     416(BX), Y2
-	VMOVAPS     Y2, Y2
-	VFMADD231PS Y0, Y1, Y2
-	VMOVUPS     Y2, 416(DX)
-	PREFETCHT0  4544(BX)
-	PREFETCHT0  2496(DX)
-	MOVL        56(DI)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y1
-	MOVL        56(R8)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y2
-	VADDPS      Y2, Y1, Y1
-	VMOVUPS     448(BX), Y2
-	VMOVAPS     Y2, Y2
-	VFMADD231PS Y0, Y1, Y2
-	VMOVUPS     Y2, 448(DX)
-	MOVL        60(DI)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y1
-	MOVL        60(R8)(R10*1), R11
-	SHLQ        $0x04, R11
-	VMOVUPS     (SI)(R11*1), Y2
-	VADDPS      Y2, Y1, Y1
-	VMOVUPS     480(BX), Y2
-	VMOVAPS     Y2, Y2
-	VFMADD231PS Y0, Y1, Y2
-	VMOVUPS     Y2, 480(DX)
-	ADDQ        $+512, DX
-	ADDQ        $+512, BX
-	ADDQ        $+64, R10
-
-test16:
-	CMPQ R10, R9
-	JLT  loop15
-	ADDQ $+1, CX
-
-test14:
 	CMPQ CX, AX
-	JLT  loop13
+	JLT  loop9
 	VZEROUPPER
 	RET
 
@@ -11185,134 +8950,8 @@ test12:
 	ADDQ $+1, CX
 
 test10:
-	CMPQ   CX, AX
-	JLT    loop9
-	MOVQ   slot+72(FP), AX
-	ADDQ   $-8, AX
-	MOVQ   AX, CX
-	IMULQ  AX, CX
-	IMUL3Q $-1, CX, AX
-	ADDQ   $+1, AX
-	MOVQ   $+0, CX
-	JMP    test14
-
-loop13:
-	MOVQ   values_base+0(FP), DX
-	MOVQ   from_base+24(FP), BX
-	MOVQ   to_base+48(FP), SI
-	MOVQ   to_len+56(FP), DI
-	IMUL3Q $+4, DI, DI
-	MOVQ   $+0, R8
-	JMP    test16
-
-loop15:
-	MOVL    (SI)(R8*1), R9
-	SHLQ    $0x04, R9
-	VMOVUPS (DX)(R9*1), Y0
-	VMOVUPS (BX), Y1
-	VADDPS  Y1, Y0, Y0
-	VMOVUPS Y0, (DX)(R9*1)
-	MOVL    4(SI)(R8*1), R9
-	SHLQ    $0x04, R9
-	VMOVUPS (DX)(R9*1), Y0
-	VMOVUPS 32(BX), Y1
-	VADDPS  Y1, Y0, Y0
-	VMOVUPS Y0, (DX)(R9*1)
-	MOVL    8(SI)(R8*1), R9
-	SHLQ    $0x04, R9
-	VMOVUPS (DX)(R9*1), Y0
-	VMOVUPS 64(BX), Y1
-	VADDPS  Y1, Y0, Y0
-	VMOVUPS Y0, (DX)(R9*1)
-	MOVL    12(SI)(R8*1), R9
-	SHLQ    $0x04, R9
-	VMOVUPS (DX)(R9*1), Y0
-	VMOVUPS 96(BX), Y1
-	VADDPS  Y1, Y0, Y0
-	VMOVUPS Y0, (DX)(R9*1)
-	MOVL    16(SI)(R8*1), R9
-	SHLQ    $0x04, R9
-	VMOVUPS (DX)(R9*1), Y0
-	VMOVUPS 128(BX), Y1
-	VADDPS  Y1, Y0, Y0
-	VMOVUPS Y0, (DX)(R9*1)
-	MOVL    20(SI)(R8*1), R9
-	SHLQ    $0x04, R9
-	VMOVUPS (DX)(R9*1), Y0
-	VMOVUPS 160(BX), Y1
-	VADDPS  Y1, Y0, Y0
-	VMOVUPS Y0, (DX)(R9*1)
-	MOVL    24(SI)(R8*1), R9
-	SHLQ    $0x04, R9
-	VMOVUPS (DX)(R9*1), Y0
-	VMOVUPS 192(BX), Y1
-	VADDPS  Y1, Y0, Y0
-	VMOVUPS Y0, (DX)(R9*1)
-	MOVL    28(SI)(R8*1), R9
-	SHLQ    $0x04, R9
-	VMOVUPS (DX)(R9*1), Y0
-	VMOVUPS 224(BX), Y1
-	VADDPS  Y1, Y0, Y0
-	VMOVUPS Y0, (DX)(R9*1)
-	MOVL    32(SI)(R8*1), R9
-	SHLQ    $0x04, R9
-	VMOVUPS (DX)(R9*1), Y0
-	VMOVUPS 256(BX), Y1
-	VADDPS  Y1, Y0, Y0
-	VMOVUPS Y0, (DX)(R9*1)
-	MOVL    36(SI)(R8*1), R9
-	SHLQ    $0x04, R9
-	VMOVUPS (DX)(R9*1), Y0
-	VMOVUPS 288(BX), Y1
-	VADDPS  Y1, Y0, Y0
-	VMOVUPS Y0, (DX)(R9*1)
-	MOVL    40(SI)(R8*1), R9
-	SHLQ    $0x04, R9
-	VMOVUPS (DX)(R9*1), Y0
-	VMOVUPS 320(BX), Y1
-	VADDPS  Y1, Y0, Y0
-	VMOVUPS Y0, (DX)(R9*1)
-	MOVL    44(SI)(R8*1), R9
-	SHLQ    $0x04, R9
-	VMOVUPS (DX)(R9*1), Y0
-	VMOVUPS 352(BX), Y1
-	VADDPS  Y1, Y0, Y0
-	VMOVUPS Y0, (DX)(R9*1)
-	MOVL    48(SI)(R8*1), R9
-	SHLQ    $0x04, R9
-	VMOVUPS (DX)(R9*1), Y0
-	VMOVUPS 384(BX), Y1
-	VADDPS  Y1, Y0, Y0
-	VMOVUPS Y0, (DX)(R9*1)
-	MOVL    52(SI)(R8*1), R9
-	SHLQ    $0x04, R9
-	VMOVUPS (DX)(R9*1), Y0
-	VMOVUPS 416(BX), Y1
-	VADDPS  Y1, Y0, Y0
-	VMOVUPS Y0, (DX)(R9*1)
-	MOVL    56(SI)(R8*1), R9
-	SHLQ    $0x04, R9
-	VMOVUPS (DX)(R9*1), Y0
-	VMOVUPS 448(BX), Y1
-	VADDPS  Y1, Y0, Y0
-	VMOVUPS Y0, (DX)(R9*1)
-	MOVL    60(SI)(R8*1), R9
-	SHLQ    $0x04, R9
-	VMOVUPS (DX)(R9*1), Y0
-	VMOVUPS 480(BX), Y1
-	VADDPS  Y1, Y0, Y0
-	VMOVUPS Y0, (DX)(R9*1)
-	ADDQ    $+512, BX
-	ADDQ    $+64, R8
-
-test16:
-	CMPQ R8, DI
-	JLT  loop15
-	ADDQ $+1, CX
-
-test14:
 	CMPQ CX, AX
-	JLT  loop13
+	JLT  loop9
 	VZEROUPPER
 	RET
 
@@ -11615,134 +9254,8 @@ test12:
 	ADDQ $+1, CX
 
 test10:
-	CMPQ   CX, AX
-	JLT    loop9
-	MOVQ   slot+72(FP), AX
-	ADDQ   $-8, AX
-	MOVQ   AX, CX
-	IMULQ  AX, CX
-	IMUL3Q $-1, CX, AX
-	ADDQ   $+1, AX
-	MOVQ   $+0, CX
-	JMP    test14
-
-loop13:
-	MOVQ   values_base+0(FP), DX
-	MOVQ   from_base+24(FP), BX
-	MOVQ   to_base+48(FP), SI
-	MOVQ   to_len+56(FP), DI
-	IMUL3Q $+4, DI, DI
-	MOVQ   $+0, R8
-	JMP    test16
-
-loop15:
-	MOVL    (SI)(R8*1), R9
-	SHLQ    $0x04, R9
-	VMOVUPS (DX)(R9*1), Y0
-	VMOVUPS (BX), Y1
-	VADDPS  Y1, Y0, Y0
-	VMOVUPS Y0, (DX)(R9*1)
-	MOVL    4(SI)(R8*1), R9
-	SHLQ    $0x04, R9
-	VMOVUPS (DX)(R9*1), Y0
-	VMOVUPS 32(BX), Y1
-	VADDPS  Y1, Y0, Y0
-	VMOVUPS Y0, (DX)(R9*1)
-	MOVL    8(SI)(R8*1), R9
-	SHLQ    $0x04, R9
-	VMOVUPS (DX)(R9*1), Y0
-	VMOVUPS 64(BX), Y1
-	VADDPS  Y1, Y0, Y0
-	VMOVUPS Y0, (DX)(R9*1)
-	MOVL    12(SI)(R8*1), R9
-	SHLQ    $0x04, R9
-	VMOVUPS (DX)(R9*1), Y0
-	VMOVUPS 96(BX), Y1
-	VADDPS  Y1, Y0, Y0
-	VMOVUPS Y0, (DX)(R9*1)
-	MOVL    16(SI)(R8*1), R9
-	SHLQ    $0x04, R9
-	VMOVUPS (DX)(R9*1), Y0
-	VMOVUPS 128(BX), Y1
-	VADDPS  Y1, Y0, Y0
-	VMOVUPS Y0, (DX)(R9*1)
-	MOVL    20(SI)(R8*1), R9
-	SHLQ    $0x04, R9
-	VMOVUPS (DX)(R9*1), Y0
-	VMOVUPS 160(BX), Y1
-	VADDPS  Y1, Y0, Y0
-	VMOVUPS Y0, (DX)(R9*1)
-	MOVL    24(SI)(R8*1), R9
-	SHLQ    $0x04, R9
-	VMOVUPS (DX)(R9*1), Y0
-	VMOVUPS 192(BX), Y1
-	VADDPS  Y1, Y0, Y0
-	VMOVUPS Y0, (DX)(R9*1)
-	MOVL    28(SI)(R8*1), R9
-	SHLQ    $0x04, R9
-	VMOVUPS (DX)(R9*1), Y0
-	VMOVUPS 224(BX), Y1
-	VADDPS  Y1, Y0, Y0
-	VMOVUPS Y0, (DX)(R9*1)
-	MOVL    32(SI)(R8*1), R9
-	SHLQ    $0x04, R9
-	VMOVUPS (DX)(R9*1), Y0
-	VMOVUPS 256(BX), Y1
-	VADDPS  Y1, Y0, Y0
-	VMOVUPS Y0, (DX)(R9*1)
-	MOVL    36(SI)(R8*1), R9
-	SHLQ    $0x04, R9
-	VMOVUPS (DX)(R9*1), Y0
-	VMOVUPS 288(BX), Y1
-	VADDPS  Y1, Y0, Y0
-	VMOVUPS Y0, (DX)(R9*1)
-	MOVL    40(SI)(R8*1), R9
-	SHLQ    $0x04, R9
-	VMOVUPS (DX)(R9*1), Y0
-	VMOVUPS 320(BX), Y1
-	VADDPS  Y1, Y0, Y0
-	VMOVUPS Y0, (DX)(R9*1)
-	MOVL    44(SI)(R8*1), R9
-	SHLQ    $0x04, R9
-	VMOVUPS (DX)(R9*1), Y0
-	VMOVUPS 352(BX), Y1
-	VADDPS  Y1, Y0, Y0
-	VMOVUPS Y0, (DX)(R9*1)
-	MOVL    48(SI)(R8*1), R9
-	SHLQ    $0x04, R9
-	VMOVUPS (DX)(R9*1), Y0
-	VMOVUPS 384(BX), Y1
-	VADDPS  Y1, Y0, Y0
-	VMOVUPS Y0, (DX)(R9*1)
-	MOVL    52(SI)(R8*1), R9
-	SHLQ    $0x04, R9
-	VMOVUPS (DX)(R9*1), Y0
-	VMOVUPS 416(BX), Y1
-	VADDPS  Y1, Y0, Y0
-	VMOVUPS Y0, (DX)(R9*1)
-	MOVL    56(SI)(R8*1), R9
-	SHLQ    $0x04, R9
-	VMOVUPS (DX)(R9*1), Y0
-	VMOVUPS 448(BX), Y1
-	VADDPS  Y1, Y0, Y0
-	VMOVUPS Y0, (DX)(R9*1)
-	MOVL    60(SI)(R8*1), R9
-	SHLQ    $0x04, R9
-	VMOVUPS (DX)(R9*1), Y0
-	VMOVUPS 480(BX), Y1
-	VADDPS  Y1, Y0, Y0
-	VMOVUPS Y0, (DX)(R9*1)
-	ADDQ    $+512, BX
-	ADDQ    $+64, R8
-
-test16:
-	CMPQ R8, DI
-	JLT  loop15
-	ADDQ $+1, CX
-
-test14:
 	CMPQ CX, AX
-	JLT  loop13
+	JLT  loop9
 	VZEROUPPER
 	RET
 
@@ -11870,42 +9383,8 @@ test12:
 	ADDQ $+1, CX
 
 test10:
-	CMPQ   CX, AX
-	JLT    loop9
-	MOVQ   slot+72(FP), AX
-	ADDQ   $-8, AX
-	MOVQ   AX, CX
-	IMULQ  AX, CX
-	IMUL3Q $-1, CX, AX
-	ADDQ   $+1, AX
-	MOVQ   $+0, CX
-	JMP    test14
-
-loop13:
-	MOVQ   dst_base+0(FP), DX
-	MOVQ   values_base+24(FP), BX
-	MOVQ   from_base+48(FP), SI
-	MOVQ   from_len+56(FP), DI
-	IMUL3Q $+4, DI, DI
-	MOVQ   $+0, R8
-	JMP    test16
-
-loop15:
-	MOVL    (SI)(R8*1), R9
-	SHLQ    $0x04, R9
-	VMOVUPS (BX)(R9*1), Y0
-	VMOVUPS Y0, (DX)
-	ADDQ    $+32, DX
-	ADDQ    $+4, R8
-
-test16:
-	CMPQ R8, DI
-	JLT  loop15
-	ADDQ $+1, CX
-
-test14:
 	CMPQ CX, AX
-	JLT  loop13
+	JLT  loop9
 	VZEROUPPER
 	RET
 
@@ -12063,41 +9542,7 @@ test12:
 	ADDQ $+1, CX
 
 test10:
-	CMPQ   CX, AX
-	JLT    loop9
-	MOVQ   slot+72(FP), AX
-	ADDQ   $-8, AX
-	MOVQ   AX, CX
-	IMULQ  AX, CX
-	IMUL3Q $-1, CX, AX
-	ADDQ   $+1, AX
-	MOVQ   $+0, CX
-	JMP    test14
-
-loop13:
-	MOVQ   dst_base+0(FP), DX
-	MOVQ   values_base+24(FP), BX
-	MOVQ   from_base+48(FP), SI
-	MOVQ   from_len+56(FP), DI
-	IMUL3Q $+4, DI, DI
-	MOVQ   $+0, R8
-	JMP    test16
-
-loop15:
-	MOVL    (SI)(R8*1), R9
-	SHLQ    $0x04, R9
-	VMOVUPS (BX)(R9*1), Y0
-	VMOVUPS Y0, (DX)
-	ADDQ    $+32, DX
-	ADDQ    $+4, R8
-
-test16:
-	CMPQ R8, DI
-	JLT  loop15
-	ADDQ $+1, CX
-
-test14:
 	CMPQ CX, AX
-	JLT  loop13
+	JLT  loop9
 	VZEROUPPER
 	RET

@@ -448,29 +448,29 @@ func pack(packed []float32, kept, count []uint32, peaks, block []float32, rows [
 //go:noescape
 func packNEON(packed []float32, kept, count []uint32, peaks, block []float32, rows []uint32, floor float32, slot int)
 
-func splat(values, packed []float32, kept []uint32, shares []float32, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int) {
+func splat(values, packed, shares []float32, kept, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int) {
 	switch active {
 	case setNEON:
-		splatNEON(values, packed, kept, shares, cells, coming, corners, format, norms, size, normSize, slot)
+		splatNEON(values, packed, shares, kept, cells, coming, corners, format, norms, size, normSize, slot)
 	default:
-		splatGo(values, packed, kept, shares, cells, coming, corners, format, norms, size, normSize, slot)
+		splatGo(values, packed, shares, kept, cells, coming, corners, format, norms, size, normSize, slot)
 	}
 }
 
 //go:noescape
-func splatNEON(values, packed []float32, kept []uint32, shares []float32, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int)
+func splatNEON(values, packed, shares []float32, kept, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int)
 
-func slice(block []float32, rows []uint32, scales, values, shares []float32, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int) {
+func slice(block []float32, rows []uint32, scales, values []float32, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int) {
 	switch active {
 	case setNEON:
-		sliceNEON(block, rows, scales, values, shares, cells, coming, corners, format, norms, size, normSize, slot)
+		sliceNEON(block, rows, scales, values, cells, coming, corners, format, norms, size, normSize, slot)
 	default:
-		sliceGo(block, rows, scales, values, shares, cells, coming, corners, format, norms, size, normSize, slot)
+		sliceGo(block, rows, scales, values, cells, coming, corners, format, norms, size, normSize, slot)
 	}
 }
 
 //go:noescape
-func sliceNEON(block []float32, rows []uint32, scales, values, shares []float32, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int)
+func sliceNEON(block []float32, rows []uint32, scales, values []float32, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int)
 
 func blur(dst, own, values []float32, before, after []uint32, slot int) {
 	switch active {

@@ -896,6 +896,7 @@ loop3:
 	WORD $0x4e22d402 // fadd v2.4s, v0.4s, v2.4s
 	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
 	FSTPQ (F2, F3), 32(R8)
+	PRFM 768(R7), PLDL1KEEP
 	ADD R2, R7
 	ADD $768, R6
 
@@ -3617,339 +3618,9 @@ test14:
 test12:
 	CMP R2, R1
 	BLT loop11
-	MOVD slot+152(FP), R1
-	ADD $-8, R1
-	MUL R1, R1, R1
-	MOVD $-1, R2
-	MUL R2, R1, R2
-	ADD $1, R2
-	MOVD $0, R1
-	B test17
-
-loop16:
-	FMOVS floor+144(FP), F0
-	VDUP V0.S[0], V0.S4
-	FMOVQ 192(R0), F1 // 0x7fffffff
-	MOVD packed_base+0(FP), R3
-	MOVD kept_base+24(FP), R4
-	MOVD peaks_base+72(FP), R5
-	MOVD $0, R6
-	MOVD $48, R7
-	MOVD $0, R8
-	B test19
-
-loop18:
-	MOVD block_base+96(FP), R9
-	MOVD $16, R10
-	MUL R10, R8, R10
-	ADD R10, R9, R10
-	VMOVI $0, V2.B16
-	MOVD rows_base+120(FP), R9
-	MOVWU 0(R9), R9
-	ADD R9, R10, R9
-	FLDPQ 0(R9), (F3, F4)
-	VAND V1.B16, V3.B16, V3.B16
-	VAND V1.B16, V4.B16, V4.B16
-	FLDPQ 32(R9), (F5, F6)
-	VAND V1.B16, V5.B16, V5.B16
-	VAND V1.B16, V6.B16, V6.B16
-	WORD $0x4e25f465 // fmax v5.4s, v3.4s, v5.4s
-	WORD $0x4e26f486 // fmax v6.4s, v4.4s, v6.4s
-	FLDPQ 0(R5), (F3, F4)
-	WORD $0x4e25f463 // fmax v3.4s, v3.4s, v5.4s
-	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
-	FSTPQ (F3, F4), 0(R5)
-	WORD $0x4e25f445 // fmax v5.4s, v2.4s, v5.4s
-	WORD $0x4e26f446 // fmax v6.4s, v2.4s, v6.4s
-	MOVD rows_base+120(FP), R9
-	MOVWU 4(R9), R9
-	ADD R9, R10, R9
-	FLDPQ 0(R9), (F2, F3)
-	VAND V1.B16, V2.B16, V2.B16
-	VAND V1.B16, V3.B16, V3.B16
-	FLDPQ 32(R9), (F4, F7)
-	VAND V1.B16, V4.B16, V4.B16
-	VAND V1.B16, V7.B16, V7.B16
-	WORD $0x4e24f444 // fmax v4.4s, v2.4s, v4.4s
-	WORD $0x4e27f467 // fmax v7.4s, v3.4s, v7.4s
-	FLDPQ 64(R5), (F2, F3)
-	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
-	WORD $0x4e27f463 // fmax v3.4s, v3.4s, v7.4s
-	FSTPQ (F2, F3), 64(R5)
-	WORD $0x4e24f4a4 // fmax v4.4s, v5.4s, v4.4s
-	WORD $0x4e27f4c7 // fmax v7.4s, v6.4s, v7.4s
-	MOVD rows_base+120(FP), R9
-	MOVWU 8(R9), R9
-	ADD R9, R10, R9
-	FLDPQ 0(R9), (F2, F3)
-	VAND V1.B16, V2.B16, V2.B16
-	VAND V1.B16, V3.B16, V3.B16
-	FLDPQ 32(R9), (F5, F6)
-	VAND V1.B16, V5.B16, V5.B16
-	VAND V1.B16, V6.B16, V6.B16
-	WORD $0x4e25f445 // fmax v5.4s, v2.4s, v5.4s
-	WORD $0x4e26f466 // fmax v6.4s, v3.4s, v6.4s
-	FLDPQ 128(R5), (F2, F3)
-	WORD $0x4e25f442 // fmax v2.4s, v2.4s, v5.4s
-	WORD $0x4e26f463 // fmax v3.4s, v3.4s, v6.4s
-	FSTPQ (F2, F3), 128(R5)
-	WORD $0x4e25f485 // fmax v5.4s, v4.4s, v5.4s
-	WORD $0x4e26f4e6 // fmax v6.4s, v7.4s, v6.4s
-	MOVD rows_base+120(FP), R9
-	MOVWU 12(R9), R9
-	ADD R9, R10, R9
-	FLDPQ 0(R9), (F2, F3)
-	VAND V1.B16, V2.B16, V2.B16
-	VAND V1.B16, V3.B16, V3.B16
-	FLDPQ 32(R9), (F4, F7)
-	VAND V1.B16, V4.B16, V4.B16
-	VAND V1.B16, V7.B16, V7.B16
-	WORD $0x4e24f444 // fmax v4.4s, v2.4s, v4.4s
-	WORD $0x4e27f467 // fmax v7.4s, v3.4s, v7.4s
-	FLDPQ 192(R5), (F2, F3)
-	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
-	WORD $0x4e27f463 // fmax v3.4s, v3.4s, v7.4s
-	FSTPQ (F2, F3), 192(R5)
-	WORD $0x4e24f4a4 // fmax v4.4s, v5.4s, v4.4s
-	WORD $0x4e27f4c7 // fmax v7.4s, v6.4s, v7.4s
-	MOVD rows_base+120(FP), R9
-	MOVWU 16(R9), R9
-	ADD R9, R10, R9
-	FLDPQ 0(R9), (F2, F3)
-	VAND V1.B16, V2.B16, V2.B16
-	VAND V1.B16, V3.B16, V3.B16
-	FLDPQ 32(R9), (F5, F6)
-	VAND V1.B16, V5.B16, V5.B16
-	VAND V1.B16, V6.B16, V6.B16
-	WORD $0x4e25f445 // fmax v5.4s, v2.4s, v5.4s
-	WORD $0x4e26f466 // fmax v6.4s, v3.4s, v6.4s
-	FLDPQ 256(R5), (F2, F3)
-	WORD $0x4e25f442 // fmax v2.4s, v2.4s, v5.4s
-	WORD $0x4e26f463 // fmax v3.4s, v3.4s, v6.4s
-	FSTPQ (F2, F3), 256(R5)
-	WORD $0x4e25f485 // fmax v5.4s, v4.4s, v5.4s
-	WORD $0x4e26f4e6 // fmax v6.4s, v7.4s, v6.4s
-	MOVD rows_base+120(FP), R9
-	MOVWU 20(R9), R9
-	ADD R9, R10, R9
-	FLDPQ 0(R9), (F2, F3)
-	VAND V1.B16, V2.B16, V2.B16
-	VAND V1.B16, V3.B16, V3.B16
-	FLDPQ 32(R9), (F4, F7)
-	VAND V1.B16, V4.B16, V4.B16
-	VAND V1.B16, V7.B16, V7.B16
-	WORD $0x4e24f444 // fmax v4.4s, v2.4s, v4.4s
-	WORD $0x4e27f467 // fmax v7.4s, v3.4s, v7.4s
-	FLDPQ 320(R5), (F2, F3)
-	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
-	WORD $0x4e27f463 // fmax v3.4s, v3.4s, v7.4s
-	FSTPQ (F2, F3), 320(R5)
-	WORD $0x4e24f4a4 // fmax v4.4s, v5.4s, v4.4s
-	WORD $0x4e27f4c7 // fmax v7.4s, v6.4s, v7.4s
-	MOVD rows_base+120(FP), R9
-	MOVWU 24(R9), R9
-	ADD R9, R10, R9
-	FLDPQ 0(R9), (F2, F3)
-	VAND V1.B16, V2.B16, V2.B16
-	VAND V1.B16, V3.B16, V3.B16
-	FLDPQ 32(R9), (F5, F6)
-	VAND V1.B16, V5.B16, V5.B16
-	VAND V1.B16, V6.B16, V6.B16
-	WORD $0x4e25f445 // fmax v5.4s, v2.4s, v5.4s
-	WORD $0x4e26f466 // fmax v6.4s, v3.4s, v6.4s
-	FLDPQ 384(R5), (F2, F3)
-	WORD $0x4e25f442 // fmax v2.4s, v2.4s, v5.4s
-	WORD $0x4e26f463 // fmax v3.4s, v3.4s, v6.4s
-	FSTPQ (F2, F3), 384(R5)
-	WORD $0x4e25f485 // fmax v5.4s, v4.4s, v5.4s
-	WORD $0x4e26f4e6 // fmax v6.4s, v7.4s, v6.4s
-	MOVD rows_base+120(FP), R9
-	MOVWU 28(R9), R9
-	ADD R9, R10, R9
-	FLDPQ 0(R9), (F2, F3)
-	VAND V1.B16, V2.B16, V2.B16
-	VAND V1.B16, V3.B16, V3.B16
-	FLDPQ 32(R9), (F4, F7)
-	VAND V1.B16, V4.B16, V4.B16
-	VAND V1.B16, V7.B16, V7.B16
-	WORD $0x4e24f444 // fmax v4.4s, v2.4s, v4.4s
-	WORD $0x4e27f467 // fmax v7.4s, v3.4s, v7.4s
-	FLDPQ 448(R5), (F2, F3)
-	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
-	WORD $0x4e27f463 // fmax v3.4s, v3.4s, v7.4s
-	FSTPQ (F2, F3), 448(R5)
-	WORD $0x4e24f4a4 // fmax v4.4s, v5.4s, v4.4s
-	WORD $0x4e27f4c7 // fmax v7.4s, v6.4s, v7.4s
-	WORD $0x6ea0e484 // fcmgt v4.4s, v4.4s, v0.4s
-	WORD $0x6ea0e4e7 // fcmgt v7.4s, v7.4s, v0.4s
-	VADDP V7.S4, V4.S4, V7.S4
-	VADDP V7.S4, V7.S4, V7.S4
-	FMOVD F7, R9
-	CBZ R9, skip20
-	MOVD rows_base+120(FP), R9
-	MOVWU 0(R9), R9
-	ADD R9, R10, R9
-	FLDPQ 0(R9), (F2, F3)
-	MOVD rows_base+120(FP), R9
-	MOVWU 4(R9), R9
-	ADD R9, R10, R9
-	FLDPQ 0(R9), (F4, F5)
-	MOVD rows_base+120(FP), R9
-	MOVWU 8(R9), R9
-	ADD R9, R10, R9
-	FLDPQ 0(R9), (F6, F7)
-	MOVD rows_base+120(FP), R9
-	MOVWU 12(R9), R9
-	ADD R9, R10, R9
-	FLDPQ 0(R9), (F8, F9)
-	MOVD rows_base+120(FP), R9
-	MOVWU 16(R9), R9
-	ADD R9, R10, R9
-	FLDPQ 0(R9), (F10, F11)
-	MOVD rows_base+120(FP), R9
-	MOVWU 20(R9), R9
-	ADD R9, R10, R9
-	FLDPQ 0(R9), (F12, F13)
-	MOVD rows_base+120(FP), R9
-	MOVWU 24(R9), R9
-	ADD R9, R10, R9
-	FLDPQ 0(R9), (F14, F15)
-	MOVD rows_base+120(FP), R9
-	MOVWU 28(R9), R9
-	ADD R9, R10, R9
-	FLDPQ 0(R9), (F16, F17)
-	VZIP1 V4.S4, V2.S4, V18.S4
-	VZIP1 V5.S4, V3.S4, V19.S4
-	VZIP2 V4.S4, V2.S4, V4.S4
-	VZIP2 V5.S4, V3.S4, V5.S4
-	VZIP1 V8.S4, V6.S4, V2.S4
-	VZIP1 V9.S4, V7.S4, V3.S4
-	VZIP2 V8.S4, V6.S4, V8.S4
-	VZIP2 V9.S4, V7.S4, V9.S4
-	VZIP1 V2.D2, V18.D2, V6.D2
-	VZIP1 V3.D2, V19.D2, V7.D2
-	VZIP2 V2.D2, V18.D2, V2.D2
-	VZIP2 V3.D2, V19.D2, V3.D2
-	VZIP1 V8.D2, V4.D2, V18.D2
-	VZIP1 V9.D2, V5.D2, V19.D2
-	VZIP2 V8.D2, V4.D2, V8.D2
-	VZIP2 V9.D2, V5.D2, V9.D2
-	VZIP1 V12.S4, V10.S4, V4.S4
-	VZIP1 V13.S4, V11.S4, V5.S4
-	VZIP2 V12.S4, V10.S4, V12.S4
-	VZIP2 V13.S4, V11.S4, V13.S4
-	VZIP1 V16.S4, V14.S4, V10.S4
-	VZIP1 V17.S4, V15.S4, V11.S4
-	VZIP2 V16.S4, V14.S4, V16.S4
-	VZIP2 V17.S4, V15.S4, V17.S4
-	VZIP1 V10.D2, V4.D2, V14.D2
-	VZIP1 V11.D2, V5.D2, V15.D2
-	VZIP2 V10.D2, V4.D2, V10.D2
-	VZIP2 V11.D2, V5.D2, V11.D2
-	VZIP1 V16.D2, V12.D2, V4.D2
-	VZIP1 V17.D2, V13.D2, V5.D2
-	VZIP2 V16.D2, V12.D2, V16.D2
-	VZIP2 V17.D2, V13.D2, V17.D2
-	FSTPQ (F6, F14), 0(R3)
-	FSTPQ (F2, F10), 32(R3)
-	FSTPQ (F18, F4), 64(R3)
-	FSTPQ (F8, F16), 96(R3)
-	FSTPQ (F7, F15), 128(R3)
-	FSTPQ (F3, F11), 160(R3)
-	FSTPQ (F19, F5), 192(R3)
-	FSTPQ (F9, F17), 224(R3)
-	MOVD rows_base+120(FP), R9
-	MOVWU 0(R9), R9
-	ADD R9, R10, R9
-	FLDPQ 32(R9), (F2, F3)
-	MOVD rows_base+120(FP), R9
-	MOVWU 4(R9), R9
-	ADD R9, R10, R9
-	FLDPQ 32(R9), (F4, F5)
-	MOVD rows_base+120(FP), R9
-	MOVWU 8(R9), R9
-	ADD R9, R10, R9
-	FLDPQ 32(R9), (F6, F7)
-	MOVD rows_base+120(FP), R9
-	MOVWU 12(R9), R9
-	ADD R9, R10, R9
-	FLDPQ 32(R9), (F8, F9)
-	MOVD rows_base+120(FP), R9
-	MOVWU 16(R9), R9
-	ADD R9, R10, R9
-	FLDPQ 32(R9), (F10, F11)
-	MOVD rows_base+120(FP), R9
-	MOVWU 20(R9), R9
-	ADD R9, R10, R9
-	FLDPQ 32(R9), (F12, F13)
-	MOVD rows_base+120(FP), R9
-	MOVWU 24(R9), R9
-	ADD R9, R10, R9
-	FLDPQ 32(R9), (F14, F15)
-	MOVD rows_base+120(FP), R9
-	MOVWU 28(R9), R9
-	ADD R9, R10, R9
-	FLDPQ 32(R9), (F16, F17)
-	VZIP1 V4.S4, V2.S4, V18.S4
-	VZIP1 V5.S4, V3.S4, V19.S4
-	VZIP2 V4.S4, V2.S4, V4.S4
-	VZIP2 V5.S4, V3.S4, V5.S4
-	VZIP1 V8.S4, V6.S4, V2.S4
-	VZIP1 V9.S4, V7.S4, V3.S4
-	VZIP2 V8.S4, V6.S4, V8.S4
-	VZIP2 V9.S4, V7.S4, V9.S4
-	VZIP1 V2.D2, V18.D2, V6.D2
-	VZIP1 V3.D2, V19.D2, V7.D2
-	VZIP2 V2.D2, V18.D2, V2.D2
-	VZIP2 V3.D2, V19.D2, V3.D2
-	VZIP1 V8.D2, V4.D2, V18.D2
-	VZIP1 V9.D2, V5.D2, V19.D2
-	VZIP2 V8.D2, V4.D2, V8.D2
-	VZIP2 V9.D2, V5.D2, V9.D2
-	VZIP1 V12.S4, V10.S4, V4.S4
-	VZIP1 V13.S4, V11.S4, V5.S4
-	VZIP2 V12.S4, V10.S4, V12.S4
-	VZIP2 V13.S4, V11.S4, V13.S4
-	VZIP1 V16.S4, V14.S4, V10.S4
-	VZIP1 V17.S4, V15.S4, V11.S4
-	VZIP2 V16.S4, V14.S4, V16.S4
-	VZIP2 V17.S4, V15.S4, V17.S4
-	VZIP1 V10.D2, V4.D2, V14.D2
-	VZIP1 V11.D2, V5.D2, V15.D2
-	VZIP2 V10.D2, V4.D2, V10.D2
-	VZIP2 V11.D2, V5.D2, V11.D2
-	VZIP1 V16.D2, V12.D2, V4.D2
-	VZIP1 V17.D2, V13.D2, V5.D2
-	VZIP2 V16.D2, V12.D2, V16.D2
-	VZIP2 V17.D2, V13.D2, V17.D2
-	FSTPQ (F6, F14), 256(R3)
-	FSTPQ (F2, F10), 288(R3)
-	FSTPQ (F18, F4), 320(R3)
-	FSTPQ (F8, F16), 352(R3)
-	FSTPQ (F7, F15), 384(R3)
-	FSTPQ (F3, F11), 416(R3)
-	FSTPQ (F19, F5), 448(R3)
-	FSTPQ (F9, F17), 480(R3)
-	MOVW.P R8, 4(R4)
-	ADD $512, R3
-	ADD $1, R6
-
-skip20:
-	ADD $4, R8
-
-test19:
-	CMP R7, R8
-	BLT loop18
-	MOVD count_base+48(FP), R3
-	MOVW R6, 0(R3)
-	ADD $1, R1
-
-test17:
-	CMP R2, R1
-	BLT loop16
 	RET
 
-// func splatNEON(values, packed []float32, kept []uint32, shares []float32, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int)
+// func splatNEON(values, packed, shares []float32, kept, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int)
 TEXT ·splatNEON(SB), NOSPLIT, $0-240
 	MOVD slot+232(FP), R0
 	ADD $-1, R0
@@ -3969,14 +3640,14 @@ loop1:
 	MOVWU 4(R2), R2
 	MOVD values_base+0(FP), R4
 	MOVD packed_base+24(FP), R5
-	MOVD kept_len+56(FP), R6
+	MOVD kept_len+80(FP), R6
 	MOVD $4, R7
 	MUL R7, R6, R7
 	MOVD $0, R6
 	B test4
 
 loop3:
-	MOVD kept_base+48(FP), R8
+	MOVD kept_base+72(FP), R8
 	ADD R6, R8, R8
 	MOVWU 0(R8), R8
 	MOVD coming_base+120(FP), R9
@@ -4012,36 +3683,36 @@ test6:
 	MUL R11, R8, R11
 	ADD R11, R9, R11
 	FLDPQ 0(R11), (F1, F2)
-	FLDPQ 0(R5), (F3, F4)
-	WORD $0x6e23dc23 // fmul v3.4s, v1.4s, v3.4s
-	WORD $0x6e24dc44 // fmul v4.4s, v2.4s, v4.4s
-	FLDPQ 32(R11), (F1, F2)
-	FLDPQ 32(R5), (F5, F6)
+	FLDPQ 32(R11), (F3, F4)
+	FLDPQ 0(R5), (F5, F6)
 	WORD $0x6e25dc25 // fmul v5.4s, v1.4s, v5.4s
 	WORD $0x6e26dc46 // fmul v6.4s, v2.4s, v6.4s
-	MOVD shares_base+72(FP), R8
+	FLDPQ 32(R5), (F1, F2)
+	WORD $0x6e21dc61 // fmul v1.4s, v3.4s, v1.4s
+	WORD $0x6e22dc82 // fmul v2.4s, v4.4s, v2.4s
+	MOVD shares_base+48(FP), R8
 	MOVD $0, R9
 	B test8
 
 loop7:
 	ADD R9, R10, R11
-	FLDPQ 0(R11), (F1, F2)
-	WORD $0x6ea04421 // ushl v1.4s, v1.4s, v0.4s
-	WORD $0x6ea04442 // ushl v2.4s, v2.4s, v0.4s
-	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	WORD $0x6e21dc61 // fmul v1.4s, v3.4s, v1.4s
-	WORD $0x6e22dc82 // fmul v2.4s, v4.4s, v2.4s
+	FLDPQ 0(R11), (F3, F4)
+	WORD $0x6ea04463 // ushl v3.4s, v3.4s, v0.4s
+	WORD $0x6ea04484 // ushl v4.4s, v4.4s, v0.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e23dca3 // fmul v3.4s, v5.4s, v3.4s
+	WORD $0x6e24dcc4 // fmul v4.4s, v6.4s, v4.4s
 	ADD R9, R8, R12
-	FSTPQ (F1, F2), 0(R12)
-	FLDPQ 32(R11), (F1, F2)
-	WORD $0x6ea04421 // ushl v1.4s, v1.4s, v0.4s
-	WORD $0x6ea04442 // ushl v2.4s, v2.4s, v0.4s
-	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	WORD $0x6e21dca1 // fmul v1.4s, v5.4s, v1.4s
-	WORD $0x6e22dcc2 // fmul v2.4s, v6.4s, v2.4s
-	FSTPQ (F1, F2), 32(R12)
+	FSTPQ (F3, F4), 0(R12)
+	FLDPQ 32(R11), (F3, F4)
+	WORD $0x6ea04463 // ushl v3.4s, v3.4s, v0.4s
+	WORD $0x6ea04484 // ushl v4.4s, v4.4s, v0.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e23dc23 // fmul v3.4s, v1.4s, v3.4s
+	WORD $0x6e24dc44 // fmul v4.4s, v2.4s, v4.4s
+	FSTPQ (F3, F4), 32(R12)
 	ADD $64, R9
 
 test8:
@@ -4232,14 +3903,14 @@ loop17:
 	MOVWU 4(R2), R2
 	MOVD values_base+0(FP), R4
 	MOVD packed_base+24(FP), R5
-	MOVD kept_len+56(FP), R6
+	MOVD kept_len+80(FP), R6
 	MOVD $4, R7
 	MUL R7, R6, R7
 	MOVD $0, R6
 	B test20
 
 loop19:
-	MOVD kept_base+48(FP), R8
+	MOVD kept_base+72(FP), R8
 	ADD R6, R8, R8
 	MOVWU 0(R8), R8
 	MOVD coming_base+120(FP), R9
@@ -4521,14 +4192,14 @@ loop31:
 	MOVWU 4(R2), R2
 	MOVD values_base+0(FP), R4
 	MOVD packed_base+24(FP), R5
-	MOVD kept_len+56(FP), R6
+	MOVD kept_len+80(FP), R6
 	MOVD $4, R7
 	MUL R7, R6, R7
 	MOVD $0, R6
 	B test34
 
 loop33:
-	MOVD kept_base+48(FP), R8
+	MOVD kept_base+72(FP), R8
 	ADD R6, R8, R8
 	MOVWU 0(R8), R8
 	MOVD coming_base+120(FP), R9
@@ -4792,300 +4463,11 @@ test34:
 test32:
 	CMP R1, R0
 	BLT loop31
-	MOVD slot+232(FP), R0
-	ADD $-8, R0
-	MUL R0, R0, R0
-	MOVD $-1, R1
-	MUL R1, R0, R1
-	ADD $1, R1
-	MOVD $0, R0
-	B test46
-
-loop45:
-	MOVD format_base+168(FP), R2
-	MOVD size+216(FP), R3
-	FMOVS 0(R2), F0
-	VDUP V0.S[0], V0.S4
-	WORD $0x6ea0b800 // neg v0.4s, v0.4s
-	MOVWU 4(R2), R2
-	MOVD values_base+0(FP), R4
-	MOVD packed_base+24(FP), R5
-	MOVD kept_len+56(FP), R6
-	MOVD $4, R7
-	MUL R7, R6, R7
-	MOVD $0, R6
-	B test48
-
-loop47:
-	MOVD kept_base+48(FP), R8
-	ADD R6, R8, R8
-	MOVWU 0(R8), R8
-	MOVD coming_base+120(FP), R9
-	ADD R8, R9, R9
-	MOVWU 0(R9), R9
-	MOVD corners_base+144(FP), R10
-	MUL R3, R9, R11
-	ADD R11, R10, R11
-	MOVD norms_base+192(FP), R10
-	MOVD normSize+224(FP), R12
-	MUL R12, R9, R12
-	ADD R12, R10, R12
-	PRFM 0(R12), PLDL1KEEP
-	MOVD $0, R9
-	B test50
-
-loop49:
-	ADD R9, R11, R10
-	PRFM 0(R10), PLDL1KEEP
-	ADD $64, R9
-
-test50:
-	CMP R3, R9
-	BLT loop49
-	MOVD cells_base+96(FP), R9
-	ADD R8, R9, R8
-	MOVWU 0(R8), R8
-	MOVD corners_base+144(FP), R9
-	MUL R3, R8, R10
-	ADD R10, R9, R10
-	MOVD norms_base+192(FP), R9
-	MOVD normSize+224(FP), R11
-	MUL R11, R8, R11
-	ADD R11, R9, R11
-	FLDPQ 0(R11), (F1, F2)
-	FLDPQ 32(R11), (F3, F4)
-	MOVD shares_base+72(FP), R8
-	MOVD $0, R9
-	B test52
-
-loop51:
-	ADD R9, R10, R11
-	FLDPQ 0(R11), (F5, F6)
-	WORD $0x6ea044a5 // ushl v5.4s, v5.4s, v0.4s
-	WORD $0x6ea044c6 // ushl v6.4s, v6.4s, v0.4s
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	WORD $0x6e25dc25 // fmul v5.4s, v1.4s, v5.4s
-	WORD $0x6e26dc46 // fmul v6.4s, v2.4s, v6.4s
-	ADD R9, R8, R12
-	FSTPQ (F5, F6), 0(R12)
-	FLDPQ 32(R11), (F5, F6)
-	WORD $0x6ea044a5 // ushl v5.4s, v5.4s, v0.4s
-	WORD $0x6ea044c6 // ushl v6.4s, v6.4s, v0.4s
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	WORD $0x6e25dc65 // fmul v5.4s, v3.4s, v5.4s
-	WORD $0x6e26dc86 // fmul v6.4s, v4.4s, v6.4s
-	FSTPQ (F5, F6), 32(R12)
-	ADD $64, R9
-
-test52:
-	CMP R3, R9
-	BLT loop51
-	FLDPQ 0(R5), (F1, F2)
-	FLDPQ 128(R5), (F3, F4)
-	FLDPQ 256(R5), (F5, F6)
-	FLDPQ 384(R5), (F7, F8)
-	MOVD $0, R9
-	B test54
-
-loop53:
-	ADD R9, R10, R11
-	MOVWU 0(R11), R12
-	BICW R2, R12, R12
-	ADD R12<<4, R4, R12
-	FLDPQ 0(R12), (F9, F10)
-	ADD R9, R8, R13
-	FMOVS 0(R13), F11
-	WORD $0x4f8b1029 // fmla v9.4s, v1.4s, v11.s[0]
-	WORD $0x4f8b104a // fmla v10.4s, v2.4s, v11.s[0]
-	FSTPQ (F9, F10), 0(R12)
-	MOVWU 16(R11), R12
-	BICW R2, R12, R12
-	ADD R12<<4, R4, R12
-	FLDPQ 0(R12), (F9, F10)
-	FMOVS 16(R13), F11
-	WORD $0x4f8b1069 // fmla v9.4s, v3.4s, v11.s[0]
-	WORD $0x4f8b108a // fmla v10.4s, v4.4s, v11.s[0]
-	FSTPQ (F9, F10), 0(R12)
-	MOVWU 32(R11), R12
-	BICW R2, R12, R12
-	ADD R12<<4, R4, R12
-	FLDPQ 0(R12), (F9, F10)
-	FMOVS 32(R13), F11
-	WORD $0x4f8b10a9 // fmla v9.4s, v5.4s, v11.s[0]
-	WORD $0x4f8b10ca // fmla v10.4s, v6.4s, v11.s[0]
-	FSTPQ (F9, F10), 0(R12)
-	MOVWU 48(R11), R11
-	BICW R2, R11, R11
-	ADD R11<<4, R4, R11
-	FLDPQ 0(R11), (F9, F10)
-	FMOVS 48(R13), F11
-	WORD $0x4f8b10e9 // fmla v9.4s, v7.4s, v11.s[0]
-	WORD $0x4f8b110a // fmla v10.4s, v8.4s, v11.s[0]
-	FSTPQ (F9, F10), 0(R11)
-	ADD $64, R9
-
-test54:
-	CMP R3, R9
-	BLT loop53
-	FLDPQ 32(R5), (F1, F2)
-	FLDPQ 160(R5), (F3, F4)
-	FLDPQ 288(R5), (F5, F6)
-	FLDPQ 416(R5), (F7, F8)
-	MOVD $0, R9
-	B test56
-
-loop55:
-	ADD R9, R10, R11
-	MOVWU 4(R11), R12
-	BICW R2, R12, R12
-	ADD R12<<4, R4, R12
-	FLDPQ 0(R12), (F9, F10)
-	ADD R9, R8, R13
-	FMOVS 4(R13), F11
-	WORD $0x4f8b1029 // fmla v9.4s, v1.4s, v11.s[0]
-	WORD $0x4f8b104a // fmla v10.4s, v2.4s, v11.s[0]
-	FSTPQ (F9, F10), 0(R12)
-	MOVWU 20(R11), R12
-	BICW R2, R12, R12
-	ADD R12<<4, R4, R12
-	FLDPQ 0(R12), (F9, F10)
-	FMOVS 20(R13), F11
-	WORD $0x4f8b1069 // fmla v9.4s, v3.4s, v11.s[0]
-	WORD $0x4f8b108a // fmla v10.4s, v4.4s, v11.s[0]
-	FSTPQ (F9, F10), 0(R12)
-	MOVWU 36(R11), R12
-	BICW R2, R12, R12
-	ADD R12<<4, R4, R12
-	FLDPQ 0(R12), (F9, F10)
-	FMOVS 36(R13), F11
-	WORD $0x4f8b10a9 // fmla v9.4s, v5.4s, v11.s[0]
-	WORD $0x4f8b10ca // fmla v10.4s, v6.4s, v11.s[0]
-	FSTPQ (F9, F10), 0(R12)
-	MOVWU 52(R11), R11
-	BICW R2, R11, R11
-	ADD R11<<4, R4, R11
-	FLDPQ 0(R11), (F9, F10)
-	FMOVS 52(R13), F11
-	WORD $0x4f8b10e9 // fmla v9.4s, v7.4s, v11.s[0]
-	WORD $0x4f8b110a // fmla v10.4s, v8.4s, v11.s[0]
-	FSTPQ (F9, F10), 0(R11)
-	ADD $64, R9
-
-test56:
-	CMP R3, R9
-	BLT loop55
-	FLDPQ 64(R5), (F1, F2)
-	FLDPQ 192(R5), (F3, F4)
-	FLDPQ 320(R5), (F5, F6)
-	FLDPQ 448(R5), (F7, F8)
-	MOVD $0, R9
-	B test58
-
-loop57:
-	ADD R9, R10, R11
-	MOVWU 8(R11), R12
-	BICW R2, R12, R12
-	ADD R12<<4, R4, R12
-	FLDPQ 0(R12), (F9, F10)
-	ADD R9, R8, R13
-	FMOVS 8(R13), F11
-	WORD $0x4f8b1029 // fmla v9.4s, v1.4s, v11.s[0]
-	WORD $0x4f8b104a // fmla v10.4s, v2.4s, v11.s[0]
-	FSTPQ (F9, F10), 0(R12)
-	MOVWU 24(R11), R12
-	BICW R2, R12, R12
-	ADD R12<<4, R4, R12
-	FLDPQ 0(R12), (F9, F10)
-	FMOVS 24(R13), F11
-	WORD $0x4f8b1069 // fmla v9.4s, v3.4s, v11.s[0]
-	WORD $0x4f8b108a // fmla v10.4s, v4.4s, v11.s[0]
-	FSTPQ (F9, F10), 0(R12)
-	MOVWU 40(R11), R12
-	BICW R2, R12, R12
-	ADD R12<<4, R4, R12
-	FLDPQ 0(R12), (F9, F10)
-	FMOVS 40(R13), F11
-	WORD $0x4f8b10a9 // fmla v9.4s, v5.4s, v11.s[0]
-	WORD $0x4f8b10ca // fmla v10.4s, v6.4s, v11.s[0]
-	FSTPQ (F9, F10), 0(R12)
-	MOVWU 56(R11), R11
-	BICW R2, R11, R11
-	ADD R11<<4, R4, R11
-	FLDPQ 0(R11), (F9, F10)
-	FMOVS 56(R13), F11
-	WORD $0x4f8b10e9 // fmla v9.4s, v7.4s, v11.s[0]
-	WORD $0x4f8b110a // fmla v10.4s, v8.4s, v11.s[0]
-	FSTPQ (F9, F10), 0(R11)
-	ADD $64, R9
-
-test58:
-	CMP R3, R9
-	BLT loop57
-	FLDPQ 96(R5), (F1, F2)
-	FLDPQ 224(R5), (F3, F4)
-	FLDPQ 352(R5), (F5, F6)
-	FLDPQ 480(R5), (F7, F8)
-	MOVD $0, R9
-	B test60
-
-loop59:
-	ADD R9, R10, R11
-	MOVWU 12(R11), R12
-	BICW R2, R12, R12
-	ADD R12<<4, R4, R12
-	FLDPQ 0(R12), (F9, F10)
-	ADD R9, R8, R13
-	FMOVS 12(R13), F11
-	WORD $0x4f8b1029 // fmla v9.4s, v1.4s, v11.s[0]
-	WORD $0x4f8b104a // fmla v10.4s, v2.4s, v11.s[0]
-	FSTPQ (F9, F10), 0(R12)
-	MOVWU 28(R11), R12
-	BICW R2, R12, R12
-	ADD R12<<4, R4, R12
-	FLDPQ 0(R12), (F9, F10)
-	FMOVS 28(R13), F11
-	WORD $0x4f8b1069 // fmla v9.4s, v3.4s, v11.s[0]
-	WORD $0x4f8b108a // fmla v10.4s, v4.4s, v11.s[0]
-	FSTPQ (F9, F10), 0(R12)
-	MOVWU 44(R11), R12
-	BICW R2, R12, R12
-	ADD R12<<4, R4, R12
-	FLDPQ 0(R12), (F9, F10)
-	FMOVS 44(R13), F11
-	WORD $0x4f8b10a9 // fmla v9.4s, v5.4s, v11.s[0]
-	WORD $0x4f8b10ca // fmla v10.4s, v6.4s, v11.s[0]
-	FSTPQ (F9, F10), 0(R12)
-	MOVWU 60(R11), R11
-	BICW R2, R11, R11
-	ADD R11<<4, R4, R11
-	FLDPQ 0(R11), (F9, F10)
-	FMOVS 60(R13), F11
-	WORD $0x4f8b10e9 // fmla v9.4s, v7.4s, v11.s[0]
-	WORD $0x4f8b110a // fmla v10.4s, v8.4s, v11.s[0]
-	FSTPQ (F9, F10), 0(R11)
-	ADD $64, R9
-
-test60:
-	CMP R3, R9
-	BLT loop59
-	ADD $512, R5
-	ADD $4, R6
-
-test48:
-	CMP R7, R6
-	BLT loop47
-	ADD $1, R0
-
-test46:
-	CMP R1, R0
-	BLT loop45
 	RET
 
-// func sliceNEON(block []float32, rows []uint32, scales, values, shares []float32, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int)
-TEXT ·sliceNEON(SB), NOSPLIT, $0-264
-	MOVD slot+256(FP), R0
+// func sliceNEON(block []float32, rows []uint32, scales, values []float32, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int)
+TEXT ·sliceNEON(SB), NOSPLIT, $0-240
+	MOVD slot+232(FP), R0
 	ADD $-1, R0
 	MUL R0, R0, R0
 	MOVD $-1, R1
@@ -5095,28 +4477,28 @@ TEXT ·sliceNEON(SB), NOSPLIT, $0-264
 	B test2
 
 loop1:
-	MOVD format_base+192(FP), R2
-	MOVD size+240(FP), R3
+	MOVD format_base+168(FP), R2
+	MOVD size+216(FP), R3
 	FMOVS 0(R2), F0
 	VDUP V0.S[0], V0.S4
 	WORD $0x6ea0b800 // neg v0.4s, v0.4s
 	MOVWU 4(R2), R2
 	MOVD values_base+72(FP), R4
-	MOVD cells_len+128(FP), R5
+	MOVD cells_len+104(FP), R5
 	MOVD $4, R6
 	MUL R6, R5, R6
 	MOVD $0, R5
 	B test4
 
 loop3:
-	MOVD coming_base+144(FP), R7
+	MOVD coming_base+120(FP), R7
 	ADD R5, R7, R7
 	MOVWU 0(R7), R7
-	MOVD corners_base+168(FP), R8
+	MOVD corners_base+144(FP), R8
 	MUL R3, R7, R9
 	ADD R9, R8, R9
-	MOVD norms_base+216(FP), R8
-	MOVD normSize+248(FP), R10
+	MOVD norms_base+192(FP), R8
+	MOVD normSize+224(FP), R10
 	MUL R10, R7, R10
 	ADD R10, R8, R10
 	PRFM 0(R10), PLDL1KEEP
@@ -5131,14 +4513,14 @@ loop5:
 test6:
 	CMP R3, R7
 	BLT loop5
-	MOVD cells_base+120(FP), R7
+	MOVD cells_base+96(FP), R7
 	ADD R5, R7, R7
 	MOVWU 0(R7), R7
-	MOVD corners_base+168(FP), R8
+	MOVD corners_base+144(FP), R8
 	MUL R3, R7, R9
 	ADD R9, R8, R9
-	MOVD norms_base+216(FP), R8
-	MOVD normSize+248(FP), R10
+	MOVD norms_base+192(FP), R8
+	MOVD normSize+224(FP), R10
 	MUL R10, R7, R10
 	ADD R10, R8, R10
 	VMOVI $0, V1.B16
@@ -5233,16 +4615,16 @@ loop7:
 test8:
 	CMP R3, R7
 	BLT loop7
-	FLDPQ 0(R10), (F5, F6)
 	MOVD block_base+0(FP), R7
 	MOVD $16, R8
 	MUL R8, R5, R8
 	ADD R8, R7, R8
+	FLDPQ 0(R10), (F5, F6)
 	MOVD rows_base+24(FP), R7
 	MOVWU 0(R7), R7
 	ADD R7, R8, R7
-	MOVD scales_base+48(FP), R8
-	FMOVS 0(R8), F7
+	MOVD scales_base+48(FP), R9
+	FMOVS 0(R9), F7
 	WORD $0x6e21dca1 // fmul v1.4s, v5.4s, v1.4s
 	WORD $0x6e22dcc2 // fmul v2.4s, v6.4s, v2.4s
 	FLDPQ 0(R7), (F5, F6)
@@ -5250,10 +4632,6 @@ test8:
 	WORD $0x4f871046 // fmla v6.4s, v2.4s, v7.s[0]
 	FSTPQ (F5, F6), 0(R7)
 	FLDPQ 32(R10), (F1, F2)
-	MOVD block_base+0(FP), R7
-	MOVD $16, R8
-	MUL R8, R5, R8
-	ADD R8, R7, R8
 	MOVD rows_base+24(FP), R7
 	MOVWU 0(R7), R7
 	ADD R7, R8, R7
@@ -5275,7 +4653,7 @@ test4:
 test2:
 	CMP R1, R0
 	BLT loop1
-	MOVD slot+256(FP), R0
+	MOVD slot+232(FP), R0
 	ADD $-2, R0
 	MUL R0, R0, R0
 	MOVD $-1, R1
@@ -5285,28 +4663,28 @@ test2:
 	B test10
 
 loop9:
-	MOVD format_base+192(FP), R2
-	MOVD size+240(FP), R3
+	MOVD format_base+168(FP), R2
+	MOVD size+216(FP), R3
 	FMOVS 0(R2), F0
 	VDUP V0.S[0], V0.S4
 	WORD $0x6ea0b800 // neg v0.4s, v0.4s
 	MOVWU 4(R2), R2
 	MOVD values_base+72(FP), R4
-	MOVD cells_len+128(FP), R5
+	MOVD cells_len+104(FP), R5
 	MOVD $4, R6
 	MUL R6, R5, R6
 	MOVD $0, R5
 	B test12
 
 loop11:
-	MOVD coming_base+144(FP), R7
+	MOVD coming_base+120(FP), R7
 	ADD R5, R7, R7
 	MOVWU 0(R7), R7
-	MOVD corners_base+168(FP), R8
+	MOVD corners_base+144(FP), R8
 	MUL R3, R7, R9
 	ADD R9, R8, R9
-	MOVD norms_base+216(FP), R8
-	MOVD normSize+248(FP), R10
+	MOVD norms_base+192(FP), R8
+	MOVD normSize+224(FP), R10
 	MUL R10, R7, R10
 	ADD R10, R8, R10
 	PRFM 0(R10), PLDL1KEEP
@@ -5321,14 +4699,14 @@ loop13:
 test14:
 	CMP R3, R7
 	BLT loop13
-	MOVD cells_base+120(FP), R7
+	MOVD cells_base+96(FP), R7
 	ADD R5, R7, R7
 	MOVWU 0(R7), R7
-	MOVD corners_base+168(FP), R8
+	MOVD corners_base+144(FP), R8
 	MUL R3, R7, R9
 	ADD R9, R8, R9
-	MOVD norms_base+216(FP), R8
-	MOVD normSize+248(FP), R10
+	MOVD norms_base+192(FP), R8
+	MOVD normSize+224(FP), R10
 	MUL R10, R7, R10
 	ADD R10, R8, R10
 	VMOVI $0, V1.B16
@@ -5447,11 +4825,11 @@ loop15:
 test16:
 	CMP R3, R7
 	BLT loop15
-	FLDPQ 0(R10), (F17, F18)
 	MOVD block_base+0(FP), R7
 	MOVD $16, R8
 	MUL R8, R5, R8
 	ADD R8, R7, R8
+	FLDPQ 0(R10), (F17, F18)
 	VZIP1 V3.S4, V1.S4, V3.S4
 	VZIP1 V4.S4, V2.S4, V4.S4
 	VZIP1 V7.S4, V5.S4, V7.S4
@@ -5474,8 +4852,8 @@ test16:
 	MOVD rows_base+24(FP), R7
 	MOVWU 4(R7), R7
 	ADD R7, R8, R7
-	MOVD scales_base+48(FP), R8
-	FMOVS 4(R8), F1
+	MOVD scales_base+48(FP), R9
+	FMOVS 4(R9), F1
 	WORD $0x6e27de27 // fmul v7.4s, v17.4s, v7.4s
 	WORD $0x6e28de48 // fmul v8.4s, v18.4s, v8.4s
 	FLDPQ 0(R7), (F2, F3)
@@ -5483,10 +4861,6 @@ test16:
 	WORD $0x4f811103 // fmla v3.4s, v8.4s, v1.s[0]
 	FSTPQ (F2, F3), 0(R7)
 	FLDPQ 32(R10), (F1, F2)
-	MOVD block_base+0(FP), R7
-	MOVD $16, R8
-	MUL R8, R5, R8
-	ADD R8, R7, R8
 	VZIP1 V11.S4, V9.S4, V11.S4
 	VZIP1 V12.S4, V10.S4, V12.S4
 	VZIP1 V15.S4, V13.S4, V15.S4
@@ -5527,7 +4901,7 @@ test12:
 test10:
 	CMP R1, R0
 	BLT loop9
-	MOVD slot+256(FP), R0
+	MOVD slot+232(FP), R0
 	ADD $-4, R0
 	MUL R0, R0, R0
 	MOVD $-1, R1
@@ -5537,28 +4911,28 @@ test10:
 	B test18
 
 loop17:
-	MOVD format_base+192(FP), R2
-	MOVD size+240(FP), R3
+	MOVD format_base+168(FP), R2
+	MOVD size+216(FP), R3
 	FMOVS 0(R2), F0
 	VDUP V0.S[0], V0.S4
 	WORD $0x6ea0b800 // neg v0.4s, v0.4s
 	MOVWU 4(R2), R2
 	MOVD values_base+72(FP), R4
-	MOVD cells_len+128(FP), R5
+	MOVD cells_len+104(FP), R5
 	MOVD $4, R6
 	MUL R6, R5, R6
 	MOVD $0, R5
 	B test20
 
 loop19:
-	MOVD coming_base+144(FP), R7
+	MOVD coming_base+120(FP), R7
 	ADD R5, R7, R7
 	MOVWU 0(R7), R7
-	MOVD corners_base+168(FP), R8
+	MOVD corners_base+144(FP), R8
 	MUL R3, R7, R9
 	ADD R9, R8, R9
-	MOVD norms_base+216(FP), R8
-	MOVD normSize+248(FP), R10
+	MOVD norms_base+192(FP), R8
+	MOVD normSize+224(FP), R10
 	MUL R10, R7, R10
 	ADD R10, R8, R10
 	PRFM 0(R10), PLDL1KEEP
@@ -5573,14 +4947,14 @@ loop21:
 test22:
 	CMP R3, R7
 	BLT loop21
-	MOVD cells_base+120(FP), R7
+	MOVD cells_base+96(FP), R7
 	ADD R5, R7, R7
 	MOVWU 0(R7), R7
-	MOVD corners_base+168(FP), R8
+	MOVD corners_base+144(FP), R8
 	MUL R3, R7, R9
 	ADD R9, R8, R9
-	MOVD norms_base+216(FP), R8
-	MOVD normSize+248(FP), R10
+	MOVD norms_base+192(FP), R8
+	MOVD normSize+224(FP), R10
 	MUL R10, R7, R10
 	ADD R10, R8, R10
 	VMOVI $0, V1.B16
@@ -5699,11 +5073,11 @@ loop23:
 test24:
 	CMP R3, R7
 	BLT loop23
-	FLDPQ 0(R10), (F17, F18)
 	MOVD block_base+0(FP), R7
 	MOVD $16, R8
 	MUL R8, R5, R8
 	ADD R8, R7, R8
+	FLDPQ 0(R10), (F17, F18)
 	VZIP1 V3.S4, V1.S4, V19.S4
 	VZIP1 V4.S4, V2.S4, V20.S4
 	VZIP2 V3.S4, V1.S4, V3.S4
@@ -5756,8 +5130,8 @@ test24:
 	MOVD rows_base+24(FP), R7
 	MOVWU 12(R7), R7
 	ADD R7, R8, R7
-	MOVD scales_base+48(FP), R8
-	FMOVS 12(R8), F1
+	MOVD scales_base+48(FP), R9
+	FMOVS 12(R9), F1
 	WORD $0x6e27de27 // fmul v7.4s, v17.4s, v7.4s
 	WORD $0x6e28de48 // fmul v8.4s, v18.4s, v8.4s
 	FLDPQ 0(R7), (F2, F3)
@@ -5765,10 +5139,6 @@ test24:
 	WORD $0x4f811103 // fmla v3.4s, v8.4s, v1.s[0]
 	FSTPQ (F2, F3), 0(R7)
 	FLDPQ 32(R10), (F1, F2)
-	MOVD block_base+0(FP), R7
-	MOVD $16, R8
-	MUL R8, R5, R8
-	ADD R8, R7, R8
 	VZIP1 V11.S4, V9.S4, V3.S4
 	VZIP1 V12.S4, V10.S4, V4.S4
 	VZIP2 V11.S4, V9.S4, V11.S4
@@ -5839,484 +5209,6 @@ test20:
 test18:
 	CMP R1, R0
 	BLT loop17
-	MOVD slot+256(FP), R0
-	ADD $-8, R0
-	MUL R0, R0, R0
-	MOVD $-1, R1
-	MUL R1, R0, R1
-	ADD $1, R1
-	MOVD $0, R0
-	B test26
-
-loop25:
-	MOVD format_base+192(FP), R2
-	MOVD size+240(FP), R3
-	FMOVS 0(R2), F0
-	VDUP V0.S[0], V0.S4
-	WORD $0x6ea0b800 // neg v0.4s, v0.4s
-	MOVWU 4(R2), R2
-	MOVD values_base+72(FP), R4
-	MOVD cells_len+128(FP), R5
-	MOVD $4, R6
-	MUL R6, R5, R6
-	MOVD $0, R5
-	B test28
-
-loop27:
-	MOVD coming_base+144(FP), R7
-	ADD R5, R7, R7
-	MOVWU 0(R7), R7
-	MOVD corners_base+168(FP), R8
-	MUL R3, R7, R9
-	ADD R9, R8, R9
-	MOVD norms_base+216(FP), R8
-	MOVD normSize+248(FP), R10
-	MUL R10, R7, R10
-	ADD R10, R8, R10
-	PRFM 0(R10), PLDL1KEEP
-	MOVD $0, R7
-	B test30
-
-loop29:
-	ADD R7, R9, R8
-	PRFM 0(R8), PLDL1KEEP
-	ADD $64, R7
-
-test30:
-	CMP R3, R7
-	BLT loop29
-	MOVD cells_base+120(FP), R7
-	ADD R5, R7, R7
-	MOVWU 0(R7), R7
-	MOVD corners_base+168(FP), R8
-	MUL R3, R7, R9
-	ADD R9, R8, R9
-	MOVD norms_base+216(FP), R8
-	MOVD normSize+248(FP), R10
-	MUL R10, R7, R10
-	ADD R10, R8, R10
-	FLDPQ 0(R10), (F1, F2)
-	FLDPQ 32(R10), (F3, F4)
-	MOVD shares_base+96(FP), R7
-	MOVD $0, R8
-	B test32
-
-loop31:
-	ADD R8, R9, R10
-	FLDPQ 0(R10), (F5, F6)
-	WORD $0x6ea044a5 // ushl v5.4s, v5.4s, v0.4s
-	WORD $0x6ea044c6 // ushl v6.4s, v6.4s, v0.4s
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	WORD $0x6e25dc25 // fmul v5.4s, v1.4s, v5.4s
-	WORD $0x6e26dc46 // fmul v6.4s, v2.4s, v6.4s
-	ADD R8, R7, R11
-	FSTPQ (F5, F6), 0(R11)
-	FLDPQ 32(R10), (F5, F6)
-	WORD $0x6ea044a5 // ushl v5.4s, v5.4s, v0.4s
-	WORD $0x6ea044c6 // ushl v6.4s, v6.4s, v0.4s
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	WORD $0x6e25dc65 // fmul v5.4s, v3.4s, v5.4s
-	WORD $0x6e26dc86 // fmul v6.4s, v4.4s, v6.4s
-	FSTPQ (F5, F6), 32(R11)
-	ADD $64, R8
-
-test32:
-	CMP R3, R8
-	BLT loop31
-	VMOVI $0, V1.B16
-	VMOV V1.B16, V2.B16
-	VMOVI $0, V3.B16
-	VMOV V3.B16, V4.B16
-	VMOVI $0, V5.B16
-	VMOV V5.B16, V6.B16
-	VMOVI $0, V7.B16
-	VMOV V7.B16, V8.B16
-	VMOVI $0, V9.B16
-	VMOV V9.B16, V10.B16
-	VMOVI $0, V11.B16
-	VMOV V11.B16, V12.B16
-	VMOVI $0, V13.B16
-	VMOV V13.B16, V14.B16
-	VMOVI $0, V15.B16
-	VMOV V15.B16, V16.B16
-	MOVD $0, R8
-	B test34
-
-loop33:
-	ADD R8, R7, R10
-	FMOVS 0(R10), F17
-	ADD R8, R9, R11
-	MOVWU 0(R11), R12
-	BICW R2, R12, R12
-	ADD R12<<4, R4, R12
-	FLDPQ 0(R12), (F18, F19)
-	WORD $0x4f911241 // fmla v1.4s, v18.4s, v17.s[0]
-	WORD $0x4f911262 // fmla v2.4s, v19.4s, v17.s[0]
-	FMOVS 4(R10), F17
-	MOVWU 4(R11), R12
-	BICW R2, R12, R12
-	ADD R12<<4, R4, R12
-	FLDPQ 0(R12), (F18, F19)
-	WORD $0x4f911243 // fmla v3.4s, v18.4s, v17.s[0]
-	WORD $0x4f911264 // fmla v4.4s, v19.4s, v17.s[0]
-	FMOVS 8(R10), F17
-	MOVWU 8(R11), R12
-	BICW R2, R12, R12
-	ADD R12<<4, R4, R12
-	FLDPQ 0(R12), (F18, F19)
-	WORD $0x4f911245 // fmla v5.4s, v18.4s, v17.s[0]
-	WORD $0x4f911266 // fmla v6.4s, v19.4s, v17.s[0]
-	FMOVS 12(R10), F17
-	MOVWU 12(R11), R12
-	BICW R2, R12, R12
-	ADD R12<<4, R4, R12
-	FLDPQ 0(R12), (F18, F19)
-	WORD $0x4f911247 // fmla v7.4s, v18.4s, v17.s[0]
-	WORD $0x4f911268 // fmla v8.4s, v19.4s, v17.s[0]
-	FMOVS 16(R10), F17
-	MOVWU 16(R11), R12
-	BICW R2, R12, R12
-	ADD R12<<4, R4, R12
-	FLDPQ 0(R12), (F18, F19)
-	WORD $0x4f911249 // fmla v9.4s, v18.4s, v17.s[0]
-	WORD $0x4f91126a // fmla v10.4s, v19.4s, v17.s[0]
-	FMOVS 20(R10), F17
-	MOVWU 20(R11), R12
-	BICW R2, R12, R12
-	ADD R12<<4, R4, R12
-	FLDPQ 0(R12), (F18, F19)
-	WORD $0x4f91124b // fmla v11.4s, v18.4s, v17.s[0]
-	WORD $0x4f91126c // fmla v12.4s, v19.4s, v17.s[0]
-	FMOVS 24(R10), F17
-	MOVWU 24(R11), R12
-	BICW R2, R12, R12
-	ADD R12<<4, R4, R12
-	FLDPQ 0(R12), (F18, F19)
-	WORD $0x4f91124d // fmla v13.4s, v18.4s, v17.s[0]
-	WORD $0x4f91126e // fmla v14.4s, v19.4s, v17.s[0]
-	FMOVS 28(R10), F17
-	MOVWU 28(R11), R11
-	BICW R2, R11, R11
-	ADD R11<<4, R4, R11
-	FLDPQ 0(R11), (F18, F19)
-	WORD $0x4f91124f // fmla v15.4s, v18.4s, v17.s[0]
-	WORD $0x4f911270 // fmla v16.4s, v19.4s, v17.s[0]
-	ADD $64, R8
-
-test34:
-	CMP R3, R8
-	BLT loop33
-	MOVD block_base+0(FP), R8
-	MOVD $16, R10
-	MUL R10, R5, R10
-	ADD R10, R8, R10
-	VZIP1 V3.S4, V1.S4, V17.S4
-	VZIP1 V4.S4, V2.S4, V18.S4
-	VZIP2 V3.S4, V1.S4, V3.S4
-	VZIP2 V4.S4, V2.S4, V4.S4
-	VZIP1 V7.S4, V5.S4, V1.S4
-	VZIP1 V8.S4, V6.S4, V2.S4
-	VZIP2 V7.S4, V5.S4, V7.S4
-	VZIP2 V8.S4, V6.S4, V8.S4
-	VZIP1 V1.D2, V17.D2, V5.D2
-	VZIP1 V2.D2, V18.D2, V6.D2
-	VZIP2 V1.D2, V17.D2, V1.D2
-	VZIP2 V2.D2, V18.D2, V2.D2
-	VZIP1 V7.D2, V3.D2, V17.D2
-	VZIP1 V8.D2, V4.D2, V18.D2
-	VZIP2 V7.D2, V3.D2, V7.D2
-	VZIP2 V8.D2, V4.D2, V8.D2
-	VZIP1 V11.S4, V9.S4, V3.S4
-	VZIP1 V12.S4, V10.S4, V4.S4
-	VZIP2 V11.S4, V9.S4, V11.S4
-	VZIP2 V12.S4, V10.S4, V12.S4
-	VZIP1 V15.S4, V13.S4, V9.S4
-	VZIP1 V16.S4, V14.S4, V10.S4
-	VZIP2 V15.S4, V13.S4, V15.S4
-	VZIP2 V16.S4, V14.S4, V16.S4
-	VZIP1 V9.D2, V3.D2, V13.D2
-	VZIP1 V10.D2, V4.D2, V14.D2
-	VZIP2 V9.D2, V3.D2, V9.D2
-	VZIP2 V10.D2, V4.D2, V10.D2
-	VZIP1 V15.D2, V11.D2, V3.D2
-	VZIP1 V16.D2, V12.D2, V4.D2
-	VZIP2 V15.D2, V11.D2, V15.D2
-	VZIP2 V16.D2, V12.D2, V16.D2
-	MOVD rows_base+24(FP), R8
-	MOVWU 0(R8), R8
-	ADD R8, R10, R8
-	MOVD scales_base+48(FP), R11
-	FMOVS 0(R11), F11
-	FLDPQ 0(R8), (F12, F19)
-	WORD $0x4f8b10ac // fmla v12.4s, v5.4s, v11.s[0]
-	WORD $0x4f8b11b3 // fmla v19.4s, v13.4s, v11.s[0]
-	FSTPQ (F12, F19), 0(R8)
-	MOVD rows_base+24(FP), R8
-	MOVWU 4(R8), R8
-	ADD R8, R10, R8
-	MOVD scales_base+48(FP), R11
-	FMOVS 4(R11), F5
-	FLDPQ 0(R8), (F11, F12)
-	WORD $0x4f85102b // fmla v11.4s, v1.4s, v5.s[0]
-	WORD $0x4f85112c // fmla v12.4s, v9.4s, v5.s[0]
-	FSTPQ (F11, F12), 0(R8)
-	MOVD rows_base+24(FP), R8
-	MOVWU 8(R8), R8
-	ADD R8, R10, R8
-	MOVD scales_base+48(FP), R11
-	FMOVS 8(R11), F1
-	FLDPQ 0(R8), (F5, F9)
-	WORD $0x4f811225 // fmla v5.4s, v17.4s, v1.s[0]
-	WORD $0x4f811069 // fmla v9.4s, v3.4s, v1.s[0]
-	FSTPQ (F5, F9), 0(R8)
-	MOVD rows_base+24(FP), R8
-	MOVWU 12(R8), R8
-	ADD R8, R10, R8
-	MOVD scales_base+48(FP), R11
-	FMOVS 12(R11), F1
-	FLDPQ 0(R8), (F3, F5)
-	WORD $0x4f8110e3 // fmla v3.4s, v7.4s, v1.s[0]
-	WORD $0x4f8111e5 // fmla v5.4s, v15.4s, v1.s[0]
-	FSTPQ (F3, F5), 0(R8)
-	MOVD rows_base+24(FP), R8
-	MOVWU 16(R8), R8
-	ADD R8, R10, R8
-	MOVD scales_base+48(FP), R11
-	FMOVS 16(R11), F1
-	FLDPQ 0(R8), (F3, F5)
-	WORD $0x4f8110c3 // fmla v3.4s, v6.4s, v1.s[0]
-	WORD $0x4f8111c5 // fmla v5.4s, v14.4s, v1.s[0]
-	FSTPQ (F3, F5), 0(R8)
-	MOVD rows_base+24(FP), R8
-	MOVWU 20(R8), R8
-	ADD R8, R10, R8
-	MOVD scales_base+48(FP), R11
-	FMOVS 20(R11), F1
-	FLDPQ 0(R8), (F3, F5)
-	WORD $0x4f811043 // fmla v3.4s, v2.4s, v1.s[0]
-	WORD $0x4f811145 // fmla v5.4s, v10.4s, v1.s[0]
-	FSTPQ (F3, F5), 0(R8)
-	MOVD rows_base+24(FP), R8
-	MOVWU 24(R8), R8
-	ADD R8, R10, R8
-	MOVD scales_base+48(FP), R11
-	FMOVS 24(R11), F1
-	FLDPQ 0(R8), (F2, F3)
-	WORD $0x4f811242 // fmla v2.4s, v18.4s, v1.s[0]
-	WORD $0x4f811083 // fmla v3.4s, v4.4s, v1.s[0]
-	FSTPQ (F2, F3), 0(R8)
-	MOVD rows_base+24(FP), R8
-	MOVWU 28(R8), R8
-	ADD R8, R10, R8
-	MOVD scales_base+48(FP), R10
-	FMOVS 28(R10), F1
-	FLDPQ 0(R8), (F2, F3)
-	WORD $0x4f811102 // fmla v2.4s, v8.4s, v1.s[0]
-	WORD $0x4f811203 // fmla v3.4s, v16.4s, v1.s[0]
-	FSTPQ (F2, F3), 0(R8)
-	VMOVI $0, V1.B16
-	VMOV V1.B16, V2.B16
-	VMOVI $0, V3.B16
-	VMOV V3.B16, V4.B16
-	VMOVI $0, V5.B16
-	VMOV V5.B16, V6.B16
-	VMOVI $0, V7.B16
-	VMOV V7.B16, V8.B16
-	VMOVI $0, V9.B16
-	VMOV V9.B16, V10.B16
-	VMOVI $0, V11.B16
-	VMOV V11.B16, V12.B16
-	VMOVI $0, V13.B16
-	VMOV V13.B16, V14.B16
-	VMOVI $0, V15.B16
-	VMOV V15.B16, V16.B16
-	MOVD $0, R8
-	B test36
-
-loop35:
-	ADD R8, R7, R10
-	FMOVS 32(R10), F17
-	ADD R8, R9, R11
-	MOVWU 32(R11), R12
-	BICW R2, R12, R12
-	ADD R12<<4, R4, R12
-	FLDPQ 0(R12), (F18, F19)
-	WORD $0x4f911241 // fmla v1.4s, v18.4s, v17.s[0]
-	WORD $0x4f911262 // fmla v2.4s, v19.4s, v17.s[0]
-	FMOVS 36(R10), F17
-	MOVWU 36(R11), R12
-	BICW R2, R12, R12
-	ADD R12<<4, R4, R12
-	FLDPQ 0(R12), (F18, F19)
-	WORD $0x4f911243 // fmla v3.4s, v18.4s, v17.s[0]
-	WORD $0x4f911264 // fmla v4.4s, v19.4s, v17.s[0]
-	FMOVS 40(R10), F17
-	MOVWU 40(R11), R12
-	BICW R2, R12, R12
-	ADD R12<<4, R4, R12
-	FLDPQ 0(R12), (F18, F19)
-	WORD $0x4f911245 // fmla v5.4s, v18.4s, v17.s[0]
-	WORD $0x4f911266 // fmla v6.4s, v19.4s, v17.s[0]
-	FMOVS 44(R10), F17
-	MOVWU 44(R11), R12
-	BICW R2, R12, R12
-	ADD R12<<4, R4, R12
-	FLDPQ 0(R12), (F18, F19)
-	WORD $0x4f911247 // fmla v7.4s, v18.4s, v17.s[0]
-	WORD $0x4f911268 // fmla v8.4s, v19.4s, v17.s[0]
-	FMOVS 48(R10), F17
-	MOVWU 48(R11), R12
-	BICW R2, R12, R12
-	ADD R12<<4, R4, R12
-	FLDPQ 0(R12), (F18, F19)
-	WORD $0x4f911249 // fmla v9.4s, v18.4s, v17.s[0]
-	WORD $0x4f91126a // fmla v10.4s, v19.4s, v17.s[0]
-	FMOVS 52(R10), F17
-	MOVWU 52(R11), R12
-	BICW R2, R12, R12
-	ADD R12<<4, R4, R12
-	FLDPQ 0(R12), (F18, F19)
-	WORD $0x4f91124b // fmla v11.4s, v18.4s, v17.s[0]
-	WORD $0x4f91126c // fmla v12.4s, v19.4s, v17.s[0]
-	FMOVS 56(R10), F17
-	MOVWU 56(R11), R12
-	BICW R2, R12, R12
-	ADD R12<<4, R4, R12
-	FLDPQ 0(R12), (F18, F19)
-	WORD $0x4f91124d // fmla v13.4s, v18.4s, v17.s[0]
-	WORD $0x4f91126e // fmla v14.4s, v19.4s, v17.s[0]
-	FMOVS 60(R10), F17
-	MOVWU 60(R11), R11
-	BICW R2, R11, R11
-	ADD R11<<4, R4, R11
-	FLDPQ 0(R11), (F18, F19)
-	WORD $0x4f91124f // fmla v15.4s, v18.4s, v17.s[0]
-	WORD $0x4f911270 // fmla v16.4s, v19.4s, v17.s[0]
-	ADD $64, R8
-
-test36:
-	CMP R3, R8
-	BLT loop35
-	MOVD block_base+0(FP), R7
-	MOVD $16, R8
-	MUL R8, R5, R8
-	ADD R8, R7, R8
-	VZIP1 V3.S4, V1.S4, V17.S4
-	VZIP1 V4.S4, V2.S4, V18.S4
-	VZIP2 V3.S4, V1.S4, V3.S4
-	VZIP2 V4.S4, V2.S4, V4.S4
-	VZIP1 V7.S4, V5.S4, V1.S4
-	VZIP1 V8.S4, V6.S4, V2.S4
-	VZIP2 V7.S4, V5.S4, V7.S4
-	VZIP2 V8.S4, V6.S4, V8.S4
-	VZIP1 V1.D2, V17.D2, V5.D2
-	VZIP1 V2.D2, V18.D2, V6.D2
-	VZIP2 V1.D2, V17.D2, V1.D2
-	VZIP2 V2.D2, V18.D2, V2.D2
-	VZIP1 V7.D2, V3.D2, V17.D2
-	VZIP1 V8.D2, V4.D2, V18.D2
-	VZIP2 V7.D2, V3.D2, V7.D2
-	VZIP2 V8.D2, V4.D2, V8.D2
-	VZIP1 V11.S4, V9.S4, V3.S4
-	VZIP1 V12.S4, V10.S4, V4.S4
-	VZIP2 V11.S4, V9.S4, V11.S4
-	VZIP2 V12.S4, V10.S4, V12.S4
-	VZIP1 V15.S4, V13.S4, V9.S4
-	VZIP1 V16.S4, V14.S4, V10.S4
-	VZIP2 V15.S4, V13.S4, V15.S4
-	VZIP2 V16.S4, V14.S4, V16.S4
-	VZIP1 V9.D2, V3.D2, V13.D2
-	VZIP1 V10.D2, V4.D2, V14.D2
-	VZIP2 V9.D2, V3.D2, V9.D2
-	VZIP2 V10.D2, V4.D2, V10.D2
-	VZIP1 V15.D2, V11.D2, V3.D2
-	VZIP1 V16.D2, V12.D2, V4.D2
-	VZIP2 V15.D2, V11.D2, V15.D2
-	VZIP2 V16.D2, V12.D2, V16.D2
-	MOVD rows_base+24(FP), R7
-	MOVWU 0(R7), R7
-	ADD R7, R8, R7
-	MOVD scales_base+48(FP), R9
-	FMOVS 0(R9), F11
-	FLDPQ 32(R7), (F12, F19)
-	WORD $0x4f8b10ac // fmla v12.4s, v5.4s, v11.s[0]
-	WORD $0x4f8b11b3 // fmla v19.4s, v13.4s, v11.s[0]
-	FSTPQ (F12, F19), 32(R7)
-	MOVD rows_base+24(FP), R7
-	MOVWU 4(R7), R7
-	ADD R7, R8, R7
-	MOVD scales_base+48(FP), R9
-	FMOVS 4(R9), F5
-	FLDPQ 32(R7), (F11, F12)
-	WORD $0x4f85102b // fmla v11.4s, v1.4s, v5.s[0]
-	WORD $0x4f85112c // fmla v12.4s, v9.4s, v5.s[0]
-	FSTPQ (F11, F12), 32(R7)
-	MOVD rows_base+24(FP), R7
-	MOVWU 8(R7), R7
-	ADD R7, R8, R7
-	MOVD scales_base+48(FP), R9
-	FMOVS 8(R9), F1
-	FLDPQ 32(R7), (F5, F9)
-	WORD $0x4f811225 // fmla v5.4s, v17.4s, v1.s[0]
-	WORD $0x4f811069 // fmla v9.4s, v3.4s, v1.s[0]
-	FSTPQ (F5, F9), 32(R7)
-	MOVD rows_base+24(FP), R7
-	MOVWU 12(R7), R7
-	ADD R7, R8, R7
-	MOVD scales_base+48(FP), R9
-	FMOVS 12(R9), F1
-	FLDPQ 32(R7), (F3, F5)
-	WORD $0x4f8110e3 // fmla v3.4s, v7.4s, v1.s[0]
-	WORD $0x4f8111e5 // fmla v5.4s, v15.4s, v1.s[0]
-	FSTPQ (F3, F5), 32(R7)
-	MOVD rows_base+24(FP), R7
-	MOVWU 16(R7), R7
-	ADD R7, R8, R7
-	MOVD scales_base+48(FP), R9
-	FMOVS 16(R9), F1
-	FLDPQ 32(R7), (F3, F5)
-	WORD $0x4f8110c3 // fmla v3.4s, v6.4s, v1.s[0]
-	WORD $0x4f8111c5 // fmla v5.4s, v14.4s, v1.s[0]
-	FSTPQ (F3, F5), 32(R7)
-	MOVD rows_base+24(FP), R7
-	MOVWU 20(R7), R7
-	ADD R7, R8, R7
-	MOVD scales_base+48(FP), R9
-	FMOVS 20(R9), F1
-	FLDPQ 32(R7), (F3, F5)
-	WORD $0x4f811043 // fmla v3.4s, v2.4s, v1.s[0]
-	WORD $0x4f811145 // fmla v5.4s, v10.4s, v1.s[0]
-	FSTPQ (F3, F5), 32(R7)
-	MOVD rows_base+24(FP), R7
-	MOVWU 24(R7), R7
-	ADD R7, R8, R7
-	MOVD scales_base+48(FP), R9
-	FMOVS 24(R9), F1
-	FLDPQ 32(R7), (F2, F3)
-	WORD $0x4f811242 // fmla v2.4s, v18.4s, v1.s[0]
-	WORD $0x4f811083 // fmla v3.4s, v4.4s, v1.s[0]
-	FSTPQ (F2, F3), 32(R7)
-	MOVD rows_base+24(FP), R7
-	MOVWU 28(R7), R7
-	ADD R7, R8, R7
-	MOVD scales_base+48(FP), R8
-	FMOVS 28(R8), F1
-	FLDPQ 32(R7), (F2, F3)
-	WORD $0x4f811102 // fmla v2.4s, v8.4s, v1.s[0]
-	WORD $0x4f811203 // fmla v3.4s, v16.4s, v1.s[0]
-	FSTPQ (F2, F3), 32(R7)
-	ADD $4, R5
-
-test28:
-	CMP R6, R5
-	BLT loop27
-	ADD $1, R0
-
-test26:
-	CMP R1, R0
-	BLT loop25
 	RET
 
 // func blurNEON(dst, own, values []float32, before, after []uint32, slot int)
@@ -6841,253 +5733,6 @@ test12:
 test10:
 	CMP R2, R1
 	BLT loop9
-	MOVD slot+120(FP), R1
-	ADD $-8, R1
-	MUL R1, R1, R1
-	MOVD $-1, R2
-	MUL R2, R1, R2
-	ADD $1, R2
-	MOVD $0, R1
-	B test14
-
-loop13:
-	MOVD dst_base+0(FP), R3
-	MOVD own_base+24(FP), R4
-	MOVD values_base+48(FP), R5
-	MOVD before_base+72(FP), R6
-	MOVD after_base+96(FP), R7
-	FMOVQ 272(R0), F0 // 0x3f000000
-	MOVD before_len+80(FP), R8
-	MOVD $4, R9
-	MUL R9, R8, R9
-	MOVD $0, R8
-	B test16
-
-loop15:
-	ADD R8, R6, R10
-	PRFM 1024(R10), PLDL1KEEP
-	ADD R8, R7, R11
-	PRFM 1024(R11), PLDL1KEEP
-	PRFM 4096(R4), PLDL1KEEP
-	PRFM 2048(R3), PLDL1KEEP
-	MOVWU 0(R10), R12
-	ADD R12<<4, R5, R12
-	FLDPQ 0(R12), (F1, F2)
-	MOVWU 0(R11), R12
-	ADD R12<<4, R5, R12
-	FLDPQ 0(R12), (F3, F4)
-	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
-	WORD $0x4e24d444 // fadd v4.4s, v2.4s, v4.4s
-	FLDPQ 0(R4), (F1, F2)
-	VFMLA V3.S4, V0.S4, V1.S4
-	VFMLA V4.S4, V0.S4, V2.S4
-	FSTPQ (F1, F2), 0(R3)
-	MOVWU 4(R10), R12
-	ADD R12<<4, R5, R12
-	FLDPQ 0(R12), (F1, F2)
-	MOVWU 4(R11), R12
-	ADD R12<<4, R5, R12
-	FLDPQ 0(R12), (F3, F4)
-	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
-	WORD $0x4e24d444 // fadd v4.4s, v2.4s, v4.4s
-	FLDPQ 32(R4), (F1, F2)
-	VFMLA V3.S4, V0.S4, V1.S4
-	VFMLA V4.S4, V0.S4, V2.S4
-	FSTPQ (F1, F2), 32(R3)
-	PRFM 4160(R4), PLDL1KEEP
-	PRFM 2112(R3), PLDL1KEEP
-	MOVWU 8(R10), R12
-	ADD R12<<4, R5, R12
-	FLDPQ 0(R12), (F1, F2)
-	MOVWU 8(R11), R12
-	ADD R12<<4, R5, R12
-	FLDPQ 0(R12), (F3, F4)
-	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
-	WORD $0x4e24d444 // fadd v4.4s, v2.4s, v4.4s
-	FLDPQ 64(R4), (F1, F2)
-	VFMLA V3.S4, V0.S4, V1.S4
-	VFMLA V4.S4, V0.S4, V2.S4
-	FSTPQ (F1, F2), 64(R3)
-	MOVWU 12(R10), R12
-	ADD R12<<4, R5, R12
-	FLDPQ 0(R12), (F1, F2)
-	MOVWU 12(R11), R12
-	ADD R12<<4, R5, R12
-	FLDPQ 0(R12), (F3, F4)
-	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
-	WORD $0x4e24d444 // fadd v4.4s, v2.4s, v4.4s
-	FLDPQ 96(R4), (F1, F2)
-	VFMLA V3.S4, V0.S4, V1.S4
-	VFMLA V4.S4, V0.S4, V2.S4
-	FSTPQ (F1, F2), 96(R3)
-	PRFM 4224(R4), PLDL1KEEP
-	PRFM 2176(R3), PLDL1KEEP
-	MOVWU 16(R10), R12
-	ADD R12<<4, R5, R12
-	FLDPQ 0(R12), (F1, F2)
-	MOVWU 16(R11), R12
-	ADD R12<<4, R5, R12
-	FLDPQ 0(R12), (F3, F4)
-	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
-	WORD $0x4e24d444 // fadd v4.4s, v2.4s, v4.4s
-	FLDPQ 128(R4), (F1, F2)
-	VFMLA V3.S4, V0.S4, V1.S4
-	VFMLA V4.S4, V0.S4, V2.S4
-	FSTPQ (F1, F2), 128(R3)
-	MOVWU 20(R10), R12
-	ADD R12<<4, R5, R12
-	FLDPQ 0(R12), (F1, F2)
-	MOVWU 20(R11), R12
-	ADD R12<<4, R5, R12
-	FLDPQ 0(R12), (F3, F4)
-	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
-	WORD $0x4e24d444 // fadd v4.4s, v2.4s, v4.4s
-	FLDPQ 160(R4), (F1, F2)
-	VFMLA V3.S4, V0.S4, V1.S4
-	VFMLA V4.S4, V0.S4, V2.S4
-	FSTPQ (F1, F2), 160(R3)
-	PRFM 4288(R4), PLDL1KEEP
-	PRFM 2240(R3), PLDL1KEEP
-	MOVWU 24(R10), R12
-	ADD R12<<4, R5, R12
-	FLDPQ 0(R12), (F1, F2)
-	MOVWU 24(R11), R12
-	ADD R12<<4, R5, R12
-	FLDPQ 0(R12), (F3, F4)
-	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
-	WORD $0x4e24d444 // fadd v4.4s, v2.4s, v4.4s
-	FLDPQ 192(R4), (F1, F2)
-	VFMLA V3.S4, V0.S4, V1.S4
-	VFMLA V4.S4, V0.S4, V2.S4
-	FSTPQ (F1, F2), 192(R3)
-	MOVWU 28(R10), R12
-	ADD R12<<4, R5, R12
-	FLDPQ 0(R12), (F1, F2)
-	MOVWU 28(R11), R12
-	ADD R12<<4, R5, R12
-	FLDPQ 0(R12), (F3, F4)
-	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
-	WORD $0x4e24d444 // fadd v4.4s, v2.4s, v4.4s
-	FLDPQ 224(R4), (F1, F2)
-	VFMLA V3.S4, V0.S4, V1.S4
-	VFMLA V4.S4, V0.S4, V2.S4
-	FSTPQ (F1, F2), 224(R3)
-	PRFM 4352(R4), PLDL1KEEP
-	PRFM 2304(R3), PLDL1KEEP
-	MOVWU 32(R10), R12
-	ADD R12<<4, R5, R12
-	FLDPQ 0(R12), (F1, F2)
-	MOVWU 32(R11), R12
-	ADD R12<<4, R5, R12
-	FLDPQ 0(R12), (F3, F4)
-	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
-	WORD $0x4e24d444 // fadd v4.4s, v2.4s, v4.4s
-	FLDPQ 256(R4), (F1, F2)
-	VFMLA V3.S4, V0.S4, V1.S4
-	VFMLA V4.S4, V0.S4, V2.S4
-	FSTPQ (F1, F2), 256(R3)
-	MOVWU 36(R10), R12
-	ADD R12<<4, R5, R12
-	FLDPQ 0(R12), (F1, F2)
-	MOVWU 36(R11), R12
-	ADD R12<<4, R5, R12
-	FLDPQ 0(R12), (F3, F4)
-	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
-	WORD $0x4e24d444 // fadd v4.4s, v2.4s, v4.4s
-	FLDPQ 288(R4), (F1, F2)
-	VFMLA V3.S4, V0.S4, V1.S4
-	VFMLA V4.S4, V0.S4, V2.S4
-	FSTPQ (F1, F2), 288(R3)
-	PRFM 4416(R4), PLDL1KEEP
-	PRFM 2368(R3), PLDL1KEEP
-	MOVWU 40(R10), R12
-	ADD R12<<4, R5, R12
-	FLDPQ 0(R12), (F1, F2)
-	MOVWU 40(R11), R12
-	ADD R12<<4, R5, R12
-	FLDPQ 0(R12), (F3, F4)
-	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
-	WORD $0x4e24d444 // fadd v4.4s, v2.4s, v4.4s
-	FLDPQ 320(R4), (F1, F2)
-	VFMLA V3.S4, V0.S4, V1.S4
-	VFMLA V4.S4, V0.S4, V2.S4
-	FSTPQ (F1, F2), 320(R3)
-	MOVWU 44(R10), R12
-	ADD R12<<4, R5, R12
-	FLDPQ 0(R12), (F1, F2)
-	MOVWU 44(R11), R12
-	ADD R12<<4, R5, R12
-	FLDPQ 0(R12), (F3, F4)
-	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
-	WORD $0x4e24d444 // fadd v4.4s, v2.4s, v4.4s
-	FLDPQ 352(R4), (F1, F2)
-	VFMLA V3.S4, V0.S4, V1.S4
-	VFMLA V4.S4, V0.S4, V2.S4
-	FSTPQ (F1, F2), 352(R3)
-	PRFM 4480(R4), PLDL1KEEP
-	PRFM 2432(R3), PLDL1KEEP
-	MOVWU 48(R10), R12
-	ADD R12<<4, R5, R12
-	FLDPQ 0(R12), (F1, F2)
-	MOVWU 48(R11), R12
-	ADD R12<<4, R5, R12
-	FLDPQ 0(R12), (F3, F4)
-	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
-	WORD $0x4e24d444 // fadd v4.4s, v2.4s, v4.4s
-	FLDPQ 384(R4), (F1, F2)
-	VFMLA V3.S4, V0.S4, V1.S4
-	VFMLA V4.S4, V0.S4, V2.S4
-	FSTPQ (F1, F2), 384(R3)
-	MOVWU 52(R10), R12
-	ADD R12<<4, R5, R12
-	FLDPQ 0(R12), (F1, F2)
-	MOVWU 52(R11), R12
-	ADD R12<<4, R5, R12
-	FLDPQ 0(R12), (F3, F4)
-	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
-	WORD $0x4e24d444 // fadd v4.4s, v2.4s, v4.4s
-	FLDPQ 416(R4), (F1, F2)
-	VFMLA V3.S4, V0.S4, V1.S4
-	VFMLA V4.S4, V0.S4, V2.S4
-	FSTPQ (F1, F2), 416(R3)
-	PRFM 4544(R4), PLDL1KEEP
-	PRFM 2496(R3), PLDL1KEEP
-	MOVWU 56(R10), R12
-	ADD R12<<4, R5, R12
-	FLDPQ 0(R12), (F1, F2)
-	MOVWU 56(R11), R12
-	ADD R12<<4, R5, R12
-	FLDPQ 0(R12), (F3, F4)
-	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
-	WORD $0x4e24d444 // fadd v4.4s, v2.4s, v4.4s
-	FLDPQ 448(R4), (F1, F2)
-	VFMLA V3.S4, V0.S4, V1.S4
-	VFMLA V4.S4, V0.S4, V2.S4
-	FSTPQ (F1, F2), 448(R3)
-	MOVWU 60(R10), R10
-	ADD R10<<4, R5, R10
-	FLDPQ 0(R10), (F1, F2)
-	MOVWU 60(R11), R11
-	ADD R11<<4, R5, R11
-	FLDPQ 0(R11), (F3, F4)
-	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
-	WORD $0x4e24d444 // fadd v4.4s, v2.4s, v4.4s
-	FLDPQ 480(R4), (F1, F2)
-	VFMLA V3.S4, V0.S4, V1.S4
-	VFMLA V4.S4, V0.S4, V2.S4
-	FSTPQ (F1, F2), 480(R3)
-	ADD $512, R3
-	ADD $512, R4
-	ADD $64, R8
-
-test16:
-	CMP R9, R8
-	BLT loop15
-	ADD $1, R1
-
-test14:
-	CMP R2, R1
-	BLT loop13
 	RET
 
 // func scatterNEON(values, from []float32, to []uint32, slot int)
@@ -7476,150 +6121,6 @@ test12:
 test10:
 	CMP R1, R0
 	BLT loop9
-	MOVD slot+72(FP), R0
-	ADD $-8, R0
-	MUL R0, R0, R0
-	MOVD $-1, R1
-	MUL R1, R0, R1
-	ADD $1, R1
-	MOVD $0, R0
-	B test14
-
-loop13:
-	MOVD values_base+0(FP), R2
-	MOVD from_base+24(FP), R3
-	MOVD to_base+48(FP), R4
-	MOVD to_len+56(FP), R5
-	MOVD $4, R6
-	MUL R6, R5, R6
-	MOVD $0, R5
-	B test16
-
-loop15:
-	ADD R5, R4, R7
-	MOVWU 0(R7), R8
-	ADD R8<<4, R2, R8
-	FLDPQ 0(R8), (F0, F1)
-	FLDPQ 0(R3), (F2, F3)
-	WORD $0x4e22d402 // fadd v2.4s, v0.4s, v2.4s
-	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
-	FSTPQ (F2, F3), 0(R8)
-	MOVWU 4(R7), R8
-	ADD R8<<4, R2, R8
-	FLDPQ 0(R8), (F0, F1)
-	FLDPQ 32(R3), (F2, F3)
-	WORD $0x4e22d402 // fadd v2.4s, v0.4s, v2.4s
-	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
-	FSTPQ (F2, F3), 0(R8)
-	MOVWU 8(R7), R8
-	ADD R8<<4, R2, R8
-	FLDPQ 0(R8), (F0, F1)
-	FLDPQ 64(R3), (F2, F3)
-	WORD $0x4e22d402 // fadd v2.4s, v0.4s, v2.4s
-	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
-	FSTPQ (F2, F3), 0(R8)
-	MOVWU 12(R7), R8
-	ADD R8<<4, R2, R8
-	FLDPQ 0(R8), (F0, F1)
-	FLDPQ 96(R3), (F2, F3)
-	WORD $0x4e22d402 // fadd v2.4s, v0.4s, v2.4s
-	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
-	FSTPQ (F2, F3), 0(R8)
-	MOVWU 16(R7), R8
-	ADD R8<<4, R2, R8
-	FLDPQ 0(R8), (F0, F1)
-	FLDPQ 128(R3), (F2, F3)
-	WORD $0x4e22d402 // fadd v2.4s, v0.4s, v2.4s
-	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
-	FSTPQ (F2, F3), 0(R8)
-	MOVWU 20(R7), R8
-	ADD R8<<4, R2, R8
-	FLDPQ 0(R8), (F0, F1)
-	FLDPQ 160(R3), (F2, F3)
-	WORD $0x4e22d402 // fadd v2.4s, v0.4s, v2.4s
-	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
-	FSTPQ (F2, F3), 0(R8)
-	MOVWU 24(R7), R8
-	ADD R8<<4, R2, R8
-	FLDPQ 0(R8), (F0, F1)
-	FLDPQ 192(R3), (F2, F3)
-	WORD $0x4e22d402 // fadd v2.4s, v0.4s, v2.4s
-	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
-	FSTPQ (F2, F3), 0(R8)
-	MOVWU 28(R7), R8
-	ADD R8<<4, R2, R8
-	FLDPQ 0(R8), (F0, F1)
-	FLDPQ 224(R3), (F2, F3)
-	WORD $0x4e22d402 // fadd v2.4s, v0.4s, v2.4s
-	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
-	FSTPQ (F2, F3), 0(R8)
-	MOVWU 32(R7), R8
-	ADD R8<<4, R2, R8
-	FLDPQ 0(R8), (F0, F1)
-	FLDPQ 256(R3), (F2, F3)
-	WORD $0x4e22d402 // fadd v2.4s, v0.4s, v2.4s
-	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
-	FSTPQ (F2, F3), 0(R8)
-	MOVWU 36(R7), R8
-	ADD R8<<4, R2, R8
-	FLDPQ 0(R8), (F0, F1)
-	FLDPQ 288(R3), (F2, F3)
-	WORD $0x4e22d402 // fadd v2.4s, v0.4s, v2.4s
-	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
-	FSTPQ (F2, F3), 0(R8)
-	MOVWU 40(R7), R8
-	ADD R8<<4, R2, R8
-	FLDPQ 0(R8), (F0, F1)
-	FLDPQ 320(R3), (F2, F3)
-	WORD $0x4e22d402 // fadd v2.4s, v0.4s, v2.4s
-	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
-	FSTPQ (F2, F3), 0(R8)
-	MOVWU 44(R7), R8
-	ADD R8<<4, R2, R8
-	FLDPQ 0(R8), (F0, F1)
-	FLDPQ 352(R3), (F2, F3)
-	WORD $0x4e22d402 // fadd v2.4s, v0.4s, v2.4s
-	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
-	FSTPQ (F2, F3), 0(R8)
-	MOVWU 48(R7), R8
-	ADD R8<<4, R2, R8
-	FLDPQ 0(R8), (F0, F1)
-	FLDPQ 384(R3), (F2, F3)
-	WORD $0x4e22d402 // fadd v2.4s, v0.4s, v2.4s
-	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
-	FSTPQ (F2, F3), 0(R8)
-	MOVWU 52(R7), R8
-	ADD R8<<4, R2, R8
-	FLDPQ 0(R8), (F0, F1)
-	FLDPQ 416(R3), (F2, F3)
-	WORD $0x4e22d402 // fadd v2.4s, v0.4s, v2.4s
-	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
-	FSTPQ (F2, F3), 0(R8)
-	MOVWU 56(R7), R8
-	ADD R8<<4, R2, R8
-	FLDPQ 0(R8), (F0, F1)
-	FLDPQ 448(R3), (F2, F3)
-	WORD $0x4e22d402 // fadd v2.4s, v0.4s, v2.4s
-	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
-	FSTPQ (F2, F3), 0(R8)
-	MOVWU 60(R7), R7
-	ADD R7<<4, R2, R7
-	FLDPQ 0(R7), (F0, F1)
-	FLDPQ 480(R3), (F2, F3)
-	WORD $0x4e22d402 // fadd v2.4s, v0.4s, v2.4s
-	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
-	FSTPQ (F2, F3), 0(R7)
-	ADD $512, R3
-	ADD $64, R5
-
-test16:
-	CMP R6, R5
-	BLT loop15
-	ADD $1, R0
-
-test14:
-	CMP R1, R0
-	BLT loop13
 	RET
 
 // func gatherNEON(dst, values []float32, from []uint32, slot int)
@@ -7764,41 +6265,6 @@ test12:
 test10:
 	CMP R1, R0
 	BLT loop9
-	MOVD slot+72(FP), R0
-	ADD $-8, R0
-	MUL R0, R0, R0
-	MOVD $-1, R1
-	MUL R1, R0, R1
-	ADD $1, R1
-	MOVD $0, R0
-	B test14
-
-loop13:
-	MOVD dst_base+0(FP), R2
-	MOVD values_base+24(FP), R3
-	MOVD from_base+48(FP), R4
-	MOVD from_len+56(FP), R5
-	MOVD $4, R6
-	MUL R6, R5, R6
-	MOVD $0, R5
-	B test16
-
-loop15:
-	ADD R5, R4, R7
-	MOVWU 0(R7), R7
-	ADD R7<<4, R3, R7
-	FLDPQ 0(R7), (F0, F1)
-	FSTPQ.P (F0, F1), 32(R2)
-	ADD $4, R5
-
-test16:
-	CMP R6, R5
-	BLT loop15
-	ADD $1, R0
-
-test14:
-	CMP R1, R0
-	BLT loop13
 	RET
 
 DATA constants<>+0(SB)/8, $0x4b4000004b400000

@@ -263,17 +263,17 @@ func pack(packed []float32, kept, count []uint32, peaks, block []float32, rows [
 	}
 }
 
-func splat(values, packed []float32, kept []uint32, shares []float32, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int) {
+func splat(values, packed, shares []float32, kept, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int) {
 	switch active {
 	default:
-		splatGo(values, packed, kept, shares, cells, coming, corners, format, norms, size, normSize, slot)
+		splatGo(values, packed, shares, kept, cells, coming, corners, format, norms, size, normSize, slot)
 	}
 }
 
-func slice(block []float32, rows []uint32, scales, values, shares []float32, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int) {
+func slice(block []float32, rows []uint32, scales, values []float32, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int) {
 	switch active {
 	default:
-		sliceGo(block, rows, scales, values, shares, cells, coming, corners, format, norms, size, normSize, slot)
+		sliceGo(block, rows, scales, values, cells, coming, corners, format, norms, size, normSize, slot)
 	}
 }
 

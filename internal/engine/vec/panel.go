@@ -9,13 +9,13 @@ import (
 type Panel struct {
 	Slot Slot
 	// Scales multiply what is sliced.
-	Scales [Oct]float32
+	Scales [Quad]float32
 	// offsets are in bytes. Channels that are left over repeat the first row, with a scale of 0.
-	offsets [Oct]uint32
+	offsets [Quad]uint32
 	end     int
 }
 
-// NewPanel returns the narrowest panel for up to eight rows, with scales of 1.
+// NewPanel returns the narrowest panel for up to four rows, with scales of 1.
 func NewPanel(rows ...int) Panel {
 	p := Panel{Slot: Single, end: (slices.Max(rows) + 1) * Lanes}
 	for int(p.Slot) < len(rows) {
@@ -30,7 +30,7 @@ func NewPanel(rows ...int) Panel {
 }
 
 // Peaks keeps the greatest magnitude that Pack has met in each channel of a panel.
-type Peaks [Oct * Cell]float32
+type Peaks [Quad * Cell]float32
 
 // Of returns the peak of one channel.
 func (p *Peaks) Of(channel int) float32 { return Max(p[channel*Cell : (channel+1)*Cell]) }
@@ -40,7 +40,7 @@ func (p *Peaks) Raise(channel int, to float32) { p[channel*Cell] = max(p[channel
 
 // Packed is a panel made ready for splatting, in an order of the kernels' own.
 type Packed struct {
-	pixels [Oct * Lanes]float32
+	pixels [Quad * Lanes]float32
 	kept   [CellsPerRow]uint32 // 4 times each kept cell's number in the row
 	count  [1]uint32
 }

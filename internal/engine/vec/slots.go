@@ -10,7 +10,6 @@ const (
 	Single = 1
 	Pair   = 2
 	Quad   = 4
-	Oct    = 8
 )
 
 func (s Slot) at(values []float32, place Place) []float32 {
@@ -27,10 +26,10 @@ func (s Slot) Splat(values, shares []float32, p *Packed, c *Corners, cells []uin
 		kept = kept[:len(kept)-1]
 	}
 	norms, normSize := c.norms()
-	splat(values, p.pixels[:], kept, shares[:Cell*c.Count], now, coming, c.Words, c.Format[:], norms, 4*Cell*c.Count, normSize, int(s))
+	splat(values, p.pixels[:], shares[:Cell*c.Count], kept, now, coming, c.Words, c.Format[:], norms, 4*Cell*c.Count, normSize, int(s))
 }
 
-func splatGo(values, packed []float32, kept []uint32, _ []float32, cells, _, corners, format []uint32, norms []float32, size, normSize, slot int) {
+func splatGo(values, packed, _ []float32, kept, cells, _, corners, format []uint32, norms []float32, size, normSize, slot int) {
 	s := Slot(slot)
 	for k, offset := range kept {
 		cell := int(cells[offset/4])
@@ -48,20 +47,20 @@ func splatGo(values, packed []float32, kept []uint32, _ []float32, cells, _, cor
 }
 
 // Slice adds to each pixel of a panel the weighted sum of the slots at its corners, times
-// its row's scale. The block's cells are the first of the list, and shares is as in Splat.
-func (p *Panel) Slice(block, values, shares []float32, c *Corners, cells []uint32) {
+// its row's scale. The block's cells are the first of the list.
+func (p *Panel) Slice(block, values []float32, c *Corners, cells []uint32) {
 	now, coming := c.split(cells)
 	norms, normSize := c.norms()
-	slice(block[:p.end], p.offsets[:], p.Scales[:], values, shares[:Cell*c.Count],
+	slice(block[:p.end], p.offsets[:], p.Scales[:], values,
 		now, coming, c.Words, c.Format[:], norms, 4*Cell*c.Count, normSize, int(p.Slot))
 }
 
-func sliceGo(block []float32, rows []uint32, scales, values, _ []float32, cells, _, corners, format []uint32, norms []float32, size, normSize, slot int) {
+func sliceGo(block []float32, rows []uint32, scales, values []float32, cells, _, corners, format []uint32, norms []float32, size, normSize, slot int) {
 	s := Slot(slot)
 	for k, cell := range cells {
 		words := corners[int(cell)*size/4:][:size/4]
 		for j, norm := range norms[int(cell)*normSize/4:][:Cell] {
-			var sums [Oct]float32
+			var sums [Quad]float32
 			for i := j; i < len(words); i += Cell {
 				for c, v := range s.at(values, words[i]&^format[1]) {
 					sums[c] += float32(words[i]>>format[0]) * v

@@ -57,8 +57,7 @@ func writeARM64(path string) {
 	check(os.WriteFile(path, text.Bytes(), 0o644))
 }
 
-func (a *arm64) Width() int  { return 8 }
-func (a *arm64) Narrow() isa { return a }
+func (a *arm64) Width() int { return 8 }
 
 func scalar(i Int) *register { return i.(*register) }
 
@@ -228,8 +227,6 @@ func (a *arm64) slotAddress(at Indexed, q int) Mem {
 	}
 	return Mem{Base: a.integer(fmt.Sprintf("ADD R%%[3]d<<%d, R%%[2]d, R%%[1]d", bits.Len(uint(at.Channels))), scalar(at.Base), index)}
 }
-
-func (a *arm64) SlotAt(at Indexed) Mem { return a.slotAddress(at, 0) }
 
 func (a *arm64) GatherQuads(at Indexed) Vector {
 	return both(func(q int) *register { return a.loadVector("FMOVQ", a.slotAddress(at, q)) })

@@ -127,8 +127,6 @@ func (a *arm64) MulAdd(x, y, z Vector) Vector {
 
 func (a *arm64) AddProduct(sum, x, y Vector) { a.Set(sum, a.MulAdd(x, y, sum)) }
 
-func (a *arm64) AddLoaded(sum, x Vector, y Mem) { a.AddProduct(sum, x, a.Load(y)) }
-
 func (a *arm64) shift(mnemonic string, x Vector, bits int) Vector {
 	format := fmt.Sprintf("%s $%d, V%%[2]d.S4, V%%[1]d.S4", mnemonic, bits)
 	return both(func(h int) *register { return a.vector(format, x.(halves)[h]) })
@@ -173,10 +171,6 @@ func (a *arm64) zip(mnemonic, lanes string, x, y Vector) Vector {
 }
 
 func (a *arm64) JoinPairs(x, y Vector) Vector { return a.zip("VZIP1", "D2", x, y) }
-
-func (a *arm64) PairQuads(x, y Vector) (first, second Vector) {
-	return halves{x.(halves)[0], y.(halves)[0]}, halves{x.(halves)[1], y.(halves)[1]}
-}
 
 func (a *arm64) Transpose(v [4]Vector) [4]Vector {
 	zip := a.zip

@@ -50,6 +50,7 @@ func init() {
 				for _, part := range parts(e) {
 					e.Store(Mem{dst, row, part}, e.Add(e.Load(Mem{dst, row, part}), e.Load(Mem{Base: from, Offset: part})))
 				}
+				e.Prefetch(Mem{Base: from, Offset: rowBytes})
 				e.Stride(from, stride)
 			})
 			e.Advance(dst, cellBytes)

@@ -44,9 +44,8 @@ const (
 
 // isa is what an instruction set supplies. A quad is four neighbouring lanes.
 type isa interface {
-	// Width is the number of lanes in a vector: 8 or 16. Narrow returns the same machine at a width of 8.
+	// Width is the number of lanes in a vector: 8 or 16.
 	Width() int
-	Narrow() isa
 
 	// Data and Len give a slice parameter's address and length. Number gives an
 	// int parameter, and Float a float32 one in every lane.
@@ -88,9 +87,8 @@ type isa interface {
 
 	Unary(op Op, a Vector) Vector
 	Binary(op Op, a, b Vector) Vector
-	// MulAdd is a·b + c. AddProduct and AddLoaded add a·b to sum.
+	// MulAdd is a·b + c. AddProduct changes sum.
 	AddProduct(sum, a, b Vector)
-	AddLoaded(sum, a Vector, b Mem)
 	MulAdd(a, b, c Vector) Vector
 	ShiftLeft(a Vector, bits int) Vector
 	ShiftRight(a Vector, bits int) Vector
@@ -106,10 +104,6 @@ type isa interface {
 	Transpose(v [4]Vector) [4]Vector
 	// JoinPairs puts, in each quad, the first two lanes of a and then those of b.
 	JoinPairs(a, b Vector) Vector
-	// PairQuads returns, at a width of 8, the first quads of a and b, and their second quads.
-	PairQuads(a, b Vector) (first, second Vector)
-	// SlotAt returns the address of the first slot.
-	SlotAt(at Indexed) Mem
 	// GatherQuads loads quad q from the slot that the q-th index names, and from the
 	// next if slots are pairs. AddToSlots adds the vectors' quads to those slots, one after
 	// another.
@@ -121,7 +115,7 @@ type isa interface {
 	AddToSlot(at Indexed, from Mem)
 }
 
-// Indexed is a list of slots of so many Channels: 1, 2, 4 or 8. Each is at Base plus half
+// Indexed is a list of slots of so many Channels: 1, 2 or 4. Each is at Base plus half
 // its size times an index. The indices are uint32s, Step bytes apart. If Ignore is
 // not nil, its bits are cleared in them.
 type Indexed struct {

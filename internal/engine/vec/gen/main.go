@@ -51,7 +51,7 @@ func writeX86(path string) {
 			width int
 		}{{"AVX2", 8}, {"AVX512", 16}} {
 			avo.TEXT(k.name+set.name, attr.NOSPLIT, "func"+k.signature)
-			k.body(emitter{&x86{set.width, new(int)}})
+			k.body(emitter{&x86{width: set.width}})
 			avo.VZEROUPPER()
 			avo.RET()
 		}

@@ -4,10 +4,10 @@ import "math"
 
 // Kernels on a lattice's slots. Package vec documents their layouts.
 func init() {
-	const simplices = "shares []float32, cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int)"
+	const simplices = "cells, coming, corners, format []uint32, norms []float32, size, normSize, slot int)"
 	define("pack", "(packed []float32, kept, count []uint32, peaks, block []float32, rows []uint32, floor float32, slot int)", eachSlot(slots.pack))
-	define("splat", "(values, packed []float32, kept []uint32, "+simplices, eachSlot(slots.splat))
-	define("slice", "(block []float32, rows []uint32, scales, values, "+simplices, eachSlot(slots.slice))
+	define("splat", "(values, packed, shares []float32, kept, "+simplices, eachSlot(slots.splat))
+	define("slice", "(block []float32, rows []uint32, scales, values []float32, "+simplices, eachSlot(slots.slice))
 	define("blur", "(dst, own, values []float32, before, after []uint32, slot int)", eachSlot(slots.blur))
 	define("scatter", "(values, from []float32, to []uint32, slot int)", eachSlot(slots.scatter))
 	define("gather", "(dst, values []float32, from []uint32, slot int)", eachSlot(func(s slots, e emitter) {
@@ -22,20 +22,15 @@ func init() {
 // slots describes the kernels for slots of so many channels.
 type slots int
 
-// oct is the widest slot, whose kernels hold one in a vector.
-const oct = 8
-
 // eachSlot emits a kernel for each size of slot, in a loop that runs once if the
 // parameter slot has that size, and otherwise not at all.
 func eachSlot(kernel func(slots, emitter)) func(emitter) {
 	return func(e emitter) {
-		for _, s := range []slots{1, 2, 4, oct} {
+		for _, s := range []slots{1, 2, 4} {
 			difference := e.Number("slot")
 			e.Advance(difference, -int(s))
 			rounds := e.Scaled(e.Product(difference, difference), -1)
-			if e.Advance(rounds, 1); s == oct {
-				e = emitter{e.Narrow()}
-			}
+			e.Advance(rounds, 1)
 			e.Walk(rounds, 1, func(Int) { kernel(s, e) })
 		}
 	}
@@ -48,8 +43,6 @@ func (s slots) gather(e emitter, values Int, list Mem) Vector {
 		return e.GatherLanes(Indexed{values, nil, list, 4, 1})
 	case 4:
 		return e.GatherQuads(Indexed{values, nil, list, 4, 4})
-	case oct:
-		return e.Load(e.SlotAt(Indexed{values, nil, list, 4, oct}))
 	}
 	even := e.GatherQuads(Indexed{values, nil, list, 8, 2})
 	list.Offset += 4
@@ -60,13 +53,7 @@ func (s slots) scatter(e emitter) {
 	values, from, to := e.Data("values"), e.Data("from"), e.Data("to")
 	e.Walk(e.Bytes("to"), cellBytes, func(i Int) {
 		for j := range cell {
-			slot, share := Indexed{values, nil, Mem{to, i, 4 * j}, 4, int(s)}, Mem{Base: from, Offset: 4 * int(s) * j}
-			if s < oct {
-				e.AddToSlot(slot, share)
-				continue
-			}
-			sum := e.SlotAt(slot)
-			e.Store(sum, e.Add(e.Load(sum), e.Load(share)))
+			e.AddToSlot(Indexed{values, nil, Mem{to, i, 4 * j}, 4, int(s)}, Mem{Base: from, Offset: 4 * int(s) * j})
 		}
 		e.Advance(from, cellBytes*int(s))
 	})
@@ -94,20 +81,13 @@ func (s slots) blur(e emitter) {
 }
 
 // transpose turns a vector for each channel into vectors of whole pixels, and back.
-// Quad q of vector j is then pixel 4q+j, and with octs, vector j is pixel j.
+// Quad q of vector j is then pixel 4q+j.
 func (s slots) transpose(e emitter, v []Vector) []Vector {
 	if s == 1 {
 		return v
 	}
-	low := e.Transpose([4]Vector(v))
-	if s < oct {
-		return low[:]
-	}
-	high, whole := e.Transpose([4]Vector(v[4:])), make([]Vector, oct)
-	for j := range low {
-		whole[j], whole[4+j] = e.PairQuads(low[j], high[j])
-	}
-	return whole
+	whole := e.Transpose([4]Vector(v))
+	return whole[:]
 }
 
 // vectors is how many vectors hold all channels of one vector of pixels.
@@ -196,51 +176,15 @@ func (c *simplices) slots(values, row Int, pixel, step int, s slots) Indexed {
 	return Indexed{values, c.mask, Mem{c.corners, row, 4 * pixel}, 4 * step, int(s)}
 }
 
-// share writes out each corner's weight times its pixel's factor, to be read one at a time.
-func (c *simplices) share(factors []Vector) Int {
-	shares := c.Data("shares")
-	c.eachCorner(func(row Int) {
-		for p, part := range parts(c.emitter) {
-			c.Store(Mem{shares, row, part}, c.Mul(factors[p], c.weights(row, p)))
-		}
-	})
-	return shares
-}
-
 // splat changes corner after every few pixels, since neighbours share vertices
 // and each addition to one waits for the last.
 func (s slots) splat(e emitter) {
 	c, values, packed := newSimplices(e), e.Data("values"), e.Data("packed")
 	e.Walk(e.Bytes("kept"), 4, func(k Int) {
 		c.enter(e.LoadInt(at(e.Data("kept"), k)))
-		switch s {
-		case 1:
-			shares := c.share(perPart(e, func(p int) Vector { return e.Mul(c.norm(p), e.Load(Mem{Base: packed, Offset: parts(e)[p]})) }))
-			for j := range 4 {
-				c.eachCorner(func(row Int) {
-					for pixel := j; pixel < cell; pixel += 4 {
-						e.AddToSlot(c.slots(values, row, pixel, 1, s), Mem{shares, row, 4 * pixel})
-					}
-				})
-			}
-		case oct:
-			shares := c.share(perPart(e, c.norm))
-			for j := range 4 {
-				var pixels [4]Vector
-				for q := range pixels {
-					pixels[q] = e.Load(Mem{Base: packed, Offset: 4 * oct * (4*q + j)})
-				}
-				c.eachCorner(func(row Int) {
-					for q, pixel := range pixels {
-						slot := e.SlotAt(c.slots(values, row, 4*q+j, 1, s))
-						sum := e.Load(slot)
-						e.AddProduct(sum, pixel, e.Broadcast(Mem{shares, row, 4 * (4*q + j)}))
-						e.Store(slot, sum)
-					}
-				})
-			}
-		default:
-			norms := perPart(e, c.norm)
+		if norms := perPart(e, c.norm); s == 1 {
+			splatSingles(c, values, perPart(e, func(p int) Vector { return e.Mul(norms[p], e.Load(Mem{Base: packed, Offset: parts(e)[p]})) }))
+		} else {
 			for j := range 4 {
 				pixels := perPart(e, func(p int) Vector {
 					return e.Mul(e.SpreadLane(norms[p], j), e.Load(Mem{Base: packed, Offset: 4*parts(e)[p] + 4*e.Width()*j}))
@@ -255,40 +199,32 @@ func (s slots) splat(e emitter) {
 	})
 }
 
+// splatSingles writes out each corner's share of its pixel, to read them back one at a time.
+func splatSingles(c *simplices, values Int, pixels []Vector) {
+	shares := c.Data("shares")
+	c.eachCorner(func(row Int) {
+		for p, part := range parts(c.emitter) {
+			c.Store(Mem{shares, row, part}, c.Mul(pixels[p], c.weights(row, p)))
+		}
+	})
+	for j := range 4 {
+		c.eachCorner(func(row Int) {
+			for pixel := j; pixel < cell; pixel += 4 {
+				c.AddToSlot(c.slots(values, row, pixel, 1, 1), Mem{shares, row, 4 * pixel})
+			}
+		})
+	}
+}
+
 func (s slots) slice(e emitter) {
 	c, values := newSimplices(e), e.Data("values")
-	zeros := func() (sums []Vector) {
-		for range s.vectors() {
-			sums = append(sums, e.Const(0))
-		}
-		return sums
-	}
 	e.Walk(e.Bytes("cells"), 4, func(i Int) {
 		c.enter(i)
-		// finish adds a part's sums to the rows.
-		finish := func(p int, sums []Vector, normed func(Vector) Vector) {
-			column := e.Sum(e.Data("block"), e.Scaled(i, cell))
-			for channel, sum := range s.transpose(e, sums)[:s] {
-				to, scale := Mem{Base: rowAt(e, column, channel), Offset: parts(e)[p]}, e.Broadcast(Mem{Base: e.Data("scales"), Offset: 4 * channel})
-				e.Store(to, e.MulAdd(scale, normed(sum), e.Load(to)))
+		sums := make([][]Vector, len(parts(e)))
+		for p := range sums {
+			for range s.vectors() {
+				sums[p] = append(sums[p], e.Const(0))
 			}
-		}
-		if s == oct {
-			shares := c.share(perPart(e, c.norm))
-			for p := range parts(e) {
-				sums := zeros()
-				c.eachCorner(func(row Int) {
-					for j, sum := range sums {
-						e.AddLoaded(sum, e.Broadcast(Mem{shares, row, 4 * (oct*p + j)}), e.SlotAt(c.slots(values, row, oct*p+j, 1, s)))
-					}
-				})
-				finish(p, sums, func(sum Vector) Vector { return sum })
-			}
-			return
-		}
-		var sums [][]Vector
-		for range parts(e) {
-			sums = append(sums, zeros())
 		}
 		c.eachCorner(func(row Int) {
 			for p := range sums {
@@ -302,9 +238,13 @@ func (s slots) slice(e emitter) {
 				}
 			}
 		})
-		for p := range sums {
+		column := e.Sum(e.Data("block"), e.Scaled(i, cell))
+		for p, part := range parts(e) {
 			norm := c.norm(p)
-			finish(p, sums[p], func(sum Vector) Vector { return e.Mul(norm, sum) })
+			for channel, sum := range s.transpose(e, sums[p])[:s] {
+				to, scale := Mem{Base: rowAt(e, column, channel), Offset: part}, e.Broadcast(Mem{Base: e.Data("scales"), Offset: 4 * channel})
+				e.Store(to, e.MulAdd(scale, e.Mul(norm, sum), e.Load(to)))
+			}
 		}
 	})
 }

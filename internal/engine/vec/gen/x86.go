@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"math/bits"
 
 	avo "github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
@@ -12,14 +11,13 @@ import (
 // x86 is AVX2 with FMA at a width of 8, and AVX-512 at 16.
 type x86 struct {
 	width  int
-	labels *int
+	labels int
 }
 
 // x86Constants holds each constant's place in the data section.
 var x86Constants = map[uint32]operand.Mem{}
 
-func (x *x86) Width() int  { return x.width }
-func (x *x86) Narrow() isa { return &x86{8, x.labels} }
+func (x *x86) Width() int { return x.width }
 
 func (x *x86) vector() reg.VecVirtual {
 	if x.width == 16 {
@@ -41,8 +39,8 @@ func address(m Mem) operand.Mem {
 }
 
 func (x *x86) label(name string) string {
-	*x.labels++
-	return fmt.Sprint(name, *x.labels)
+	x.labels++
+	return fmt.Sprint(name, x.labels)
 }
 
 func (x *x86) Data(param string) Int   { return avo.Load(avo.Param(param).Base(), avo.GP64()) }
@@ -228,8 +226,6 @@ func (x *x86) MulAdd(a, b, c Vector) Vector {
 
 func (x *x86) AddProduct(sum, a, b Vector) { avo.VFMADD231PS(vec(a), vec(b), vec(sum)) }
 
-func (x *x86) AddLoaded(sum, a Vector, b Mem) { avo.VFMADD231PS(address(b), vec(a), vec(sum)) }
-
 func (x *x86) ShiftLeft(a Vector, bits int) Vector  { return x.emit(avo.VPSLLD, imm(bits), vec(a)) }
 func (x *x86) ShiftRight(a Vector, bits int) Vector { return x.emit(avo.VPSRLD, imm(bits), vec(a)) }
 
@@ -282,14 +278,7 @@ func (x *x86) Transpose(v [4]Vector) [4]Vector {
 
 func (x *x86) JoinPairs(a, b Vector) Vector { return x.emit(avo.VUNPCKLPD, vec(b), vec(a)) }
 
-func (x *x86) PairQuads(a, b Vector) (first, second Vector) {
-	low, high := x.vector(), x.vector()
-	avo.VINSERTF128(imm(1), vec(b).AsX(), vec(a), low)
-	avo.VPERM2F128(imm(0x31), vec(b), vec(a), high)
-	return low, high
-}
-
-func (x *x86) index(at Indexed, q int) reg.GPVirtual {
+func (x *x86) slotAddress(at Indexed, q int) operand.Mem {
 	at.Indices.Offset += q * at.Step
 	index := avo.GP64()
 	if at.Ignore == nil {
@@ -297,18 +286,7 @@ func (x *x86) index(at Indexed, q int) reg.GPVirtual {
 	} else {
 		avo.ANDNL(address(at.Indices), gp(at.Ignore).As32(), index.As32())
 	}
-	return index
-}
-
-func (x *x86) SlotAt(at Indexed) Mem {
-	index := x.index(at, 0)
-	avo.SHLQ(imm(bits.Len(uint(at.Channels))), index)
-	return Mem{Base: at.Base, Index: index}
-}
-
-// slotAddress is for up to four channels, where the address can scale the index.
-func (x *x86) slotAddress(at Indexed, q int) operand.Mem {
-	return operand.Mem{Base: gp(at.Base)}.Idx(x.index(at, q), uint8(2*at.Channels))
+	return operand.Mem{Base: gp(at.Base)}.Idx(index, uint8(2*at.Channels))
 }
 
 func (x *x86) GatherQuads(at Indexed) Vector {
