@@ -8,7 +8,10 @@ import (
 	"github.com/crfine/crfine/internal/engine/vec"
 )
 
-const none = -1
+const (
+	none      = -1
+	fewBlocks = 128
+)
 
 // layout deals labels into the panels that go through a lattice together.
 //
@@ -110,6 +113,10 @@ func (l *layout) next(stripes []usage, blocks int, infer bool, faint float32) *l
 		next.order = slices.DeleteFunc(next.order, func(label int) bool { return label == next.inferred })
 	}
 	slices.SortStableFunc(next.order, func(a, b int) int { return cmp.Compare(peak[b], peak[a]) })
-	next.deal(next.countStrong(peak, faint))
+	strong := next.countStrong(peak, faint)
+	if blocks < fewBlocks { // a full panel costs next to nothing more, and is exact
+		strong = min(len(next.order), (strong+vec.Quad-1)&^(vec.Quad-1))
+	}
+	next.deal(strong)
 	return next
 }

@@ -260,7 +260,7 @@ func (o *operator) splat(worker, stripe int, cells []uint32, values []float32) {
 	for p := range o.splatted.panels {
 		floor := o.floor
 		if o.settling != nil {
-			floor = FL
+			floor = o.settling.floor
 		}
 		if p >= o.splatted.strong {
 			floor = max(floor, o.faint/float32(len(o.splatted.order)-o.splatted.starts[o.splatted.strong]))
@@ -272,5 +272,3 @@ func (o *operator) splat(worker, stripe int, cells []uint32, values []float32) {
 		}
 	}
 }
-
-var FL float32 = 0.002

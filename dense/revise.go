@@ -22,12 +22,21 @@ const (
 	allowanceKept  = 0.7
 )
 
+// A resting cell leaves out its faint labels, so there is no use in splatting fainter ones
+// from the others. These bound what that takes from an entry of Px, and from a pixel's sum.
+const (
+	restingTolerance = 0.015
+	mostLeftOut      = 0.03
+)
+
 // settling is what Revise remembers from sweep to sweep.
 type settling struct {
 	cells []cellState
 	// allowance and loss are by stripe.
 	allowance, loss []float32
 	sweeps          int32
+	// floor stands in for the operator's.
+	floor float32
 }
 
 // cellState is a cell's leading label and its lead, as of some sweep.
@@ -46,6 +55,7 @@ func (o *operator) Revise(ctx context.Context, unary func(worker, block int) vec
 			cells:     make([]cellState, (o.pixels+vec.Cell-1)/vec.Cell),
 			allowance: slices.Repeat([]float32{float32(o.strength()) * firstAllowance / allowanceKept}, len(o.usage)),
 			loss:      make([]float32, len(o.usage)),
+			floor:     float32(min(restingTolerance/max(mildStrength, o.strength()), mostLeftOut/float64(o.labels))),
 		}
 	}
 	s := o.settling
