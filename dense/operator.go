@@ -2,6 +2,7 @@ package dense
 
 import (
 	"context"
+	"math"
 	"slices"
 
 	"github.com/crfine/crfine/field"
@@ -76,7 +77,7 @@ func (m *Model) newOperator(options field.OperatorOptions) *operator {
 		if potts, factors := m.asPotts(); potts != nil {
 			m, o.Model, o.factors = potts, potts, factors
 		}
-		o.faint = float32(min(faintest, faintTolerance/m.strength()/max(1, m.strength()/mildStrength)))
+		o.faint = float32(min(faintest, faintTolerance/m.strength()/math.Pow(max(1, m.strength()/mildStrength), 2)))
 		o.floor = min(float32(tolerance/max(1, m.strength())), o.faint/float32(m.labels))
 	}
 	for _, term := range m.terms {

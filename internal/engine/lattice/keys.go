@@ -61,7 +61,7 @@ func newNumbering(low, high []float64) *numbering {
 			n.steps[d] -= uint64(difference)
 		}
 	}
-	n.first = n.bound(low, -1)
+	n.first, n.span = n.bound(low, -1), n.span+3 // with bound's own margin
 	above := math.Floor(n.first / (1 << 32))
 	n.origin, n.reach = -(uint64(int64(math.Mod(above, 1<<32)))<<32 + uint64(n.first-above*(1<<32))), -n.steps[d]
 	return n

@@ -91,13 +91,13 @@ func (l *Lattice) Bytes() int {
 func Footprint(dimension, panels int) (perPoint, perSlot float64) {
 	const rounding = 1.5 // the most that the pool adds to a buffer
 	corners := float64(dimension + 1)
-	// Each stripe's table as it doubles, its list, the slabs' tables and places, and
-	// a list for each direction. Normalize's filter then reuses some of that.
-	building := 48 + 16 + 32 + 4*corners
-	// A spare buffer and each panel's, and with a thread for each stripe, as much
-	// scratch again for all panels but the first.
-	filtering := float64(4 * quad * 2 * panels)
-	return rounding * 4 * (corners + 1), rounding * (8*corners + max(building, filtering))
+	// Each stripe's table as it doubles, the two lists of its sort, and the keys at
+	// three stages. Normalize's filter then reuses some of that.
+	const building = 48 + 16 + 24
+	// A spare buffer and each panel's, one more as panels are dealt anew, and with a
+	// thread for each stripe, as much scratch again for all panels but the first.
+	filtering := float64(4 * quad * (2*panels + 1))
+	return rounding * 4 * (corners + 1), rounding * (8*corners + 4 + max(building, filtering))
 }
 
 // Release recycles the lattice's memory. It must not be used again.

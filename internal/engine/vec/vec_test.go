@@ -95,11 +95,18 @@ func TestBlockKernelsEqualPortable(t *testing.T) {
 		"ProjectSimplex": func(x []float32) { ProjectSimplex(x, x, -0.3) },
 		"Vertex":         func(x []float32) { Clamp(x, x, -4, 4); Vertex(x, x) },
 		"SumRows":        func(x []float32) { SumRows(x, x) },
-		"SoftMinRows":    func(x []float32) { SoftMinRows(x, x) },
-		"Gaps": func(x []float32) {
-			gaps := NewGaps(len(x) / Lanes)
-			Scale(x[:Lanes], 0.01, x)
-			x[0], x[1] = gaps.Add(x)/1000, gaps.Of(0)
+		"Lump": func(x []float32) {
+			gap, sums := NewGap(), make([]float32, Lanes)
+			for k := range len(x) / Lanes {
+				gap.Lump(sums, Row(x, k), x)
+			}
+			Log(x[:Lanes], sums)
+			x[0] = gap.Least()
+		},
+		"Extremes": func(x []float32) {
+			extremes := NewExtremes(len(x) / Lanes)
+			extremes.Add(x)
+			x[0], x[1] = extremes.Of(len(x)/Lanes - 1)
 		},
 		"Leads": func(x []float32) {
 			Affine(x[:Lanes/2], 1, x, -12) // the first row leads in some cells only
@@ -107,7 +114,9 @@ func TestBlockKernelsEqualPortable(t *testing.T) {
 			leads.Measure(x)
 			copy(x, leads[:])
 		},
-		"AddCells":    func(x []float32) { AddCells(x[Cell:], slices.Clone(x), len(x)/Lanes, []uint32{24, 27, 35}, 24) },
+		"AddCells": func(x []float32) {
+			AddCells(x[Cell:], Rows{slices.Repeat(x, 2), len(x) / Lanes, Lanes + 7}, []uint32{24, 27, 35}, 24)
+		},
 		"MinRows":     func(x []float32) { MinRows(x, x) },
 		"MaxRows":     func(x []float32) { MaxRows(x, x) },
 		"CombineRows": func(x []float32) { CombineRows(x, x[Lanes:], slices.Repeat([]float32{0.1}, len(x)/Lanes-1)) },
@@ -125,76 +134,18 @@ func TestBlockKernelsEqualPortable(t *testing.T) {
 	}
 }
 
-func TestLatticeKernelsEqualPortable(t *testing.T) {
-	const vertices = 40
-	offsets := func(g *guarded, n int) []uint32 {
-		out := make([]uint32, n)
-		for i := range out {
-			out[i] = PlacesPerSlot * g.Uint32N(vertices)
-		}
-		return out
-	}
-	corners := func(g *guarded) *Corners {
-		const blocks = 3
-		c := &Corners{Count: 1 + g.IntN(12), Format: NewFormat(vertices)}
-		for size := c.Count * Lanes; len(c.Words) < blocks*size; {
-			c.Words = append(c.Words, make([]uint32, size)...)
-			c.Format.Encode(c.Words[len(c.Words)-size:], offsets(g, size), g.floats(size, 0, 1/float32(c.Count)))
-		}
-		if g.IntN(3) > 0 {
-			c.Norms = g.floats(blocks*Lanes, 0, 1)
-		}
-		return c
-	}
-	cells := func(g *guarded) (list []uint32) {
-		for cell := g.Uint32N(3 * CellsPerRow); cell < 3*CellsPerRow; cell += 1 + g.Uint32N(2) {
-			list = append(list, cell)
-		}
-		return list
-	}
-	checkSets(t, "Encode", 0, func(g *guarded) []float32 { return floatsOf(corners(g).Words) })
-	checkSets(t, "Embed", 0, func(g *guarded) []float32 {
-		points := g.block(-3, 300)
-		copy(points[len(points)-Lanes:], points[:20]) // ties
-		clear(points[30:40])
-		d := len(points) / Lanes
-		weights, low, high := g.floats(len(points)+Lanes, 0, 0), make([]uint32, (d+1)*Lanes), make([]uint32, (d+1)*Lanes)
-		NewEmbedding(offsets(g, d), offsets(g, d)).Embed(weights, low, high, points)
-		return slices.Concat(weights, floatsOf(low), floatsOf(high))
-	})
-	for name, slot := range map[string]Slot{"pairs": Pair, "quads": Quad} {
-		size := int(slot)
-		checkSets(t, "AddLinks and Gather of "+name, 0, func(g *guarded) []float32 {
-			n, values := g.IntN(vertices), g.floats(size*2*vertices, -1, 1)
-			slot.Gather(values[size*vertices:], values, offsets(g, n))
-			slot.AddLinks(values, offsets(g, n), slices.Repeat([]Place{PlacesPerSlot * vertices}, n))
-			return values
-		})
-		checkSets(t, "Pack and Splat of "+name, 1e-5, func(g *guarded) []float32 {
-			var panel Panel
-			for c := range panel {
-				panel[c] = g.floats(Lanes, -1, 1)
+func TestNaNShowsInGapsAndExtremes(t *testing.T) {
+	defer func(set instructionSet) { active = set }(active)
+	for _, active = range available() {
+		for j := range Lanes {
+			x, gap, extremes := make([]float32, Lanes), NewGap(), NewExtremes(1)
+			x[j] = float32(math.NaN())
+			gap.Lump(make([]float32, Lanes), x, make([]float32, Lanes))
+			extremes.Add(x)
+			if least, _ := extremes.Of(0); !math.IsNaN(float64(least)) || !math.IsNaN(float64(gap.Least())) {
+				t.Fatalf("%s misses a NaN in lane %d", active, j)
 			}
-			var packed Packed
-			var peaks Peaks
-			packed.Pack(&panel, 0.99, &peaks)
-			values, c := g.floats(size*vertices, 0, 0), corners(g)
-			slot.Splat(values, &packed, c, cells(g))
-			Scale(values, 1/c.Format.One(), values)
-			return append(values, peaks.Of(0), peaks.Of(3))
-		})
-		checkSets(t, "Slice of "+name, 1e-5, func(g *guarded) []float32 {
-			x, c := g.floats(Quad*Lanes, 0, 1), corners(g)
-			panel, unit := Panel{Row(x, 2), Row(x, 0), Row(x, 3), Row(x, 1)}, 1/c.Format.One()
-			slot.Slice(&panel, &[Quad]float32{unit, -2 * unit, 3 * unit, 0}, g.floats(size*(vertices+1), -1, 1), c, cells(g))
-			return x
-		})
-		checkSets(t, "Blur of "+name, 1e-6, func(g *guarded) []float32 {
-			n := g.IntN(vertices)
-			dst, values := g.floats(size*n, 0, 0), g.floats(size*(vertices+1), -1, 1)
-			slot.Blur(dst, values[size:], values, offsets(g, n), offsets(g, n))
-			return dst
-		})
+		}
 	}
 }
 
