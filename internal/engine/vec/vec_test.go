@@ -136,6 +136,7 @@ func TestBlockKernelsEqualPortable(t *testing.T) {
 
 func TestNaNShowsInGapsAndExtremes(t *testing.T) {
 	defer func(set instructionSet) { active = set }(active)
+	t.Log("instruction sets:", available())
 	for _, active = range available() {
 		for j := range Lanes {
 			x, gap, extremes := make([]float32, Lanes), NewGap(), NewExtremes(1)
