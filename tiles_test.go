@@ -68,17 +68,17 @@ func TestASinkSeesEveryPixelOnce(t *testing.T) {
 	for _, memory := range []string{"35MiB", "1GiB"} {
 		p := narrow(t, "memory", memory)
 		want, got := mustRefine(t, in, p, Outputs{LabelBuffer: make([]field.Label, 50000)}), make([]field.Label, 50000)
-		pixels, seen, left := 0, 0, -1
+		pixels, seen, reported := 0, 0, 0
 		summary := mustRefine(t, in, p, Outputs{
-			Progress: func(done, total int) { left = total - done },
+			Progress: func(done, _ int) { reported = done },
 			Sink: func(tile Tile, r *Result) error {
 				paste(got, r.Labels, want.Shape, tile.Core)
 				pixels, seen = pixels+len(r.Labels), seen+1
 				return nil
 			},
 		})
-		if !slices.Equal(got, want.Labels) || pixels != len(got) || summary.Labels != nil || summary.Changed != want.Changed || seen != want.Tiles || left != 0 || (want.Tiles > 1) != (memory != "1GiB") {
-			t.Errorf("within %s the sink saw %d pixels in %d tiles, and %d were reported as left", memory, pixels, seen, left)
+		if !slices.Equal(got, want.Labels) || pixels != len(got) || summary.Labels != nil || summary.Changed != want.Changed || summary.Tiles != want.Tiles || reported != seen || (want.Tiles > 1) != (memory != "1GiB") {
+			t.Errorf("within %s the sink saw %d pixels in %d tiles, and %d were reported", memory, pixels, seen, reported)
 		}
 	}
 }
