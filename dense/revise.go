@@ -26,7 +26,7 @@ const (
 // from the others. These bound what that takes from an entry of Px, and from a pixel's sum.
 const (
 	restingTolerance = 0.015
-	mostLeftOut      = 0.03
+	mostLeftOut      = 0.015
 )
 
 // settling is what Revise remembers from sweep to sweep.

@@ -17,8 +17,8 @@ type Element interface {
 // this size and its multiples to cache lines.
 const smallest = 4096
 
-// huge is the least size that is sure to hold a whole huge page.
-const huge = 4 << 20
+// huge is the least size for which a system call costs much less than the page faults that it saves.
+const huge = 128 << 10
 
 // large is the size from which a buffer's unused end shows in peak memory.
 const large = 16 << 20
