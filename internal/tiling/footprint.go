@@ -104,7 +104,7 @@ func (j Job) density(k Kernel, t texture) float64 {
 		return float64(t) * (d + 1)
 	}
 	// The lattice has (2/3)^(d/2)·√(d+1) vertices in a cube of side σ, and
-	// reaches past the grid's edges. Ghosts add a part.
+	// reaches past the grid's edges. Stripes repeat a part.
 	regular := 1.25 * math.Pow(2.0/3, d/2) * math.Sqrt(d+1)
 	for axis, sigma := range k.Sigma {
 		regular *= 1/sigma + 3/float64(j.Grid[axis])

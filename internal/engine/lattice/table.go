@@ -2,7 +2,6 @@ package lattice
 
 import (
 	"math/bits"
-	"unsafe"
 
 	"github.com/crfine/crfine/internal/engine/pool"
 	"github.com/crfine/crfine/internal/engine/vec"
@@ -84,22 +83,4 @@ func renumber(words []uint32, places unchecked[vec.Place], weight uint32) {
 		c[0], c[1] = c[0]&weight|*places.at(c[0] &^ weight), c[1]&weight|*places.at(c[1] &^ weight)
 		c[2], c[3] = c[2]&weight|*places.at(c[2] &^ weight), c[3]&weight|*places.at(c[3] &^ weight)
 	}
-}
-
-// bit compiles to no branch.
-func bit(b bool) uint32 {
-	if b {
-		return 1
-	}
-	return 0
-}
-
-// unchecked indexes a slice with no test of its bounds, which would be a third of
-// the instructions in these loops. Every index is masked, or is one of the table's own.
-type unchecked[T any] struct{ first *T }
-
-func uncheck[T any](s []T) unchecked[T] { return unchecked[T]{unsafe.SliceData(s)} }
-
-func (u unchecked[T]) at(i uint32) *T {
-	return (*T)(unsafe.Add(unsafe.Pointer(u.first), uintptr(i)*unsafe.Sizeof(*u.first)))
 }
