@@ -19,7 +19,7 @@ import (
 const (
 	// leastMass is what the pixels of a narrow region must add up to. Each counts
 	// by its lead, from 1 to mostMass, so a faint line passes, and so does a sure dot of two.
-	leastMass, mostMass float32 = 4.5, 4
+	leastMass, mostMass float32 = 3.5, 3
 	// noisyShare is the share of lone pixels at which a patch is nothing but noise.
 	noisyShare float32 = 0.05
 	// hold is the bonus for each logit of contrast. It outweighs the spatial kernel on a faint line.

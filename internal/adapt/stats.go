@@ -33,8 +33,6 @@ const (
 	// surePeak is the peak, against the surest label's, from which a label is not pruned. A
 	// small one's expected IoU is low if the scores give every label a little everywhere.
 	surePeak float32 = 0.97
-	// leastContender is the peak, against the surest label's, from which a label gets evidence.
-	leastContender float32 = 0.4
 	// mostGain bounds sharpening, as scores that are unsure everywhere may be right to be.
 	mostGain float32 = 2
 	// hardLabelLead is what a hard label's lead is raised to: odds of 20 to 1.
@@ -230,11 +228,10 @@ func (s Stats) penalties(prune, strength float64) []float32 {
 	return penalties
 }
 
-// contenders lists the labels that come near winning somewhere.
+// contenders lists the labels that win somewhere.
 func (s Stats) contenders() (labels []int) {
-	surest := slices.Max(s.Peak)
-	for k, peak := range s.Peak {
-		if peak >= float64(leastContender)*surest || s.Area[k] > 0 {
+	for k, area := range s.Area {
+		if area > 0 {
 			labels = append(labels, k)
 		}
 	}
