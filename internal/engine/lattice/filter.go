@@ -40,16 +40,18 @@ type panel struct {
 	allocate *sync.Once
 	slot     vec.Slot
 	splatted []bool // by stripe, in this pass
-	// filtered is the last pass's result, or nil. It is values, unless the slots have changed size.
-	filtered []float32
+	// filtered is the last pass's result, or nil. It is values, unless Begin has replaced that.
+	filtered     []float32
+	filteredSlot vec.Slot
+	replaced     bool
 }
 
 // retire drops the last pass's result.
 func (p *panel) retire() {
-	if len(p.filtered) != len(p.values) {
+	if p.replaced {
 		pool.Put(p.filtered)
 	}
-	p.filtered = nil
+	p.filtered, p.replaced = nil, false
 }
 
 // NewFilter returns a filter, or the transposed filter.
@@ -106,21 +108,23 @@ func (f *Filter) Begin(panels []vec.Panel) {
 		}
 	}
 	for i := range panels {
-		if p := &f.panels[i]; p.slot != panels[i].Slot {
-			if len(p.filtered) != len(p.values) {
+		p, slot := &f.panels[i], panels[i].Slot
+		// With slots of another size, a finished stripe would overwrite what another has yet to slice.
+		if len(p.values) < int(slot)*f.lattice.slots || i > 0 && p.filtered != nil && slot != p.filteredSlot {
+			if p.replaced = p.filtered != nil; !p.replaced {
 				pool.Put(p.values)
 			}
-			p.slot, p.values, p.allocate = panels[i].Slot, nil, new(sync.Once)
+			p.values, p.allocate = nil, new(sync.Once)
 		}
+		p.slot = slot
 	}
 	if len(panels) > 0 {
-		f.fitSpare(panels[0].Slot, true)
+		f.fitSpare(panels[0].Slot)
 	}
 }
 
-// fitSpare makes the spare buffer hold slots of a size, and if exact no larger ones.
-func (f *Filter) fitSpare(slot vec.Slot, exact bool) {
-	if size := int(slot) * f.lattice.slots; len(f.spare) < size || exact && len(f.spare) > size {
+func (f *Filter) fitSpare(slot vec.Slot) {
+	if len(f.spare) < int(slot)*f.lattice.slots {
 		pool.Put(f.spare)
 		f.spare = f.lattice.newValues(slot)
 	}
@@ -132,11 +136,12 @@ func (f *Filter) Live(p int) bool { return p < len(f.panels) && f.panels[p].filt
 // Fetch asks for a stripe's filtered values, much of which are in other cores' caches.
 func (f *Filter) Fetch(stripe int) {
 	room := cachedValues
-	for p := range f.panels {
-		filtered := f.panels[p].filtered
-		if values := f.lattice.stripes[stripe].of(filtered, vec.Slot(len(filtered)/f.lattice.slots)); len(values) <= room {
-			vec.Prefetch(values)
-			room -= len(values)
+	for i := range f.panels {
+		if p := &f.panels[i]; p.filtered != nil {
+			if values := f.lattice.stripes[stripe].of(p.filtered, p.filteredSlot); len(values) <= room {
+				vec.Prefetch(values)
+				room -= len(values)
+			}
 		}
 	}
 }
