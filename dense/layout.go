@@ -46,7 +46,11 @@ func (l *layout) deal(strong int) {
 	for _, labels := range [][]int{l.order[:strong], l.order[strong:]} {
 		l.strong = len(l.panels)
 		for rows := range slices.Chunk(labels, vec.Quad) {
-			l.panels, l.starts = append(l.panels, vec.NewPanel(rows...)), append(l.starts, l.starts[len(l.panels)]+len(rows))
+			panel := vec.NewPanel(rows...)
+			if len(l.panels) > 0 { // a filter lets only the first change its width
+				panel.Slot = vec.Quad
+			}
+			l.panels, l.starts = append(l.panels, panel), append(l.starts, l.starts[len(l.panels)]+len(rows))
 		}
 	}
 }

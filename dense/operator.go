@@ -81,7 +81,7 @@ func (m *Model) newOperator(options field.OperatorOptions) *operator {
 		o.floor = min(float32(tolerance/max(1, m.strength())), o.faint/float32(m.labels))
 	}
 	for _, term := range m.terms {
-		o.filters = append(o.filters, term.Kernel.lattice.NewFilter(o.threads, options.Transpose))
+		o.filters = append(o.filters, term.Kernel.lattice.NewFilter(o.splatted.panels[0].Slot, o.threads, options.Transpose))
 		var table []float32
 		if term.Compatibility.form == matrixForm {
 			table = term.Compatibility.table(m.labels)

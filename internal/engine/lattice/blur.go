@@ -55,10 +55,9 @@ func (b *blurrer) direction(step int) int {
 
 func (b *blurrer) finish(index int) {
 	p, stripes := &b.panels[index], b.lattice.stripes
-	if p.retire(); !slices.Contains(p.splatted, true) {
+	if p.filtered = 0; !slices.Contains(p.splatted, true) {
 		return
 	}
-	b.fitSpare(p.slot)
 	b.slot, b.from, b.to = p.slot, b.valuesOf(index), b.spare
 	if index == 0 {
 		b.from, b.to = b.to, b.from
@@ -76,11 +75,7 @@ func (b *blurrer) finish(index int) {
 		b.blurRaster()
 	}
 	clear(p.splatted)
-	if len(b.from) > len(b.to) { // the wider buffer has to stay the spare
-		b.share(0, int(p.slot)*b.lattice.slots, func(start, end int) { copy(b.to[start:end], b.from[start:]) })
-		b.from, b.to = b.to, b.from
-	}
-	p.values, p.filtered, p.filteredSlot, b.spare = b.from, b.from, p.slot, b.to
+	p.values, p.filtered, b.spare = b.from, p.slot, b.to
 }
 
 // blurGraph sums the slots of each vertex, blurs the sums, and hands them back.

@@ -16,6 +16,7 @@ import (
 // A panel on which nothing was splatted costs neither time nor memory.
 type Filter struct {
 	lattice   *Lattice
+	widest    vec.Slot
 	transpose bool
 	// in and out are the simplices, with the norms for splatting and for slicing.
 	in, out vec.Corners
@@ -38,25 +39,15 @@ const cachedValues = 1 << 18
 type panel struct {
 	values   []float32
 	allocate *sync.Once
-	slot     vec.Slot
 	splatted []bool // by stripe, in this pass
-	// filtered is the last pass's result, or nil. It is values, unless Begin has replaced that.
-	filtered     []float32
-	filteredSlot vec.Slot
-	replaced     bool
+	// slot is the size for this pass, and filtered that of the last pass's result, or 0 if there is none.
+	slot, filtered vec.Slot
 }
 
-// retire drops the last pass's result.
-func (p *panel) retire() {
-	if p.replaced {
-		pool.Put(p.filtered)
-	}
-	p.filtered, p.replaced = nil, false
-}
-
-// NewFilter returns a filter, or the transposed filter.
-func (l *Lattice) NewFilter(threads int, transpose bool) *Filter {
-	f := &Filter{lattice: l, transpose: transpose, workers: make([]worker, parallel.Workers(threads, len(l.stripes)))}
+// NewFilter returns a filter for slots up to some size, or the transposed filter.
+func (l *Lattice) NewFilter(widest vec.Slot, threads int, transpose bool) *Filter {
+	f := &Filter{lattice: l, widest: widest, transpose: transpose, workers: make([]worker, parallel.Workers(threads, len(l.stripes)))}
+	f.spare = f.newValues()
 	f.in = vec.Corners{Words: l.simplices, Count: l.corners, Format: l.format, Norms: l.splatNorms}
 	f.out = f.in
 	if f.out.Norms = l.sliceNorms; transpose {
@@ -73,9 +64,9 @@ func (l *Lattice) Gain() float32 {
 	return float32(1/(1+math.Pow(2, float64(1-l.corners)))) / l.format.One() / l.format.One()
 }
 
-func (l *Lattice) newValues(slot vec.Slot) []float32 {
-	values := pool.Get[float32](int(slot) * l.slots)
-	clear(values[:int(slot)*firstSlot])
+func (f *Filter) newValues() []float32 {
+	values := pool.Get[float32](int(f.widest) * f.lattice.slots)
+	clear(values[:firstSlot])
 	return values
 }
 
@@ -83,7 +74,6 @@ func (l *Lattice) newValues(slot vec.Slot) []float32 {
 func (f *Filter) Release() {
 	pool.Put(f.spare)
 	for p := range f.panels {
-		f.panels[p].retire()
 		pool.Put(f.panels[p].values)
 	}
 	for _, w := range f.workers {
@@ -99,46 +89,29 @@ func (s stripe) of(values []float32, slot vec.Slot) []float32 {
 	return values[int(slot)*s.first:][:int(slot)*s.slots]
 }
 
-// Begin starts a pass that splats on these panels.
+// Begin starts a pass that splats on these panels. Only the first may change the size of its
+// slots: in the others, a finished stripe would overwrite what another has yet to slice.
 func (f *Filter) Begin(panels []vec.Panel) {
 	for len(f.panels) < len(panels) {
-		f.panels = append(f.panels, panel{splatted: make([]bool, len(f.lattice.stripes))})
+		f.panels = append(f.panels, panel{allocate: new(sync.Once), splatted: make([]bool, len(f.lattice.stripes))})
 		for w := range f.workers {
 			f.workers[w].scratch = append(f.workers[w].scratch, nil)
 		}
 	}
 	for i := range panels {
-		p, slot := &f.panels[i], panels[i].Slot
-		// With slots of another size, a finished stripe would overwrite what another has yet to slice.
-		if len(p.values) < int(slot)*f.lattice.slots || i > 0 && p.filtered != nil && slot != p.filteredSlot {
-			if p.replaced = p.filtered != nil; !p.replaced {
-				pool.Put(p.values)
-			}
-			p.values, p.allocate = nil, new(sync.Once)
-		}
-		p.slot = slot
-	}
-	if len(panels) > 0 {
-		f.fitSpare(panels[0].Slot)
-	}
-}
-
-func (f *Filter) fitSpare(slot vec.Slot) {
-	if len(f.spare) < int(slot)*f.lattice.slots {
-		pool.Put(f.spare)
-		f.spare = f.lattice.newValues(slot)
+		f.panels[i].slot = panels[i].Slot
 	}
 }
 
 // Live reports whether the last pass left anything in a panel to slice.
-func (f *Filter) Live(p int) bool { return p < len(f.panels) && f.panels[p].filtered != nil }
+func (f *Filter) Live(p int) bool { return p < len(f.panels) && f.panels[p].filtered != 0 }
 
 // Fetch asks for a stripe's filtered values, much of which are in other cores' caches.
 func (f *Filter) Fetch(stripe int) {
 	room := cachedValues
 	for i := range f.panels {
-		if p := &f.panels[i]; p.filtered != nil {
-			if values := f.lattice.stripes[stripe].of(p.filtered, p.filteredSlot); len(values) <= room {
+		if p := &f.panels[i]; p.filtered != 0 {
+			if values := f.lattice.stripes[stripe].of(p.values, p.filtered); len(values) <= room {
 				vec.Prefetch(values)
 				room -= len(values)
 			}
@@ -149,7 +122,7 @@ func (f *Filter) Fetch(stripe int) {
 // Slice adds a live panel's filtered values to its rows of a block. Those stand for
 // the first cells of a rising list from one stripe.
 func (f *Filter) Slice(p, stripe int, cells []uint32, block []float32, rows *vec.Panel) {
-	rows.Slice(block, f.lattice.stripes[stripe].of(f.panels[p].filtered, rows.Slot), &f.out, cells)
+	rows.Slice(block, f.lattice.stripes[stripe].of(f.panels[p].values, rows.Slot), &f.out, cells)
 }
 
 // Splat adds packed rows to a panel, with cells as in Slice.
@@ -186,7 +159,7 @@ func (f *Filter) Finish(worker, stripe int) {
 
 func (f *Filter) valuesOf(p int) []float32 {
 	panel := &f.panels[p]
-	panel.allocate.Do(func() { panel.values = f.lattice.newValues(panel.slot) })
+	panel.allocate.Do(func() { panel.values = f.newValues() })
 	return panel.values
 }
 

@@ -94,7 +94,7 @@ func Footprint(dimension, panels int) (perPoint, perSlot float64) {
 	// Each stripe's table as it doubles, the two lists of its sort, and the keys at
 	// three stages. Normalize's filter then reuses some of that.
 	const building = 48 + 16 + 24
-	// A spare buffer and each panel's, one more as panels are dealt anew, and with a
+	// A spare buffer and each panel's, one more where faint labels are set apart, and with a
 	// thread for each stripe, as much scratch again for all panels but the first.
 	filtering := float64(4 * quad * (2*panels + 1))
 	return rounding * 4 * (corners + 1), rounding * (8*corners + 4 + max(building, filtering))

@@ -34,22 +34,22 @@ func build(t *testing.T, points Points) *Lattice {
 // rowSums filters a vector of ones in one pass for each number of channels, and returns the last result.
 func rowSums(t *testing.T, l *Lattice, threads int, transpose bool, channels ...int) []float32 {
 	t.Helper()
-	filter, block := l.NewFilter(1, transpose), slices.Repeat(ones, quad)
+	filter, block := l.NewFilter(quad, 1, transpose), slices.Repeat(ones, quad)
 	defer filter.Release()
 	var panels []vec.Panel
 	for _, count := range channels {
-		panels = []vec.Panel{vec.NewPanel(1, 2, 3), vec.NewPanel([]int{0, 1, 2, 3}[:count]...)}
+		panels = []vec.Panel{vec.NewPanel([]int{0, 1, 2, 3}[:count]...)}
 		filter.Begin(panels)
 		var packed vec.Packed
-		packed.Pack(block, &panels[1], 0, new(vec.Peaks))
+		packed.Pack(block, &panels[0], 0, new(vec.Peaks))
 		for s := range l.stripes {
 			for cells := StripeCells(nil, s, l.blocks); len(cells) > 0; cells = cells[vec.CellsPerRow:] {
-				filter.Splat(0, 1, s, cells, &packed)
+				filter.Splat(0, 0, s, cells, &packed)
 			}
 			filter.Finish(0, s)
 		}
 		b := blurrer{Filter: filter, crew: crew{ctx: t.Context(), threads: threads}}
-		if b.finish(1); b.err != nil {
+		if b.finish(0); b.err != nil {
 			t.Fatal(b.err)
 		}
 	}
@@ -57,7 +57,7 @@ func rowSums(t *testing.T, l *Lattice, threads int, transpose bool, channels ...
 	for s := range l.stripes {
 		for cells := StripeCells(nil, s, l.blocks); len(cells) > 0; cells = cells[vec.CellsPerRow:] {
 			clear(block)
-			filter.Slice(1, s, cells, block, &panels[1])
+			filter.Slice(0, s, cells, block, &panels[0])
 			sums = append(sums, block[:lanes]...)
 		}
 	}

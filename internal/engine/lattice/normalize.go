@@ -22,7 +22,7 @@ const (
 
 // Normalize makes later filters normalised. It returns the greatest row sum of K.
 func (l *Lattice) Normalize(ctx context.Context, side Side, threads int) (float32, error) {
-	filter := l.NewFilter(threads, false)
+	filter := l.NewFilter(vec.Single, threads, false)
 	defer filter.Release()
 	if err := filter.filterOnes(ctx, threads); err != nil {
 		return 0, err
