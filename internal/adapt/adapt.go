@@ -38,7 +38,12 @@ func Settings(input Traits) map[string]any {
 	// Distances in colour grow with the root of the number of bands.
 	bands := math.Sqrt(float64(max(input.Bands, 1)))
 	narrow, spatial, wide, color, bilateral, iterations := 2.5, 1.6, 70.0, math.Round(23*bands)/10, 2.6, 10
-	learned := 110.0
+	learned, sharpness := 110.0, 10.0
+	if input.Labels == 2 {
+		// Evidence completes false blobs as well as true ones, and a lone object has no rival
+		// to take them and is never pruned. So its scores count for more, and its colours reach less far.
+		learned, sharpness = 90, 15
+	}
 	if input.Axes == 3 {
 		learned = 12
 		// A ball loses more of itself to smoothing than a disc does, and in a scan
@@ -65,7 +70,7 @@ func Settings(input Traits) map[string]any {
 	alike := math.Round(2.6 * bands * math.Sqrt(float64(max(input.Step, 1))))
 	return map[string]any{
 		"evidence_sigma": width(learned), "evidence_color_sigma": alike,
-		"evidence_weight": on * 2.7, "prune": on * 0.25, "sharpness": on * 10, "detail_width": int(on) * 10,
+		"evidence_weight": on * 2.7, "prune": on * 0.25, "sharpness": on * sharpness, "detail_width": int(on) * 10,
 		"spatial_sigma": width(narrow), "spatial_weight": spatial,
 		"bilateral_sigma": width(wide), "bilateral_color_sigma": color, "bilateral_weight": bilateral,
 		"iterations": iterations,
