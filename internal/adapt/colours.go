@@ -35,7 +35,7 @@ func (g *gathering) colours(image *field.Image, withRoughness bool) *field.Field
 		return colours
 	}
 	rough, scratch := all.Plane(bands), brightness
-	g.addSquaredSlopes(rough, colours, 1)
+	g.addSquaredSlopes(rough, colours, 1, gentler) // a lone edge is no texture, and must not set its two sides apart from the rest
 	vec.Scale(rough, 1/float32(bands), rough)
 	vec.Sqrt(rough, rough)
 	vec.Affine(scratch, 1, rough, usualSlope)

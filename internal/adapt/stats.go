@@ -46,6 +46,8 @@ const (
 	sureShare, leadPixels = 0.9, 1 << 10
 	// Only a rival of probability 0 trails by roundedLead. In 8 bits, one does from byteLead on.
 	roundedLead, byteLead = 21, 6.2
+	// A lead that rounding hides is guessed low, so it is sharpened to no more than mostGuessedLead.
+	mostGuessedLead = 10
 )
 
 // Stats holds, for each label, the sum and the peak of its probability
@@ -120,7 +122,10 @@ func (s *Stats) sharpen(energies field.Source, r field.Reading, sharpness, tempe
 	if 4*r.Layout.Coarse.Pixels() > r.Layout.Grid.Pixels() { // coarser scores are smooth once they are enlarged
 		s.Noise = ramp(lone, float64(noisyShare)/2, float64(noisyShare))
 	}
-	lead := sureLead(leads, r.Meaning.Kind, temperature)
+	lead, guessed := sureLead(leads, r.Meaning.Kind, temperature)
+	if guessed {
+		sharpness = min(sharpness, mostGuessedLead)
+	}
 	switch {
 	case sharpness == 0:
 	case r.Meaning.Kind == field.Labels:
@@ -133,15 +138,15 @@ func (s *Stats) sharpen(energies field.Source, r field.Reading, sharpness, tempe
 }
 
 // sureLead returns the lead of the surer pixels, given the sorted leads of some.
-func sureLead(leads []float32, kind field.Kind, temperature float64) float64 {
+func sureLead(leads []float32, kind field.Kind, temperature float64) (lead float64, guessed bool) {
 	rank := int(sureShare * float64(len(leads)))
 	// Probabilities of 8 bits round a weak rival to 0, which hides the lead. It is
 	// then taken to go on rising with the rank, as it has until there.
 	known, _ := slices.BinarySearch(leads, float32(roundedLead/temperature))
 	if kind == field.Probs && known <= rank {
-		return max(float64(leads[known-1]), byteLead/temperature) * float64(rank) / float64(known)
+		return max(float64(leads[known-1]), byteLead/temperature) * float64(rank) / float64(known), true
 	}
-	return float64(leads[rank])
+	return float64(leads[rank]), false
 }
 
 // survey returns by how much the likeliest label leads at some pixels, sorted and from 0, and the

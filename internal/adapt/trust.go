@@ -28,7 +28,7 @@ func (g *gathering) trust(probs *field.Field) []float32 {
 	trust, plain := slopes.Plane(0), slopes.Plane(1)
 	vec.Clamp(probs.Data, probs.Data, 0.02, 1) // it is borders that count, and not slopes among the hopeless
 	vec.Log(probs.Data, probs.Data)
-	g.addSquaredSlopes(trust, probs, max(1, slopeSpan/g.cells.width))
+	g.addSquaredSlopes(trust, probs, max(1, slopeSpan/g.cells.width), steeper)
 	vec.Scale(trust, float32((1-g.stats.Noise)*(1-g.stats.Noise)), trust) // noise is steep, and no sign of skill
 	vec.Sqrt(plain, trust)
 	g.nearbyPair(around, slopes)
@@ -44,8 +44,12 @@ func (g *gathering) trust(probs *field.Field) []float32 {
 	return trust
 }
 
+// The side that a cell takes its slope from.
+const steeper, gentler = 1, -1
+
 // addSquaredSlopes sums over the channels and the axes. It compares values that are span cells apart.
-func (g *gathering) addSquaredSlopes(squares []float32, f *field.Field, span int) {
+// The middle of an odd span lies between two cells, so each has a slope on either side.
+func (g *gathering) addSquaredSlopes(squares []float32, f *field.Field, span int, side float32) {
 	scratch := g.buffer(2)
 	pixels, steps, sums := float32(span*g.cells.width), scratch.Plane(0), scratch.Plane(1)
 	for axis, extent := range f.Shape {
@@ -59,7 +63,7 @@ func (g *gathering) addSquaredSlopes(squares []float32, f *field.Field, span int
 		for k := range f.Channels {
 			vec.Sub(steps[:inner], f.Plane(k)[far:], f.Plane(k)[:inner])
 			vec.Mul(steps[:inner], steps[:inner], steps[:inner])
-			vec.Axpy(sums[:inner], 1/(pixels*pixels), steps[:inner])
+			vec.Axpy(sums[:inner], side/(pixels*pixels), steps[:inner])
 		}
 		for line := range slices.Chunk(sums, extent*stride) {
 			clear(line[len(line)-far:])
@@ -69,11 +73,10 @@ func (g *gathering) addSquaredSlopes(squares []float32, f *field.Field, span int
 				sums[i] = 0
 			}
 		}
-		// A slope belongs to the middle of its span, or to both cells beside that.
 		clear(steps)
 		copy(steps[span/2*stride:], sums[:inner])
 		after := steps[(span+1)/2*stride:][:inner]
 		vec.Maximum(after, after, sums[:inner])
-		vec.Add(squares, squares, steps)
+		vec.Axpy(squares, side, steps)
 	}
 }
