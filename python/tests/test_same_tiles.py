@@ -40,7 +40,7 @@ def test_the_same_mask(tmp_path, monkeypatch, decide):
     # Each tile has another range, and the scores are so unsure that seams and totals show.
     image = (image.transpose(2, 0, 1) * np.linspace(4, 12, WIDTH)).astype("u2")
     logits = np.random.default_rng(0).normal(0, 1, (3, HEIGHT // 4, WIDTH // 4)).astype("f4")
-    settings = {"decide": decide, "bilateral_sigma": 20, "iterations": 3}
+    settings = {"decide": decide, "bilateral_sigma": 20, "iterations": 3, "sharpness": 0}
     for folder, array in (("images", image), ("logits", logits)):
         Path(folder).mkdir()
         np.save(f"{folder}/a.npy", array)
