@@ -358,11 +358,12 @@ func (t tiler) rule(ctx context.Context, tiles []Tile, progress func(done int)) 
 	return merged.Rule(), nil
 }
 
-// tally counts the CRF's probabilities at a core's pixels that have data. Totals
-// hardly depend on what happens at seams, so it goes without margins.
+// tally counts the CRF's probabilities at a core's pixels that have data. A large core's
+// totals hardly depend on what happens at its seams, so it goes without margins.
 func (t tiler) tally(ctx context.Context, core field.Window) (*iou.Tally, error) {
+	const largeCore = 1 << 18
 	tally, want := iou.NewTally(t.Meaning.Labels, t.Params.goal(t.Meaning.OneChannel)), Outputs{Probs: true}
-	t.Params.Decide, t.Params.Mix, t.Rule, t.bare = "argmax", new(t.Params.networkShare()), nil, true
+	t.Params.Decide, t.Params.Mix, t.Rule, t.bare = "argmax", new(t.Params.networkShare()), nil, core.Shape.Pixels() >= largeCore
 	t.job = t.Plan.job(Bytes(t.job.Held), want)
 	return tally, t.with(ctx, core, want, func(r *Result) error {
 		valid, err := t.input.Crop(core).Valid(ctx, core.Shape)
